@@ -1,0 +1,50 @@
+//! The `regretta` command: arguments in, result out. A library, so that the Python package ships it too.
+
+mod output;
+mod terminal;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use clap::{Parser, Subcommand};
+use regretta_run::Error;
+
+use terminal::Terminal;
+
+const BAD_INPUT: u8 = 2;
+const LIMIT_MISSED: u8 = 3;
+const INTERRUPTED: u8 = 130;
+
+/// Online convex optimization that certifies its own regret.
+#[derive(Parser)]
+#[command(name = "regretta", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+impl Command {
+    fn run(self, terminal: &Terminal) -> Result<u8, Error> {
+        match self {}
+    }
+}
+
+/// Runs the command line and returns its exit code.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { BAD_INPUT } else { 0 };
+        }
+    };
+    let terminal = Terminal::new();
+    cli.command.run(&terminal).unwrap_or_else(|error| {
+        terminal.clear();
+        let _ = writeln!(std::io::stderr(), "error: {error}");
+        if matches!(error, Error::Interrupted) { INTERRUPTED } else { BAD_INPUT }
+    })
+}

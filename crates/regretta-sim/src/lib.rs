@@ -1,0 +1,1 @@
+//! The Monte-Carlo engine: lanes, random streams, environments and tail statistics.

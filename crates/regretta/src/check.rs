@@ -1,0 +1,54 @@
+//! Argument checks shared by the workspace. Not part of the stable interface.
+
+use crate::Error;
+
+/// The largest magnitude accepted anywhere: products of four such numbers, summed, stay finite.
+pub const MAX_MAGNITUDE: f64 = 1e60;
+
+fn require(name: &'static str, value: f64, holds: bool, range: &str) -> Result<f64, Error> {
+    if holds { Ok(value) } else { Err(Error::invalid(name, format!("must be {range}, got {value:?}"))) }
+}
+
+/// A finite number within [`MAX_MAGNITUDE`].
+#[inline]
+pub fn number(name: &'static str, value: f64) -> Result<f64, Error> {
+    require(name, value, value.abs() <= MAX_MAGNITUDE, "finite and at most 1e60 in magnitude")
+}
+
+/// A number above zero whose reciprocal is within [`MAX_MAGNITUDE`] too.
+pub fn positive(name: &'static str, value: f64) -> Result<f64, Error> {
+    require(name, number(name, value)?, value > 0.0, "positive")?;
+    require(name, value, value >= 1e-60, "at least 1e-60")
+}
+
+/// Zero or a [`positive`] number.
+pub fn non_negative(name: &'static str, value: f64) -> Result<f64, Error> {
+    require(name, number(name, value)?, value >= 0.0, "zero or positive")?;
+    if value == 0.0 { Ok(0.0) } else { positive(name, value) }
+}
+
+/// A number strictly between 0 and 1.
+pub fn probability(name: &'static str, value: f64) -> Result<f64, Error> {
+    require(name, value, value > 0.0 && value < 1.0, "strictly between 0 and 1")?;
+    positive(name, value)
+}
+
+/// A count of at least one, as a float.
+pub fn count(name: &'static str, value: u64) -> Result<f64, Error> {
+    require(name, value as f64, value > 0, "at least 1")
+}
+
+/// A vector of the expected length whose entries are all [`number`]s.
+#[inline]
+pub fn vector(name: &'static str, values: &[f64], expected: usize) -> Result<(), Error> {
+    if values.len() != expected {
+        return Err(Error::Shape { name, expected, found: values.len() });
+    }
+    match values.iter().position(|value| value.is_nan() || value.abs() > MAX_MAGNITUDE) {
+        None => Ok(()),
+        Some(index) => Err(Error::invalid(
+            name,
+            format!("must be finite and at most 1e60 in magnitude, got {:?} at index {index}", values[index]),
+        )),
+    }
+}
