@@ -33,6 +33,11 @@ pub fn probability(name: &'static str, value: f64) -> Result<f64, Error> {
     positive(name, value)
 }
 
+/// A number above 0 and at most 1.
+pub fn fraction(name: &'static str, value: f64) -> Result<f64, Error> {
+    require(name, positive(name, value)?, value <= 1.0, "at most 1")
+}
+
 /// A count of at least one, as a float.
 pub fn count(name: &'static str, value: u64) -> Result<f64, Error> {
     require(name, value as f64, value > 0, "at least 1")
@@ -51,4 +56,12 @@ pub fn vector(name: &'static str, values: &[f64], expected: usize) -> Result<(),
             format!("must be finite and at most 1e60 in magnitude, got {:?} at index {index}", values[index]),
         )),
     }
+}
+
+/// Refuses constants that no loss has: along a diameter, strong convexity changes the gradient by more
+/// than twice its bound.
+pub fn compatible(strong_convexity: f64, diameter: f64, gradient_bound: f64) -> Result<(), Error> {
+    let least = strong_convexity * diameter / 2.0;
+    let range = format!("at least strong convexity x diameter / 2 = {least}, or no such loss exists");
+    require("gradient_bound", gradient_bound, gradient_bound >= least * (1.0 - 1e-12), &range).map(drop)
 }

@@ -3,6 +3,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+const UNCAPPED: &str = "uncapped";
+
 /// How far an assumption behind a [`Guarantee`] is known to hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -53,6 +55,9 @@ pub struct Guarantee {
     pub assumptions: Vec<Assumption>,
     /// Why there is no value.
     pub reason: Option<String>,
+    /// The number that a withdrawn formula gives. It guarantees nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<f64>,
     /// The named parts of the formula, before any cap.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub terms: BTreeMap<String, f64>,
@@ -72,6 +77,7 @@ impl Guarantee {
             comparator: comparator.into(),
             assumptions: Vec::new(),
             reason: None,
+            reference: None,
             terms: BTreeMap::new(),
             trivial: None,
             capped: false,
@@ -101,10 +107,20 @@ impl Guarantee {
     pub fn capped_at(mut self, trivial: f64) -> Self {
         if let Some(value) = self.value.filter(|_| trivial.is_finite()) {
             self.capped = value >= trivial;
+            if self.capped {
+                self.terms.entry(UNCAPPED.to_owned()).or_insert(value);
+            }
             self.value = Some(value.min(trivial));
             self.trivial = Some(trivial);
         }
         self
+    }
+
+    /// Withdraws the value, but keeps the formula's number, before any cap, as a `reference`.
+    pub fn demote(mut self, reason: impl Into<String>) -> Self {
+        let uncapped = if self.capped { self.terms.get(UNCAPPED).copied() } else { self.value };
+        self.reference = self.reference.or(uncapped);
+        self.withdraw(reason)
     }
 
     /// Removes the value and says why. The first reason given stays.

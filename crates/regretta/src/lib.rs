@@ -1,11 +1,48 @@
-//! Online convex optimization with high-probability regret certificates.
+//! Online convex optimization that can say, at any moment: *with probability 95% these decisions cost at most
+//! X more than the best fixed one*.
+//!
+//! In round `t` a [`Learner`] picks `x_t` from a convex [set](sets) and pays a convex loss `f_t(x_t)`. Its
+//! regret is `sum f_t(x_t) - min_u sum f_t(u)`. [`bounds`] limit it before a run, from constants;
+//! [`certificates`] limit it during a run, from what the run has shown. Both give a [`Guarantee`], which
+//! carries its conditions or the reason why there is none.
+//!
+//! ```
+//! use regretta::certificates::{Certifier, Gradients};
+//! use regretta::learners::{Ogd, Step};
+//! use regretta::{Learner, sets::Ball};
+//!
+//! let set = Ball::new(2, 1.0)?;
+//! let mut learner = Ogd::new(set.clone(), Step::Adaptive)?;
+//! let mut certifier = Certifier::new(set, 1.0, Gradients::Exact, 0.05)?;
+//! for round in 0..1000 {
+//!     // The loss is |x - target|^2 / 2.
+//!     let target = [0.5, f64::from(round % 3) / 4.0];
+//!     let x = learner.decide();
+//!     let gradient = [x[0] - target[0], x[1] - target[1]];
+//!     certifier.record(x, &gradient)?;
+//!     learner.observe(&gradient)?;
+//! }
+//! assert!(certifier.certificate().value.unwrap() < 10.0);
+//! # Ok::<(), regretta::Error>(())
+//! ```
+//!
+//! [`models`], [`portfolio`] and [`provision`] hold learners for particular jobs. The crate does no I/O.
+//! Every learner serialises with serde, and continues with the same bits.
 
+pub mod bounds;
+pub mod certificates;
 mod error;
 mod guarantee;
 pub mod learners;
+pub mod models;
+pub mod portfolio;
+pub mod provision;
+pub mod sets;
 
 #[doc(hidden)]
 pub mod check;
+#[doc(hidden)]
+pub mod numerics;
 
 pub use error::Error;
 pub use guarantee::{Assumption, Guarantee, Status};

@@ -1,5 +1,19 @@
 //! Learners: each decides, then observes one round's feedback.
 
+mod averaged;
+mod bandit;
+mod ogd;
+mod primal_dual;
+mod step;
+
+pub use averaged::Averaged;
+#[doc(hidden)]
+pub use bandit::Prober;
+pub use bandit::{Bandit, OnePoint, TwoPoint};
+pub use ogd::Ogd;
+pub use primal_dual::{Constrained, DualSteps, DualUpdate, PrimalDual};
+pub use step::Step;
+
 use crate::Error;
 
 /// An online learner. The caller owns the loop: [`decide`](Self::decide), play, [`observe`](Self::observe).

@@ -1,0 +1,81 @@
+//! The numbers of certificates C0 to C4.
+
+use libm::{exp2, log, log1p};
+
+use super::constraints::infeasible;
+use super::{Dispersion, Gradients, Ledger};
+use crate::numerics::saddle::{self, Effort, Quadratic};
+use crate::sets::Set;
+
+/// The size of each grid. Its points fall by a factor of `sqrt 2`, which covers about 1e9 rounds.
+const GRID: u32 = 32;
+
+const EFFORT: Effort = Effort { tolerance: 1e-5, iterations: 4000 };
+
+/// A certificate's constants, all fixed before the run.
+#[derive(Clone, Copy)]
+pub(super) struct Formula<'a> {
+    /// The decision set.
+    pub(super) set: &'a dyn Set,
+    /// The losses' strong convexity.
+    pub(super) strong_convexity: f64,
+    /// What is known of the gradients.
+    pub(super) gradients: Gradients,
+    /// The failure probability spent on gradient noise.
+    pub(super) delta: f64,
+}
+
+impl Formula<'_> {
+    /// C0 to C3, or C4 if there are `tangents`. `None` if those cannot all be met.
+    ///
+    /// `dispersion` is read for [`Gradients::Bounded`] alone.
+    pub(super) fn value(
+        &self,
+        ledger: &Ledger,
+        dispersion: &Dispersion,
+        tangents: &Vec<Quadratic>,
+    ) -> Option<f64> {
+        if !tangents.is_empty() && infeasible(self.set, tangents) {
+            return None;
+        }
+        let worst_case = |advantage: Quadratic| {
+            let advantage = advantage.convex_on(self.set);
+            if tangents.is_empty() {
+                -advantage.minimise(self.set).0
+            } else {
+                -saddle::minimise(self.set, &advantage, tangents, EFFORT).lower
+            }
+        };
+        let grid = (0..GRID).map(|index| exp2(-f64::from(index) / 2.0));
+        let confidence = log(f64::from(GRID) / self.delta);
+        Some(match self.gradients {
+            Gradients::Noisy { noise } | Gradients::NoisyOneComparator { noise } if noise > 0.0 => {
+                let radius = self.set.enclosing_ball().radius();
+                let (dimension, rounds) = (self.set.dimension() as f64, ledger.rounds() as f64);
+                let every_comparator = matches!(self.gradients, Gradients::Noisy { .. });
+                least(grid.map(|point| {
+                    // kappa in units of noise / radius.
+                    let kappa = 4.0 * point;
+                    let mixture = dimension / 2.0 * (1.0 + log1p(kappa * kappa * rounds / dimension));
+                    let price = confidence + if every_comparator { mixture } else { 0.0 };
+                    let advantage = ledger.advantage(self.strong_convexity - kappa * noise / radius);
+                    worst_case(advantage) + noise * radius / kappa * price
+                }))
+            }
+            Gradients::Bounded { gradient_bound } => {
+                let range = (2.0 * gradient_bound * self.set.diameter()).max(1e-120);
+                least(grid.map(|point| {
+                    let bet = 0.9 * point;
+                    let mut advantage = ledger.advantage(self.strong_convexity);
+                    dispersion.discount((-log1p(-bet) - bet) / (bet * range), &mut advantage);
+                    worst_case(advantage) + range * confidence / bet
+                }))
+            }
+            _ => worst_case(ledger.advantage(self.strong_convexity)),
+        })
+    }
+}
+
+fn least(values: impl Iterator<Item = f64>) -> f64 {
+    values.fold(f64::INFINITY, f64::min)
+}

@@ -1,0 +1,181 @@
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
+use serde::{Deserialize, Serialize};
+
+use super::{Learner, Ogd, Step};
+use crate::numerics::{Real, vector};
+use crate::sets::Set;
+use crate::{Error, check};
+
+/// The estimator behind [`Bandit`], given its random directions from outside.
+///
+/// Descent on the set shrunk about `centre` is descent on the whole set with the gradient divided by the
+/// shrinkage, so the inner learner needs no set of its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prober<S, R = f64> {
+    descent: Ogd<S, R>,
+    centre: Vec<f64>,
+    shrinkage: f64,
+    radius: f64,
+    fixed_sum: bool,
+    direction: Vec<R>,
+}
+
+impl<S: Set> Prober<S> {
+    /// An estimator whose probes reach `radius` from the descent's point.
+    pub fn new(set: S, strong_convexity: f64, radius: f64) -> Result<Self, Error> {
+        let inner = set.inner_ball().ok_or(Error::invalid("the set", "has no room inside it for probes"))?;
+        if check::positive("probe_radius", radius)? > inner.radius() {
+            let problem = format!("must be at most the set's inner radius {}, got {radius}", inner.radius());
+            return Err(Error::invalid("probe_radius", problem));
+        }
+        Ok(Self {
+            fixed_sum: set.has_fixed_sum(),
+            direction: vec![0.0; set.dimension()],
+            descent: Ogd::new(set, Step::Damped { strong_convexity, damping: 0.5 })?,
+            centre: inner.centre().to_vec(),
+            shrinkage: 1.0 - radius / inner.radius(),
+            radius,
+        })
+    }
+
+    /// A copy of this estimator in every lane.
+    #[inline(always)]
+    pub fn widen<R: Real>(&self) -> Prober<S, R>
+    where
+        S: Clone,
+    {
+        let Self { shrinkage, radius, fixed_sum, .. } = *self;
+        let (descent, direction) = (self.descent.widen(), vector::splat(&self.direction));
+        Prober { descent, centre: self.centre.clone(), shrinkage, radius, fixed_sum, direction }
+    }
+}
+
+impl<S: Set, R: Real> Prober<S, R> {
+    /// Where the caller writes a random direction before [`aim`](Self::aim).
+    #[inline(always)]
+    pub fn direction_mut(&mut self) -> &mut [R] {
+        &mut self.direction
+    }
+
+    /// Turns independent normal draws into a uniform unit direction along the set.
+    #[inline(always)]
+    pub fn aim(&mut self) {
+        if self.fixed_sum {
+            let mut sum = R::zero();
+            for &entry in &self.direction {
+                sum += entry;
+            }
+            let mean = sum.times(1.0 / self.centre.len() as f64);
+            for entry in &mut self.direction {
+                *entry -= mean;
+            }
+        }
+        vector::set_length(&mut self.direction, 1.0);
+    }
+
+    /// Writes the probe on `side` 1 or -1.
+    #[inline(always)]
+    pub fn probe(&self, side: f64, probe: &mut [R]) {
+        let sources = self.descent.point().iter().zip(&self.centre).zip(&self.direction);
+        for (entry, ((&point, &centre), &direction)) in probe.iter_mut().zip(sources) {
+            let centre = R::splat(centre);
+            *entry = centre + (point - centre).times(self.shrinkage) + direction.times(side * self.radius);
+        }
+    }
+
+    /// Steps on `signal`: the value at one probe, or half the difference of the two. Spends the direction.
+    #[inline(always)]
+    pub fn advance(&mut self, signal: R) {
+        if self.shrinkage == 0.0 {
+            return;
+        }
+        let freedom = self.centre.len() - usize::from(self.fixed_sum);
+        let factor = signal.times(freedom as f64 / (self.radius * self.shrinkage));
+        for entry in &mut self.direction {
+            *entry = *entry * factor;
+        }
+        self.descent.advance(&self.direction);
+    }
+}
+
+/// Gradient descent from loss values alone, at `POINTS` (1 or 2) probes a round.
+///
+/// - **Setting:** strongly convex losses fixed in advance; only noisy values are seen.
+/// - **Update:** probe at `y + radius u` (and `y - radius u`) for a random unit `u`, estimate the gradient
+///   from the values, and take the step `2 / (strong_convexity t)`. `y` keeps far enough inside the set
+///   that every probe is in it.
+/// - **Guarantee:** [B5](crate::bounds::BanditProblem). The estimates are biased, so no certificate applies.
+/// - **Source:** Flaxman, Kalai and McMahan (2005); Agarwal, Dekel and Xiao (2010).
+/// - **Cost:** one projection a round.
+///
+/// ```
+/// use regretta::{Learner, learners::TwoPoint, sets::Ball};
+/// let mut learner = TwoPoint::new(Ball::new(1, 1.0)?, 1.0, 0.01, 7)?;
+/// for _ in 0..1000 {
+///     let values = learner.probes().map(|x| (x[0] - 0.3).powi(2) / 2.0);
+///     learner.observe(values)?;
+/// }
+/// assert!((learner.decide()[0] - 0.3).abs() < 0.02);
+/// # Ok::<(), regretta::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bandit<S, const POINTS: usize> {
+    prober: Prober<S>,
+    seed: u64,
+    rounds: u64,
+    probes: [Vec<f64>; 2],
+}
+
+/// The one-point estimator of the paper's Experiment 2.
+pub type OnePoint<S> = Bandit<S, 1>;
+/// The two-point estimator, which pays the mean loss of its probes.
+pub type TwoPoint<S> = Bandit<S, 2>;
+
+impl<S: Set, const POINTS: usize> Bandit<S, POINTS> {
+    /// A learner whose `probe_radius` is at most that of the set's [inner ball](Set::inner_ball).
+    pub fn new(set: S, strong_convexity: f64, probe_radius: f64, seed: u64) -> Result<Self, Error> {
+        const { assert!(POINTS == 1 || POINTS == 2) };
+        let probes = [vec![0.0; set.dimension()], vec![0.0; set.dimension()]];
+        let mut learner =
+            Self { prober: Prober::new(set, strong_convexity, probe_radius)?, seed, rounds: 0, probes };
+        learner.draw();
+        Ok(learner)
+    }
+
+    /// The points at which to evaluate the loss. The first is what [`decide`](Learner::decide) gives.
+    pub fn probes(&self) -> [&[f64]; POINTS] {
+        std::array::from_fn(|index| self.probes[index].as_slice())
+    }
+
+    /// Each round has its own stream, so the seed and the round are the whole random state.
+    fn draw(&mut self) {
+        let mut stream = ChaCha8Rng::seed_from_u64(self.seed);
+        stream.set_stream(self.rounds);
+        self.prober.direction_mut().fill_with(|| stream.sample(StandardNormal));
+        self.prober.aim();
+        for (probe, side) in self.probes.iter_mut().zip([1.0, -1.0]) {
+            self.prober.probe(side, probe);
+            // Only rounding can have put it outside.
+            self.prober.descent.set().project(probe);
+        }
+    }
+}
+
+impl<S: Set, const POINTS: usize> Learner for Bandit<S, POINTS> {
+    /// The loss at each of the [`probes`](Self::probes).
+    type Feedback<'a> = [f64; POINTS];
+
+    fn decide(&self) -> &[f64] {
+        &self.probes[0]
+    }
+
+    fn observe(&mut self, values: [f64; POINTS]) -> Result<(), Error> {
+        check::vector("loss values", &values, POINTS)?;
+        self.prober.advance(if POINTS == 1 { values[0] } else { (values[0] - values[POINTS - 1]) / 2.0 });
+        self.rounds += 1;
+        self.draw();
+        Ok(())
+    }
+}

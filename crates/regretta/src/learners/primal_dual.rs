@@ -1,0 +1,221 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Learner, Ogd, Step};
+use crate::numerics::{Real, vector};
+use crate::sets::Set;
+use crate::{Error, check};
+
+const MAX_CONSTRAINTS: usize = 1 << 16;
+
+/// A round's feedback under convex long-run constraints `q_i(x) <= 0`, all taken at the decision.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Constrained<'a, R = f64> {
+    /// The loss's gradient.
+    pub gradient: &'a [R],
+    /// The value of each constraint.
+    pub values: &'a [R],
+    /// The gradient of each constraint, one after another.
+    pub gradients: &'a [R],
+}
+
+impl<'a, R> Constrained<'a, R> {
+    /// Bundles a round's feedback.
+    #[inline(always)]
+    pub fn new(gradient: &'a [R], values: &'a [R], gradients: &'a [R]) -> Self {
+        Self { gradient, values, gradients }
+    }
+}
+
+impl Constrained<'_> {
+    pub(crate) fn check(&self, dimension: usize, constraints: usize) -> Result<(), Error> {
+        check::vector("gradient", self.gradient, dimension)?;
+        check::vector("constraint values", self.values, constraints)?;
+        check::vector("constraint gradients", self.gradients, constraints * dimension)
+    }
+
+    pub(crate) fn check_count(constraints: usize) -> Result<usize, Error> {
+        if (1..=MAX_CONSTRAINTS).contains(&constraints) {
+            return Ok(constraints);
+        }
+        Err(Error::invalid(
+            "constraints",
+            format!("must be between 1 and {MAX_CONSTRAINTS}, got {constraints}"),
+        ))
+    }
+}
+
+/// What a multiplier grows by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DualUpdate {
+    /// The constraint's value at the decision played, as in the paper.
+    Observed,
+    /// The constraint's tangent at the next decision (Yu, Neely and Wei, 2017).
+    DriftPlusPenalty,
+}
+
+/// The constant step sizes of [`PrimalDual`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DualSteps {
+    /// The decision's step.
+    pub primal: f64,
+    /// The multipliers' step.
+    pub dual: f64,
+}
+
+impl DualSteps {
+    /// Steps of your choice.
+    pub fn new(primal: f64, dual: f64) -> Result<Self, Error> {
+        Ok(Self {
+            primal: check::positive("primal step", primal)?,
+            dual: check::positive("dual step", dual)?,
+        })
+    }
+
+    /// `D / (G sqrt T)` and `1 / sqrt T`, which keep regret and violation of order `sqrt T`.
+    pub fn balanced(diameter: f64, gradient_bound: f64, horizon: u64) -> Result<Self, Error> {
+        let root = check::count("horizon", horizon)?.sqrt();
+        Self::new(diameter / (check::positive("gradient_bound", gradient_bound)? * root), 1.0 / root)
+    }
+
+    /// The paper's `D / ((G + B L sqrt T) sqrt T)` and `1 / sqrt T`. **No guarantee:** the first is of order
+    /// `1 / T`, and the regret can grow like `T`.
+    pub fn as_printed(
+        diameter: f64,
+        gradient_bound: f64,
+        constraint_bound: f64,
+        constraint_lipschitz: f64,
+        horizon: u64,
+    ) -> Result<Self, Error> {
+        let pull = constraint_bound * constraint_lipschitz * (horizon as f64).sqrt();
+        Self::balanced(diameter, gradient_bound + pull, horizon)
+    }
+}
+
+/// Primal-dual gradient descent for long-run constraints.
+///
+/// - **Setting:** convex losses and constraints. The constraints must hold on average, not in every round.
+/// - **Update:** a projected step on `f + sum multiplier_i q_i`; then each multiplier takes its
+///   [`DualUpdate`] and is cut off at 0.
+/// - **Guarantee:** [B4](crate::bounds::ConstrainedProblem), and certificate C4.
+/// - **Source:** the paper's section 4.3; Yu, Neely and Wei (2017).
+/// - **Cost:** one projection and `O(constraints * dimension)` a round.
+///
+/// ```
+/// use regretta::{Learner, learners::*, sets::BoxSet};
+/// // Minimise -x on [0, 1], with x <= 0.5 in the long run.
+/// let steps = DualSteps::balanced(1.0, 1.0, 10_000)?;
+/// let mut learner = PrimalDual::new(BoxSet::cube(1, 0.0, 1.0)?, 1, steps, DualUpdate::DriftPlusPenalty)?;
+/// let mut violation = 0.0;
+/// for _ in 0..10_000 {
+///     let value = learner.decide()[0] - 0.5;
+///     violation += value;
+///     learner.observe(Constrained::new(&[-1.0], &[value], &[1.0]))?;
+/// }
+/// assert!(violation < 200.0);
+/// # Ok::<(), regretta::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PrimalDual<S, R = f64> {
+    primal: Ogd<S, R>,
+    dual_step: f64,
+    update: DualUpdate,
+    multipliers: Vec<R>,
+    direction: Vec<R>,
+    movement: Vec<R>,
+}
+
+impl<S: Set> PrimalDual<S> {
+    /// A learner on `set` under this many constraints, with all multipliers at 0.
+    pub fn new(set: S, constraints: usize, steps: DualSteps, update: DualUpdate) -> Result<Self, Error> {
+        let zeros = vec![0.0; set.dimension()];
+        Ok(Self {
+            primal: Ogd::new(set, Step::Constant { size: steps.primal })?,
+            dual_step: check::positive("dual step", steps.dual)?,
+            update,
+            multipliers: vec![0.0; Constrained::check_count(constraints)?],
+            direction: zeros.clone(),
+            movement: zeros,
+        })
+    }
+
+    /// A copy of this learner in every lane.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn widen<R: Real>(&self) -> PrimalDual<S, R>
+    where
+        S: Clone,
+    {
+        PrimalDual {
+            primal: self.primal.widen(),
+            dual_step: self.dual_step,
+            update: self.update,
+            multipliers: vector::splat(&self.multipliers),
+            direction: vector::splat(&self.direction),
+            movement: vector::splat(&self.movement),
+        }
+    }
+}
+
+impl<S: Set, R: Real> PrimalDual<S, R> {
+    /// The current price of each constraint.
+    #[inline(always)]
+    pub fn multipliers(&self) -> &[R] {
+        &self.multipliers
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn point(&self) -> &[R] {
+        self.primal.point()
+    }
+
+    /// One step, with no check of the feedback.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn advance(&mut self, feedback: Constrained<'_, R>) {
+        let dimension = self.direction.len();
+        for (index, (entry, &slope)) in self.direction.iter_mut().zip(feedback.gradient).enumerate() {
+            let mut sum = slope;
+            for (constraint, &multiplier) in self.multipliers.iter().enumerate() {
+                sum += multiplier * feedback.gradients[constraint * dimension + index];
+            }
+            *entry = sum;
+        }
+        let looks_ahead = self.update == DualUpdate::DriftPlusPenalty;
+        if looks_ahead {
+            self.movement.copy_from_slice(self.primal.point());
+        }
+        self.primal.advance(&self.direction);
+        if looks_ahead {
+            for (entry, &next) in self.movement.iter_mut().zip(self.primal.point()) {
+                *entry = next - *entry;
+            }
+        }
+        for (constraint, (multiplier, &value)) in self.multipliers.iter_mut().zip(feedback.values).enumerate()
+        {
+            let mut growth = value;
+            if looks_ahead {
+                growth += vector::dot(&feedback.gradients[constraint * dimension..], &self.movement);
+            }
+            *multiplier = (*multiplier + growth.times(self.dual_step)).at_least(R::zero());
+        }
+    }
+}
+
+impl<S: Set> Learner for PrimalDual<S> {
+    type Feedback<'a> = Constrained<'a>;
+
+    fn decide(&self) -> &[f64] {
+        self.point()
+    }
+
+    fn observe(&mut self, feedback: Constrained<'_>) -> Result<(), Error> {
+        feedback.check(self.direction.len(), self.multipliers.len())?;
+        self.advance(feedback);
+        Ok(())
+    }
+}

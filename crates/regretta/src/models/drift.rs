@@ -1,0 +1,187 @@
+//! What stands between the filter and a prediction: a fence against wild extrapolation, and corrections
+//! that follow drift.
+//!
+//! The filter weighs all rows alike, so it lags a stream that moves. Each tracker learns the filter's recent
+//! errors at a constant rate, and counts as far as it has lately predicted well.
+
+use serde::{Deserialize, Serialize};
+
+use super::filter::{Filter, View};
+use super::{Feature, Loss};
+use crate::numerics::vector::{add_scaled, dot};
+
+/// The rate of each tracker, and whether it moves the weights as well as the level. The first does nothing.
+const SQUARED: &[(f64, bool)] =
+    &[(0.0, false), (0.02, false), (0.15, false), (0.9, false), (0.1, true), (0.7, true)];
+/// A label says much less than a number, so these are fewer and slower.
+const LOGISTIC: &[(f64, bool)] = &[(0.0, false), (0.3, true)];
+/// The least share of the trust that a tracker keeps, so that it can win it back within a few rounds.
+const LEAST_TRUST: f64 = 1e-4;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Tracker {
+    rate: f64,
+    trust: f64,
+    /// The correction's weights on centred columns: the level alone, or the whole block.
+    weights: Vec<f64>,
+    moves_slopes: bool,
+}
+
+/// The targets' range, widened as far as the filter has lately beaten their mean.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Fence {
+    lowest: f64,
+    highest: f64,
+    mean: f64,
+    mean_error: f64,
+    filter_error: f64,
+}
+
+impl Fence {
+    fn hold(&self, prediction: f64) -> f64 {
+        if (self.lowest..=self.highest).contains(&prediction) {
+            return prediction;
+        }
+        let skill = (self.mean_error / self.filter_error.max(f64::MIN_POSITIVE)).clamp(0.25, 1e12).sqrt();
+        let margin = (self.highest - self.lowest) * skill;
+        prediction.max(self.lowest - margin).min(self.highest + margin)
+    }
+
+    fn learn(&mut self, round: u64, prediction: f64, target: f64) {
+        if round == 1 {
+            (self.lowest, self.highest, self.mean) = (target, target, target);
+            return;
+        }
+        self.mean_error += 0.2 * (Loss::Squared.value(self.mean, target) - self.mean_error);
+        self.filter_error += 0.2 * (Loss::Squared.value(prediction, target) - self.filter_error);
+        self.mean += (target - self.mean) / round as f64;
+        (self.lowest, self.highest) = (self.lowest.min(target), self.highest.max(target));
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Drift {
+    loss: Loss,
+    fence: Fence,
+    trackers: Vec<Tracker>,
+    /// The recent mean squared error, against which the trackers' errors are judged.
+    noise: f64,
+    #[serde(skip)]
+    scratch: Scratch,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Scratch {
+    view: View,
+    centred: Vec<f64>,
+    direction: Vec<f64>,
+    base: f64,
+    corrections: [f64; SQUARED.len()],
+}
+
+/// Scratch space is no part of the state.
+impl PartialEq for Scratch {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Drift {
+    pub(super) fn new(loss: Loss, follows: bool) -> Self {
+        let all = if loss == Loss::Squared { SQUARED } else { LOGISTIC };
+        let rates = if follows { all } else { &all[..1] };
+        let tracker = |&(rate, moves_slopes): &(f64, bool)| {
+            let trust = if rate == 0.0 { 1.0 - 0.02 * (rates.len() - 1) as f64 } else { 0.02 };
+            Tracker { rate, trust, weights: Vec::new(), moves_slopes }
+        };
+        let trackers = rates.iter().map(tracker).collect();
+        Self { loss, fence: Fence::default(), trackers, noise: 0.0, scratch: Scratch::default() }
+    }
+
+    #[inline]
+    fn fenced(&self, prediction: f64) -> f64 {
+        if self.loss == Loss::Squared { self.fence.hold(prediction) } else { prediction }
+    }
+
+    #[inline]
+    fn look(&self, filter: &Filter, row: &[Feature], scratch: &mut Scratch) -> f64 {
+        scratch.base = self.fenced(filter.look(row, &mut scratch.view));
+        scratch.centred.clear();
+        scratch.centred.extend(
+            scratch.view.dense.iter().zip(&filter.columns).map(|(value, column)| value - column.mean),
+        );
+        let mut prediction = scratch.base;
+        for (correction, tracker) in scratch.corrections.iter_mut().zip(&self.trackers).skip(1) {
+            *correction = dot(&tracker.weights, &scratch.centred);
+            prediction += tracker.trust * *correction;
+        }
+        self.fenced(prediction)
+    }
+
+    pub(super) fn predict(&self, filter: &Filter, row: &[Feature]) -> f64 {
+        self.look(filter, row, &mut Scratch::default())
+    }
+
+    pub(super) fn learn(&mut self, filter: &mut Filter, row: &[Feature], target: f64) -> f64 {
+        let mut scratch = std::mem::take(&mut self.scratch);
+        let prediction = self.look(filter, row, &mut scratch);
+        filter.meet(row, &mut scratch.view);
+        filter.learn(&mut scratch.view, target);
+        if self.loss == Loss::Squared {
+            self.fence.learn(filter.rounds(), scratch.base, target);
+        }
+        if filter.rounds() > 1 && self.trackers.len() > 1 {
+            self.noise += (Loss::Squared.value(prediction, target) - self.noise)
+                * (1.0 / (filter.rounds() - 1) as f64).max(0.05);
+            self.track(filter, &mut scratch, target);
+        }
+        if filter.shed() {
+            self.trackers.iter_mut().for_each(|tracker| tracker.weights.truncate(1));
+        }
+        self.scratch = scratch;
+        prediction
+    }
+
+    /// A normalised gradient step for each tracker, and Bayes' rule for the trust in it.
+    #[inline]
+    fn track(&mut self, filter: &Filter, scratch: &mut Scratch, target: f64) {
+        let Scratch { centred, direction, base, corrections, .. } = scratch;
+        direction.clear();
+        direction.extend(
+            centred
+                .iter()
+                .zip(&filter.columns)
+                .map(|(value, column)| if column.prior > 0.0 { value / column.prior } else { 0.0 }),
+        );
+        direction[0] = 1.0;
+        let length = dot(direction, centred);
+        let mut total = 0.0;
+        for (tracker, correction) in self.trackers.iter_mut().zip(*corrections) {
+            let error = target - self.loss.expectation(*base + correction);
+            // Student's t for numbers, so that one outlier cannot overturn the trust.
+            let likelihood = match self.loss {
+                Loss::Squared => 1.0 / (1.0 + error * error / (4.0 * self.noise).max(1e-300)).min(1e100),
+                Loss::Logistic => (1.0 - error.abs()).max(1e-12),
+            };
+            tracker.trust *= if self.loss == Loss::Squared { likelihood * likelihood } else { likelihood };
+            total += tracker.trust;
+            let (width, length) = if tracker.moves_slopes { (direction.len(), length) } else { (1, 1.0) };
+            tracker.weights.resize(width, 0.0);
+            add_scaled(&mut tracker.weights, tracker.rate * error / length, direction);
+        }
+        let kept = (1.0 - LEAST_TRUST * self.trackers.len() as f64) / total;
+        for tracker in &mut self.trackers {
+            tracker.trust = tracker.trust * kept + LEAST_TRUST;
+        }
+    }
+
+    pub(super) fn weights(&self, filter: &Filter) -> (f64, Vec<Feature>) {
+        let mut block = filter.block.weights();
+        let means: Vec<f64> = filter.columns.iter().map(|column| column.mean).collect();
+        for tracker in &self.trackers {
+            add_scaled(&mut block, tracker.trust, &tracker.weights);
+            block[0] -= tracker.trust * dot(&tracker.weights, &means);
+        }
+        filter.weights(&block)
+    }
+}

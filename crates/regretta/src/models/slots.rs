@@ -1,0 +1,92 @@
+use serde::{Deserialize, Serialize};
+
+use super::Feature;
+
+/// Gives a few features each a column of a dense row. Column 0 is the intercept's.
+///
+/// A column is measured from its value in the first row, so that a large offset costs no precision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Slots {
+    /// Pairs of a feature and its column, by rising feature.
+    lookup: Vec<(u32, usize)>,
+    /// The dense row of a row with no entries.
+    blank: Vec<f64>,
+    /// Whether the next row is the one that columns are measured from.
+    sets_origin: bool,
+}
+
+impl Slots {
+    /// The most features that second-order methods take.
+    pub const NARROW: usize = 256;
+
+    /// No features yet. Columns are raw unless `shifted`.
+    pub fn new(shifted: bool) -> Self {
+        Self { lookup: Vec::new(), blank: vec![1.0], sets_origin: shifted }
+    }
+
+    /// The length of a dense row.
+    pub fn columns(&self) -> usize {
+        self.blank.len()
+    }
+
+    #[inline]
+    fn position(&self, index: u32) -> Result<usize, usize> {
+        match self.lookup.get(index as usize) {
+            Some(&(feature, _)) if feature == index => Ok(index as usize),
+            _ => self.lookup.binary_search_by_key(&index, |&(feature, _)| feature),
+        }
+    }
+
+    /// Writes the dense row, and passes each non-zero entry that has no column to `rest`.
+    #[inline]
+    pub fn spread(&self, row: &[Feature], dense: &mut Vec<f64>, mut rest: impl FnMut(Feature)) {
+        dense.clone_from(&self.blank);
+        for &(index, value) in row {
+            match self.position(index) {
+                Ok(position) => dense[self.lookup[position].1] += value,
+                Err(_) if value != 0.0 => rest((index, value)),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Gives columns to the row's new features while there are fewer than `limit`, and writes the dense
+    /// row. Returns whether all found room.
+    #[inline]
+    pub fn admit(&mut self, row: &[Feature], limit: usize, dense: &mut Vec<f64>) -> bool {
+        let mut new = Vec::new();
+        self.spread(row, dense, |feature| new.push(feature));
+        let room = limit.saturating_sub(self.lookup.len());
+        for &(index, value) in new.iter().take(room) {
+            let origin = if self.sets_origin { value } else { 0.0 };
+            let (Ok(position) | Err(position)) = self.position(index);
+            self.lookup.insert(position, (index, self.blank.len()));
+            self.blank.push(-origin);
+            dense.push(value - origin);
+        }
+        self.sets_origin = false;
+        new.len() <= room
+    }
+
+    /// Pairs of a feature and its column, by rising feature.
+    pub(super) fn features(&self) -> &[(u32, usize)] {
+        &self.lookup
+    }
+
+    /// What a column is measured from.
+    pub(super) fn origin(&self, column: usize) -> f64 {
+        -self.blank[column]
+    }
+
+    /// Keeps only these columns, which rise from 0.
+    pub(super) fn retain(&mut self, kept: &[usize]) {
+        self.lookup.retain_mut(|(_, column)| kept.binary_search(column).map(|new| *column = new).is_ok());
+        self.blank = kept.iter().map(|&column| self.blank[column]).collect();
+    }
+
+    /// Weights on dense rows, as an intercept and weights on the raw features.
+    pub fn raw_weights(&self, dense: &[f64]) -> (f64, Vec<Feature>) {
+        let weights = self.lookup.iter().map(|&(index, column)| (index, dense[column])).collect();
+        (crate::numerics::vector::dot(dense, &self.blank), weights)
+    }
+}

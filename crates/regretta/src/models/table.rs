@@ -1,0 +1,58 @@
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::MAX_FEATURES;
+
+/// A value for every feature: an array in memory, and only the entries in use when stored.
+#[derive(Clone, Debug, Default)]
+pub struct Table<T>(Vec<T>);
+
+impl<T: Copy + Default + PartialEq> Table<T> {
+    /// The value of a feature.
+    #[inline]
+    pub fn get(&self, index: u32) -> T {
+        self.0.get(index as usize).copied().unwrap_or_default()
+    }
+
+    /// The value of a feature, to change.
+    #[inline]
+    pub fn entry(&mut self, index: u32) -> &mut T {
+        if index as usize >= self.0.len() {
+            self.0.resize(index as usize + 1, T::default());
+        }
+        &mut self.0[index as usize]
+    }
+
+    /// The features in use, by rising index.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, T)> {
+        (0..).zip(self.0.iter().copied()).filter(|(_, value)| *value != T::default())
+    }
+
+    pub(super) fn values_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+}
+
+impl<T: Copy + Default + PartialEq> PartialEq for Table<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl<T: Copy + Default + PartialEq + Serialize> Serialize for Table<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
+}
+
+impl<'de, T: Copy + Default + PartialEq + Deserialize<'de>> Deserialize<'de> for Table<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut table = Self::default();
+        for (index, value) in Vec::<(u32, T)>::deserialize(deserializer)? {
+            if index >= MAX_FEATURES {
+                return Err(de::Error::custom("a feature index is out of range"));
+            }
+            *table.entry(index) = value;
+        }
+        Ok(table)
+    }
+}

@@ -1,0 +1,196 @@
+use serde::{Deserialize, Serialize};
+
+use super::vector::{dot, norm};
+
+/// A column whose unexplained part is below 1e-11 of its length is a combination of the earlier ones.
+const COLLINEAR: f64 = 1e-22;
+/// Squares this small could underflow, so they count as zero.
+const NEGLIGIBLE: f64 = 1e-200;
+
+/// Adds `ridge |u|^2` to a sum of squares, and keeps `|u| <= radius`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Penalty {
+    /// The factor of `|u|^2`.
+    pub ridge: f64,
+    /// The largest norm allowed.
+    pub radius: Option<f64>,
+}
+
+/// A point, with bounds on the minimum that it was sought for.
+#[derive(Clone, Debug)]
+pub struct Solution {
+    /// The best point found.
+    pub weights: Vec<f64>,
+    /// No point does better.
+    pub lower: f64,
+    /// The point's own value.
+    pub upper: f64,
+}
+
+/// Weighted least squares, a row at a time, by Gentleman's square-root-free Givens rotations.
+///
+/// It holds `residual + sum_i pivot_i (u_i + sum_{k > i} upper_ik u_k - target_i)^2`. Never forming the normal
+/// equations keeps it exact on columns of any scale and on nearly collinear ones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LeastSquares {
+    pivots: Vec<f64>,
+    /// Row `i` has the entries right of the diagonal.
+    upper: Vec<Vec<f64>>,
+    targets: Vec<f64>,
+    energies: Vec<f64>,
+    residual: f64,
+}
+
+impl LeastSquares {
+    /// An empty problem.
+    pub fn new(columns: usize) -> Self {
+        let mut squares = Self::default();
+        squares.grow(columns);
+        squares
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.pivots.len()
+    }
+
+    /// Adds columns, zero in all rows so far, until there are this many.
+    #[inline]
+    pub fn grow(&mut self, columns: usize) {
+        if columns > self.columns() {
+            for values in [&mut self.pivots, &mut self.targets, &mut self.energies] {
+                values.resize(columns, 0.0);
+            }
+            self.upper.resize(columns, Vec::new());
+            for (index, row) in self.upper.iter_mut().enumerate() {
+                row.resize(columns - index - 1, 0.0);
+            }
+        }
+    }
+
+    /// The weighted sum of squares of one column.
+    pub fn energy(&self, column: usize) -> f64 {
+        self.energies[column]
+    }
+
+    /// Adds `weight (<row, u> - target)^2`, and uses up `row`.
+    pub fn include(&mut self, mut weight: f64, row: &mut [f64], mut target: f64) {
+        for (energy, entry) in self.energies.iter_mut().zip(&*row) {
+            *energy += weight * entry * entry;
+        }
+        for (index, upper) in self.upper.iter_mut().enumerate() {
+            let (entry, pivot) = (row[index], self.pivots[index]);
+            let gain = weight * entry * entry;
+            if entry == 0.0 || (pivot == 0.0 && gain <= COLLINEAR * self.energies[index] + NEGLIGIBLE) {
+                continue;
+            }
+            self.pivots[index] = pivot + gain;
+            let inverse = 1.0 / (pivot + gain);
+            let (keep, take) = (pivot * inverse, weight * entry * inverse);
+            for (held, later) in upper.iter_mut().zip(&mut row[index + 1..]) {
+                (*held, *later) = (keep * *held + take * *later, *later - entry * *held);
+            }
+            let held = &mut self.targets[index];
+            (*held, target) = (keep * *held + take * target, target - entry * *held);
+            weight *= keep;
+        }
+        self.residual += weight * target * target;
+    }
+
+    /// Adds `weight u_column^2`.
+    pub fn shrink(&mut self, column: usize, weight: f64) {
+        let mut row = vec![0.0; self.columns()];
+        row[column] = 1.0;
+        self.include(weight, &mut row, 0.0);
+    }
+
+    /// The fitted value at `row` and its leverage `row' (X'WX)^-1 row`. Uses up `row`.
+    pub fn forecast(&self, row: &mut [f64]) -> (f64, f64) {
+        let (mut value, mut leverage) = (0.0, 0.0);
+        for (index, upper) in self.upper.iter().enumerate() {
+            let (entry, pivot) = (row[index], self.pivots[index]);
+            if entry != 0.0 && pivot > 0.0 {
+                value += entry * self.targets[index];
+                leverage += entry * entry / pivot;
+                for (held, later) in upper.iter().zip(&mut row[index + 1..]) {
+                    *later -= entry * held;
+                }
+            }
+        }
+        (value, leverage)
+    }
+
+    /// A minimiser, with weight 0 on each column that adds nothing.
+    pub fn weights(&self) -> Vec<f64> {
+        let mut weights = self.targets.clone();
+        for (index, upper) in self.upper.iter().enumerate().rev() {
+            weights[index] -= dot(upper, &weights[index + 1..]);
+        }
+        weights
+    }
+
+    /// The problem in the `kept` columns alone, with the others held at their best weights.
+    #[must_use]
+    pub fn restricted(&self, kept: &[usize]) -> Self {
+        let best = self.weights();
+        let best: Vec<f64> = kept.iter().map(|&column| best[column]).collect();
+        let mut rest = Self::new(kept.len());
+        for (index, upper) in self.upper.iter().enumerate() {
+            let entry = |&column: &usize| match column.checked_sub(index + 1) {
+                Some(offset) => upper[offset],
+                None => f64::from(column == index),
+            };
+            let mut row: Vec<f64> = kept.iter().map(entry).collect();
+            let target = dot(&row, &best);
+            rest.include(self.pivots[index], &mut row, target);
+        }
+        rest
+    }
+
+    fn value(&self, weights: &[f64]) -> f64 {
+        let term = |(index, upper): (usize, &Vec<f64>)| {
+            let miss = weights[index] + dot(upper, &weights[index + 1..]) - self.targets[index];
+            self.pivots[index] * miss * miss
+        };
+        self.residual + self.upper.iter().enumerate().map(term).sum::<f64>()
+    }
+
+    /// The penalised minimum. The ball's multiplier is found by Newton's method on `1 / |u|`.
+    pub fn solve(&self, penalty: Penalty) -> Solution {
+        let (mut multiplier, mut lower, mut weights) = (0.0, 0.0_f64, Vec::new());
+        for _ in 0..60 {
+            let mut shrunk = self.clone();
+            if penalty.ridge + multiplier > 0.0 {
+                (0..self.columns()).for_each(|column| shrunk.shrink(column, penalty.ridge + multiplier));
+            }
+            weights = shrunk.weights();
+            let length = norm(&weights);
+            let radius = penalty.radius.unwrap_or(length);
+            lower = lower.max(if multiplier > 0.0 {
+                shrunk.residual - multiplier * radius * radius
+            } else {
+                shrunk.residual
+            });
+            let slack = multiplier * (radius * radius - length * length);
+            if (length - radius).abs() <= 1e-12 * radius
+                || (length < radius && slack <= 1e-14 * shrunk.residual)
+            {
+                break;
+            }
+            let leverage = shrunk.forecast(&mut weights.clone()).1;
+            multiplier =
+                (multiplier + length * length / leverage * (length / radius - 1.0)).max(multiplier / 100.0);
+        }
+        if let Some(factor) =
+            penalty.radius.map(|radius| radius / norm(&weights)).filter(|&factor| factor < 1.0)
+        {
+            weights.iter_mut().for_each(|weight| *weight *= factor);
+        }
+        let upper = if penalty.ridge == 0.0 && penalty.radius.is_none() {
+            lower
+        } else {
+            self.value(&weights) + penalty.ridge * dot(&weights, &weights)
+        };
+        Solution { weights, lower: lower.min(upper), upper }
+    }
+}

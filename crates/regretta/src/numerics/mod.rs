@@ -1,0 +1,11 @@
+//! Arithmetic and small solvers shared by the workspace. Not part of the stable interface.
+
+mod least_squares;
+mod real;
+pub mod saddle;
+mod simplex_qp;
+pub mod vector;
+
+pub use least_squares::{LeastSquares, Penalty, Solution};
+pub use real::Real;
+pub use simplex_qp::SimplexQp;

@@ -1,0 +1,118 @@
+use libm::{exp, log1p};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, check};
+
+/// A period that moves a price by more than this factor is taken for an error in the data.
+const MAX_MOVE: f64 = 1e6;
+
+pub(super) fn check_relatives(relatives: &[f64], assets: usize) -> Result<(), Error> {
+    check::vector("relatives", relatives, assets)?;
+    match relatives.iter().position(|relative| !(1.0 / MAX_MOVE..=MAX_MOVE).contains(relative)) {
+        None => Ok(()),
+        Some(asset) => {
+            let problem = format!("must be between 1e-6 and 1e6, got {} at index {asset}", relatives[asset]);
+            Err(Error::invalid("relatives", problem))
+        }
+    }
+}
+
+/// The period's return before costs; cash returns nothing.
+pub fn period_return(weights: &[f64], relatives: &[f64]) -> f64 {
+    weights.iter().zip(relatives).map(|(weight, relative)| weight * (relative - 1.0)).sum()
+}
+
+/// Each asset's gain on the portfolio, `relative / growth - 1`. On the simplex it is minus the gradient of
+/// the log-loss, without the large common part that would cancel.
+pub fn excess_relatives(weights: &[f64], relatives: &[f64]) -> Vec<f64> {
+    let gain = period_return(weights, relatives);
+    relatives.iter().map(|relative| (relative - 1.0 - gain) / (1.0 + gain)).collect()
+}
+
+/// The books of one portfolio, which starts as 1 in cash.
+///
+/// Each period multiplies wealth by `1 - cost_per_side x traded`, where `traded` is the L1 distance from the
+/// drifted holdings to the new weights, and then by the weights' growth. Cash trades for free.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    cost_per_side: f64,
+    holdings: Vec<f64>,
+    periods: u64,
+    log_growth: f64,
+    log_costs: f64,
+    log_peak: f64,
+    log_drawdown: f64,
+    traded: f64,
+    squared_returns: f64,
+}
+
+impl Account {
+    /// Empty books.
+    pub fn new(assets: usize, cost_per_side: f64) -> Result<Self, Error> {
+        if check::non_negative("cost_per_side", cost_per_side)? >= 0.5 {
+            let problem = format!(
+                "is a share of each trade (0.001 is 0.1%) and must be below 0.5, got {cost_per_side}"
+            );
+            return Err(Error::invalid("cost_per_side", problem));
+        }
+        Ok(Self { cost_per_side, holdings: vec![0.0; assets], ..Self::default() })
+    }
+
+    /// Rebalances to `weights`, and holds them for a period.
+    pub fn trade(&mut self, weights: &[f64], relatives: &[f64]) -> Result<(), Error> {
+        check::vector("weights", weights, self.holdings.len())?;
+        if weights.iter().any(|&weight| weight < 0.0) || weights.iter().sum::<f64>() > 1.0 + 1e-9 {
+            return Err(Error::invalid("weights", "must not be negative, and must sum to at most 1"));
+        }
+        check_relatives(relatives, weights.len())?;
+        let gain = period_return(weights, relatives);
+        let mut traded = 0.0;
+        for ((holding, weight), relative) in self.holdings.iter_mut().zip(weights).zip(relatives) {
+            traded += (weight - *holding).abs();
+            *holding = weight * relative / (1.0 + gain);
+        }
+        self.periods += 1;
+        self.traded += traded;
+        self.squared_returns += gain * gain;
+        self.log_growth += log1p(gain);
+        self.log_costs -= log1p(-self.cost_per_side * traded);
+        self.log_peak = self.log_peak.max(self.log_wealth());
+        self.log_drawdown = self.log_drawdown.max(self.log_peak - self.log_wealth());
+        Ok(())
+    }
+
+    /// The number of periods held.
+    pub fn periods(&self) -> u64 {
+        self.periods
+    }
+
+    /// Wealth after costs.
+    pub fn wealth(&self) -> f64 {
+        exp(self.log_wealth())
+    }
+
+    /// The logarithm of wealth after costs.
+    pub fn log_wealth(&self) -> f64 {
+        self.log_growth - self.log_costs
+    }
+
+    /// What costs took from the logarithm of wealth.
+    pub fn log_costs(&self) -> f64 {
+        self.log_costs
+    }
+
+    /// The largest fall from a peak, as a share of that peak.
+    pub fn max_drawdown(&self) -> f64 {
+        1.0 - exp(-self.log_drawdown)
+    }
+
+    /// The mean share of wealth traded in a period, purchases and sales together.
+    pub fn turnover(&self) -> f64 {
+        self.traded / self.periods.max(1) as f64
+    }
+
+    /// The root mean square of the return per period, before costs.
+    pub fn volatility(&self) -> f64 {
+        (self.squared_returns / self.periods.max(1) as f64).sqrt()
+    }
+}

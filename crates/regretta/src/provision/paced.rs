@@ -1,0 +1,113 @@
+//! The default policy. The multiplier of the shortfall limit is not climbed to but read off: it is the
+//! price at which the past errors would have spent exactly this round's allowance.
+
+use std::sync::LazyLock;
+
+use libm::{log, sinh};
+use serde::{Deserialize, Serialize};
+
+use super::forecast::{Forecast, SCALES, SETTLING};
+use super::{History, Service};
+
+const LEVELS: usize = 160;
+/// Headrooms in units of the error's size: fine near 0, and reaching to 450.
+static HEADROOMS: LazyLock<[f64; LEVELS]> = LazyLock::new(|| {
+    std::array::from_fn(|level| sinh(-3.0 + 10.5 * level as f64 / (LEVELS - 1) as f64) / 2.0)
+});
+/// Headroom that only the single worst past round needed is not bought: one freak would set the cost for long.
+const FREAKS: f64 = 1.2;
+
+/// What each headroom would have done in the past rounds, for one guess at the error's size.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Record {
+    unserved: Vec<f64>,
+    short_rounds: Vec<f64>,
+    scale: f64,
+}
+
+impl Record {
+    fn add(&mut self, decay: f64, error: f64, scale: f64) {
+        for ((unserved, short), headroom) in
+            self.unserved.iter_mut().zip(&mut self.short_rounds).zip(&*HEADROOMS)
+        {
+            let missed = error - headroom * scale;
+            *unserved = decay * *unserved + missed.max(0.0);
+            *short = decay * *short + f64::from(missed > 0.0);
+        }
+        self.scale = decay * self.scale + scale;
+    }
+
+    /// The least headroom that leaves `allowed` unserved, and what it leaves beyond that.
+    fn headroom(&self, allowed: f64) -> (f64, f64) {
+        let fits = |&level: &usize| self.unserved[level] <= allowed || self.short_rounds[level] <= FREAKS;
+        let level = (1..LEVELS).find(fits).unwrap_or(LEVELS - 1);
+        let spare = allowed - self.unserved[level];
+        let back = if spare > 0.0 {
+            (spare / (self.unserved[level - 1] - self.unserved[level])).min(1.0)
+        } else {
+            0.0
+        };
+        (HEADROOMS[level] - back * (HEADROOMS[level] - HEADROOMS[level - 1]), (-spare).max(0.0))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Paced {
+    forecast: Forecast,
+    records: [Record; SCALES],
+    /// The sum of the demands, with the records' weights.
+    demand: f64,
+    peak: f64,
+}
+
+impl Paced {
+    pub(super) fn new() -> Self {
+        let record = Record { unserved: vec![0.0; LEVELS], short_rounds: vec![0.0; LEVELS], scale: 0.0 };
+        Self {
+            forecast: Forecast::new(),
+            records: std::array::from_fn(|_| record.clone()),
+            demand: 0.0,
+            peak: 0.0,
+        }
+    }
+
+    /// Learns the newest demand, and returns the next capacity.
+    pub(super) fn observe(&mut self, history: &History, service: &Service) -> f64 {
+        let demand = history.ago(1);
+        self.peak = self.peak.max(demand);
+        if self.peak < 1e-80 {
+            return 0.0;
+        }
+        if self.forecast.rounds > 4.0 {
+            let decay = 1.0 - 1.0 / (self.forecast.rounds + 2.0);
+            for (record, scale) in self.records.iter_mut().zip(self.forecast.scales()) {
+                record.add(decay, demand - self.forecast.value, scale);
+            }
+            self.demand = decay * self.demand + demand;
+        }
+        self.forecast.observe(history);
+        if self.forecast.rounds <= SETTLING {
+            return 1.5 * self.peak;
+        }
+        let allowed = self.allowance(history, service) * self.demand;
+        let offer = |(record, scale): (&Record, f64)| {
+            let (headroom, beyond) = record.headroom(allowed);
+            // A tight limit outruns a short record, so add one imagined round with an exponential error.
+            let caution = 1.5 * log(2.0 * record.scale / (self.forecast.rounds * allowed)).min(20.0);
+            let headroom = if caution > 0.0 { headroom.max(caution) } else { headroom };
+            (headroom * record.scale + 2.0 * beyond / service.max_shortfall, headroom * scale)
+        };
+        let offers = self.records.iter().zip(self.forecast.scales()).map(offer);
+        self.forecast.value + offers.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, headroom)| headroom)
+    }
+
+    /// The share of demand that may go unserved now: most of the limit, plus what is saved or owed beyond a
+    /// reserve of two standard deviations, spread over as many rounds as have passed.
+    fn allowance(&self, history: &History, service: &Service) -> f64 {
+        let limit = service.max_shortfall;
+        let reserve = (2.0 * service.squared_unserved.sqrt()).min(0.4 * limit * service.demand());
+        let rounds = (service.rounds() as f64).max(history.period as f64);
+        let to_come = rounds * self.forecast.mean_demand.max(self.forecast.recent_error);
+        (0.9 * limit + (service.budget() - reserve) / to_come).clamp(0.2 * limit, 2.0 * limit)
+    }
+}

@@ -1,0 +1,65 @@
+//! Primal-dual descent on the weights of a linear policy.
+
+use serde::{Deserialize, Serialize};
+
+use super::History;
+use crate::learners::{Constrained, DualSteps, DualUpdate, PrimalDual};
+use crate::numerics::vector::dot;
+use crate::sets::{BoxSet, Set};
+use crate::{Error, check};
+
+/// The learner's decision is its distance from the policy that repeats the last demand.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Textbook {
+    learner: PrimalDual<BoxSet>,
+    /// The mean demand of the warm-up, or the first demand after it that is not 0.
+    unit: f64,
+    warm_up: f64,
+}
+
+impl Textbook {
+    pub(super) fn new(horizon: u64, as_printed: bool) -> Result<Self, Error> {
+        let set = BoxSet::cube(5, -1.0, 3.0)?;
+        let steps = if as_printed {
+            // The constants of demands that stay near their unit.
+            let slope = 5.0_f64.sqrt();
+            DualSteps::as_printed(set.diameter(), slope, 1.0, slope, horizon)?
+        } else {
+            let size = 1.0 / check::count("horizon", horizon)?.sqrt();
+            DualSteps::new(size, size)?
+        };
+        Ok(Self { learner: PrimalDual::new(set, 1, steps, DualUpdate::Observed)?, unit: 0.0, warm_up: 0.0 })
+    }
+
+    fn scaled(&self, mut features: [f64; 5]) -> [f64; 5] {
+        features[1..].iter_mut().for_each(|demand| *demand /= self.unit);
+        features
+    }
+
+    fn capacity(&self, scaled: &[f64; 5]) -> f64 {
+        scaled[1] + dot(self.learner.point(), scaled)
+    }
+
+    /// Learns from the newest demand, given the features it was `scored` on, and returns the next capacity.
+    pub(super) fn observe(&mut self, scored: Option<[f64; 5]>, history: &History, max_shortfall: f64) -> f64 {
+        let has_unit = self.unit > 1e-60;
+        match scored {
+            Some(features) if has_unit => {
+                let (features, demand) = (self.scaled(features), history.ago(1) / self.unit);
+                let unserved = (demand - self.capacity(&features)).max(0.0);
+                let slopes = features.map(|feature| if unserved > 0.0 { -feature } else { 0.0 });
+                self.learner.advance(Constrained::new(
+                    &features,
+                    &[unserved - max_shortfall * demand],
+                    &slopes,
+                ));
+            }
+            Some(_) => self.unit = history.ago(1),
+            None => {
+                self.warm_up += 1.0;
+                self.unit += (history.ago(1) - self.unit) / self.warm_up;
+            }
+        }
+        if self.unit > 1e-60 { self.unit * self.capacity(&self.scaled(history.features())) } else { 0.0 }
+    }
+}

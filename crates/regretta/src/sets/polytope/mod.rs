@@ -1,0 +1,144 @@
+mod dual_simplex;
+mod nearest;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ball, BoxSet, Set};
+use crate::numerics::vector;
+use crate::{Error, check};
+
+/// Its solvers are dense and cubic in the dimension.
+const MAX_DIMENSION: usize = 256;
+
+/// `<normal, x> <= offset`, with a normal of length 1.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Face {
+    normal: Vec<f64>,
+    offset: f64,
+}
+
+impl Face {
+    fn excess(&self, point: &[f64]) -> f64 {
+        vector::dot(&self.normal, point) - self.offset
+    }
+}
+
+/// The face that `point` is farthest beyond, unless it is within rounding of all of them.
+fn most_violated(faces: &[Face], point: &[f64]) -> Option<usize> {
+    let worst = vector::argmin(faces.iter().map(|face| -face.excess(point)));
+    let rounding = 1e-13 * (vector::norm(point) + faces[worst].offset.abs());
+    (faces[worst].excess(point) > rounding).then_some(worst)
+}
+
+/// The part of a box in which `<normal, x> <= offset` for each of some half-spaces.
+///
+/// Its diameter and enclosing ball are the box's, so give the tightest box that you know.
+///
+/// ```
+/// use regretta::sets::{BoxSet, Polytope, Set};
+/// let triangle = Polytope::new(BoxSet::cube(2, 0.0, 1.0)?, &[(vec![1.0, 1.0], 1.0)])?;
+/// let mut point = [1.0, 1.0];
+/// triangle.project(&mut point);
+/// assert!((point[0] - 0.5).abs() < 1e-12 && (point[1] - 0.5).abs() < 1e-12);
+/// # Ok::<(), regretta::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Polytope {
+    bounds: BoxSet,
+    /// The lower and the upper face of each coordinate, then the half-spaces.
+    faces: Vec<Face>,
+}
+
+impl Polytope {
+    /// The polytope, from pairs of a normal and an offset. An empty one is refused.
+    pub fn new(bounds: BoxSet, half_spaces: &[(Vec<f64>, f64)]) -> Result<Self, Error> {
+        let dimension = bounds.dimension();
+        if dimension > MAX_DIMENSION {
+            let problem = format!("of a polytope must be at most {MAX_DIMENSION}, got {dimension}");
+            return Err(Error::invalid("dimension", problem));
+        }
+        let mut faces = Vec::new();
+        for index in 0..dimension {
+            for (sign, bound) in [(-1.0, bounds.lower[index]), (1.0, bounds.upper[index])] {
+                let mut normal = vec![0.0; dimension];
+                normal[index] = sign;
+                faces.push(Face { normal, offset: sign * bound });
+            }
+        }
+        for (normal, offset) in half_spaces {
+            check::vector("normal", normal, dimension)?;
+            let length = check::positive("the length of a normal", vector::norm(normal))?;
+            let normal = normal.iter().map(|entry| entry / length).collect();
+            faces.push(Face { normal, offset: check::number("offset", *offset)? / length });
+        }
+        let mut point = bounds.enclosing_ball().centre().to_vec();
+        if !nearest::project(&faces, &mut point) {
+            return Err(Error::invalid(
+                "the polytope",
+                "is empty: no point of the box is in every half-space",
+            ));
+        }
+        Ok(Self { bounds, faces })
+    }
+}
+
+impl Set for Polytope {
+    fn dimension(&self) -> usize {
+        self.bounds.dimension()
+    }
+
+    fn project(&self, point: &mut [f64]) {
+        let size = vector::largest_magnitude(point);
+        if size > 1e150 {
+            point.iter_mut().for_each(|entry| *entry *= 1e150 / size);
+        }
+        // A far point lands only within its own rounding error of the set, and each pass shrinks that.
+        for _ in 0..16 {
+            nearest::project(&self.faces, point);
+            if most_violated(&self.faces, point).is_none() {
+                break;
+            }
+        }
+        self.bounds.project(point);
+    }
+
+    fn minimise_linear(&self, direction: &[f64], minimiser: &mut [f64]) -> f64 {
+        let multipliers = dual_simplex::minimise(&self.faces, direction, minimiser);
+        self.project(minimiser);
+        // Weak duality: any multipliers >= 0 give a lower bound, with the box taking up what they leave.
+        let mut leftover = direction.to_vec();
+        let mut gap = 0.0;
+        for (face, multiplier) in multipliers {
+            vector::add_scaled(&mut leftover, multiplier, &self.faces[face].normal);
+            gap -= multiplier * self.faces[face].excess(minimiser);
+        }
+        let mut corner = vec![0.0; direction.len()];
+        self.bounds.minimise_linear(&leftover, &mut corner);
+        (gap + vector::advance(&leftover, &corner, minimiser)).max(0.0)
+    }
+
+    fn diameter(&self) -> f64 {
+        self.bounds.diameter()
+    }
+
+    fn enclosing_ball(&self) -> Ball {
+        self.bounds.enclosing_ball()
+    }
+
+    /// The largest one, by bisection on how far the faces can move inwards.
+    fn inner_ball(&self) -> Option<Ball> {
+        let mut centre = self.enclosing_ball().centre().to_vec();
+        let (mut fits, mut too_large) = (0.0, self.diameter());
+        for _ in 0..36 {
+            let radius = (fits + too_large) / 2.0;
+            let moved = |face: &Face| Face { normal: face.normal.clone(), offset: face.offset - radius };
+            let mut candidate = centre.clone();
+            if nearest::project(&self.faces.iter().map(moved).collect::<Vec<_>>(), &mut candidate) {
+                (fits, centre) = (radius, candidate);
+            } else {
+                too_large = radius;
+            }
+        }
+        Ball::inside(centre, fits)
+    }
+}
