@@ -1,1 +1,9 @@
 //! The best fixed decision in hindsight, with a lower and an upper bound on its loss.
+//!
+//! Each job also has a summary of bounded size that gives a lower bound after the rows are gone. The loss
+//! paid, minus that bound, is the job's certificate.
+
+pub mod capacity;
+pub mod feasible;
+pub mod portfolio;
+pub mod regression;

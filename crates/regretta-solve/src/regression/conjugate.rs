@@ -1,0 +1,132 @@
+//! Preconditioned conjugate gradients for wide rows: four numbers a feature, and two passes a step.
+
+use regretta::models::{Feature, Loss, Objective};
+use regretta::numerics::vector::{add_scaled, dot, norm};
+
+use super::{Fit, Rows, linear_floor};
+
+/// The entries that all steps together may read, unless that leaves fewer than `LEAST_STEPS`.
+const WORK: u64 = 500_000_000;
+const LEAST_STEPS: u64 = 20;
+const MOST_STEPS: u64 = 5000;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Size {
+    pub(super) rows: u64,
+    entries: u64,
+    /// The features, and the intercept after them.
+    columns: usize,
+}
+
+impl Size {
+    pub(super) fn add(&mut self, row: &[Feature]) {
+        self.rows += 1;
+        self.entries += row.len() as u64 + 1;
+        self.columns = self.columns.max(row.last().map_or(1, |&(index, _)| index as usize + 2));
+    }
+}
+
+fn apply(weights: &[f64], row: &[Feature]) -> f64 {
+    row.iter().fold(weights[weights.len() - 1], |sum, &(index, value)| sum + weights[index as usize] * value)
+}
+
+fn spread(sums: &mut [f64], row: &[Feature], term: impl Fn(f64) -> f64) {
+    sums[sums.len() - 1] += term(1.0);
+    row.iter().for_each(|&(index, value)| sums[index as usize] += term(value));
+}
+
+struct Search<'a, R> {
+    loss: Loss,
+    rows: &'a mut R,
+    weights: Vec<f64>,
+    /// Of the loss alone, as is `value`.
+    gradient: Vec<f64>,
+    value: f64,
+    separated: bool,
+}
+
+impl<R: Rows> Search<'_, R> {
+    fn evaluate(&mut self) -> Result<(), R::Error> {
+        self.gradient.fill(0.0);
+        (self.value, self.separated) = (0.0, self.loss == Loss::Logistic);
+        self.rows.scan(&mut |row, target| {
+            let margin = apply(&self.weights, row);
+            let slope = self.loss.derivatives(margin, target).0;
+            self.value += self.loss.value(margin, target);
+            self.separated &= (1.0 - 2.0 * target) * margin < -1e-6;
+            spread(&mut self.gradient, row, |value| slope * value);
+        })
+    }
+
+    fn total(&self, ridge: f64) -> f64 {
+        self.value + ridge * dot(&self.weights, &self.weights)
+    }
+
+    fn descend(&mut self, ridge: f64, diagonal: &[f64], steps: u64) -> Result<(), R::Error> {
+        let (mut direction, mut earlier) = (vec![0.0; diagonal.len()], f64::INFINITY);
+        for _ in 0..steps {
+            let slope = |index: usize| self.gradient[index] + 2.0 * ridge * self.weights[index];
+            let scaled = |index: usize| slope(index) / (diagonal[index] + 2.0 * ridge).max(1e-200);
+            let steepness: f64 = (0..diagonal.len()).map(|index| slope(index) * scaled(index)).sum();
+            let before = self.total(ridge);
+            if steepness <= 1e-20 * before || (self.separated && ridge == 0.0) {
+                break;
+            }
+            let mut fall = 0.0;
+            for (index, entry) in direction.iter_mut().enumerate() {
+                *entry = *entry * (steepness / earlier) - scaled(index);
+                fall -= *entry * slope(index);
+            }
+            earlier = steepness;
+            let mut bend = 2.0 * ridge * dot(&direction, &direction);
+            self.rows.scan(&mut |row, target| {
+                let change = apply(&direction, row);
+                bend += self.loss.derivatives(apply(&self.weights, row), target).1 * change * change;
+            })?;
+            let mut length = (fall / bend.max(1e-200)).clamp(-1e6, 1e6);
+            add_scaled(&mut self.weights, length, &direction);
+            self.evaluate()?;
+            for _ in 0..12 {
+                if self.total(ridge) <= before * (1.0 + 1e-13) {
+                    break;
+                }
+                add_scaled(&mut self.weights, -0.75 * length, &direction);
+                (length, earlier) = (length / 4.0, f64::INFINITY);
+                self.evaluate()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// With no ridge and no radius the lower bound is 0: nothing better can be proved in this memory.
+pub(super) fn fit<R: Rows>(objective: &Objective, rows: &mut R, size: Size) -> Result<Fit, R::Error> {
+    let (loss, penalty, zeros) = (objective.loss, objective.penalty(size.rows), vec![0.0; size.columns]);
+    let (mut diagonal, curvature) = (zeros.clone(), loss.derivatives(0.0, 0.0).1);
+    rows.scan(&mut |row, _| spread(&mut diagonal, row, |value| curvature * value * value))?;
+    let mut search =
+        Search { loss, rows, weights: zeros.clone(), gradient: zeros, value: 0.0, separated: false };
+    search.evaluate()?;
+    let steps = (WORK / (size.entries + size.columns as u64)).clamp(LEAST_STEPS, MOST_STEPS);
+    if let Some(radius) = penalty.radius {
+        // On the ball's edge the loss's gradient is balanced by the ridge, which gives the next ridge to try.
+        for _ in 0..20 {
+            let ridge = (norm(&search.gradient) / (2.0 * radius)).max(penalty.ridge);
+            search.descend(ridge, &diagonal, steps.div_ceil(20))?;
+        }
+        let factor = (radius / norm(&search.weights)).min(1.0);
+        search.weights.iter_mut().for_each(|weight| *weight *= factor);
+        search.evaluate()?;
+    } else {
+        search.descend(penalty.ridge, &diagonal, steps)?;
+    }
+    drop(diagonal);
+    let separable = search.separated && !objective.is_regularised();
+    let upper = if separable { 0.0 } else { search.total(penalty.ridge) };
+    let tangent =
+        search.value - dot(&search.gradient, &search.weights) + linear_floor(norm(&search.gradient), penalty);
+    let Search { mut weights, .. } = search;
+    let intercept = weights.pop().unwrap_or(0.0);
+    let weights = (0..).zip(weights).filter(|&(_, weight)| weight != 0.0).collect();
+    Ok(Fit { intercept, weights, lower: tangent.clamp(0.0, upper), upper, separable })
+}

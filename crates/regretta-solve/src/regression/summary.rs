@@ -1,0 +1,144 @@
+use std::convert::Infallible;
+
+use regretta::models::{Feature, Loss, Objective, Slots, Table};
+use regretta::numerics::LeastSquares;
+use regretta::numerics::vector::add_scaled;
+use serde::{Deserialize, Serialize};
+
+use super::{Fit, linear_floor, newton};
+
+const MARGINS: usize = 64;
+const GROUPS: usize = 6;
+const CELLS_PER_LABEL: usize = MARGINS << GROUPS;
+
+/// Rows of one label with like predictions and like features, summed. Entry 0 of a sum counts its rows.
+///
+/// By Jensen's inequality a model's loss on a cell is at least its loss on the cell's mean, times the count.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Cells {
+    sums: Vec<Vec<f64>>,
+    total: Vec<f64>,
+}
+
+impl Cells {
+    #[inline]
+    fn record(&mut self, dense: &[f64], target: f64, prediction: f64) {
+        self.total.resize(dense.len(), 0.0);
+        add_scaled(&mut self.total, 1.0, dense);
+        let mut votes = [0_i32; GROUPS];
+        for (values, sums) in dense[1..].chunks(GROUPS).zip(self.total[1..].chunks(GROUPS)) {
+            for ((vote, value), sum) in votes.iter_mut().zip(values).zip(sums) {
+                *vote += if value * self.total[0] > *sum { 1 } else { -1 };
+            }
+        }
+        let pattern = votes.iter().fold(0, |bits, &vote| 2 * bits + usize::from(vote > 0));
+        // The bins are narrowest near 0, where the loss bends most.
+        let margin = ((1.0 + prediction / (6.0 + prediction.abs())) * (MARGINS / 2) as f64) as usize;
+        let cell =
+            &mut self.sums[target as usize * CELLS_PER_LABEL + (margin.min(MARGINS - 1) << GROUPS) + pattern];
+        cell.resize(dense.len(), 0.0);
+        add_scaled(cell, 1.0, dense);
+    }
+
+    fn scan(&self, visit: newton::Visit<'_>) {
+        for (cell, sum) in self.sums.iter().enumerate().filter(|(_, sum)| !sum.is_empty()) {
+            let mut mean: Vec<f64> = sum.iter().map(|entry| entry / sum[0]).collect();
+            mean.resize(self.total.len(), 0.0);
+            visit(&mean, (cell / CELLS_PER_LABEL) as f64, sum[0]);
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Narrow {
+    Squares(LeastSquares),
+    Cells(Cells),
+}
+
+/// The sum of the losses' tangents at the predictions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Tangents {
+    constant: f64,
+    intercept: f64,
+    slopes: Table<f64>,
+}
+
+/// What one pass keeps in order to bound the best fixed model's loss from below.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    objective: Objective,
+    rounds: u64,
+    /// Gone once the rows have more features than second-order methods take.
+    narrow: Option<(Slots, Narrow)>,
+    /// Kept under a ridge or a radius; without either, tangents bound nothing.
+    tangents: Option<Tangents>,
+}
+
+impl Summary {
+    /// An empty summary.
+    pub fn new(objective: Objective) -> Self {
+        let narrow = match objective.loss {
+            Loss::Squared => Narrow::Squares(LeastSquares::new(1)),
+            _ => Narrow::Cells(Cells { sums: vec![Vec::new(); 2 * CELLS_PER_LABEL], total: vec![0.0] }),
+        };
+        let regularised = objective.is_regularised();
+        Self {
+            objective,
+            rounds: 0,
+            narrow: Some((Slots::new(!regularised), narrow)),
+            tangents: regularised.then(Tangents::default),
+        }
+    }
+
+    /// Adds a row, whatever made its prediction. `dense` is scratch space.
+    #[inline]
+    pub fn record(&mut self, row: &[Feature], target: f64, prediction: f64, dense: &mut Vec<f64>) {
+        self.rounds += 1;
+        self.narrow.take_if(|(slots, _)| !slots.admit(row, Slots::NARROW, dense));
+        match &mut self.narrow {
+            Some((_, Narrow::Squares(squares))) => {
+                squares.grow(dense.len());
+                squares.include(1.0, dense, target);
+            }
+            Some((_, Narrow::Cells(cells))) => cells.record(dense, target, prediction),
+            None => {}
+        }
+        if let Some(tangents) = &mut self.tangents {
+            let slope = self.objective.loss.derivatives(prediction, target).0;
+            tangents.constant += self.objective.loss.value(prediction, target) - slope * prediction;
+            tangents.intercept += slope;
+            row.iter().for_each(|&(index, value)| *tangents.slopes.entry(index) += slope * value);
+        }
+    }
+
+    /// The best model itself, where the summary holds all that matters: squared loss on narrow rows.
+    pub fn exact_fit(&self) -> Option<Fit> {
+        let Some((slots, Narrow::Squares(squares))) = &self.narrow else { return None };
+        Some(newton::named(slots, &squares.solve(self.objective.penalty(self.rounds))))
+    }
+
+    /// Whether the bound comes from pooled rows (certificate C5).
+    pub fn is_pooled(&self) -> bool {
+        matches!(self.narrow, Some((_, Narrow::Cells(_))))
+    }
+
+    /// A lower bound on the total of the objective for every fixed model.
+    pub fn least_loss(&self) -> f64 {
+        let penalty = self.objective.penalty(self.rounds);
+        let narrow = match &self.narrow {
+            Some((slots, Narrow::Cells(cells))) => {
+                let Ok(fit) = newton::fit::<Infallible>(Loss::Logistic, penalty, slots, |visit| {
+                    cells.scan(visit);
+                    Ok(())
+                });
+                fit.lower
+            }
+            _ => self.exact_fit().map_or(0.0, |fit| fit.lower),
+        };
+        let tangent = self.tangents.as_ref().map_or(0.0, |Tangents { constant, intercept, slopes }| {
+            let square = slopes.iter().fold(intercept * intercept, |sum, (_, slope)| sum + slope * slope);
+            constant + linear_floor(square.sqrt(), penalty)
+        });
+        narrow.max(tangent).max(0.0)
+    }
+}
