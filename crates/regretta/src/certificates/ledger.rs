@@ -67,6 +67,11 @@ impl Ledger {
         &self.mean
     }
 
+    /// The sum of the decisions' squared distances from their mean.
+    pub fn spread(&self) -> f64 {
+        self.spread
+    }
+
     /// `-L(u) + (curvature / 2) Q(u)`: how much more `u` must have cost than the decisions.
     pub(super) fn advantage(&self, curvature: f64) -> Quadratic {
         Quadratic {

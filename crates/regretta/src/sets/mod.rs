@@ -4,6 +4,7 @@ mod any;
 mod ball;
 mod box_set;
 mod capped_simplex;
+mod description;
 mod l1_ball;
 mod polytope;
 mod simplex;

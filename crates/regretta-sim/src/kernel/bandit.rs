@@ -1,0 +1,51 @@
+//! Noisy values. A value is `|gradient|^2 / (2 alpha)`: the loss, shifted so that its least is 0.
+
+use regretta::learners::Prober;
+use regretta::sets::AnySet;
+
+use super::Block;
+use super::costs::CostStream;
+use crate::lanes::Lanes;
+use crate::random::Stream;
+
+#[inline(always)]
+pub(super) fn play<L: Lanes>(mut block: Block<'_>, (prober, two_points): (&Prober<AnySet>, bool)) {
+    let scenario = &block.plan.scenario;
+    let [mut noise, cost_stream, mut own] = Stream::<L>::for_trials(scenario.seed, block.first_trial);
+    let (mut prober, mut costs) = (prober.widen::<L>(), CostStream::new(block.plan, cost_stream));
+    let (sides, strong_convexity): (&[f64], _) =
+        (if two_points { &[1.0, -1.0] } else { &[1.0] }, scenario.losses.strong_convexity);
+    let (share, value_factor) = (1.0 / sides.len() as f64, 0.5 / strong_convexity);
+    let (mut probe, mut errors, mut paid) =
+        (vec![L::zero(); scenario.dimension], vec![L::zero(); sides.len()], L::zero());
+    for round in 0..scenario.horizon {
+        if !block.proceed(round) {
+            return;
+        }
+        costs.advance(round);
+        // The unit sphere of a line is two points.
+        if scenario.dimension == 1 {
+            own.signs(prober.direction_mut());
+        } else {
+            own.normals(prober.direction_mut());
+            prober.aim();
+        }
+        noise.fill(scenario.noise.law, &mut errors);
+        let mut signal = L::zero();
+        for (&side, error) in sides.iter().zip(&errors) {
+            prober.probe(side, &mut probe);
+            let (mut doubled, mut square) = (L::zero(), L::zero());
+            for (&entry, &cost) in probe.iter().zip(&costs.cost) {
+                let slope = entry.times(strong_convexity) + cost;
+                doubled += entry * (slope + cost);
+                square += slope * slope;
+            }
+            paid += doubled.times(0.5 * share);
+            signal += (square.times(value_factor) + error.times(scenario.noise.scale)).times(side * share);
+        }
+        prober.advance(signal);
+    }
+    for lane in 0..block.trials() {
+        block.put_regret(lane, paid, &costs);
+    }
+}

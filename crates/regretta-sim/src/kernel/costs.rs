@@ -1,0 +1,146 @@
+//! The linear part of each round's loss.
+
+use regretta::numerics::vector;
+use regretta::sets::Set;
+
+use crate::Plan;
+use crate::lanes::Lanes;
+use crate::plan::COST_STREAM;
+use crate::random::Stream;
+use crate::scenario::Costs;
+
+/// The most numbers kept of the costs that all trials share. Later ones are drawn again for each block, so
+/// that memory does not grow with the horizon.
+const CACHED: usize = 1 << 19;
+
+/// The first of the costs that all trials share, and the stream that gives the rest.
+pub(crate) struct SharedCosts {
+    cached: Vec<f64>,
+    rest: Stream<f64>,
+    sum: Vec<f64>,
+}
+
+fn draw_shared(plan: &Plan, stream: &mut Stream<f64>, cost: &mut [f64], sum: &mut [f64]) {
+    stream.sphere(plan.scenario.losses.size, cost);
+    vector::add_scaled(cost, 1.0, &plan.mean);
+    vector::add_scaled(sum, 1.0, cost);
+}
+
+impl SharedCosts {
+    fn new(plan: &Plan) -> Self {
+        let dimension = plan.scenario.dimension;
+        let rounds = plan.scenario.horizon.min((CACHED / dimension) as u64) as usize;
+        let (mut cached, mut sum) = (vec![0.0; rounds * dimension], vec![0.0; dimension]);
+        let [mut rest] = Stream::for_trials(plan.scenario.seed, COST_STREAM);
+        cached.chunks_mut(dimension).for_each(|cost| draw_shared(plan, &mut rest, cost, &mut sum));
+        Self { cached, rest, sum }
+    }
+}
+
+struct Cursor<'a> {
+    cached: std::slice::ChunksExact<'a, f64>,
+    rest: Stream<f64>,
+    drawn: Vec<f64>,
+    sum: Vec<f64>,
+}
+
+pub(super) struct CostStream<'a, L: Lanes> {
+    plan: &'a Plan,
+    stream: Stream<L>,
+    shared: Option<Cursor<'a>>,
+    /// This round's costs.
+    pub(super) cost: Vec<L>,
+    /// The sum of the noise so far, which only an adaptive adversary reads.
+    pub(super) noise_sum: Vec<L>,
+    /// The sum over the rounds of each round's least loss, for costs that stay for a while.
+    pub(super) least_each_round: L,
+    sum: Vec<L>,
+    /// The round at which the costs change next.
+    next_change: u64,
+}
+
+impl<'a, L: Lanes> CostStream<'a, L> {
+    #[inline(always)]
+    pub(super) fn new(plan: &'a Plan, stream: Stream<L>) -> Self {
+        let shared = (plan.scenario.losses.costs == Costs::Sphere).then(|| {
+            let SharedCosts { cached, rest, sum } = plan.shared_costs.get_or_init(|| SharedCosts::new(plan));
+            Cursor {
+                cached: cached.chunks_exact(sum.len()),
+                rest: rest.clone(),
+                drawn: sum.clone(),
+                sum: sum.clone(),
+            }
+        });
+        let zeros = vec![L::zero(); plan.mean.len()];
+        let (cost, noise_sum) = (zeros.clone(), zeros.clone());
+        Self {
+            plan,
+            stream,
+            shared,
+            cost,
+            noise_sum,
+            least_each_round: L::zero(),
+            sum: zeros,
+            next_change: 0,
+        }
+    }
+
+    /// Sets the costs of `round`, which counts from 0.
+    #[inline(always)]
+    pub(super) fn advance(&mut self, round: u64) {
+        if let Some(cursor) = &mut self.shared {
+            let shared = cursor.cached.next().unwrap_or_else(|| {
+                draw_shared(self.plan, &mut cursor.rest, &mut cursor.drawn, &mut cursor.sum);
+                &cursor.drawn
+            });
+            for (entry, &value) in self.cost.iter_mut().zip(shared) {
+                *entry = L::splat(value);
+            }
+        } else if round == self.next_change {
+            self.change(round);
+        }
+    }
+
+    #[inline(always)]
+    fn change(&mut self, round: u64) {
+        let scenario = &self.plan.scenario;
+        let (losses, horizon) = (&scenario.losses, scenario.horizon);
+        self.next_change = match losses.costs {
+            Costs::Independent | Costs::Sphere => {
+                self.stream.sphere(losses.size, &mut self.cost);
+                round + 1
+            }
+            Costs::Adaptive => {
+                self.cost.copy_from_slice(&self.noise_sum);
+                vector::set_length(&mut self.cost, -losses.size);
+                round + 1
+            }
+            Costs::Fixed | Costs::Switching => {
+                self.cost.fill(L::zero());
+                self.cost[0] = L::splat(if round == 0 { losses.size } else { -losses.size });
+                if round == 0 && losses.costs == Costs::Switching { horizon.div_ceil(2) } else { horizon }
+            }
+            Costs::Epochs => {
+                let length = round + 1;
+                let pull = scenario.noise.scale * (2.0 * std::f64::consts::LN_2 / length as f64).sqrt()
+                    / self.plan.set.diameter();
+                self.stream.signs(&mut self.cost);
+                self.cost[0] = self.cost[0].at_most(L::zero()).times(pull);
+                // The last whole epoch goes on to the horizon.
+                let end = if round + 3 * length <= horizon { round + length } else { horizon };
+                self.least_each_round -= (self.cost[0] * self.cost[0])
+                    .times((end - round) as f64 / (2.0 * losses.strong_convexity));
+                end
+            }
+        };
+        for ((cost, sum), &mean) in self.cost.iter_mut().zip(&mut self.sum).zip(&self.plan.mean) {
+            *cost += L::splat(mean);
+            *sum += cost.times((self.next_change - round) as f64);
+        }
+    }
+
+    /// The sum of one trial's costs, once the horizon is reached.
+    pub(super) fn sum(&self, lane: usize) -> Vec<f64> {
+        self.shared.as_ref().map_or_else(|| vector::lane(&self.sum, lane), |cursor| cursor.sum.clone())
+    }
+}

@@ -1,0 +1,68 @@
+//! Noisy gradients.
+
+use regretta::certificates::{ConstraintLedger, Dispersion, Ledger};
+use regretta::learners::Ogd;
+use regretta::numerics::vector;
+use regretta::sets::AnySet;
+
+use super::costs::CostStream;
+use super::risk::Risk;
+use super::{Block, loss_and_gradient};
+use crate::lanes::Lanes;
+use crate::random::Stream;
+use crate::scenario::Costs;
+
+#[inline(always)]
+pub(super) fn play<L: Lanes>(mut block: Block<'_>, learner: &Ogd<AnySet>) {
+    let (plan, scenario) = (block.plan, &block.plan.scenario);
+    let [mut noise, cost_stream] = Stream::<L>::for_trials(scenario.seed, block.first_trial);
+    let (mut learner, mut costs) = (learner.widen::<L>(), CostStream::new(plan, cost_stream));
+    let (mut ledger, mut dispersion) =
+        (Ledger::<L>::new(scenario.dimension), Dispersion::new(scenario.dimension));
+    let mut risk = (scenario.losses.costs == Costs::Independent).then(|| Risk::new(&block));
+    let keeps_ledger = scenario.certificates || risk.is_some();
+    let keeps_dispersion = scenario.certificates && scenario.noise.bound().is_some();
+    let (mut gradient, mut paid) = (vec![L::zero(); scenario.dimension], L::zero());
+    for round in 0..scenario.horizon {
+        if !block.proceed(round) {
+            return;
+        }
+        costs.advance(round);
+        noise.fill(scenario.noise.law, &mut gradient);
+        if scenario.losses.costs == Costs::Adaptive {
+            vector::add_scaled(&mut costs.noise_sum, L::splat(scenario.noise.scale), &gradient);
+        }
+        let point = learner.point();
+        paid += loss_and_gradient(
+            scenario.losses.strong_convexity,
+            point,
+            &costs.cost,
+            scenario.noise.scale,
+            &mut gradient,
+        );
+        if keeps_ledger {
+            if keeps_dispersion {
+                dispersion.record(&ledger, point, &gradient);
+            }
+            ledger.record(point, &gradient);
+            if let Some(risk) = risk.as_mut().filter(|risk| risk.is_due(round + 1)) {
+                risk.consider_stopping(&mut block, &ledger, &dispersion);
+            }
+        }
+        learner.advance(&gradient);
+    }
+    for lane in 0..block.trials() {
+        block.put_regret(lane, paid, &costs);
+        if !keeps_ledger {
+            continue;
+        }
+        let (ledger, dispersion) = (ledger.lane(lane), dispersion.lane(lane));
+        for (metric, certifier) in &plan.certifiers {
+            let value = certifier.value_of(&ledger, &dispersion, None::<(&ConstraintLedger, _)>);
+            block.put_certificate(lane, *metric, value);
+        }
+        if let Some(risk) = &risk {
+            risk.finish(&mut block, lane, &ledger, paid.lane(lane), costs.sum(lane));
+        }
+    }
+}

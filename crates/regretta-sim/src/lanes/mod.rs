@@ -1,0 +1,122 @@
+//! SIMD vectors with one trial in each lane, and the choice of instruction set at run time.
+
+mod pack;
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod x86;
+
+use regretta::numerics::Real;
+use serde::{Deserialize, Serialize};
+
+use pack::Pack;
+
+/// The most lanes at any level.
+pub(crate) const WIDEST: usize = 32;
+/// The length of a table that [`Lanes::look_up`] reads.
+pub(crate) const TABLE: usize = 2048;
+
+/// One 64-bit word in each lane.
+pub(crate) trait Words: Copy {
+    fn load(words: &[u64]) -> Self;
+    fn wrapping_add(self, other: Self) -> Self;
+    fn xor(self, other: Self) -> Self;
+    fn shift_left(self, bits: u32) -> Self;
+    fn rotate_left(self, bits: u32) -> Self;
+}
+
+/// A [`Real`] that can be made from random words.
+pub(crate) trait Lanes: Real {
+    type Words: Words;
+    /// A number in [2, 4) from the high 52 bits of each word.
+    fn from_high_bits(words: Self::Words) -> Self;
+    /// The entry that the low bits of each word name.
+    fn look_up(table: &[f64; TABLE], words: Self::Words) -> Self;
+    /// One bit for each lane in which the mask is set.
+    fn mask_bits(mask: Self::Mask) -> u32;
+}
+
+const TWO: u64 = 2.0_f64.to_bits();
+
+impl Words for u64 {
+    #[inline(always)]
+    fn load(words: &[u64]) -> Self {
+        words[0]
+    }
+    #[inline(always)]
+    fn wrapping_add(self, other: Self) -> Self {
+        u64::wrapping_add(self, other)
+    }
+    #[inline(always)]
+    fn xor(self, other: Self) -> Self {
+        self ^ other
+    }
+    #[inline(always)]
+    fn shift_left(self, bits: u32) -> Self {
+        self << bits
+    }
+    #[inline(always)]
+    fn rotate_left(self, bits: u32) -> Self {
+        u64::rotate_left(self, bits)
+    }
+}
+
+impl Lanes for f64 {
+    type Words = u64;
+    #[inline(always)]
+    fn from_high_bits(words: u64) -> Self {
+        f64::from_bits(words >> 12 | TWO)
+    }
+    #[inline(always)]
+    fn look_up(table: &[f64; TABLE], words: u64) -> Self {
+        table[words as usize % TABLE]
+    }
+    #[inline(always)]
+    fn mask_bits(mask: bool) -> u32 {
+        mask.into()
+    }
+}
+
+/// Work that can run on any lanes. `run` and all that it calls in its loops must be `#[inline(always)]`.
+pub(crate) trait Job {
+    type Output;
+    fn run<L: Lanes>(self) -> Self::Output;
+}
+
+/// An instruction set. Results are the same bits on all of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// One trial at a time, in plain `f64`.
+    Scalar,
+    /// Arrays, which the compiler maps to SSE2 or NEON.
+    Portable,
+    /// 256-bit x86 vectors.
+    Avx2,
+    /// 512-bit x86 vectors.
+    Avx512,
+}
+
+impl Level {
+    /// The levels that this CPU has, slowest first.
+    pub fn available() -> Vec<Self> {
+        let levels = [Self::Scalar, Self::Portable].into_iter();
+        #[cfg(target_arch = "x86_64")]
+        let levels = levels.chain([Self::Avx2, Self::Avx512].into_iter().filter(|&level| x86::has(level)));
+        levels.collect()
+    }
+
+    /// The fastest level that this CPU has.
+    pub fn best() -> Self {
+        Self::available().pop().unwrap_or(Self::Portable)
+    }
+
+    /// Runs the job at this level, or on portable lanes if the CPU lacks it.
+    pub(crate) fn dispatch<J: Job>(self, job: J) -> J::Output {
+        #[cfg(target_arch = "x86_64")]
+        let job = match x86::dispatch(self, job) {
+            Ok(output) => return output,
+            Err(job) => job,
+        };
+        if self == Self::Scalar { job.run::<f64>() } else { job.run::<Pack<f64, 4>>() }
+    }
+}

@@ -1,0 +1,136 @@
+//! Several vectors side by side. Independent chains hide each other's latency and share the loop's overhead.
+
+use std::ops::{Add, AddAssign, Div, Mul, Sub, SubAssign};
+
+use regretta::numerics::Real;
+
+use super::{Lanes, TABLE, Words};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pack<T, const N: usize>([T; N]);
+
+/// An array with the expression at each index. A closure would not inherit the caller's CPU features.
+macro_rules! each {
+    ($index:ident => $expression:expr) => {{
+        let $index = 0;
+        let mut parts = [$expression; N];
+        let mut $index = 1;
+        while $index < N {
+            parts[$index] = $expression;
+            $index += 1;
+        }
+        parts
+    }};
+}
+
+macro_rules! binary {
+    ($($method:ident),*) => {$(
+        #[inline(always)]
+        fn $method(self, other: Self) -> Self {
+            Self(each!(part => self.0[part].$method(other.0[part])))
+        }
+    )*};
+}
+
+macro_rules! operators {
+    ($($name:ident $method:ident),*) => {$(
+        impl<T: Real, const N: usize> $name for Pack<T, N> {
+            type Output = Self;
+            binary!($method);
+        }
+    )*};
+}
+
+operators!(Add add, Sub sub, Mul mul, Div div);
+
+impl<T: Real, const N: usize> AddAssign for Pack<T, N> {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl<T: Real, const N: usize> SubAssign for Pack<T, N> {
+    #[inline(always)]
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
+    }
+}
+
+impl<T: Lanes, const N: usize> Real for Pack<T, N> {
+    const LANES: usize = N * T::LANES;
+    type Mask = [T::Mask; N];
+
+    binary!(at_least, at_most);
+
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        Self([T::splat(value); N])
+    }
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self(each!(part => self.0[part].sqrt()))
+    }
+    #[inline(always)]
+    fn above(self, other: Self) -> Self::Mask {
+        each!(part => self.0[part].above(other.0[part]))
+    }
+    #[inline(always)]
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
+        Self(each!(part => T::select(mask[part], yes.0[part], no.0[part])))
+    }
+    #[inline(always)]
+    fn any(mask: Self::Mask) -> bool {
+        let mut bits = 0;
+        for part in mask {
+            bits |= T::mask_bits(part);
+        }
+        bits != 0
+    }
+    #[inline(always)]
+    fn lane(&self, index: usize) -> f64 {
+        self.0[index / T::LANES].lane(index % T::LANES)
+    }
+    #[inline(always)]
+    fn set_lane(&mut self, index: usize, value: f64) {
+        self.0[index / T::LANES].set_lane(index % T::LANES, value);
+    }
+}
+
+impl<T: Words, const N: usize> Words for Pack<T, N> {
+    binary!(wrapping_add, xor);
+
+    #[inline(always)]
+    fn load(words: &[u64]) -> Self {
+        Self(each!(part => T::load(&words[part * size_of::<T>() / 8..])))
+    }
+    #[inline(always)]
+    fn shift_left(self, bits: u32) -> Self {
+        Self(each!(part => self.0[part].shift_left(bits)))
+    }
+    #[inline(always)]
+    fn rotate_left(self, bits: u32) -> Self {
+        Self(each!(part => self.0[part].rotate_left(bits)))
+    }
+}
+
+impl<T: Lanes, const N: usize> Lanes for Pack<T, N> {
+    type Words = Pack<T::Words, N>;
+
+    #[inline(always)]
+    fn from_high_bits(words: Self::Words) -> Self {
+        Self(each!(part => T::from_high_bits(words.0[part])))
+    }
+    #[inline(always)]
+    fn look_up(table: &[f64; TABLE], words: Self::Words) -> Self {
+        Self(each!(part => T::look_up(table, words.0[part])))
+    }
+    #[inline(always)]
+    fn mask_bits(mask: Self::Mask) -> u32 {
+        let mut bits = 0;
+        for (index, part) in mask.into_iter().enumerate() {
+            bits |= T::mask_bits(part) << (index * T::LANES);
+        }
+        bits
+    }
+}

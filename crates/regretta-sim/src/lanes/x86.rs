@@ -1,0 +1,175 @@
+//! AVX2 and AVX-512 lanes: the only unsafe code in the project.
+//!
+//! Safety: the vector types are private, and reach other code only as the type parameter that [`dispatch`]
+//! gives a job after it has found the CPU feature that their intrinsics need.
+
+use std::arch::x86_64::*;
+use std::ops::{Add, AddAssign, Div, Mul, Sub, SubAssign};
+
+use regretta::numerics::Real;
+
+use super::{Job, Lanes, Level, Pack, TABLE, TWO, Words};
+
+pub(super) fn has(level: Level) -> bool {
+    match level {
+        Level::Avx2 => is_x86_feature_detected!("avx2"),
+        Level::Avx512 => is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq"),
+        _ => false,
+    }
+}
+
+/// Runs the job, or hands it back if `level` is not an x86 level that this CPU has.
+pub(super) fn dispatch<J: Job>(level: Level, job: J) -> Result<J::Output, J> {
+    #[target_feature(enable = "avx2")]
+    fn avx2<J: Job>(job: J) -> J::Output {
+        job.run::<Pack<Four, 4>>()
+    }
+    #[target_feature(enable = "avx512f,avx512dq")]
+    fn avx512<J: Job>(job: J) -> J::Output {
+        job.run::<Pack<Eight, 4>>()
+    }
+    match level {
+        Level::Avx2 if has(level) => Ok(unsafe { avx2(job) }),
+        Level::Avx512 if has(level) => Ok(unsafe { avx512(job) }),
+        _ => Err(job),
+    }
+}
+
+/// Methods whose bodies are intrinsics.
+macro_rules! methods {
+    ($(fn $name:ident $arguments:tt -> $output:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $name $arguments -> $output {
+            unsafe { $body }
+        }
+    )*};
+}
+
+macro_rules! vector {
+    ($name:ident($inner:ty): $($operator:ident $method:ident $intrinsic:ident),*) => {
+        #[derive(Clone, Copy, Debug)]
+        #[repr(transparent)]
+        struct $name($inner);
+
+        $(impl $operator for $name {
+            type Output = Self;
+            methods!(fn $method(self, other: Self) -> Self = Self($intrinsic(self.0, other.0)););
+        })*
+
+        impl AddAssign for $name {
+            #[inline(always)]
+            fn add_assign(&mut self, other: Self) {
+                *self = *self + other;
+            }
+        }
+
+        impl SubAssign for $name {
+            #[inline(always)]
+            fn sub_assign(&mut self, other: Self) {
+                *self = *self - other;
+            }
+        }
+    };
+}
+
+/// A vector has the layout of an array of its lanes.
+macro_rules! lane_access {
+    ($lanes:literal) => {
+        const LANES: usize = $lanes;
+        methods! {
+            fn lane(&self, index: usize) -> f64 = (*std::ptr::from_ref(self).cast::<[f64; $lanes]>())[index];
+            fn set_lane(&mut self, index: usize, value: f64) -> () =
+                (*std::ptr::from_mut(self).cast::<[f64; $lanes]>())[index] = value;
+        }
+        #[inline(always)]
+        fn any(mask: Self::Mask) -> bool {
+            Self::mask_bits(mask) != 0
+        }
+    };
+}
+
+vector!(Four(__m256d): Add add _mm256_add_pd, Sub sub _mm256_sub_pd, Mul mul _mm256_mul_pd, Div div _mm256_div_pd);
+vector!(Eight(__m512d): Add add _mm512_add_pd, Sub sub _mm512_sub_pd, Mul mul _mm512_mul_pd, Div div _mm512_div_pd);
+
+impl Real for Four {
+    type Mask = __m256d;
+    lane_access!(4);
+    methods! {
+        fn splat(value: f64) -> Self = Self(_mm256_set1_pd(value));
+        fn sqrt(self) -> Self = Self(_mm256_sqrt_pd(self.0));
+        fn at_least(self, other: Self) -> Self = Self(_mm256_max_pd(self.0, other.0));
+        fn at_most(self, other: Self) -> Self = Self(_mm256_min_pd(self.0, other.0));
+        fn above(self, other: Self) -> __m256d = _mm256_cmp_pd::<_CMP_GT_OQ>(self.0, other.0);
+        fn select(mask: __m256d, yes: Self, no: Self) -> Self = Self(_mm256_blendv_pd(no.0, yes.0, mask));
+    }
+}
+
+impl Real for Eight {
+    type Mask = __mmask8;
+    lane_access!(8);
+    methods! {
+        fn splat(value: f64) -> Self = Self(_mm512_set1_pd(value));
+        fn sqrt(self) -> Self = Self(_mm512_sqrt_pd(self.0));
+        fn at_least(self, other: Self) -> Self = Self(_mm512_max_pd(self.0, other.0));
+        fn at_most(self, other: Self) -> Self = Self(_mm512_min_pd(self.0, other.0));
+        fn above(self, other: Self) -> __mmask8 = _mm512_cmp_pd_mask::<_CMP_GT_OQ>(self.0, other.0);
+        fn select(mask: __mmask8, yes: Self, no: Self) -> Self = Self(_mm512_mask_blend_pd(mask, no.0, yes.0));
+    }
+}
+
+#[derive(Clone, Copy)]
+struct FourWords(__m256i);
+
+#[derive(Clone, Copy)]
+struct EightWords(__m512i);
+
+impl Words for FourWords {
+    methods! {
+        fn load(words: &[u64]) -> Self = Self(_mm256_loadu_si256(words[..4].as_ptr().cast()));
+        fn wrapping_add(self, other: Self) -> Self = Self(_mm256_add_epi64(self.0, other.0));
+        fn xor(self, other: Self) -> Self = Self(_mm256_xor_si256(self.0, other.0));
+        fn shift_left(self, bits: u32) -> Self = Self(_mm256_sllv_epi64(self.0, _mm256_set1_epi64x(bits.into())));
+        fn rotate_left(self, bits: u32) -> Self = {
+            let wrapped = _mm256_srlv_epi64(self.0, _mm256_set1_epi64x((64 - bits).into()));
+            Self(_mm256_or_si256(self.shift_left(bits).0, wrapped))
+        };
+    }
+}
+
+impl Words for EightWords {
+    methods! {
+        fn load(words: &[u64]) -> Self = Self(_mm512_loadu_si512(words[..8].as_ptr().cast()));
+        fn wrapping_add(self, other: Self) -> Self = Self(_mm512_add_epi64(self.0, other.0));
+        fn xor(self, other: Self) -> Self = Self(_mm512_xor_si512(self.0, other.0));
+        fn shift_left(self, bits: u32) -> Self = Self(_mm512_sllv_epi64(self.0, _mm512_set1_epi64(bits.into())));
+        fn rotate_left(self, bits: u32) -> Self = Self(_mm512_rolv_epi64(self.0, _mm512_set1_epi64(bits.into())));
+    }
+}
+
+/// Keeps a gather inside its table.
+const INDEX: i64 = TABLE as i64 - 1;
+
+impl Lanes for Four {
+    type Words = FourWords;
+    methods! {
+        fn from_high_bits(words: FourWords) -> Self =
+            Self(_mm256_castsi256_pd(_mm256_or_si256(_mm256_srli_epi64::<12>(words.0), _mm256_set1_epi64x(TWO as i64))));
+        fn look_up(table: &[f64; TABLE], words: FourWords) -> Self =
+            Self(_mm256_i64gather_pd::<8>(table.as_ptr(), _mm256_and_si256(words.0, _mm256_set1_epi64x(INDEX))));
+        fn mask_bits(mask: __m256d) -> u32 = _mm256_movemask_pd(mask) as u32;
+    }
+}
+
+impl Lanes for Eight {
+    type Words = EightWords;
+    methods! {
+        fn from_high_bits(words: EightWords) -> Self =
+            Self(_mm512_castsi512_pd(_mm512_or_si512(_mm512_srli_epi64::<12>(words.0), _mm512_set1_epi64(TWO as i64))));
+        fn look_up(table: &[f64; TABLE], words: EightWords) -> Self =
+            Self(_mm512_i64gather_pd::<8>(_mm512_and_si512(words.0, _mm512_set1_epi64(INDEX)), table.as_ptr()));
+    }
+    #[inline(always)]
+    fn mask_bits(mask: __mmask8) -> u32 {
+        mask.into()
+    }
+}
