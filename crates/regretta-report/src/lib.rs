@@ -1,1 +1,8 @@
 //! Numbers to SVG, PNG and HTML.
+
+mod draw;
+mod figure;
+mod page;
+
+pub use figure::{Axis, Figure, Series, Stroke};
+pub use page::{Page, Section};

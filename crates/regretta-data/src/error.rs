@@ -1,0 +1,54 @@
+use std::fmt;
+
+/// What an [`Error`] allows next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// One row is bad, and reading can go on.
+    Row,
+    /// The file cannot be read further.
+    File,
+    /// The caller stopped waiting for a pipe.
+    Interrupted,
+}
+
+/// A problem with a file, and where it is.
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct Error {
+    /// What it allows next.
+    pub kind: ErrorKind,
+    /// The file, line and column, as far as they are known.
+    place: String,
+    message: String,
+}
+
+impl Error {
+    /// A problem with the whole file.
+    pub fn file(name: &str, message: impl fmt::Display) -> Self {
+        Self { kind: ErrorKind::File, place: name.to_owned(), message: message.to_string() }
+    }
+
+    /// A problem with one row, at a place such as "data.csv, line 3".
+    pub fn row(place: String, message: impl fmt::Display) -> Self {
+        Self { kind: ErrorKind::Row, place, message: message.to_string() }
+    }
+
+    /// The same problem, but one that skipping the row does not solve.
+    #[must_use]
+    pub fn fatal(self) -> Self {
+        Self { kind: ErrorKind::File, ..self }
+    }
+
+    pub(crate) fn io(name: &str, error: &std::io::Error) -> Self {
+        let stopped = error.kind() == crate::source::STOPPED;
+        Self {
+            kind: if stopped { ErrorKind::Interrupted } else { ErrorKind::File },
+            ..Self::file(name, error)
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place, self.message)
+    }
+}

@@ -1,0 +1,112 @@
+//! Works out, from a file's first lines, its separator and where its header is.
+
+use std::collections::BTreeMap;
+
+use crate::cell::{Cell, Conventions};
+use crate::delimited::Delimited;
+use crate::lines::Lines;
+use crate::record::Record;
+use crate::{Options, find_name};
+
+/// In rising order of preference, when they fit equally: a comma may also be a decimal mark.
+const DELIMITERS: [u8; 4] = *b",|;\t";
+/// The most rows that may stand above the header.
+const PREAMBLE: usize = 30;
+
+pub(crate) struct Layout {
+    pub(crate) delimiter: u8,
+    /// Whether a space follows each separator.
+    pub(crate) spaced: bool,
+    /// The first records.
+    pub(crate) records: Vec<Record>,
+    /// The commonest number of cells among them, and how many have it.
+    pub(crate) width: usize,
+    agreeing: usize,
+}
+
+impl Layout {
+    fn with(head: &[u8], delimiter: u8, spaced: bool) -> Self {
+        let (mut reader, mut record) =
+            (Delimited::new(Lines::of(head), delimiter, spaced), Record::default());
+        let mut records = Vec::new();
+        // A line that cannot be read is reported when the reader proper reaches it.
+        while let result @ (Ok(true) | Err(_)) = reader.read(&mut record) {
+            records.extend(result.ok().map(|_| record.clone()));
+        }
+        let mut counts = BTreeMap::new();
+        records.iter().for_each(|record| *counts.entry(record.len()).or_insert(0) += 1);
+        let (width, agreeing) = counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or((0, 0));
+        Self { delimiter, spaced, records, width, agreeing }
+    }
+
+    pub(crate) fn of(head: &[u8]) -> Self {
+        let candidate = |delimiter: u8| {
+            let follows = |next: &[u8]| {
+                head.windows(2).filter(|pair| pair[0] == delimiter && next.contains(&pair[1])).count()
+            };
+            Self::with(head, delimiter, delimiter != b'\t' && follows(b" ") > 0 && follows(b"\"") == 0)
+        };
+        let layouts = DELIMITERS.into_iter().filter(|delimiter| head.contains(delimiter)).map(candidate);
+        let best = layouts.filter(|layout| layout.width > 1).max_by_key(|layout| layout.agreeing);
+        best.unwrap_or_else(|| Self::with(head, b',', false))
+    }
+
+    fn has_data(record: &Record) -> bool {
+        record
+            .cells()
+            .any(|cell| !matches!(Conventions::default().read(cell, &[]), Ok(Cell::Text(_) | Cell::Missing)))
+    }
+
+    /// Whether a record has the table's width and is not a title padded with separators.
+    fn is_full(&self, record: &Record) -> bool {
+        let filled = record.cells().filter(|cell| !cell.is_empty()).count();
+        let unnamed_index = record.cells().next() == Some("");
+        record.len() + 1 >= self.width
+            && (2 * filled > self.width || (unnamed_index && filled + 1 == self.width) || filled > 2)
+    }
+
+    /// The index of the header, or of the first row of data if there is no header.
+    pub(crate) fn first_row(&self, options: &Options) -> usize {
+        let records = &self.records[..self.records.len().min(PREAMBLE)];
+        if options.no_header {
+            return records
+                .iter()
+                .position(|record| self.is_full(record) || Self::has_data(record))
+                .unwrap_or(0);
+        }
+        let is_names = |record: &Record| {
+            self.is_full(record) && !Self::has_data(record) && record.cells().all(|cell| cell != "NA")
+        };
+        let names_known = |record: &Record| {
+            let cells: Vec<&str> = record.cells().collect();
+            options
+                .known_column
+                .as_ref()
+                .is_some_and(|known| is_names(record) && find_name(&cells, known).is_some())
+        };
+        // Else the first of the adjacent rows of names that lead into rows of data.
+        let leads_to_data = |index: usize| {
+            let run = records[index..]
+                .windows(2)
+                .take_while(|pair| pair[1].line == pair[0].line + 1 && is_names(&pair[1]))
+                .count();
+            let data = self.records[index + run + 1..].iter().take(3);
+            is_names(&records[index])
+                && data.len() > 0
+                && data.into_iter().all(|record| record.len() >= self.width && Self::has_data(record))
+        };
+        let first_full = records.iter().position(|record| self.is_full(record)).unwrap_or(0);
+        // A row of names under more than a few rows of data is a bad row, not the header.
+        let reach = records
+            .iter()
+            .enumerate()
+            .filter(|(_, record)| record.len() == self.width && Self::has_data(record))
+            .nth(2);
+        let reach = reach.filter(|_| self.width > 2).map_or(records.len(), |(index, _)| index);
+        records[..reach]
+            .iter()
+            .position(names_known)
+            .or_else(|| (0..reach).find(|&index| leads_to_data(index)))
+            .unwrap_or(first_full)
+    }
+}

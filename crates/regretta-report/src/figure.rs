@@ -1,0 +1,148 @@
+//! What a figure shows, apart from how it is drawn.
+
+/// The most points drawn of one line; more than a figure has pixels for.
+const MAX_POINTS: usize = 1200;
+
+/// An axis.
+#[derive(Clone, Debug)]
+pub struct Axis {
+    /// What it measures.
+    pub label: String,
+    pub(crate) log: bool,
+}
+
+impl Axis {
+    /// A linear axis.
+    pub fn linear(label: impl Into<String>) -> Self {
+        Self { label: label.into(), log: false }
+    }
+
+    /// A logarithmic axis. Points that are not positive are left out.
+    pub fn log(label: impl Into<String>) -> Self {
+        Self { label: label.into(), log: true }
+    }
+
+    /// Logarithmic if the values are positive and span more than a factor of 30.
+    pub fn fitting(label: impl Into<String>, values: impl Iterator<Item = f64>) -> Self {
+        let (low, high) =
+            values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+        Self { label: label.into(), log: low > 0.0 && high > 30.0 * low }
+    }
+}
+
+/// How a series is marked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stroke {
+    /// A measured line.
+    Solid,
+    /// A measured line with a marker at each point.
+    Marked,
+    /// A hairline, for long and jagged series.
+    Thin,
+    /// A bound.
+    Dashed,
+    /// A reference.
+    Dotted,
+    /// Points alone.
+    Scatter,
+}
+
+/// One line or cloud of points.
+#[derive(Clone, Debug)]
+pub struct Series {
+    /// Its name in the legend.
+    pub label: String,
+    /// Its points.
+    pub points: Vec<(f64, f64)>,
+    /// The interval around each point; empty if there is none.
+    pub intervals: Vec<[f64; 2]>,
+    pub(crate) stroke: Stroke,
+    /// Its place in the palette; `None` for grey.
+    pub(crate) colour: Option<usize>,
+}
+
+impl Series {
+    /// A series in the palette's `colour`.
+    pub fn new(
+        label: impl Into<String>,
+        stroke: Stroke,
+        colour: usize,
+        points: impl IntoIterator<Item = (f64, f64)>,
+    ) -> Self {
+        Self {
+            label: label.into(),
+            points: points.into_iter().collect(),
+            intervals: Vec::new(),
+            stroke,
+            colour: Some(colour),
+        }
+    }
+
+    /// A grey reference line.
+    pub fn reference(
+        label: impl Into<String>,
+        stroke: Stroke,
+        points: impl IntoIterator<Item = (f64, f64)>,
+    ) -> Self {
+        Self { colour: None, ..Self::new(label, stroke, 0, points) }
+    }
+
+    /// A line through measurements, each with its interval.
+    pub fn measured(
+        label: impl Into<String>,
+        colour: usize,
+        points: impl IntoIterator<Item = (f64, f64, [f64; 2])>,
+    ) -> Self {
+        let (points, intervals): (Vec<_>, _) =
+            points.into_iter().map(|(x, y, interval)| ((x, y), interval)).unzip();
+        Self { intervals, ..Self::new(label, Stroke::Marked, colour, points) }
+    }
+
+    /// A value for each round from `first` on. Of a long one, each stretch keeps its lowest and highest
+    /// point, so that no spike is lost.
+    pub fn over_rounds(
+        label: impl Into<String>,
+        stroke: Stroke,
+        colour: usize,
+        first: u64,
+        values: impl Iterator<Item = f64>,
+    ) -> Self {
+        let mut points: Vec<(f64, f64)> =
+            (first..).zip(values).map(|(round, value)| (round as f64, value)).collect();
+        if points.len() > MAX_POINTS {
+            let extremes = |stretch: &[(f64, f64)]| {
+                let by_value = |a: &&(f64, f64), b: &&(f64, f64)| a.1.total_cmp(&b.1);
+                let mut pair = [stretch.iter().min_by(by_value), stretch.iter().max_by(by_value)]
+                    .map(|point| *point.unwrap_or(&stretch[0]));
+                pair.sort_by(|a, b| a.0.total_cmp(&b.0));
+                pair
+            };
+            points = points
+                .chunks(2 * points.len() / MAX_POINTS + 1)
+                .flat_map(extremes)
+                .chain(points.last().copied())
+                .collect();
+        }
+        Self::new(label, stroke, colour, points)
+    }
+}
+
+/// A plot with two axes and a legend beside it.
+#[derive(Clone, Debug)]
+pub struct Figure {
+    /// Its title.
+    pub title: String,
+    /// The horizontal axis.
+    pub x: Axis,
+    /// The vertical axis.
+    pub y: Axis,
+    /// What it shows.
+    pub series: Vec<Series>,
+}
+
+impl Figure {
+    /// A figure.
+    pub fn new(title: impl Into<String>, x: Axis, y: Axis, series: impl IntoIterator<Item = Series>) -> Self {
+        Self { title: title.into(), x, y, series: series.into_iter().collect() }
+    }
+}

@@ -1,0 +1,90 @@
+//! One HTML page that needs no network and no script. The template escapes all text.
+
+use askama::Template;
+
+use crate::Figure;
+
+#[derive(Clone, Debug)]
+enum Block {
+    Text(String),
+    Figure(Figure),
+    Facts(Vec<(String, String)>),
+    Table(Vec<String>, Vec<Vec<String>>),
+}
+
+/// A heading and what stands under it.
+#[derive(Clone, Debug)]
+pub struct Section {
+    heading: String,
+    blocks: Vec<Block>,
+}
+
+impl Section {
+    /// An empty section.
+    pub fn new(heading: impl Into<String>) -> Self {
+        Self { heading: heading.into(), blocks: Vec::new() }
+    }
+
+    fn with(mut self, block: Block) -> Self {
+        self.blocks.push(block);
+        self
+    }
+
+    /// Adds a paragraph.
+    #[must_use]
+    pub fn text(self, text: impl Into<String>) -> Self {
+        self.with(Block::Text(text.into()))
+    }
+
+    /// Adds a figure.
+    #[must_use]
+    pub fn figure(self, figure: Figure) -> Self {
+        self.with(Block::Figure(figure))
+    }
+
+    /// Adds pairs of a name and a value.
+    #[must_use]
+    pub fn facts(self, facts: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        self.with(Block::Facts(facts.into_iter().map(|(name, value)| (name.into(), value.into())).collect()))
+    }
+
+    /// Adds a table.
+    #[must_use]
+    pub fn table(self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+        self.with(Block::Table(
+            header.iter().map(|&name| name.to_owned()).collect(),
+            rows.into_iter().collect(),
+        ))
+    }
+}
+
+/// A report. `Display` gives its HTML.
+#[derive(Clone, Debug, Template)]
+#[template(path = "page.html")]
+pub struct Page {
+    title: String,
+    sections: Vec<Section>,
+}
+
+impl Page {
+    /// A page.
+    pub fn new(title: impl Into<String>, sections: impl IntoIterator<Item = Section>) -> Self {
+        Self { title: title.into(), sections: sections.into_iter().collect() }
+    }
+
+    /// Its figures, in order.
+    pub fn figures(&self) -> impl Iterator<Item = &Figure> {
+        let blocks = self.sections.iter().flat_map(|section| &section.blocks);
+        blocks.filter_map(|block| if let Block::Figure(figure) = block { Some(figure) } else { None })
+    }
+
+    /// A figure as an element of the page, with ids of its own and a size that follows the window.
+    fn inline(figure: &Figure, section: &usize, block: &usize) -> String {
+        let id = format!("clip-{section}-{block}");
+        let svg = figure
+            .svg()
+            .replace("id=\"clip\"", &format!("id=\"{id}\""))
+            .replace("url(#clip)", &format!("url(#{id})"));
+        svg.replacen("<svg ", "<svg role=\"img\" viewBox=\"0 0 900 440\" ", 1)
+    }
+}
