@@ -1,14 +1,17 @@
 //! The `regretta` command: arguments in, result out. A library, so that the Python package ships it too.
 
+mod commands;
 mod output;
 mod terminal;
 
 use std::ffi::OsString;
 use std::io::Write;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use regretta_run::Error;
 
+use commands::Command;
+use output::Common;
 use terminal::Terminal;
 
 const BAD_INPUT: u8 = 2;
@@ -21,20 +24,16 @@ const INTERRUPTED: u8 = 130;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {}
-
-impl Command {
-    fn run(self, terminal: &Terminal) -> Result<u8, Error> {
-        match self {}
-    }
+    #[command(flatten)]
+    common: Common,
 }
 
 /// Runs the command line and returns its exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let cli = match Cli::try_parse_from(arguments) {
+    // So that a negative number gets the message of its own flag.
+    let parser = Cli::command().mut_subcommands(|command| command.allow_negative_numbers(true));
+    let cli = match parser.try_get_matches_from(arguments).and_then(|matches| Cli::from_arg_matches(&matches))
+    {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
@@ -42,7 +41,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     let terminal = Terminal::new();
-    cli.command.run(&terminal).unwrap_or_else(|error| {
+    cli.command.run(&cli.common, &terminal).unwrap_or_else(|error| {
         terminal.clear();
         let _ = writeln!(std::io::stderr(), "error: {error}");
         if matches!(error, Error::Interrupted) { INTERRUPTED } else { BAD_INPUT }

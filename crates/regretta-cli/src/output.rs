@@ -12,13 +12,13 @@ use crate::terminal::Terminal;
 #[command(next_help_heading = "Common options")]
 pub(crate) struct Common {
     /// The probability with which a guarantee may fail [default: 0.05]
-    #[arg(long, value_parser = probability, allow_negative_numbers = true)]
+    #[arg(global = true, long, value_parser = probability, allow_negative_numbers = true)]
     pub(crate) delta: Option<f64>,
     /// Print one JSON object instead of the summary
-    #[arg(long)]
+    #[arg(global = true, long)]
     json: bool,
     /// Write a self-contained HTML report
-    #[arg(long, value_name = "FILE.html")]
+    #[arg(global = true, long, value_name = "FILE.html")]
     pub(crate) report: Option<PathBuf>,
 }
 

@@ -45,6 +45,10 @@ impl Monitor for Terminal {
             self.bar.set_length(total.unwrap_or(u64::MAX));
             self.bar.set_position(done);
         }
+        self.keep_waiting()
+    }
+
+    fn keep_waiting(&self) -> bool {
         !INTERRUPTED.load(Ordering::Relaxed)
     }
 

@@ -20,6 +20,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn input(message: impl Into<String>) -> Self {
+        Self::Input(message.into())
+    }
+
     /// An adapter for `map_err` that names the file.
     pub fn io<E: Into<std::io::Error>>(path: &Path) -> impl Fn(E) -> Self {
         move |source| Self::Io { path: path.display().to_string(), source: source.into() }
@@ -29,5 +33,14 @@ impl Error {
 impl From<regretta::Error> for Error {
     fn from(error: regretta::Error) -> Self {
         Self::Input(error.to_string())
+    }
+}
+
+impl From<regretta_data::Error> for Error {
+    fn from(error: regretta_data::Error) -> Self {
+        match error.kind {
+            regretta_data::ErrorKind::Interrupted => Self::Interrupted,
+            _ => Self::Input(error.to_string()),
+        }
     }
 }

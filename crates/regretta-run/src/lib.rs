@@ -1,12 +1,36 @@
 //! The use cases behind the command line and the Python package.
 //!
-//! Each has a module with its settings, a `run` function and an [`Outcome`].
+//! Each has a module with its `Settings`, a `run` function and an [`Outcome`]. A setting is declared once: its
+//! field is the flag, its comment the help, and its name the key in a state file and in Python.
 
+pub mod audit;
+pub mod bound;
 mod error;
+mod files;
+pub mod learn;
 mod monitor;
 mod outcome;
+pub mod portfolio;
+pub mod provision;
+mod reading;
+pub mod reproduce;
+mod series;
+pub mod simulate;
+pub mod state;
 pub mod text;
 
 pub use error::Error;
+pub use files::keep_apart;
 pub use monitor::{Monitor, Unwatched};
 pub use outcome::{Outcome, write_report};
+pub use reading::Reading;
+pub use series::Series;
+
+/// The probability with which a guarantee may fail, unless the user says otherwise.
+pub const DEFAULT_DELTA: f64 = 0.05;
+
+/// Reads an enum's name as a flag's value, with the spelling that serde gives it.
+fn named<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_json::from_value(text.to_lowercase().into())
+        .map_err(|error| error.to_string().replace("variant", "name"))
+}

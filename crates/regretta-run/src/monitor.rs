@@ -4,6 +4,9 @@ pub trait Monitor {
     /// A `false` asks the run to save what it can and end with [`crate::Error::Interrupted`].
     fn proceed(&self, done: u64, total: Option<u64>) -> bool;
 
+    /// Whether to go on, asked while there is no progress to report.
+    fn keep_waiting(&self) -> bool;
+
     /// Shows a warning that does not stop the run.
     fn warn(&self, message: &str);
 }
@@ -16,5 +19,19 @@ impl Monitor for Unwatched {
         true
     }
 
+    fn keep_waiting(&self) -> bool {
+        true
+    }
+
     fn warn(&self, _message: &str) {}
+}
+
+/// Reports progress on every thousandth row.
+#[inline]
+pub(crate) fn pulse(monitor: &dyn Monitor, rows: u64) -> Result<(), crate::Error> {
+    if rows.is_multiple_of(1024) && !monitor.proceed(rows, None) {
+        Err(crate::Error::Interrupted)
+    } else {
+        Ok(())
+    }
 }

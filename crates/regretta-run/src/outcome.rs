@@ -1,14 +1,15 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use regretta_report::Page;
 use serde::Serialize;
 
-use crate::Error;
+use crate::{Error, files};
 
 /// A finished run. `Serialize` gives its `--json` object and `Display` its summary.
 pub trait Outcome: Serialize + Display {
-    /// One self-contained HTML page.
-    fn report(&self) -> Result<String, Error>;
+    /// Its report.
+    fn page(&self) -> Page;
 
     /// Whether every limit that the user set was met.
     fn limits_met(&self) -> bool {
@@ -18,5 +19,5 @@ pub trait Outcome: Serialize + Display {
 
 /// Writes the outcome's page to `path`.
 pub fn write_report(outcome: &impl Outcome, path: &Path) -> Result<(), Error> {
-    std::fs::write(path, outcome.report()?).map_err(Error::io(path))
+    files::write(path, outcome.page().to_string().as_bytes())
 }

@@ -1,6 +1,7 @@
 //! Numbers and guarantees in words, the same for every summary and report.
 
 use regretta::Guarantee;
+use regretta_report::Section;
 
 /// A number to five significant digits, with an exponent only when it is very large or small.
 pub fn number(value: f64) -> String {
@@ -30,7 +31,13 @@ pub fn percent(probability: f64) -> String {
 pub fn claim(guarantee: &Guarantee) -> String {
     let name = &guarantee.name;
     let Some(value) = guarantee.value else {
-        return format!("none ({name}): {}", guarantee.reason.as_deref().unwrap_or_default());
+        let reference = guarantee
+            .reference
+            .map_or(String::new(), |value| format!("; the formula gives {}", number(value)));
+        return format!(
+            "no guarantee ({name}): {}{reference}",
+            guarantee.reason.as_deref().unwrap_or_default()
+        );
     };
     let confidence = if guarantee.confidence == 1.0 {
         "with certainty".to_owned()
@@ -38,7 +45,7 @@ pub fn claim(guarantee: &Guarantee) -> String {
         format!("with probability {}", percent(guarantee.confidence))
     };
     let trivial = match guarantee.trivial {
-        Some(_) if guarantee.capped => "; this is the trivial bound, the formula is no better".to_owned(),
+        Some(_) if guarantee.capped => "; this is the trivial bound, the analysis is no better".to_owned(),
         Some(trivial) => format!("; the trivial bound is {}", number(trivial)),
         None => String::new(),
     };
@@ -52,4 +59,58 @@ pub fn conditions(guarantee: &Guarantee) -> String {
     }
     let assumptions = guarantee.assumptions.iter().map(|a| format!("    {:<9} {}\n", a.status, a.statement));
     format!("    {:<9} {}\n{}", "against", guarantee.comparator, assumptions.collect::<String>())
+}
+
+/// A line of a summary: a name and its value.
+pub(crate) type Fact = (String, String);
+
+pub(crate) fn fact(name: &str, value: impl ToString) -> Fact {
+    (name.to_owned(), value.to_string())
+}
+
+/// Facts as lines with their values in one column.
+pub(crate) fn aligned(facts: &[Fact]) -> String {
+    columns(&facts.iter().map(|(name, value)| vec![name.clone(), value.clone()]).collect::<Vec<_>>())
+}
+
+/// Rows as lines with their cells in columns. Control characters in users' text never reach the terminal.
+pub(crate) fn columns(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| {
+        rows.iter()
+            .filter(|row| column + 1 < row.len())
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    };
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().enumerate().map(|(column, cell)| format!("{cell:<0$}  ", width(column)));
+        cells.collect::<String>().trim_end().replace(char::is_control, " ") + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+pub(crate) fn interval([low, high]: [f64; 2]) -> String {
+    format!("{} to {}", number(low), number(high))
+}
+
+/// A guarantee with its conditions, for a report.
+pub(crate) fn guarantee_section(heading: &str, guarantee: &Guarantee) -> Section {
+    let section = Section::new(heading)
+        .facts([fact("statement", claim(guarantee)), fact("against", &guarantee.comparator)]);
+    let rows = guarantee
+        .assumptions
+        .iter()
+        .map(|assumption| vec![assumption.statement.clone(), assumption.status.to_string()]);
+    if guarantee.value.is_some() { section.table(&["Assumption", "Status"], rows) } else { section }
+}
+
+/// The settings that are in force and the data's fingerprint, for a report.
+pub(crate) fn provenance(settings: &impl serde::Serialize, source: &str, hash: Option<&str>) -> Section {
+    let mut facts = vec![fact("data", source)];
+    facts.extend(hash.map(|hash| fact("SHA-256", hash)));
+    facts.extend(crate::state::stated(settings).map(|(name, value)| {
+        (name.replace('_', " "), value.as_str().map_or(value.to_string(), str::to_owned))
+    }));
+    facts.push(fact("regretta", env!("CARGO_PKG_VERSION")));
+    Section::new("Settings and data").facts(facts)
 }

@@ -13,6 +13,19 @@ use crate::{Metric, Plan, Scenario};
 /// A bound's key in the output, the metric that it is on, and the bound.
 pub(crate) type Claim = (&'static str, Metric, Guarantee);
 
+/// B3 and the corollaries that it repairs.
+pub fn independent_bounds(problem: &Problem, loss_noise: f64) -> Result<[Claim; 6], Error> {
+    let bounds = problem.independent(loss_noise)?;
+    Ok([
+        ("independent_regret", Metric::Regret, bounds.regret),
+        ("stochastic_regret", Metric::StochasticRegret, bounds.stochastic_regret),
+        ("pseudo_regret", Metric::PseudoRegret, bounds.pseudo_regret),
+        ("excess_risk", Metric::ExcessRisk, bounds.excess_risk),
+        ("corollary_1_as_printed", Metric::Regret, problem.corollary_1_as_printed(loss_noise)?),
+        ("corollary_3_as_printed", Metric::ExcessRisk, problem.corollary_3_as_printed()),
+    ])
+}
+
 impl Geometry<'_> {
     fn problem_in(&self, dimension: usize) -> Result<Problem, Error> {
         let Scenario { losses, noise, horizon, delta, .. } = self.scenario;
@@ -52,19 +65,7 @@ impl Geometry<'_> {
             ("azuma", Metric::Regret, problem.azuma(self.sure_bound())?),
         ];
         if self.scenario.losses.costs == Costs::Independent {
-            let bounds = problem.independent(self.cost_noise())?;
-            paper.extend([
-                ("independent_regret", Metric::Regret, bounds.regret),
-                ("stochastic_regret", Metric::StochasticRegret, bounds.stochastic_regret),
-                ("pseudo_regret", Metric::PseudoRegret, bounds.pseudo_regret),
-                ("excess_risk", Metric::ExcessRisk, bounds.excess_risk),
-                (
-                    "corollary_1_as_printed",
-                    Metric::Regret,
-                    problem.corollary_1_as_printed(self.cost_noise())?,
-                ),
-                ("corollary_3_as_printed", Metric::ExcessRisk, problem.corollary_3_as_printed()),
-            ]);
+            paper.extend(independent_bounds(&problem, self.cost_noise())?);
         }
         if matches!(step, Step::Paper { .. }) {
             return Ok(paper);

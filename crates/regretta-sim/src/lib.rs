@@ -16,6 +16,7 @@ mod tally;
 mod ziggurat;
 
 pub use engine::Machine;
+pub use guarantees::independent_bounds;
 pub use lanes::Level;
 pub use plan::Plan;
 pub use samples::{Metric, Samples};

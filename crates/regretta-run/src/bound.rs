@@ -1,0 +1,354 @@
+//! `bound`: every bound that applies to some constants, and the rounds that each needs to reach a level.
+
+use std::fmt;
+
+use regretta::bounds::{
+    BanditProblem, ConstrainedProblem, ConstraintConstants, Probes, Problem, lemmas, lower, rounds_until,
+};
+use regretta::learners::{DualSteps, DualUpdate};
+use regretta::{Guarantee, check};
+use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
+use serde::{Deserialize, Serialize};
+
+use crate::text::{self, number, percent};
+use crate::{DEFAULT_DELTA, Error};
+
+/// The constants. The defaults are those of the paper's Experiment 1.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[command(about = None, long_about = None)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The losses' strong convexity; 0 for merely convex ones [default: 1]
+    #[arg(long, value_name = "ALPHA")]
+    strong_convexity: Option<f64>,
+    /// A bound on the norm of the true gradients [default: 3]
+    #[arg(long, value_name = "G")]
+    gradient_bound: Option<f64>,
+    /// The sub-Gaussian scale of the gradient noise [default: 0.15]
+    #[arg(long, value_name = "SIGMA")]
+    noise: Option<f64>,
+    /// The decision set's diameter [default: 2]
+    #[arg(long, value_name = "D")]
+    diameter: Option<f64>,
+    /// The number of coordinates [default: 5]
+    #[arg(long)]
+    dimension: Option<usize>,
+    /// The number of rounds [default: 1000]
+    #[arg(long, value_name = "T")]
+    horizon: Option<u64>,
+    /// Also find the rounds until the average regret is at most this
+    #[arg(long, value_name = "LEVEL")]
+    average_regret: Option<f64>,
+    /// A sure bound on the noisy gradients, which makes Azuma's curve a guarantee
+    #[arg(long, value_name = "G")]
+    sure_gradient_bound: Option<f64>,
+    /// For independent, identically distributed losses: sigma_V (the gradient bound always serves)
+    #[arg(long, value_name = "SIGMA_V")]
+    loss_noise: Option<f64>,
+    /// For bandit feedback: the sub-Gaussian scale of the noise on the values
+    #[arg(long, help_heading = "Bandit feedback", value_name = "SIGMA")]
+    value_noise: Option<f64>,
+    /// A bound on the size of the losses, for the one-point learner
+    #[arg(long, help_heading = "Bandit feedback", value_name = "C")]
+    value_bound: Option<f64>,
+    /// The radius of a ball inside the set [default: the set is taken to be a ball]
+    #[arg(long, help_heading = "Bandit feedback", value_name = "R")]
+    inner_radius: Option<f64>,
+    /// The number of stochastic long-run constraints; needs the four flags below
+    #[arg(long, help_heading = "Long-run constraints", value_name = "M")]
+    constraints: Option<usize>,
+    /// Their Lipschitz constant
+    #[arg(long, help_heading = "Long-run constraints", value_name = "L")]
+    constraint_lipschitz: Option<f64>,
+    /// A bound on their size, with the noise
+    #[arg(long, help_heading = "Long-run constraints", value_name = "B")]
+    constraint_bound: Option<f64>,
+    /// The sub-Gaussian scale of their noise
+    #[arg(long, help_heading = "Long-run constraints", value_name = "SIGMA")]
+    constraint_noise: Option<f64>,
+    /// The room with which some decision meets them all
+    #[arg(long, help_heading = "Long-run constraints", value_name = "ZETA")]
+    slater_margin: Option<f64>,
+    /// The probability with which a bound may fail.
+    #[arg(skip)]
+    pub delta: Option<f64>,
+}
+
+type Keyed<T> = Vec<(&'static str, T)>;
+
+/// Serialises pairs as an object, in their order.
+pub(crate) fn as_object<S: serde::Serializer>(
+    pairs: &[(impl Serialize, impl Serialize)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
+}
+
+struct Constants<'a> {
+    settings: &'a Settings,
+    strong_convexity: f64,
+    gradient_bound: f64,
+    noise: f64,
+    diameter: f64,
+    dimension: usize,
+    delta: f64,
+}
+
+impl Constants<'_> {
+    fn problem(&self, noise: f64, horizon: u64) -> Result<Problem, regretta::Error> {
+        Problem::new(
+            self.strong_convexity,
+            self.gradient_bound,
+            noise,
+            self.diameter,
+            self.dimension,
+            horizon,
+            self.delta,
+        )
+    }
+
+    fn strongly_convex(&self, horizon: u64) -> Result<Keyed<Guarantee>, regretta::Error> {
+        let (settings, problem) = (self.settings, self.problem(self.noise, horizon)?);
+        let mut bounds = vec![
+            ("theorem_1", problem.theorem_1()),
+            ("theorem_1_plus", problem.theorem_1_plus()),
+            ("damped", problem.damped(problem.best_damping())?),
+            ("azuma", problem.azuma(settings.sure_gradient_bound)?),
+        ];
+        if let Some(loss_noise) = settings.loss_noise {
+            bounds.extend(
+                regretta_sim::independent_bounds(&problem, loss_noise)?.map(|(key, _, bound)| (key, bound)),
+            );
+        }
+        if let Some(noise) = settings.value_noise {
+            // Any point of the set is within a diameter of the inner ball's far side.
+            let inner = settings.inner_radius.unwrap_or(self.diameter / 2.0);
+            let one = settings.value_bound.map(|value_bound| ("one_point", Probes::One { value_bound }));
+            for (key, probes) in one.into_iter().chain([("two_point", Probes::Two)]) {
+                let bandit =
+                    BanditProblem::new(self.problem(noise, horizon)?, inner, self.diameter - inner, probes)?;
+                let mut bound = bandit.bound(bandit.best_radius())?;
+                bound = bound
+                    .assuming(regretta::Status::Assumed, format!("the set holds a ball of radius {inner}"));
+                bounds.push((key, bound));
+            }
+        }
+        Ok(bounds)
+    }
+
+    fn constrained(&self, horizon: u64) -> Result<Keyed<Guarantee>, regretta::Error> {
+        let Settings {
+            constraints,
+            constraint_lipschitz,
+            constraint_bound,
+            constraint_noise,
+            slater_margin,
+            ..
+        } = *self.settings;
+        let constants = match (
+            constraints,
+            [constraint_lipschitz, constraint_bound, constraint_noise, slater_margin],
+        ) {
+            (Some(count), [Some(lipschitz), Some(bound), Some(noise), Some(margin)]) => {
+                ConstraintConstants::new(count, lipschitz, bound, noise, margin)?
+            }
+            (None, [None, None, None, None]) => return Ok(Vec::new()),
+            _ => {
+                let problem = "need all of --constraints, --constraint-lipschitz, --constraint-bound, --constraint-noise and --slater-margin";
+                return Err(regretta::Error::invalid("long-run constraints", problem));
+            }
+        };
+        let problem =
+            ConstrainedProblem::new(self.gradient_bound, self.diameter, constants, horizon, self.delta)?;
+        let steps = DualSteps::balanced(self.diameter, self.gradient_bound, horizon)?;
+        let [observed, drift] = [DualUpdate::Observed, DualUpdate::DriftPlusPenalty]
+            .map(|update| problem.primal_dual(steps, update));
+        let printed = problem.theorem_3_as_printed();
+        Ok(vec![
+            ("primal_dual_regret", observed.regret),
+            ("primal_dual_violation", observed.violation),
+            ("drift_plus_penalty_regret", drift.regret),
+            ("drift_plus_penalty_violation", drift.violation),
+            ("theorem_3_regret_as_printed", printed.regret),
+            ("theorem_3_violation_as_printed", printed.violation),
+        ])
+    }
+
+    fn upper(&self, horizon: u64) -> Result<Keyed<Guarantee>, regretta::Error> {
+        let constrained = self.constrained(horizon)?;
+        let mut bounds = if self.strong_convexity == 0.0 && !constrained.is_empty() {
+            Vec::new()
+        } else {
+            self.strongly_convex(horizon)?
+        };
+        bounds.extend(constrained);
+        Ok(bounds)
+    }
+
+    fn lower(&self, horizon: u64) -> Result<Keyed<Guarantee>, regretta::Error> {
+        let mut bounds = vec![("gradients", lower::gradients(&self.problem(self.noise, horizon)?))];
+        if let Some(noise) = self.settings.value_noise {
+            let problem = self.problem(noise, horizon)?;
+            bounds.extend([
+                ("values", lower::values(&problem)),
+                ("epochs", lower::epochs(&problem)),
+                ("theorem_2_as_printed", lower::theorem_2_as_printed(&problem)),
+            ]);
+        }
+        Ok(bounds)
+    }
+
+    fn lemmas(&self, horizon: u64) -> Result<Keyed<f64>, regretta::Error> {
+        let mut values =
+            vec![("noise_norm", lemmas::noise_norm(self.noise, self.dimension, horizon, self.delta)?)];
+        if self.settings.loss_noise.is_some() && self.strong_convexity > 0.0 {
+            values.push(("iterate_error", lemmas::iterate_error(&self.problem(self.noise, horizon)?)));
+        }
+        Ok(values)
+    }
+}
+
+/// The bounds.
+#[derive(Debug, Serialize)]
+pub struct Outcome {
+    /// The constants used, with the defaults filled in.
+    settings: Settings,
+    #[serde(serialize_with = "as_object")]
+    bounds: Keyed<Guarantee>,
+    #[serde(serialize_with = "as_object")]
+    lower_bounds: Keyed<Guarantee>,
+    /// For each bound on the regret, the least horizon with the average regret asked for.
+    #[serde(serialize_with = "as_object")]
+    rounds_needed: Keyed<Option<u64>>,
+    #[serde(serialize_with = "as_object")]
+    lemmas: Keyed<f64>,
+    #[serde(skip)]
+    curves: Vec<Series>,
+}
+
+fn is_on_regret(key: &str) -> bool {
+    !(key.contains("violation") || key.contains("as_printed") || key == "excess_risk")
+}
+
+/// Computes the bounds.
+pub fn run(mut settings: Settings) -> Result<Outcome, Error> {
+    let horizon = *settings.horizon.get_or_insert(1000);
+    let constants = Constants {
+        strong_convexity: check::non_negative(
+            "strong_convexity",
+            *settings.strong_convexity.get_or_insert(1.0),
+        )?,
+        gradient_bound: *settings.gradient_bound.get_or_insert(3.0),
+        noise: *settings.noise.get_or_insert(0.15),
+        diameter: *settings.diameter.get_or_insert(2.0),
+        dimension: *settings.dimension.get_or_insert(5),
+        delta: *settings.delta.get_or_insert(DEFAULT_DELTA),
+        settings: &settings,
+    };
+    let bounds = constants.upper(horizon)?;
+    let lower_bounds = if constants.strong_convexity > 0.0 { constants.lower(horizon)? } else { Vec::new() };
+    let (mut rounds_needed, mut curves) = (Vec::new(), Vec::new());
+    for (index, (key, bound)) in bounds.iter().enumerate().filter(|(_, (key, _))| is_on_regret(key)) {
+        let at = |horizon| Ok(constants.upper(horizon)?.swap_remove(index).1);
+        if let Some(level) = settings.average_regret.filter(|_| bound.reference.is_none()) {
+            rounds_needed.push((*key, rounds_until(level, at)?));
+        }
+        let horizons = (0..=40).map(|step| libm::pow(100.0 * horizon as f64, f64::from(step) / 40.0) as u64);
+        let points = horizons.filter_map(|horizon| Some((horizon as f64, at(horizon).ok()?.value?)));
+        curves.push(Series::new(key.replace('_', " "), Stroke::Solid, curves.len(), points));
+    }
+    let lemmas = constants.lemmas(horizon)?;
+    Ok(Outcome { settings, bounds, lower_bounds, rounds_needed, lemmas, curves })
+}
+
+/// What a lower bound says, in one line.
+pub(crate) fn lower_claim(bound: &Guarantee) -> String {
+    bound.value.map_or_else(
+        || text::claim(bound),
+        |value| {
+            format!(
+                "at least {} with probability {} or more, against {} ({})",
+                number(value),
+                percent(bound.confidence),
+                bound.comparator,
+                bound.name
+            )
+        },
+    )
+}
+
+impl Outcome {
+    fn lower_facts(&self) -> Vec<text::Fact> {
+        self.lower_bounds.iter().map(|(key, bound)| text::fact(key, lower_claim(bound))).collect()
+    }
+
+    fn round_facts(&self) -> Vec<text::Fact> {
+        let rounds =
+            |rounds: &Option<u64>| rounds.map_or("not within 2^62".to_owned(), |rounds| rounds.to_string());
+        self.rounds_needed.iter().map(|(key, needed)| text::fact(key, rounds(needed))).collect()
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let constants: Vec<String> = crate::state::stated(&self.settings)
+            .map(|(name, value)| format!("{} {value}", name.replace('_', " ")))
+            .collect();
+        writeln!(f, "For {}:\n", constants.join(", "))?;
+        // Conditions that every bound shares are printed once.
+        let valid = || self.bounds.iter().map(|(_, bound)| bound).filter(|bound| bound.value.is_some());
+        let is_shared = |statement: &String| {
+            valid().all(|bound| bound.assumptions.iter().any(|held| held.statement == *statement))
+        };
+        for (key, bound) in &self.bounds {
+            let mut own = bound.clone();
+            own.assumptions.retain(|assumption| !is_shared(&assumption.statement));
+            write!(f, "{key}: {}\n{}", text::claim(bound), text::conditions(&own))?;
+            let terms: Vec<String> =
+                bound.terms.iter().map(|(name, &value)| format!("{name} {}", number(value))).collect();
+            if !terms.is_empty() {
+                writeln!(f, "    {:<9} {}", "terms", terms.join(", "))?;
+            }
+        }
+        for assumption in
+            valid().take(1).flat_map(|bound| &bound.assumptions).filter(|held| is_shared(&held.statement))
+        {
+            write!(f, "\nAll assume that {}.", assumption.statement)?;
+        }
+        if !self.lower_bounds.is_empty() {
+            write!(
+                f,
+                "\n\nFor every learner, on some losses with Gaussian noise, the regret is\n{}",
+                text::aligned(&self.lower_facts())
+            )?;
+        }
+        if let Some(level) = self.settings.average_regret {
+            write!(
+                f,
+                "\nRounds until the average regret is at most {level}\n{}",
+                text::aligned(&self.round_facts())
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl crate::Outcome for Outcome {
+    fn page(&self) -> Page {
+        let figure = Figure::new(
+            "Regret bounds against the horizon",
+            Axis::log("rounds"),
+            Axis::log("bound"),
+            self.curves.clone(),
+        );
+        let mut sections = vec![Section::new("Overview").figure(figure)];
+        sections.extend(self.bounds.iter().map(|(key, bound)| text::guarantee_section(key, bound)));
+        sections.push(Section::new("Lower bounds on every learner's regret").facts(self.lower_facts()));
+        sections.extend(self.settings.average_regret.map(|level| {
+            Section::new(format!("Rounds until the average regret is at most {level}"))
+                .facts(self.round_facts())
+        }));
+        sections.push(text::provenance(&self.settings, "constants", None));
+        Page::new("regretta bound", sections)
+    }
+}

@@ -1,0 +1,223 @@
+//! The result of `provision` as JSON, as text and as a report.
+
+use std::fmt;
+
+use regretta::Status::{Assumed, Checked, Enforced};
+use regretta::numerics::Solution;
+use regretta::{Guarantee, Learner};
+use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
+use regretta_solve::capacity::MAX_WEIGHT;
+use serde::Serialize;
+
+use super::{Planner, Rounds, Settings, Stretch};
+use crate::text::{self, Fact, fact, number, percent};
+
+#[derive(Debug, Default, Serialize)]
+struct BestFixed {
+    cost: Option<f64>,
+    /// On 1, the last three demands, and the demand a period ago.
+    weights: Option<Vec<f64>>,
+    /// How far the least cost can be below `cost`.
+    gap: Option<f64>,
+    reason: Option<&'static str>,
+}
+
+/// What `provision` found.
+#[derive(Debug, Serialize)]
+pub struct Outcome {
+    rounds: u64,
+    cost: f64,
+    shortfall: f64,
+    limit_met: bool,
+    budget_left: f64,
+    worst_round: Stretch,
+    worst_period: Stretch,
+    best_fixed: BestFixed,
+    /// In units of capacity, as is the certificate.
+    regret: Option<f64>,
+    certificate: Guarantee,
+    shortfall_guarantee: Guarantee,
+    next_capacity: Option<f64>,
+    settings: Settings,
+    /// The scored rounds of this run.
+    #[serde(skip)]
+    pub history: Rounds,
+    #[serde(skip)]
+    source: (String, Option<String>),
+}
+
+impl Planner {
+    fn certificate(&self) -> Guarantee {
+        let (limit, paid) = (self.provisioner.terms().max_shortfall, self.service.capacity());
+        let comparator = format!(
+            "the cheapest fixed weighting of 1, the last three demands and the demand a period ago that keeps the limit, with weights up to {MAX_WEIGHT}"
+        );
+        Guarantee::new("C5", paid - self.summary.least_capacity(limit), 0.0, comparator)
+            .assuming(Checked, "no demand is negative")
+            .assuming(
+                Enforced,
+                "the regret is total capacity, and takes no account of whether the learner kept the limit",
+            )
+            .capped_at(paid - (1.0 - limit) * self.service.demand())
+    }
+
+    fn shortfall_guarantee(&self) -> Guarantee {
+        let terms = self.provisioner.terms();
+        let guarantee =
+            Guarantee::new("S1", terms.max_shortfall, 0.0, "all demand so far, after every round");
+        match (terms.max_demand, &self.breach) {
+            (None, _) => guarantee.withdraw("it needs --max-demand"),
+            (_, Some(breach)) => guarantee.withdraw(breach),
+            (Some(bound), None) => guarantee
+                .assuming(Checked, format!("no demand so far is above {bound}"))
+                .assuming(Assumed, "nor will a later one be")
+                .assuming(
+                    Enforced,
+                    "the capacity never falls below (1 - limit) x that bound - the budget left",
+                ),
+        }
+    }
+}
+
+impl Outcome {
+    pub(super) fn new(
+        planner: &Planner,
+        best: Option<Solution>,
+        history: Rounds,
+        series: &crate::Series,
+    ) -> Self {
+        let service = &planner.service;
+        let share = |total: f64| if service.demand() > 0.0 { total / service.demand() } else { 0.0 };
+        let regret = best.as_ref().map(|best| service.capacity() - best.upper);
+        let gone = BestFixed {
+            reason: Some("it needs the rows of earlier runs, which are gone; the certificate covers them"),
+            ..BestFixed::default()
+        };
+        let solved = |best: Solution| BestFixed {
+            cost: Some(share(best.upper)),
+            gap: Some(share(best.upper - best.lower)),
+            weights: Some(best.weights),
+            reason: None,
+        };
+        Self {
+            rounds: service.rounds(),
+            cost: service.cost(),
+            shortfall: service.shortfall(),
+            limit_met: service.limit_met(),
+            budget_left: service.budget(),
+            worst_round: planner.worst_round,
+            worst_period: planner.worst_period,
+            best_fixed: best.map_or(gone, solved),
+            regret,
+            certificate: planner.certificate(),
+            shortfall_guarantee: planner.shortfall_guarantee(),
+            next_capacity: planner.settings.capacity.is_none().then(|| planner.provisioner.decide()[0]),
+            settings: planner.settings.clone(),
+            history,
+            source: (series.source.clone(), series.hash.clone()),
+        }
+    }
+
+    fn facts(&self) -> Vec<Fact> {
+        let (verdict, limit) =
+            (if self.limit_met { "met" } else { "NOT MET" }, self.settings.max_shortfall.unwrap_or_default());
+        let stretch = |Stretch { first_round, demand, unserved }, place| {
+            if unserved > 0.0 {
+                format!("{} of {} unserved, {place} round {first_round}", number(unserved), number(demand))
+            } else {
+                "nothing unserved".to_owned()
+            }
+        };
+        let mut facts = vec![
+            fact("scored rounds", self.rounds),
+            fact("cost", format!("{} units of capacity for each unit of demand", number(self.cost))),
+            fact(
+                "shortfall",
+                format!(
+                    "{} of demand: the limit of {} is {verdict}",
+                    percent(self.shortfall),
+                    percent(limit)
+                ),
+            ),
+            fact("budget left", number(self.budget_left)),
+            fact("worst round", stretch(self.worst_round, "in")),
+            fact("worst period", stretch(self.worst_period, "from")),
+            fact("sure shortfall", text::claim(&self.shortfall_guarantee)),
+        ];
+        facts.extend(self.next_capacity.map(|capacity| fact("next capacity", number(capacity))));
+        facts.push(match self.best_fixed.cost.zip(self.regret) {
+            Some((cost, regret)) => fact(
+                "best fixed policy",
+                format!("costs {}; the regret is {} units of capacity", number(cost), number(regret)),
+            ),
+            None => fact(
+                "best fixed policy",
+                format!("not solved: {}", self.best_fixed.reason.unwrap_or_default()),
+            ),
+        });
+        facts.push(fact("certificate", format!("the regret is {}", text::claim(&self.certificate))));
+        facts
+    }
+
+    fn figures(&self) -> Vec<Figure> {
+        /// The rounds of the close-up.
+        const RECENT: usize = 400;
+        let line = |label, colour, values: &[f64]| {
+            Series::over_rounds(
+                label,
+                Stroke::Thin,
+                colour,
+                self.rounds + 1 - values.len() as u64,
+                values.iter().copied(),
+            )
+        };
+        let Rounds { demand, capacity, budget } = &self.history;
+        let served = |title, from: usize| {
+            let series = [line("capacity", 1, &capacity[from..]), line("demand", 0, &demand[from..])];
+            Figure::new(
+                title,
+                Axis::linear("scored round"),
+                Axis::fitting("demand", demand[from..].iter().chain(&capacity[from..]).copied()),
+                series,
+            )
+        };
+        let mut figures = vec![served("Demand and capacity", 0)];
+        figures
+            .extend((demand.len() > 2 * RECENT).then(|| served("The latest rounds", demand.len() - RECENT)));
+        let zero = Series::reference(
+            "limit",
+            Stroke::Dashed,
+            [self.rounds + 1 - budget.len() as u64, self.rounds].map(|round| (round as f64, 0.0)),
+        );
+        figures.push(Figure::new(
+            "Shortfall budget left",
+            Axis::linear("scored round"),
+            Axis::linear("units of demand"),
+            [line("budget", 2, budget), zero],
+        ));
+        figures
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", text::aligned(&self.facts()), text::conditions(&self.certificate))
+    }
+}
+
+impl crate::Outcome for Outcome {
+    fn page(&self) -> Page {
+        let sections = [
+            Section::new("Result").facts(self.facts()),
+            self.figures().into_iter().fold(Section::new("Over time"), Section::figure),
+            text::guarantee_section("Certificate of the cost", &self.certificate),
+            text::guarantee_section("Guarantee of the shortfall", &self.shortfall_guarantee),
+            text::provenance(&self.settings, &self.source.0, self.source.1.as_deref()),
+        ];
+        Page::new("regretta provision", sections)
+    }
+
+    fn limits_met(&self) -> bool {
+        self.limit_met
+    }
+}
