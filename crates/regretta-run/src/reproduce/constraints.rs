@@ -116,19 +116,24 @@ pub(super) fn count(lab: &Lab<'_>) -> Result<Panel, Error> {
         regrets.push(lab.point(count as f64, &run, Metric::Regret));
         violations.push(lab.point(count as f64, &run, Metric::Violation));
     }
-    let ((_, first, [first_low, first_high]), (_, last, [last_low, last_high])) =
-        (violations[0], violations[violations.len() - 1]);
-    let change =
-        fit::Estimate { value: last - first, interval: [last_low - first_high, last_high - first_low] };
+    let falls = |pair: &[Point]| {
+        let ((.., [low, high]), (.., [next_low, next_high])) = (pair[0], pair[1]);
+        if next_high < low { Some(true) } else { (next_low > high).then_some(false) }
+    };
+    let parts: Vec<Option<bool>> = violations.windows(2).map(falls).collect();
+    let listed: Vec<String> = violations
+        .iter()
+        .map(|&(count, value, ends)| format!("{} [{}] at m = {count}", number(value), interval(ends)))
+        .collect();
     let series =
         [Series::measured("regret", 0, regrets), Series::measured("long-run violation", 1, violations)];
     Ok(Panel {
         name: "3c",
         claim: "The violation's quantile falls as constraints are added.",
-        measured: format!("From m = 1 to m = 20 it goes from {} to {}, a change of {change}.", number(first), number(last)),
+        measured: format!("It is {}.", listed.join(", ")),
         choices: "ζ = 0.15, and the rest as in Figure 3(a). The result depends on the normals, which the paper does not give.".to_owned(),
-        rule: "The change must be negative.",
-        verdict: Verdict::of(&[change.within(f64::MIN, -f64::MIN_POSITIVE)]),
+        rule: "It must fall from each m to the next.",
+        verdict: Verdict::of(&parts),
         figure: Figure::new("3(c) The number of constraints", Axis::linear("constraints m"), Axis::linear(lab.quantile_label("total")), series),
     })
 }

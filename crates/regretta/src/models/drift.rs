@@ -15,6 +15,8 @@ const SQUARED: &[(f64, bool)] =
     &[(0.0, false), (0.02, false), (0.15, false), (0.9, false), (0.1, true), (0.7, true)];
 /// A label says much less than a number, so these are fewer and slower.
 const LOGISTIC: &[(f64, bool)] = &[(0.0, false), (0.3, true)];
+/// The most log-odds that a tracker adds, or an outlying row would turn even a little trust into a large error.
+const LARGEST_SHIFT: f64 = 6.0;
 /// The least share of the trust that a tracker keeps, so that it can win it back within a few rounds.
 const LEAST_TRUST: f64 = 1e-4;
 
@@ -113,6 +115,9 @@ impl Drift {
         let mut prediction = scratch.base;
         for (correction, tracker) in scratch.corrections.iter_mut().zip(&self.trackers).skip(1) {
             *correction = dot(&tracker.weights, &scratch.centred);
+            if self.loss == Loss::Logistic {
+                *correction = correction.clamp(-LARGEST_SHIFT, LARGEST_SHIFT);
+            }
             prediction += tracker.trust * *correction;
         }
         self.fenced(prediction)

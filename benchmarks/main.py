@@ -1,0 +1,184 @@
+"""Times regretta beside its peers on the same work, and prints a Markdown table. Start it with `benchmarks/run`.
+
+Each time is the best of three, on one core unless said. Ours is that of the whole command, with its start-up,
+its parsing and its statistics. A peer's leaves out imports and compilation.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+# Before the libraries start their threads.
+CORES = sorted(os.sched_getaffinity(0))
+os.sched_setaffinity(0, CORES[:1])
+
+import experiments  # noqa: E402
+import numpy as np  # noqa: E402
+import streams  # noqa: E402
+
+BINARY = sys.argv[1]
+SIMD = ["--simd", os.environ["SIMD"]] if "SIMD" in os.environ else []
+
+
+def timed(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def command(*arguments: object) -> Any:
+    return json.loads(subprocess.run([BINARY, *map(str, arguments), "--json"], capture_output=True, check=True).stdout)
+
+
+def show(work: str, ours: float, peers: dict[str, float], unit: str, needed: float, note: str = "") -> None:
+    ratio = min(peers.values()) / ours
+    listed = ", ".join(f"{name} {value:.4g}" for name, value in peers.items())
+    print(f"| {work} | {unit} | {ours:.3g} | {listed} | **{ratio:.2f}** | {needed} | {note} |", flush=True)
+
+
+def simulation(work: str, peers: dict[str, experiments.Runner], flags: str, horizon: int, trials: int, needed: float) -> None:
+    ours, result = timed(lambda: command("simulate", *flags.split(), *SIMD, "--threads", 1, "--trials", trials))
+    # The peers get the batch size that suits each best.
+    times, means = {}, {}
+    for name, peer in peers.items():
+        for batch in (trials // 100, trials // 25):
+            peer(batch)
+            seconds, rows = timed(lambda peer=peer, batch=batch: peer(batch), 2)  # type: ignore[misc]
+            times[name] = min(times.get(name, np.inf), 1e9 * seconds / (batch * horizon))
+            means[name] = rows[:, 0].mean()
+    note = "" if "constrained" in flags else f"mean regret {result['regret']['mean']:.3g}, Numba {means['Numba']:.3g}"
+    show(work, 1e9 * ours / (trials * horizon), times, "ns a round", needed, note)
+
+
+def experiment_1() -> None:
+    simulation("Experiment 1, regret only", experiments.noise_adaptive(5, 1000, False), "--no-certificates", 1000, 100_000, 5)
+
+
+def other_experiments() -> None:
+    simulation("Experiment 1 with certificates", experiments.noise_adaptive(5, 1000, True), "", 1000, 100_000, 3)
+    simulation("Experiment 2", experiments.bandit(2000), "bandit", 2000, 200_000, 3)
+    flags = "constrained --learner paper --no-certificates"
+    simulation("Experiment 3", experiments.constrained(5, 5, 1000), flags, 1000, 100_000, 3)
+
+
+def dimensions() -> None:
+    for dimension in (3, 20, 100):
+        peers, flags = experiments.noise_adaptive(dimension, 1000, False), f"--no-certificates --dimension {dimension}"
+        simulation(f"Experiment 1, d = {dimension}", peers, flags, 1000, 500_000 // dimension, 3)
+
+
+@contextmanager
+def two_cores() -> Iterator[None]:
+    os.sched_setaffinity(0, CORES[:2])
+    yield
+    os.sched_setaffinity(0, CORES[:1])
+
+
+def threads() -> None:
+    def seconds(count: int) -> float:
+        return timed(lambda: command("simulate", "--no-certificates", "--trials", 400_000, "--threads", count))[0]
+
+    with two_cores():
+        show("`simulate` on two cores", seconds(2), {"one core": seconds(1)}, "s", 1.8)
+
+
+def against_vowpal_wabbit(work: str, ours: Path, theirs: Path, flags: str, bits: int, needed: float) -> None:
+    from vowpalwabbit import Workspace
+
+    def peer() -> float:
+        # Given a data file, the workspace runs the native driver over it: no Python in the loop.
+        workspace = Workspace(f"-d {theirs} --loss_function logistic -b {bits} --quiet")
+        loss = workspace.get_sum_loss() / workspace.get_weighted_examples()
+        workspace.finish()
+        return float(loss)
+
+    seconds, result = timed(lambda: command("learn", ours, "--loss", "logistic", "--no-hindsight", *flags.split()))
+    peer_seconds, loss = timed(peer)
+    show(work, seconds, {"Vowpal Wabbit": peer_seconds}, "s", needed, f"log-loss {result['mean_loss']:.4f}, peer {loss:.4f}")
+
+
+def learning() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        ours, theirs = Path(folder, "ours"), Path(folder, "theirs")
+        streams.narrow(ours, 2_000_000, theirs)
+        against_vowpal_wabbit("`learn`, 2 million rows of 9 columns", ours, theirs, "--target y", 18, 2)
+        streams.sparse(ours, 400_000, theirs)
+        against_vowpal_wabbit("`learn`, 400,000 rows of 50 in 1e6 features", ours, theirs, "", 20, 1)
+
+
+def row_by_row() -> None:
+    from river import linear_model, preprocessing
+
+    import regretta.river
+
+    random = np.random.default_rng(0)
+    values = random.normal(size=(50_000, 10))
+    rows = [dict(zip("abcdefghij", row, strict=True)) for row in values.tolist()]
+    targets = (values @ random.normal(size=10) + random.normal(size=len(rows))).tolist()
+
+    def microseconds(make: Callable[[], Any]) -> float:
+        def play() -> None:
+            model = make()
+            for row, target in zip(rows, targets, strict=True):
+                model.predict_one(row)
+                model.learn_one(row, target)
+
+        return 1e6 * timed(play)[0] / len(rows)
+
+    peer = microseconds(lambda: preprocessing.StandardScaler() | linear_model.LinearRegression())
+    show("`predict_one` and `learn_one`, 10 features", microseconds(regretta.river.Regressor), {"River": peer}, "µs a row", 3)
+
+
+def portfolio() -> None:
+    from universal import algos
+
+    relatives = streams.market(5651, 36)
+    with tempfile.TemporaryDirectory() as folder:
+        relatives.to_csv(path := Path(folder, "market.csv"), index=False)
+        seconds, result = timed(lambda: command("portfolio", path, "--input", "relatives", "--learner", "ons"))
+    peer_seconds, peer = timed(lambda: algos.ONS().run(relatives.cumprod()), 1)
+    note = f"wealth {result['wealth']:.4g}, peer {peer.total_wealth:.4g}"
+    show("ONS, 5651 days of 36 assets", seconds, {"universal-portfolios": peer_seconds}, "s", 30, note)
+
+
+def footprint(work: str, *arguments: object) -> None:
+    # A child's peak includes its parent's at the fork, so read the child's own while it runs.
+    start, peak = time.perf_counter(), 0
+    process = subprocess.Popen([BINARY, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+        peak = next((int(line.split()[1]) for line in lines if line.startswith("VmHWM")), peak)
+        time.sleep(0.01)
+    assert process.returncode == 0, work
+    print(f"| {work} | {time.perf_counter() - start:.3g} | {peak / 1024:.0f} |", flush=True)
+
+
+def memory() -> None:
+    print("\n| Work | Seconds | Peak MB |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for millions in (1, 10):
+            streams.narrow(path := Path(folder, "rows.csv"), millions * 1_000_000)
+            for loss in ("squared", "logistic"):
+                footprint(f"`learn` with hindsight, {loss}, {millions} million rows", "learn", path, "--target", "y", "--loss", loss)
+    for horizon in (10**6, 10**7):
+        footprint(f"`simulate`, 32 trials of {horizon:.0e} rounds", "simulate", "--trials", 32, "--horizon", horizon)
+    with two_cores():
+        footprint("`simulate`, 1e8 trials of 10 rounds, two cores", "simulate", "--trials", 10**8, "--horizon", 10, "--no-certificates")
+
+
+ROWS = [experiment_1, other_experiments, dimensions, threads, learning, row_by_row, portfolio, memory]
+
+print("| Work | Unit | regretta | Peers | Ratio | Needed | Check |\n|---|---|---|---|---|---|---|")
+for row in ROWS:
+    if len(sys.argv) == 2 or row.__name__ in sys.argv[2:]:
+        row()
