@@ -14,7 +14,7 @@ fn uncommented(line: &str) -> &str {
 pub(crate) fn recognises(head: &[u8]) -> bool {
     let is_pair = |token: &str| {
         token.split_once(':').is_some_and(|(index, value)| {
-            (index == "qid" || index.parse::<u64>().is_ok()) && !value.contains([':', ',', ';'])
+            (index == "qid" || index.parse::<u128>().is_ok()) && !value.contains([':', ',', ';'])
         })
     };
     let text = String::from_utf8_lossy(head);

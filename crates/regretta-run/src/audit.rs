@@ -73,36 +73,38 @@ pub struct Audit {
     trace: Option<Vec<(f64, f64)>>,
 }
 
-impl Audit {
-    /// An audit of decisions with this many coordinates and constraints. `traced` records what a report needs.
-    pub fn new(
-        settings: Settings,
-        dimension: usize,
-        constraints: usize,
-        traced: bool,
-    ) -> Result<Self, Error> {
-        let set = AnySet::parse(&settings.set, dimension)?;
-        let gradients = match (settings.noise, settings.gradient_bound) {
-            (Some(noise), _) if settings.one_comparator => Gradients::NoisyOneComparator { noise },
+impl Settings {
+    /// The certifier that these settings call for.
+    pub fn certifier(&self, set: AnySet, constraints: usize) -> Result<Certifier<AnySet>, Error> {
+        let gradients = match (self.noise, self.gradient_bound) {
+            (Some(noise), _) if self.one_comparator => Gradients::NoisyOneComparator { noise },
             (Some(noise), _) => Gradients::Noisy { noise },
             (None, Some(gradient_bound)) => Gradients::Bounded { gradient_bound },
             (None, None) => Gradients::Exact,
         };
         let mut certifier = Certifier::new(
-            set.clone(),
-            settings.strong_convexity.unwrap_or(0.0),
+            set,
+            self.strong_convexity.unwrap_or(0.0),
             gradients,
-            settings.delta.unwrap_or(DEFAULT_DELTA),
+            self.delta.unwrap_or(DEFAULT_DELTA),
         )?;
-        if let Some(bound) = settings.gradient_bound {
+        if let Some(bound) = self.gradient_bound {
             certifier = certifier.with_gradient_bound(bound)?;
         }
-        if constraints > 0 || settings.constraint_noise.is_some() {
-            let law = settings
+        if constraints > 0 || self.constraint_noise.is_some() {
+            let law = self
                 .constraint_noise
                 .map_or(ConstraintLaw::Recorded, |noise| ConstraintLaw::Independent { noise });
             certifier = certifier.with_constraints(constraints, law)?;
         }
+        Ok(certifier)
+    }
+}
+
+impl Audit {
+    /// An audit of decisions in `set`, under this many constraints. `traced` records what a report needs.
+    pub fn new(settings: Settings, set: AnySet, constraints: usize, traced: bool) -> Result<Self, Error> {
+        let (certifier, dimension) = (settings.certifier(set.clone(), constraints)?, set.dimension());
         let tolerance =
             settings.tolerance.map_or(Ok(1e-6 * set.diameter() * (dimension as f64).sqrt()), |given| {
                 check::non_negative("tolerance", given)
@@ -237,7 +239,8 @@ pub fn run(
             &format!("the gradient of {name} ({name}_g1, ..)"),
         )?);
     }
-    let (mut audit, mut row) = (Audit::new(settings, dimension, values.len(), reading.hash)?, Vec::new());
+    let set = AnySet::parse(&settings.set, dimension)?;
+    let (mut audit, mut row) = (Audit::new(settings, set, values.len(), reading.hash)?, Vec::new());
     while table.advance()? {
         pulse(monitor, audit.certifier.rounds())?;
         row.clear();

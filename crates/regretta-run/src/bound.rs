@@ -267,10 +267,11 @@ pub(crate) fn lower_claim(bound: &Guarantee) -> String {
         || text::claim(bound),
         |value| {
             format!(
-                "at least {} with probability {} or more, against {} ({})",
+                "at least {} with probability {} or more, against {}, if {} ({})",
                 number(value),
                 percent(bound.confidence),
                 bound.comparator,
+                bound.assumptions.first().map_or("", |feedback| &feedback.statement),
                 bound.name
             )
         },

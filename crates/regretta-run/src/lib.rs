@@ -21,7 +21,7 @@ pub mod text;
 
 pub use error::Error;
 pub use files::keep_apart;
-pub use monitor::{Monitor, Unwatched};
+pub use monitor::{Monitor, Unwatched, pulse};
 pub use outcome::{Outcome, write_report};
 pub use reading::Reading;
 pub use series::Series;

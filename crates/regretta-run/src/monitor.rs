@@ -28,7 +28,7 @@ impl Monitor for Unwatched {
 
 /// Reports progress on every thousandth row.
 #[inline]
-pub(crate) fn pulse(monitor: &dyn Monitor, rows: u64) -> Result<(), crate::Error> {
+pub fn pulse(monitor: &dyn Monitor, rows: u64) -> Result<(), crate::Error> {
     if rows.is_multiple_of(1024) && !monitor.proceed(rows, None) {
         Err(crate::Error::Interrupted)
     } else {

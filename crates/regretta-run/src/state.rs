@@ -89,7 +89,7 @@ pub fn load<S: State>(path: &Path) -> Result<S, Error> {
 }
 
 /// The state to continue, if a file is named and exists.
-pub(crate) fn resume<S: State>(path: Option<&Path>) -> Result<Option<S>, Error> {
+pub fn resume<S: State>(path: Option<&Path>) -> Result<Option<S>, Error> {
     path.filter(|path| path.exists()).map(load).transpose()
 }
 

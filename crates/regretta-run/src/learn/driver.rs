@@ -198,7 +198,7 @@ pub fn run(job: &Job, traced: bool, monitor: &dyn Monitor) -> Result<Outcome, Er
     }
     run.sheet.take().map(Sheet::finish).transpose()?;
     run.save()?;
-    run.stream.schema.doubts().for_each(|doubt| monitor.warn(&doubt));
+    run.stream.doubts().iter().for_each(|doubt| monitor.warn(doubt));
     if let Some(positive) =
         run.stream.settings.positive.as_ref().filter(|_| run.stream.labels.seen[1].is_none())
     {

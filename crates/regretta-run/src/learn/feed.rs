@@ -47,9 +47,7 @@ impl<'a> Feed<'a> {
     ) -> Result<Self, Error> {
         let input = stream.reading.open(path, stream.settings.target.as_deref(), monitor, keep_waiting)?;
         let (target, columns) = match &input {
-            Input::Table(table)
-                if stream.rounds > 0 && stream.width() == 0 && stream.settings.target.is_none() =>
-            {
+            Input::Table(table) if stream.has_unnamed_features() => {
                 return Err(Error::input(format!(
                     "{}: the state was learnt from sparse rows, and this is a table",
                     table.name()

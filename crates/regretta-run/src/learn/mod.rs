@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use driver::run;
 pub use outcome::Outcome;
-pub use regretta_data::Cell;
+pub use regretta_data::{Cell, Conventions};
 pub use schema::Refusal;
 pub use stream::Stream;
 
@@ -90,7 +90,7 @@ pub struct Job {
     /// error or skip
     #[arg(long, value_parser = named::<OnBadRow>, default_value = "error", value_name = "ACTION")]
     on_bad_row: OnBadRow,
-    /// Resample the file, and stop once the excess risk is certified below this
+    /// Resample the file, and stop once the excess risk is certified below this; --ridge and --radius then apply to standardised data
     #[arg(long, value_name = "EPSILON", conflicts_with_all = ["state", "predictions", "learner"])]
     pub stop_at: Option<f64>,
     /// With --stop-at: give up after this many rounds

@@ -54,7 +54,7 @@ pub fn run(job: &Job, monitor: &dyn Monitor) -> Result<Outcome, Error> {
     let (mut predictions, mut total, mut scored, loss) = (Vec::new(), 0.0, 0.0, stream.loss());
     while let Row::Features { target } = feed.next(&mut stream)? {
         pulse(monitor, feed.rows)?;
-        let prediction = stream.predict()?;
+        let prediction = stream.predict(&stream.row)?;
         if let Some(target) = target {
             (total, scored) = (total + loss.value(prediction, target), scored + 1.0);
         }

@@ -172,6 +172,11 @@ pub fn run(job: &Job, level: f64, delta: f64, monitor: &dyn Monitor) -> Result<O
         "the best model for this file whose weights on the standardised data have norm at most {radius}"
     );
     certificate.assumptions.iter_mut().for_each(|assumption| assumption.status = Status::Enforced);
+    let penalty = if objective.ridge > 0.0 {
+        format!(" plus the ridge {} on those weights", objective.ridge)
+    } else {
+        String::new()
+    };
     let losses = data
         .rows
         .iter()
@@ -186,7 +191,7 @@ pub fn run(job: &Job, level: f64, delta: f64, monitor: &dyn Monitor) -> Result<O
         mean_loss: unit * losses.sum::<f64>() / data.rows.len() as f64,
         certificate: certificate.assuming(
             Status::Enforced,
-            "the risk is the mean loss on this file, and says nothing of other rows",
+            format!("the risk is the mean loss on this file{penalty}, and says nothing of other rows"),
         ),
         intercept,
         weights,

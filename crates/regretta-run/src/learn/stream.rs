@@ -129,15 +129,32 @@ impl Stream {
         self.schema.position(name)
     }
 
+    /// Whether every column holds numbers, so that a row of an array can stand for its cells.
+    pub fn is_numeric(&self) -> bool {
+        self.schema.is_numeric()
+    }
+
     /// Adds a column after the last.
     pub fn add_column(&mut self, name: &str) {
         self.schema.add_column(name, false);
     }
 
-    /// Encodes a row of cells, each with its column's position, and returns its features. Positions past the
-    /// last column are new ones. Nothing changes.
-    pub fn encode(&mut self, cells: &[(usize, Cell<'_>)]) -> Result<&[Feature], Refusal> {
-        self.schema.encode(cells, &mut self.row).map(|()| self.row.as_slice())
+    /// Whether it has learnt from features that no column names, as svmlight gives them.
+    pub fn has_unnamed_features(&self) -> bool {
+        self.width() == 0 && self.rounds > 0 && !self.model.weights().1.is_empty()
+    }
+
+    /// Writes the features of a row of cells, each with its column's position. Positions past the last column
+    /// are new ones.
+    #[inline]
+    pub fn features(&self, cells: &[(usize, Cell<'_>)], row: &mut Vec<Feature>) -> Result<(), Refusal> {
+        self.schema.encode(cells, row)
+    }
+
+    /// Takes the [`features`](Self::features) of these cells for the row to learn from.
+    #[inline]
+    pub fn encode(&mut self, cells: &[(usize, Cell<'_>)]) -> Result<(), Refusal> {
+        self.schema.encode(cells, &mut self.row)
     }
 
     /// Takes sparse features for the row, as [`encode`](Self::encode) takes cells.
@@ -145,9 +162,9 @@ impl Stream {
         features.clone_into(&mut self.row);
     }
 
-    /// The prediction for the row: the target, or the log-odds of label 1.
-    pub fn predict(&self) -> Result<f64, Error> {
-        Ok(self.model.predict(&self.row)?)
+    /// The prediction for these features: the target, or the log-odds of label 1.
+    pub fn predict(&self, row: &[Feature]) -> Result<f64, Error> {
+        Ok(self.model.predict(row)?)
     }
 
     /// Learns the row's target, and returns the prediction made before. `cells` are those that were encoded,
@@ -177,6 +194,15 @@ impl Stream {
         self.schema.name_weights(self.model.weights())
     }
 
+    /// Warnings on columns that the rows so far show to be harmful or of no use.
+    pub(super) fn doubts(&self) -> Vec<String> {
+        let unresolved = self.summary.unresolved().map(|feature| {
+            let name = self.schema.name_weights((0.0, vec![(feature, 1.0)])).1.remove(0).0;
+            format!("column {name:?} reaches over 1e9 times its usual steps, too far to certify; if a value there marks a missing cell, pass it to --missing")
+        });
+        self.schema.doubts().chain(unresolved).collect()
+    }
+
     /// The comparator, in words.
     pub(super) fn comparator(&self) -> String {
         let Objective { ridge, radius, .. } = *self.model.objective();
@@ -198,7 +224,7 @@ impl Stream {
             .assuming(Enforced, "the loss is convex, and each prediction is made before its target is used")
             .assuming(Checked, "every number is finite and at most 1e60 in magnitude")
             .assuming(Enforced, "both sides see the same features: one for each category, and the mean so far for a missing number")
-            .assuming(Enforced, "differences within rounding error, or below 1e-100, do not count as information")
+            .assuming(Enforced, "a column within 1e-11 of its size, or 1e-100, of a combination of others counts as that combination")
             .capped_at(self.paid())
     }
 }

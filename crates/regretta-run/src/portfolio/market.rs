@@ -1,6 +1,7 @@
 //! From quotes to relatives, with the checks that catch the usual mix-ups.
 
 use libm::log;
+use regretta_data::find_name;
 
 use super::{Fund, Quotes, Settings};
 use crate::series::goes_back;
@@ -103,6 +104,13 @@ pub(super) fn relatives(series: &Series, fund: &mut Fund) -> Result<Vec<f64>, Er
             fund.assets.len(),
             series.names.len()
         )));
+    }
+    // An array's columns have no names but their positions.
+    let is_named = |names: &[String]| (1..).zip(names).any(|(position, name)| name.parse() != Ok(position));
+    let differs =
+        series.names.iter().zip(&fund.assets).find(|(given, held)| find_name(&[given], held).is_none());
+    if let Some((given, held)) = differs.filter(|_| is_named(&series.names) && is_named(&fund.assets)) {
+        return Err(Error::input(format!("the data have the asset {given:?} where the state has {held:?}")));
     }
     check_order(series, fund)?;
     fund.last_instant = series.instants.last().copied();

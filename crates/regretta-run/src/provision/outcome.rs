@@ -50,10 +50,11 @@ impl Planner {
     fn certificate(&self) -> Guarantee {
         let (limit, paid) = (self.provisioner.terms().max_shortfall, self.service.capacity());
         let comparator = format!(
-            "the cheapest fixed weighting of 1, the last three demands and the demand a period ago that keeps the limit, with weights up to {MAX_WEIGHT}"
+            "the cheapest fixed weighting of 1, the last three demands and the demand a period ago that keeps the limit, with weights up to {MAX_WEIGHT} in units of the mean demand"
         );
         Guarantee::new("C5", paid - self.summary.least_capacity(limit), 0.0, comparator)
             .assuming(Checked, "no demand is negative")
+            .assuming(Enforced, "that weighting is linear: a negative capacity is not cut off at 0, and counts as unserved demand")
             .assuming(
                 Enforced,
                 "the regret is total capacity, and takes no account of whether the learner kept the limit",

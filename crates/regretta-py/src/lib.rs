@@ -1,0 +1,32 @@
+//! `regretta._native`. Settings and results cross as JSON, and numbers in bulk as arrays of float64.
+
+mod bridge;
+mod jobs;
+mod learner;
+mod set;
+mod simulation;
+mod stream;
+
+#[pyo3::pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        jobs::{Report, audit, bound, describe, portfolio, provision},
+        learner::Learner,
+        set::Set,
+        simulation::Simulation,
+        stream::Stream,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| regretta_cli::main(arguments))
+    }
+}

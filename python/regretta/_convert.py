@@ -1,0 +1,82 @@
+"""From what users pass to what the native module takes."""
+
+import json
+import os
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Path: TypeAlias = str | os.PathLike[str]
+
+
+def floats(name: str, values: ArrayLike, *dimensions: int) -> Array:
+    """An aligned float64 array with one of these numbers of axes."""
+    try:
+        if np.iscomplexobj(values) or np.ma.is_masked(values):
+            raise TypeError("some are complex or masked")
+        array = np.require(np.asarray(values), np.float64, "A")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold real numbers: {error}") from None
+    if array.ndim not in dimensions:
+        raise ValueError(
+            f"{name} must have {' or '.join(map(str, dimensions))} axes, got shape {array.shape}"
+        )
+    return array
+
+
+def vector(name: str, values: ArrayLike) -> Array:
+    """A number stands for a vector of one entry."""
+    return floats(name, values, 0, 1).reshape(-1)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a setting cannot be {value!r}")
+
+
+def settings(**values: Any) -> str:
+    """The settings that are not None, as JSON."""
+    fields = []
+    for name, value in values.items():
+        if value is not None:
+            try:
+                fields.append(f'"{name}":{json.dumps(value, allow_nan=False, default=_plain)}')
+            except ValueError:
+                raise ValueError(f"{name} must be finite, got {value!r}") from None
+    return "{" + ",".join(fields) + "}"
+
+
+def recipe(kind: str, **values: Any) -> str:
+    """One of several kinds of thing, with its settings."""
+    return f'{{"{kind}":{settings(**values)}}}'
+
+
+def is_pandas(data: object) -> bool:
+    return hasattr(data, "iloc")
+
+
+def split_time(data: Any) -> tuple[Any, Array]:
+    """The data without a column of dates, and the rows' times in days since 1970 if pandas knows them."""
+    if not is_pandas(data):
+        return data, np.empty(0)
+    import pandas as pd
+
+    if data.ndim == 2:
+        kinds = data.dtypes.items()
+        dated = [
+            name for name, kind in kinds if kind.kind == "M" or str(name).lower() in ("date", "timestamp")
+        ]
+        if dated:
+            data = data.set_index(dated[0])
+    index = data.index.to_timestamp() if isinstance(data.index, pd.PeriodIndex) else data.index
+    if index.dtype.kind not in "MO":
+        return data, np.empty(0)
+    dates = pd.to_datetime(index, utc=True, format="ISO8601", errors="coerce")
+    if dates.hasnans:
+        return data, np.empty(0)
+    return data, np.asarray((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1))
