@@ -1,12 +1,14 @@
 //! The best fixed linear model.
 
 mod conjugate;
+mod frame;
 mod newton;
 mod summary;
 
 use regretta::models::{Feature, Objective, Slots};
 use regretta::numerics::Penalty;
 
+use frame::Frame;
 pub use summary::Summary;
 
 /// Rows that can be read again and again.
@@ -38,19 +40,19 @@ const DIRECT_WORK: f64 = 4e9;
 
 /// Minimises the total of the objective, in memory that does not grow with the rows.
 pub fn fit<R: Rows>(objective: &Objective, rows: &mut R) -> Result<Fit, R::Error> {
-    let (mut slots, mut dense) = (Slots::new(!objective.is_regularised()), Vec::new());
+    let (mut frame, mut dense) = (Frame::new(!objective.is_regularised()), Vec::new());
     let (mut size, mut fits) = (conjugate::Size::default(), true);
     rows.scan(&mut |row, _| {
-        fits = fits && slots.admit(row, DIRECT_FEATURES, &mut dense);
+        fits = fits && frame.admit(row, DIRECT_FEATURES, &mut dense);
         size.add(row);
     })?;
-    let columns = slots.columns() as f64;
-    if !fits || (slots.columns() > Slots::NARROW + 1 && size.rows as f64 * columns * columns > DIRECT_WORK) {
+    let columns = frame.columns() as f64;
+    if !fits || (frame.columns() > Slots::NARROW + 1 && size.rows as f64 * columns * columns > DIRECT_WORK) {
         return conjugate::fit(objective, rows, size);
     }
-    newton::fit(objective.loss, objective.penalty(size.rows), &slots, |visit| {
+    newton::fit(objective.loss, objective.penalty(size.rows), &frame, |visit| {
         rows.scan(&mut |row, target| {
-            slots.spread(row, &mut dense, |_| {});
+            frame.spread(row, &mut dense);
             visit(&dense, target, 1.0);
         })
     })

@@ -1,10 +1,11 @@
 //! Newton's method on dense rows, with a lower bound from the dual point that each step implies.
 
 use libm::{log, log1p};
-use regretta::models::{Loss, Slots};
+use regretta::models::Loss;
 use regretta::numerics::vector::{add_scaled, dot, norm};
 use regretta::numerics::{LeastSquares, Penalty, Solution};
 
+use super::frame::Frame;
 use super::{Fit, linear_floor};
 
 /// Takes a dense row, its target and the number of rows that it stands for.
@@ -14,34 +15,29 @@ pub(super) type Visit<'a> = &'a mut dyn FnMut(&[f64], f64, f64);
 /// dual point just outside its domain for ever.
 const SETTLED: f64 = 1e-11;
 
-pub(super) fn named(slots: &Slots, solution: &Solution) -> Fit {
-    let (intercept, weights) = slots.raw_weights(&solution.weights);
-    Fit { intercept, weights, lower: solution.lower, upper: solution.upper, separable: false }
-}
-
 pub(super) fn fit<E>(
     loss: Loss,
     penalty: Penalty,
-    slots: &Slots,
+    frame: &Frame,
     mut scan: impl FnMut(Visit<'_>) -> Result<(), E>,
 ) -> Result<Fit, E> {
     if loss == Loss::Squared {
-        let (mut squares, mut work) = (LeastSquares::new(slots.columns()), Vec::new());
+        let (mut squares, mut work) = (LeastSquares::new(frame.columns()), Vec::new());
         scan(&mut |row, target, count| {
             row.clone_into(&mut work);
             squares.include(count, &mut work, target);
         })?;
-        return Ok(named(slots, &squares.solve(penalty)));
+        return Ok(frame.fit(&squares.solve(penalty)));
     }
     let logistic = Logistic { penalty, free: penalty.ridge == 0.0 && penalty.radius.is_none() };
-    let mut best = Solution { weights: vec![0.0; slots.columns()], lower: 0.0, upper: f64::INFINITY };
+    let mut best = Solution { weights: vec![0.0; frame.columns()], lower: 0.0, upper: f64::INFINITY };
     let (mut candidate, mut is_full_step, mut failures) = (best.weights.clone(), false, 0);
     for _ in 0..300 {
         let pass = logistic.pass(&candidate, is_full_step.then_some(&best.weights), &mut scan)?;
         best.lower = best.lower.max(pass.lower);
         if logistic.free && pass.separated {
             let infimum = Solution { weights: candidate, lower: 0.0, upper: 0.0 };
-            return Ok(Fit { separable: true, ..named(slots, &infimum) });
+            return Ok(Fit { separable: true, ..frame.fit(&infimum) });
         }
         // Rounding may hide the last gains, which the dual bound still needs.
         is_full_step = pass.value <= best.upper * (1.0 + 1e-13);
@@ -63,7 +59,7 @@ pub(super) fn fit<E>(
         }
     }
     best.lower = best.lower.min(best.upper);
-    Ok(named(slots, &best))
+    Ok(frame.fit(&best))
 }
 
 struct Logistic {
@@ -98,6 +94,7 @@ impl Logistic {
         let value = self.penalty.ridge * dot(point, point);
         let mut pass = Pass { value, lower: 0.0, separated: true, model: LeastSquares::new(point.len()) };
         let (mut work, mut imbalance, mut in_domain) = (Vec::new(), vec![0.0; point.len()], origin.is_some());
+        let mut sizes = imbalance.clone();
         scan(&mut |row, target, count| {
             let (margin, sign) = (dot(row, point), 1.0 - 2.0 * target);
             pass.value += count * Loss::Logistic.value(margin, target);
@@ -118,13 +115,11 @@ impl Logistic {
                     pass.lower -= count * (wrong * log(wrong) + (1.0 - wrong) * log1p(-wrong));
                 }
                 add_scaled(&mut imbalance, count * sign * wrong, row);
+                sizes.iter_mut().zip(row).for_each(|(size, entry)| *size += count * wrong * entry.abs());
             }
         })?;
         // With no penalty the slopes must balance; a step solved too inexactly for that proves nothing.
-        let balanced = || {
-            let size = |column| (2.0 * pass.model.energy(column) * pass.value).sqrt();
-            imbalance.iter().enumerate().all(|(column, sum)| sum.abs() <= 1e-8 * size(column))
-        };
+        let balanced = || imbalance.iter().zip(&sizes).all(|(sum, size)| sum.abs() <= 1e-8 * size);
         if !in_domain || (self.free && !balanced()) {
             pass.lower = 0.0;
         } else if !self.free {

@@ -5,7 +5,7 @@ use regretta::numerics::LeastSquares;
 use regretta::numerics::vector::add_scaled;
 use serde::{Deserialize, Serialize};
 
-use super::{Fit, linear_floor, newton};
+use super::{Fit, Frame, linear_floor, newton};
 
 const MARGINS: usize = 64;
 const GROUPS: usize = 6;
@@ -69,7 +69,7 @@ pub struct Summary {
     objective: Objective,
     rounds: u64,
     /// Gone once the rows have more features than second-order methods take.
-    narrow: Option<(Slots, Narrow)>,
+    narrow: Option<(Frame, Narrow)>,
     /// Kept under a ridge or a radius; without either, tangents bound nothing.
     tangents: Option<Tangents>,
 }
@@ -85,7 +85,7 @@ impl Summary {
         Self {
             objective,
             rounds: 0,
-            narrow: Some((Slots::new(!regularised), narrow)),
+            narrow: Some((Frame::new(!regularised), narrow)),
             tangents: regularised.then(Tangents::default),
         }
     }
@@ -94,7 +94,7 @@ impl Summary {
     #[inline]
     pub fn record(&mut self, row: &[Feature], target: f64, prediction: f64, dense: &mut Vec<f64>) {
         self.rounds += 1;
-        self.narrow.take_if(|(slots, _)| !slots.admit(row, Slots::NARROW, dense));
+        self.narrow.take_if(|(frame, _)| !frame.admit(row, Slots::NARROW, dense));
         match &mut self.narrow {
             Some((_, Narrow::Squares(squares))) => {
                 squares.grow(dense.len());
@@ -113,8 +113,13 @@ impl Summary {
 
     /// The best model itself, where the summary holds all that matters: squared loss on narrow rows.
     pub fn exact_fit(&self) -> Option<Fit> {
-        let Some((slots, Narrow::Squares(squares))) = &self.narrow else { return None };
-        Some(newton::named(slots, &squares.solve(self.objective.penalty(self.rounds))))
+        let Some((frame, Narrow::Squares(squares))) = &self.narrow else { return None };
+        Some(frame.fit(&squares.solve(self.objective.penalty(self.rounds))))
+    }
+
+    /// A feature with values so far apart in size that nothing is proved from the narrow rows.
+    pub fn unresolved(&self) -> Option<u32> {
+        self.narrow.as_ref().and_then(|(frame, _)| frame.unresolved())
     }
 
     /// Whether the bound comes from pooled rows (certificate C5).
@@ -126,8 +131,8 @@ impl Summary {
     pub fn least_loss(&self) -> f64 {
         let penalty = self.objective.penalty(self.rounds);
         let narrow = match &self.narrow {
-            Some((slots, Narrow::Cells(cells))) => {
-                let Ok(fit) = newton::fit::<Infallible>(Loss::Logistic, penalty, slots, |visit| {
+            Some((frame, Narrow::Cells(cells))) => {
+                let Ok(fit) = newton::fit::<Infallible>(Loss::Logistic, penalty, frame, |visit| {
                     cells.scan(visit);
                     Ok(())
                 });

@@ -146,7 +146,7 @@ impl<S: Set> Certifier<S> {
         }
     }
 
-    /// States a bound on the norm of every gradient, which is checked in each round.
+    /// States a bound on the norm of every gradient, true or seen. Those seen are checked in each round.
     pub fn with_gradient_bound(mut self, bound: f64) -> Result<Self, Error> {
         self.require_fresh()?;
         // The set's own diameter may be only an upper bound, so measure one real chord.
@@ -373,6 +373,10 @@ impl<S: Set> Certifier<S> {
                 .assuming(Checked, "every decision is in the set");
         if let Some(bound) = self.gradient_bound {
             guarantee = guarantee.assuming(Checked, format!("no gradient seen has a norm above {bound}"));
+            if matches!(self.gradients, Gradients::Noisy { .. } | Gradients::NoisyOneComparator { .. }) {
+                guarantee =
+                    guarantee.assuming(Assumed, "nor has any true gradient, which gives the trivial bound");
+            }
         }
         match law {
             None => guarantee,

@@ -10,6 +10,8 @@ use crate::numerics::LeastSquares;
 const RIDGE: f64 = 0.5;
 /// The prior variance of the log-odds that the intercept, or a feature outside the block, can add.
 const PRIOR_VARIANCE: f64 = 4.0;
+/// After this many values the rows outweigh the prior, so it stays: one outlier would raise it above them all.
+const SETTLED: f64 = 32.0;
 /// Features smaller than this could overflow their weights, so they count as zero.
 const NEGLIGIBLE: f64 = 1e-80;
 
@@ -17,7 +19,7 @@ const NEGLIGIBLE: f64 = 1e-80;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Column {
     pub(super) mean: f64,
-    /// The prior precision given so far; it follows the variance upwards, by doublings.
+    /// The prior precision that the column calls for; it follows the variance upwards, by doublings.
     pub(super) prior: f64,
     scatter: f64,
     /// The rows in which it differed from its origin.
@@ -139,7 +141,9 @@ impl Filter {
             column.present += f64::from(value != -self.slots.origin(index));
             if RIDGE * column.scatter > 2.0 * column.prior * column.moved + NEGLIGIBLE * NEGLIGIBLE {
                 let prior = RIDGE * column.scatter / column.moved;
-                self.block.shrink(index, prior - column.prior);
+                if column.moved <= SETTLED {
+                    self.block.shrink(index, prior - column.prior);
+                }
                 (column.prior, changed) = (prior, true);
             }
         }
