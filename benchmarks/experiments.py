@@ -184,7 +184,12 @@ def constrained(dimension: int, count: int, horizon: int) -> dict[str, Runner]:
     primal_step = 2 * dual_step / (1.5 + CLIP * 1.5 / dual_step)
 
     def start(xp: Any, trials: int) -> Any:
-        return xp.zeros((dimension, trials)), xp.zeros((count, trials)), xp.zeros((count, trials)), xp.zeros(trials)
+        return (
+            xp.zeros((dimension, trials)),
+            xp.zeros((count, trials)),
+            xp.zeros((count, trials)),
+            xp.zeros(trials),
+        )
 
     def stepper(xp: Any) -> Step:
         def step(state: Any, _: Any, cost: Any, noise: Any) -> Any:
@@ -225,4 +230,6 @@ def constrained(dimension: int, count: int, horizon: int) -> dict[str, Runner]:
     def finish(xp: Any, state: Any) -> Any:
         return xp.stack([state[3], xp.maximum(state[2], 0.0).sum(0)], 1)
 
-    return Vectorised(costs, count, start, stepper, finish).peers(lambda trials: loop(generator(), costs, normals, trials))
+    return Vectorised(costs, count, start, stepper, finish).peers(
+        lambda trials: loop(generator(), costs, normals, trials)
+    )

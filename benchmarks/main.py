@@ -37,7 +37,9 @@ def timed(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
 
 
 def command(*arguments: object) -> Any:
-    return json.loads(subprocess.run([BINARY, *map(str, arguments), "--json"], capture_output=True, check=True).stdout)
+    return json.loads(
+        subprocess.run([BINARY, *map(str, arguments), "--json"], capture_output=True, check=True).stdout
+    )
 
 
 def show(work: str, ours: float, peers: dict[str, float], unit: str, needed: float, note: str = "") -> None:
@@ -46,8 +48,12 @@ def show(work: str, ours: float, peers: dict[str, float], unit: str, needed: flo
     print(f"| {work} | {unit} | {ours:.3g} | {listed} | **{ratio:.2f}** | {needed} | {note} |", flush=True)
 
 
-def simulation(work: str, peers: dict[str, experiments.Runner], flags: str, horizon: int, trials: int, needed: float) -> None:
-    ours, result = timed(lambda: command("simulate", *flags.split(), *SIMD, "--threads", 1, "--trials", trials))
+def simulation(
+    work: str, peers: dict[str, experiments.Runner], flags: str, horizon: int, trials: int, needed: float
+) -> None:
+    ours, result = timed(
+        lambda: command("simulate", *flags.split(), *SIMD, "--threads", 1, "--trials", trials)
+    )
     # The peers get the batch size that suits each best.
     times, means = {}, {}
     for name, peer in peers.items():
@@ -56,16 +62,29 @@ def simulation(work: str, peers: dict[str, experiments.Runner], flags: str, hori
             seconds, rows = timed(lambda peer=peer, batch=batch: peer(batch), 2)  # type: ignore[misc]
             times[name] = min(times.get(name, np.inf), 1e9 * seconds / (batch * horizon))
             means[name] = rows[:, 0].mean()
-    note = "" if "constrained" in flags else f"mean regret {result['regret']['mean']:.3g}, Numba {means['Numba']:.3g}"
+    note = (
+        ""
+        if "constrained" in flags
+        else f"mean regret {result['regret']['mean']:.3g}, Numba {means['Numba']:.3g}"
+    )
     show(work, 1e9 * ours / (trials * horizon), times, "ns a round", needed, note)
 
 
 def experiment_1() -> None:
-    simulation("Experiment 1, regret only", experiments.noise_adaptive(5, 1000, False), "--no-certificates", 1000, 100_000, 5)
+    simulation(
+        "Experiment 1, regret only",
+        experiments.noise_adaptive(5, 1000, False),
+        "--no-certificates",
+        1000,
+        100_000,
+        5,
+    )
 
 
 def other_experiments() -> None:
-    simulation("Experiment 1 with certificates", experiments.noise_adaptive(5, 1000, True), "", 1000, 100_000, 3)
+    simulation(
+        "Experiment 1 with certificates", experiments.noise_adaptive(5, 1000, True), "", 1000, 100_000, 3
+    )
     simulation("Experiment 2", experiments.bandit(2000), "bandit", 2000, 200_000, 3)
     flags = "constrained --learner paper --no-certificates"
     simulation("Experiment 3", experiments.constrained(5, 5, 1000), flags, 1000, 100_000, 3)
@@ -73,7 +92,10 @@ def other_experiments() -> None:
 
 def dimensions() -> None:
     for dimension in (3, 20, 100):
-        peers, flags = experiments.noise_adaptive(dimension, 1000, False), f"--no-certificates --dimension {dimension}"
+        peers, flags = (
+            experiments.noise_adaptive(dimension, 1000, False),
+            f"--no-certificates --dimension {dimension}",
+        )
         simulation(f"Experiment 1, d = {dimension}", peers, flags, 1000, 500_000 // dimension, 3)
 
 
@@ -86,7 +108,9 @@ def two_cores() -> Iterator[None]:
 
 def threads() -> None:
     def seconds(count: int) -> float:
-        return timed(lambda: command("simulate", "--no-certificates", "--trials", 400_000, "--threads", count))[0]
+        return timed(
+            lambda: command("simulate", "--no-certificates", "--trials", 400_000, "--threads", count)
+        )[0]
 
     with two_cores():
         show("`simulate` on two cores", seconds(2), {"one core": seconds(1)}, "s", 1.8)
@@ -102,9 +126,18 @@ def against_vowpal_wabbit(work: str, ours: Path, theirs: Path, flags: str, bits:
         workspace.finish()
         return float(loss)
 
-    seconds, result = timed(lambda: command("learn", ours, "--loss", "logistic", "--no-hindsight", *flags.split()))
+    seconds, result = timed(
+        lambda: command("learn", ours, "--loss", "logistic", "--no-hindsight", *flags.split())
+    )
     peer_seconds, loss = timed(peer)
-    show(work, seconds, {"Vowpal Wabbit": peer_seconds}, "s", needed, f"log-loss {result['mean_loss']:.4f}, peer {loss:.4f}")
+    show(
+        work,
+        seconds,
+        {"Vowpal Wabbit": peer_seconds},
+        "s",
+        needed,
+        f"log-loss {result['mean_loss']:.4f}, peer {loss:.4f}",
+    )
 
 
 def learning() -> None:
@@ -136,7 +169,13 @@ def row_by_row() -> None:
         return 1e6 * timed(play)[0] / len(rows)
 
     peer = microseconds(lambda: preprocessing.StandardScaler() | linear_model.LinearRegression())
-    show("`predict_one` and `learn_one`, 10 features", microseconds(regretta.river.Regressor), {"River": peer}, "µs a row", 3)
+    show(
+        "`predict_one` and `learn_one`, 10 features",
+        microseconds(regretta.river.Regressor),
+        {"River": peer},
+        "µs a row",
+        3,
+    )
 
 
 def portfolio() -> None:
@@ -145,7 +184,9 @@ def portfolio() -> None:
     relatives = streams.market(5651, 36)
     with tempfile.TemporaryDirectory() as folder:
         relatives.to_csv(path := Path(folder, "market.csv"), index=False)
-        seconds, result = timed(lambda: command("portfolio", path, "--input", "relatives", "--learner", "ons"))
+        seconds, result = timed(
+            lambda: command("portfolio", path, "--input", "relatives", "--learner", "ons")
+        )
     peer_seconds, peer = timed(lambda: algos.ONS().run(relatives.cumprod()), 1)
     note = f"wealth {result['wealth']:.4g}, peer {peer.total_wealth:.4g}"
     show("ONS, 5651 days of 36 assets", seconds, {"universal-portfolios": peer_seconds}, "s", 30, note)
@@ -169,11 +210,29 @@ def memory() -> None:
         for millions in (1, 10):
             streams.narrow(path := Path(folder, "rows.csv"), millions * 1_000_000)
             for loss in ("squared", "logistic"):
-                footprint(f"`learn` with hindsight, {loss}, {millions} million rows", "learn", path, "--target", "y", "--loss", loss)
+                footprint(
+                    f"`learn` with hindsight, {loss}, {millions} million rows",
+                    "learn",
+                    path,
+                    "--target",
+                    "y",
+                    "--loss",
+                    loss,
+                )
     for horizon in (10**6, 10**7):
-        footprint(f"`simulate`, 32 trials of {horizon:.0e} rounds", "simulate", "--trials", 32, "--horizon", horizon)
+        footprint(
+            f"`simulate`, 32 trials of {horizon:.0e} rounds", "simulate", "--trials", 32, "--horizon", horizon
+        )
     with two_cores():
-        footprint("`simulate`, 1e8 trials of 10 rounds, two cores", "simulate", "--trials", 10**8, "--horizon", 10, "--no-certificates")
+        footprint(
+            "`simulate`, 1e8 trials of 10 rounds, two cores",
+            "simulate",
+            "--trials",
+            10**8,
+            "--horizon",
+            10,
+            "--no-certificates",
+        )
 
 
 ROWS = [experiment_1, other_experiments, dimensions, threads, learning, row_by_row, portfolio, memory]

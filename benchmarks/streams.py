@@ -43,5 +43,7 @@ def sparse(path: Path, rows: int, for_peer: Path) -> None:
 def market(days: int, assets: int) -> pd.DataFrame:
     """Price relatives with one common factor."""
     random = np.random.default_rng(0)
-    returns = 0.008 * random.normal(size=(days, 1)) + random.uniform(0.01, 0.03, assets) * random.normal(size=(days, assets))
+    returns = 0.008 * random.normal(size=(days, 1)) + random.uniform(0.01, 0.03, assets) * random.normal(
+        size=(days, assets)
+    )
     return pd.DataFrame(np.exp(0.0003 + returns).round(5), columns=[f"s{index}" for index in range(assets)])

@@ -1,0 +1,39 @@
+//! The simulator's tests, in one binary to keep linking short.
+
+mod coverage;
+mod engine;
+mod paper;
+
+use regretta_sim::scenario::{Costs, LearnerName, Losses, Noise};
+use regretta_sim::{Findings, Machine, Metric, Plan, Samples, Scenario, Tally};
+
+fn play(plan: &Plan, machine: Machine) -> Samples {
+    plan.run(0..plan.scenario().trials, machine, &|_| true).unwrap()
+}
+
+fn findings_of(plan: &Plan) -> Findings {
+    let mut tally = Tally::new(plan).unwrap();
+    tally.absorb(&play(plan, Machine::default()));
+    tally.finish()
+}
+
+fn findings(scenario: &Scenario) -> Findings {
+    findings_of(&Plan::new(scenario.clone()).unwrap())
+}
+
+/// The 95% quantile.
+fn quantile(findings: &Findings, metric: Metric) -> f64 {
+    findings.distributions[&metric].quantile(0.05).unwrap().value
+}
+
+fn scenario(costs: Costs, size: f64, noise: f64, learner: LearnerName) -> Scenario {
+    let losses = Losses { costs, size, ..Losses::default() };
+    Scenario {
+        horizon: 400,
+        trials: 4000,
+        losses,
+        noise: Noise::gaussian(noise),
+        learner: learner.into(),
+        ..Scenario::default()
+    }
+}

@@ -1,0 +1,136 @@
+use std::convert::Infallible;
+
+use rand::Rng;
+use regretta::models::{Feature, Loss, Method, Model, Objective};
+use regretta_solve::regression::{self, Fit, Rows, Summary};
+
+use crate::{assert_only_the_right_one_holds, random};
+
+struct Held(Vec<(Vec<Feature>, f64)>);
+
+impl Rows for Held {
+    type Error = Infallible;
+
+    fn scan(&mut self, visit: &mut dyn FnMut(&[Feature], f64)) -> Result<(), Infallible> {
+        self.0.iter().for_each(|(row, target)| visit(row, *target));
+        Ok(())
+    }
+}
+
+impl Held {
+    /// Noisy labels on three features of very different sizes, each one of `choices`.
+    fn drawn(seed: u64, choices: u32) -> Self {
+        let mut random = random(seed);
+        let row = |_| {
+            let values = [(); 3].map(|()| random.random_range(-1.0..1.0));
+            let target = f64::from(values[0] - values[1] > random.random_range(-1.5..1.0));
+            let place = |part: u32| {
+                (
+                    part * choices + random.random_range(0..choices),
+                    values[part as usize] * 30.0_f64.powi(part as i32 - 1),
+                )
+            };
+            ((0..3).map(place).collect(), target)
+        };
+        Self((0..100 + 20 * seed).map(row).collect())
+    }
+
+    /// What the fitted model really pays, summed here and not by the solver.
+    fn total(&self, objective: &Objective, fit: &Fit) -> f64 {
+        let weight = |index| {
+            fit.weights
+                .binary_search_by_key(&index, |&(index, _)| index)
+                .map_or(0.0, |found| fit.weights[found].1)
+        };
+        let square = fit.weights.iter().fold(fit.intercept.powi(2), |sum, (_, weight)| sum + weight * weight);
+        assert!(objective.radius.is_none_or(|radius| square.sqrt() <= radius * (1.0 + 1e-9)));
+        let loss = |(row, target): &(Vec<Feature>, f64)| {
+            objective.loss.value(
+                row.iter().fold(fit.intercept, |sum, &(index, value)| sum + weight(index) * value),
+                *target,
+            )
+        };
+        self.0.iter().map(|row| loss(row) + objective.ridge * square / 2.0).sum()
+    }
+
+    fn least_loss(&self, summarised: Objective) -> f64 {
+        let (mut model, mut summary) =
+            (Model::new(summarised, Method::Auto).unwrap(), Summary::new(summarised));
+        for (row, target) in &self.0 {
+            summary.record(row, *target, model.learn(row, *target).unwrap(), &mut Vec::new());
+        }
+        summary.least_loss()
+    }
+}
+
+#[test]
+fn no_model_pays_less_than_the_summary_says_but_one_of_a_larger_class_does() {
+    for loss in [Loss::Squared, Loss::Logistic] {
+        for (ridge, radius, choices) in
+            [(0.0, None, 1), (0.01, None, 1), (0.0, Some(1.0), 1), (0.5, Some(0.5), 300)]
+        {
+            let objective = Objective::new(loss, ridge, radius).unwrap();
+            let smaller = Objective::new(loss, ridge + 5.0, Some(1e-3)).unwrap();
+            assert_only_the_right_one_holds(|seed| {
+                let mut rows = Held::drawn(seed % if choices > 1 { 8 } else { 40 }, choices);
+                let Ok(fit) = regression::fit(&objective, &mut rows);
+                let best = rows.total(&objective, &fit);
+                assert!(
+                    (fit.upper - best).abs() <= 1e-9 * best && best - fit.lower <= 1e-6 * best,
+                    "{objective:?}: {fit:?}"
+                );
+                [-best, -rows.least_loss(objective), -rows.least_loss(smaller)]
+            });
+        }
+    }
+}
+
+#[test]
+fn a_fill_value_never_lifts_a_lower_bound_above_a_real_model() {
+    for loss in [Loss::Squared, Loss::Logistic] {
+        let (objective, clean) = (loss.into(), || Held::drawn(20, 1));
+        let Ok(mut ordinary) = regression::fit(&objective, &mut clean());
+        ordinary.weights.truncate(2);
+        let (first, second) = (ordinary.weights[0].1, ordinary.weights[1].1);
+        for (exponent, place) in
+            (4..40).step_by(2).flat_map(|exponent| [0, 1, 250, 499].map(|place| (exponent, place)))
+        {
+            // A huge row that the ordinary model still predicts well.
+            let (mut rows, size) = (clean(), 10.0_f64.powi(exponent));
+            let unit = f64::from_bits(size.to_bits() >> 52 << 52);
+            let huge = if loss == Loss::Squared {
+                vec![(0, unit * second), (1, -unit * first)]
+            } else {
+                vec![(0, size)]
+            };
+            rows.0[place] = (huge, 1.0);
+            let (Ok(fit), paid) = (regression::fit(&objective, &mut rows), rows.total(&objective, &ordinary));
+            assert!(
+                fit.lower.max(rows.least_loss(objective)) <= paid,
+                "{loss:?}, 1e{exponent} in row {place}: {fit:?}, {paid}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_pooled_bound_is_tight_on_narrow_rows() {
+    let mut rows = Held::drawn(500, 1);
+    let Ok(fit) = regression::fit(&Loss::Logistic.into(), &mut rows);
+    assert!(rows.least_loss(Loss::Logistic.into()) > 0.99 * fit.upper);
+}
+
+#[test]
+fn separable_labels_have_a_best_loss_of_zero() {
+    let mut rows = Held((0..50).map(|row| (vec![(0, f64::from(row))], f64::from(row > 20))).collect());
+    let Ok(fit) = regression::fit(&Loss::Logistic.into(), &mut rows);
+    assert_eq!((fit.separable, fit.upper, rows.least_loss(Loss::Logistic.into())), (true, 0.0, 0.0));
+}
+
+#[test]
+fn wide_rows_are_solved_by_conjugate_gradients() {
+    let (objective, mut rows) = (Objective::new(Loss::Logistic, 0.01, None).unwrap(), Held::drawn(300, 1000));
+    let Ok(fit) = regression::fit(&objective, &mut rows);
+    assert!(fit.weights.len() > 1500 && fit.upper - fit.lower <= 1e-6 * fit.upper);
+    assert!((rows.total(&objective, &fit) - fit.upper).abs() <= 1e-9 * fit.upper);
+}

@@ -1,0 +1,204 @@
+//! What every learner must do. A new learner gets an [`Entrant`] here, and a line in a test below.
+
+use std::fmt::Debug;
+
+use regretta::learners::{
+    Averaged, Constrained, DualSteps, DualUpdate, Ogd, OnePoint, PrimalDual, Step, TwoPoint,
+};
+use regretta::models::{Loss, Method, Model, Objective};
+use regretta::numerics::vector::{difference, dot, squared_distance};
+use regretta::portfolio::{Allocator, Rules, Strategy};
+use regretta::provision::{Policy, Provisioner, Terms};
+use regretta::sets::{AnySet, Set};
+use regretta::{Error, Learner};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{all_sets, draw, point_of, random};
+
+trait Entrant: Clone + Debug + PartialEq + Serialize + DeserializeOwned {
+    /// Every point that the coming round would play.
+    fn decisions(&self) -> Vec<Vec<f64>>;
+    /// Plays a round whose feedback is made from three numbers.
+    fn play(&mut self, data: &[f64]) -> Result<(), Error>;
+}
+
+macro_rules! entrant {
+    ($learner:ty, |$data:ident| $feedback:expr) => {
+        impl Entrant for $learner {
+            fn decisions(&self) -> Vec<Vec<f64>> {
+                vec![self.decide().to_vec()]
+            }
+            fn play(&mut self, $data: &[f64]) -> Result<(), Error> {
+                self.observe($feedback)
+            }
+        }
+    };
+}
+
+entrant!(Ogd<AnySet>, |data| data);
+entrant!(Averaged<Ogd<AnySet>>, |data| data);
+entrant!(OnePoint<AnySet>, |data| [data[0]]);
+entrant!(PrimalDual<AnySet>, |data| Constrained::new(data, &data[..1], &[data[2], data[1], data[0]]));
+entrant!(Provisioner, |data| data[0].abs());
+entrant!(Allocator, |data| &data
+    .iter()
+    .map(|x| if x.abs() < 1e99 { (3.0 * x.tanh()).exp() } else { *x })
+    .collect::<Vec<_>>());
+
+impl Entrant for TwoPoint<AnySet> {
+    fn decisions(&self) -> Vec<Vec<f64>> {
+        self.probes().map(<[f64]>::to_vec).to_vec()
+    }
+    fn play(&mut self, data: &[f64]) -> Result<(), Error> {
+        self.observe([data[0], data[1]])
+    }
+}
+
+impl Entrant for Model {
+    fn decisions(&self) -> Vec<Vec<f64>> {
+        vec![vec![self.predict(&[(0, 1.0), (5, -2.0)]).unwrap()]]
+    }
+    fn play(&mut self, data: &[f64]) -> Result<(), Error> {
+        let target = if self.objective().loss == Loss::Squared { data[2] } else { f64::from(data[2] > 0.0) };
+        self.learn(&[(0, data[0]), (1, data[1])], target).map(drop)
+    }
+}
+
+/// Through ordinary, tiny, zero and huge feedback, the decisions stay allowed, bad feedback changes nothing,
+/// and a copy that is stored and loaded in every round gives the same bits.
+fn conforms<E: Entrant>(fresh: E, allows: impl Fn(&[f64]) -> bool) {
+    for sizes in [[1.0; 4], [1e-200, 0.0, 1.0, 1e-200], [0.0, 1e50, 1e-50, 1.0]] {
+        let (mut learner, mut stored, mut random) = (fresh.clone(), fresh.clone(), random(2));
+        for round in 0..60 {
+            for decision in learner.decisions() {
+                assert!(
+                    decision.iter().all(|entry| entry.is_finite()) && allows(&decision),
+                    "round {round}: {decision:?} of {fresh:?}"
+                );
+            }
+            for poison in [f64::NAN, f64::INFINITY, 1e200] {
+                assert!(learner.play(&[poison, 0.0, 0.0]).is_err());
+            }
+            stored = serde_json::from_str(&serde_json::to_string(&stored).unwrap()).unwrap();
+            assert_eq!(learner, stored);
+            let data = draw(&mut random, 3, sizes[round / 5 % 4]);
+            learner.play(&data).and(stored.play(&data)).unwrap();
+        }
+    }
+}
+
+const STEPS: [Step; 4] = [
+    Step::Paper { strong_convexity: 1.0 },
+    Step::Damped { strong_convexity: 1.0, damping: 0.5 },
+    Step::Constant { size: 0.1 },
+    Step::Adaptive,
+];
+
+fn bandits(set: &AnySet) -> (OnePoint<AnySet>, TwoPoint<AnySet>) {
+    let radius = set.inner_ball().unwrap().radius();
+    (
+        OnePoint::new(set.clone(), 1.0, radius / 4.0, 1).unwrap(),
+        TwoPoint::new(set.clone(), 1.0, radius / 50.0, 1).unwrap(),
+    )
+}
+
+#[test]
+fn learners_on_sets_conform() {
+    for set in all_sets() {
+        let inside = |decision: &[f64]| set.contains(decision);
+        for step in STEPS {
+            let descent = Ogd::new(set.clone(), step).unwrap();
+            conforms(descent.clone(), inside);
+            conforms(Averaged::new(descent), inside);
+        }
+        conforms(bandits(&set).0, inside);
+        conforms(bandits(&set).1, inside);
+        for update in [DualUpdate::Observed, DualUpdate::DriftPlusPenalty] {
+            conforms(
+                PrimalDual::new(set.clone(), 1, DualSteps::new(0.1, 0.1).unwrap(), update).unwrap(),
+                inside,
+            );
+        }
+    }
+}
+
+#[test]
+fn learners_on_sets_find_the_minimiser() {
+    for set in all_sets() {
+        let target = point_of(&set, &mut random(3));
+        let near = |decision: &[f64], share: f64| {
+            squared_distance(decision, &target).sqrt() < share * set.diameter()
+        };
+        let loss = |point: &[f64]| squared_distance(point, &target) / 2.0;
+        let mut descents = STEPS.map(|step| Ogd::new(set.clone(), step).unwrap());
+        let mut constrained =
+            PrimalDual::new(set.clone(), 1, DualSteps::new(0.1, 0.1).unwrap(), DualUpdate::Observed).unwrap();
+        let (mut one, mut two) = bandits(&set);
+        for _ in 0..20_000 {
+            descents
+                .iter_mut()
+                .for_each(|descent| descent.observe(&difference(descent.decide(), &target)).unwrap());
+            let gradient = difference(constrained.decide(), &target);
+            constrained
+                .observe(Constrained::new(&gradient, &[dot(&gradient, &[1.0; 3]) - 1.0], &[1.0; 3]))
+                .unwrap();
+            one.observe(one.probes().map(loss)).and(two.observe(two.probes().map(loss))).unwrap();
+        }
+        assert!(
+            descents.iter().all(|descent| near(descent.decide(), 1e-3)) && near(constrained.decide(), 1e-3),
+            "{set:?}"
+        );
+        assert!(near(one.decide(), 0.3) && near(two.decide(), 0.03), "{set:?}");
+    }
+}
+
+#[test]
+fn allocators_conform() {
+    let ogd = Strategy::Ogd { risk: 0.1, turnover: 0.1 };
+    for strategy in [
+        Strategy::Blend,
+        Strategy::Uniform,
+        Strategy::BuyAndHold,
+        Strategy::Eg { step: 0.5 },
+        Strategy::Ons,
+        Strategy::Leader,
+        ogd,
+    ] {
+        for max_volatility in [None, Some(0.1)] {
+            let mut rules = Rules::new(3);
+            (rules.cost_per_side, rules.max_weight, rules.max_volatility) = (0.001, 0.45, max_volatility);
+            let invested = if max_volatility.is_some() { 0.0 } else { 1.0 - 1e-9 }..1.0 + 1e-9;
+            conforms(Allocator::new(rules, strategy).unwrap(), |weights| {
+                weights.iter().all(|weight| (0.0..=0.45).contains(weight))
+                    && invested.contains(&weights.iter().sum::<f64>())
+            });
+        }
+    }
+}
+
+#[test]
+fn provisioners_conform() {
+    for policy in [Policy::Paced, Policy::Paper { horizon: 60 }, Policy::PrimalDual { horizon: 60 }] {
+        for max_demand in [None, Some(1.0)] {
+            let mut terms = Terms::new(0.01, 4);
+            terms.max_demand = max_demand;
+            conforms(Provisioner::new(terms, policy).unwrap(), |capacity| capacity[0] >= 0.0);
+        }
+    }
+}
+
+#[test]
+fn models_conform() {
+    for loss in [Loss::Squared, Loss::Logistic] {
+        for (ridge, radius) in [(0.0, None), (0.1, None), (0.0, Some(2.0)), (0.1, Some(2.0))] {
+            let objective = Objective::new(loss, ridge, radius).unwrap();
+            for method in [Method::Auto, Method::Newton]
+                .into_iter()
+                .chain(objective.is_regularised().then_some(Method::Ogd))
+            {
+                conforms(Model::new(objective, method).unwrap(), |_| true);
+            }
+        }
+    }
+}

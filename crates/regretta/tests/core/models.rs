@@ -1,0 +1,117 @@
+use rand::Rng;
+use regretta::Learner;
+use regretta::learners::{Ogd, Step};
+use regretta::models::{Feature, Loss, Method, Model, Objective};
+use regretta::numerics::vector::dot;
+use regretta::sets::Ball;
+
+use crate::{assert_near, draw, random};
+
+fn indexed(values: &[f64]) -> Vec<Feature> {
+    (0..).zip(values.iter().copied()).collect()
+}
+
+fn auto(loss: Loss) -> Model {
+    Model::new(loss.into(), Method::Auto).unwrap()
+}
+
+#[test]
+fn unscaled_features_do_not_diverge() {
+    let mut model = auto(Loss::Squared);
+    let predictions: Vec<f64> = (0..50).map(|_| model.learn(&[(0, 1e9)], 1.0).unwrap()).collect();
+    predictions[1..].iter().for_each(|&prediction| assert_near(prediction, 1.0, 1e-9));
+}
+
+#[test]
+fn the_units_of_a_column_do_not_matter() {
+    for loss in [Loss::Squared, Loss::Logistic] {
+        let (mut plain, mut scaled, mut random) = (auto(loss), auto(loss), random(1));
+        for _ in 0..500 {
+            let row = draw(&mut random, 3, 1.0);
+            let target = f64::from(row[0] - row[1] + 0.3 * row[2] > random.random_range(-0.5..0.5));
+            let other = [1e12 * row[0], 1e-12 * row[1], 1e6 + row[2]];
+            assert_near(
+                scaled.learn(&indexed(&other), target).unwrap(),
+                plain.learn(&indexed(&row), target).unwrap(),
+                1e-6,
+            );
+        }
+    }
+}
+
+#[test]
+fn learning_returns_the_prediction_made_before_it() {
+    for (loss, width) in
+        [(Loss::Squared, 4), (Loss::Logistic, 4), (Loss::Squared, 2000), (Loss::Logistic, 2000)]
+    {
+        let (mut model, mut random) = (auto(loss), random(4));
+        for _ in 0..400 {
+            let row: Vec<Feature> =
+                (0..3).map(|part| (part * width + random.random_range(0..width), random.random())).collect();
+            let before = model.predict(&row).unwrap();
+            assert_eq!(model.learn(&row, f64::from(row[0].1 > 0.5)).unwrap().to_bits(), before.to_bits());
+        }
+    }
+}
+
+#[test]
+fn one_outlier_does_not_silence_a_column() {
+    let late_loss = |outlier: f64| {
+        let (mut model, mut random) = (auto(Loss::Logistic), random(8));
+        let losses = (0..2000).map(|round| {
+            let value = if round == 100 { outlier } else { random.random_range(-1.0..1.0) };
+            let target = f64::from(value > random.random_range(-0.3..0.3));
+            Loss::Logistic.value(model.learn(&[(0, value)], target).unwrap(), target)
+        });
+        losses.collect::<Vec<_>>()[1000..].iter().sum::<f64>()
+    };
+    assert!(late_loss(1e6) < 1.2 * late_loss(1.0));
+}
+
+#[test]
+fn wide_sparse_rows_are_learnt() {
+    let (mut model, mut random, mut late_loss) = (auto(Loss::Logistic), random(5), 0.0);
+    for round in 0..20_000 {
+        let row: Vec<Feature> =
+            (0..5).map(|part| (200_000 * part + 997 * random.random_range(0..200), 1.0)).collect();
+        let target = f64::from(row.iter().filter(|(index, _)| index % 2 == 0).count() > 2);
+        let loss = Loss::Logistic.value(model.learn(&row, target).unwrap(), target);
+        late_loss += if round >= 15_000 { loss / 5000.0 } else { 0.0 };
+    }
+    assert!(late_loss < 0.2, "{late_loss}");
+}
+
+#[test]
+fn the_default_follows_a_drift_that_newton_lags() {
+    let total = |method| {
+        let (mut model, mut random) = (Model::new(Loss::Squared.into(), method).unwrap(), random(6));
+        let loss = |round: i32| {
+            let row = draw(&mut random, 2, 1.0);
+            let target = row[0] + 3.0 * (f64::from(round) / 200.0).sin() + 0.1 * row[1];
+            Loss::Squared.value(model.learn(&indexed(&row[..1]), target).unwrap(), target)
+        };
+        (0..3000).map(loss).sum::<f64>()
+    };
+    assert!(total(Method::Auto) < 0.05 * total(Method::Newton));
+}
+
+#[test]
+fn sparse_descent_is_projected_gradient_descent() {
+    for (ridge, step) in [(0.0, Step::Adaptive), (0.3, Step::Paper { strong_convexity: 0.3 })] {
+        let mut sparse =
+            Model::new(Objective::new(Loss::Logistic, ridge, Some(0.8)).unwrap(), Method::Ogd).unwrap();
+        let (mut dense, mut random) = (Ogd::new(Ball::new(4, 0.8).unwrap(), step).unwrap(), random(7));
+        for _ in 0..300 {
+            let row = [draw(&mut random, 3, 2.0), vec![1.0]].concat();
+            let (target, prediction) = (f64::from(row[0] > 0.3), dot(dense.decide(), &row));
+            assert_near(sparse.learn(&indexed(&row[..3]), target).unwrap(), prediction, 1e-9);
+            let slope = Loss::Logistic.derivatives(prediction, target).0;
+            let gradient: Vec<f64> = row
+                .iter()
+                .zip(dense.decide())
+                .map(|(value, weight)| slope * value + ridge * weight)
+                .collect();
+            dense.observe(&gradient).unwrap();
+        }
+    }
+}

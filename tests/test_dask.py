@@ -1,0 +1,26 @@
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from distributed import Client, LocalCluster
+
+import regretta
+
+
+def test_a_cluster_gives_the_local_bits_even_when_a_worker_dies():
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, Client(cluster) as client, ThreadPoolExecutor() as pool:
+        assert regretta.simulate("constrained", trials=301, client=client) == regretta.simulate(
+            "constrained", trials=301
+        )
+
+        victim, process = next(iter(client.run(os.getpid).items()))
+        settings = {"trials": 3000, "horizon": 100_000}
+        running = pool.submit(regretta.simulate, **settings, client=client)
+        while not client.processing().get(victim):
+            assert not running.done()
+            time.sleep(0.005)
+        os.kill(process, signal.SIGKILL)
+        assert running.result() == regretta.simulate(**settings)
+        assert victim not in client.nthreads()

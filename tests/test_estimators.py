@@ -1,0 +1,119 @@
+"""`regretta.sklearn` and `regretta.river`."""
+
+import datetime
+import pickle
+
+import numpy as np
+import pytest
+import river.checks
+from conftest import read, run, stream, write
+from scipy import sparse
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.estimator_checks import check_estimator
+
+import regretta.river
+import regretta.sklearn
+
+FEATURES = ["a", "b", "c"]
+both = pytest.mark.parametrize("kind, target", [("Regressor", "y"), ("Classifier", "label")])
+
+
+@both
+@pytest.mark.filterwarnings("ignore")
+def test_the_libraries_own_checks_pass(kind, target):
+    results = check_estimator(getattr(regretta.sklearn, kind)(), on_fail=None)
+    assert len(results) > 40 and [result for result in results if result["status"] == "failed"] == []
+    river.checks.check_estimator(getattr(regretta.river, kind)())
+
+
+@both
+def test_batches_rows_dicts_and_the_command_line_give_the_same_bits(kind, target):
+    frame, loss = stream(200), "squared" if target == "y" else "logistic"
+    X, y = frame[FEATURES], frame[target]
+    expected = run(
+        "learn",
+        write("rows.csv", frame[[*FEATURES, target]]),
+        "--target",
+        target,
+        "--loss",
+        loss,
+        "--predictions",
+        "p.csv",
+    )
+    make, one_by_one, predictions = getattr(regretta.sklearn, kind), getattr(regretta.river, kind)(), []
+    for row, value in zip(X.to_dict("records"), y, strict=True):
+        predictions.append(
+            one_by_one.predict_one(row) if target == "y" else one_by_one.predict_proba_one(row)[True]
+        )
+        one_by_one.learn_one(dict(reversed(row.items())), value)
+    assert predictions == read("p.csv").prediction.tolist()
+    assert one_by_one.certificate().to_dict() == expected["certificate"]
+    in_parts = pickle.loads(pickle.dumps(make().partial_fit(X[:20], y[:20]))).partial_fit(X[20:21], y[20:21])
+    for model in (make().fit(X, y), make().fit(sparse.csc_array(X), y), in_parts.partial_fit(X[21:], y[21:])):
+        assert (model.mean_loss_, model.certificate_.to_dict()) == (
+            expected["mean_loss"],
+            expected["certificate"],
+        )
+        assert model.coef_.ravel().tolist() == list(one_by_one.weights.values())
+
+
+@both
+def test_a_state_passes_through_every_front_end(kind, target):
+    frame = stream(120)[[*FEATURES, target]]
+    make = getattr(regretta.sklearn, kind)
+    make().fit(frame[FEATURES][:30], frame[target][:30]).save("s", target)
+    run("learn", write("rows.csv", frame[30:60]), "--state", "s")
+    model = getattr(regretta.river, kind).load("s")
+    for row in frame[60:90].to_dict("records"):
+        model.learn_one(row, row.pop(target))
+    model.save("s")
+    model = make.load("s").partial_fit(frame[FEATURES][90:], frame[target][90:])
+    assert model.certificate_ == make().fit(frame[FEATURES], frame[target]).certificate_
+
+
+def test_a_refused_batch_changes_nothing():
+    frame = stream(50)
+    model = regretta.sklearn.Regressor().fit(frame[FEATURES], frame.y)
+    before = pickle.dumps(model)
+    for poison in (np.nan, 1e200):
+        frame.loc[40, "b"] = poison
+        for learn, columns in [(model.partial_fit, FEATURES), (model.fit, ["b"])]:
+            with pytest.raises(ValueError):
+                learn(frame[columns], frame.y)
+    assert pickle.dumps(model) == before
+
+
+def test_sparse_categories_in_a_pipeline_with_three_classes():
+    X = np.random.default_rng(0).integers(0, 300, (6000, 2))
+    pipeline = make_pipeline(OneHotEncoder(handle_unknown="ignore"), regretta.sklearn.Classifier())
+    assert cross_val_score(pipeline, X, np.array(["x", "y", "z"])[X[:, 0] % 3], cv=2).min() > 0.95
+
+
+def test_rows_sorted_by_class_get_a_warning():
+    frame = stream(100).sort_values("label")
+    with pytest.warns(UserWarning, match="shuffle"):
+        regretta.sklearn.Classifier().fit(frame[FEATURES], frame.label)
+
+
+def test_keys_come_and_go_and_a_bad_one_changes_nothing():
+    model = regretta.river.Regressor()
+    for day in range(200):
+        row = {"size": day % 5, "colour": "red" if day % 2 else "blue", 7: None}
+        model.learn_one(
+            {**row, "day": datetime.date(2024, 1, 1) + datetime.timedelta(day)}, day % 5 + 10 * (day % 2)
+        )
+    before = pickle.dumps(model)
+    assert model.predict_one({"size": 2, "colour": "red", "day": None, "new": 1e9}) == pytest.approx(
+        12, abs=0.3
+    )
+    for row, target in [
+        ({"new": 1, "size": np.nan}, 1),
+        ({"new": 1}, np.inf),
+        ({"size": "big"}, 1),
+        ({"size": [1]}, 1),
+    ]:
+        with pytest.raises((ValueError, TypeError)):
+            model.learn_one(row, target)
+    assert pickle.dumps(model) == before

@@ -1,0 +1,130 @@
+"""State files: splitting a run, interrupting it, and opening what earlier releases stored."""
+
+import json
+import pickle
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from conftest import COMMAND, ROOT, call, demands, market, read, refusal, run, stream, write
+
+JOBS = {
+    "squared": ("learn", stream(12), "--target y --drop label", ["mean_loss"]),
+    "logistic": (
+        "learn",
+        stream(12).assign(kind=list("xyz") * 4),
+        "--target label --loss logistic",
+        ["mean_loss"],
+    ),
+    "ogd": ("learn", stream(6), "--target y --ridge 0.1 --learner ogd", ["mean_loss"]),
+    "portfolio": (
+        "portfolio",
+        market(12),
+        "--cost-per-side 0.001 --max-volatility 0.1",
+        ["wealth", "next_weights"],
+    ),
+    "provision": ("provision", demands(24), "--period 3 --max-demand 300", ["cost", "next_capacity"]),
+}
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_one_row_at_a_time_gives_the_bits_of_a_whole_run(job):
+    command, frame, flags, keys = JOBS[job]
+    whole = run(command, write("all.csv", frame), *flags.split(), "--state", "whole")
+    for row in range(len(frame)):
+        # Only the first run is told the settings.
+        part = run(
+            command, write("row.csv", frame[row : row + 1]), *flags.split() * (row == 0), "--state", "parts"
+        )
+    assert [part[key] for key in [*keys, "rounds", "certificate"]] == [
+        whole[key] for key in [*keys, "rounds", "certificate"]
+    ]
+    assert (
+        json.loads(Path("parts").read_text())["state"].keys()
+        == json.loads(Path("whole").read_text())["state"].keys()
+    )
+    assert part["regret"] == whole["regret"] or "rows of earlier runs" in part["best_fixed"]["reason"]
+
+
+def test_a_state_keeps_its_settings_and_predicting_leaves_it_alone():
+    rows = write("rows.csv", stream(20))
+    run("learn", rows, "--target", "label", "--loss", "logistic", "--state", "s")
+    before = Path("s").read_bytes()
+    assert "conflicts with the state" in refusal("learn", rows, "--loss", "squared", "--state", "s")
+    assert "not of" in refusal("provision", rows, "--demand", "c", "--state", "s")
+    first = run("predict", rows, "--state", "s")["predictions"][0]
+    assert Path("s").read_bytes() == before
+    run("learn", rows, "--state", "s", "--predictions", "p.csv")
+    assert read("p.csv").prediction[0] == first
+
+
+def test_a_damaged_state_is_refused_and_kept():
+    rows = write("rows.csv", stream(20))
+    run("learn", rows, "--target", "y", "--state", "s")
+    text = Path("s").read_text()
+    for damaged, cause in [
+        (text[: len(text) // 2], "not a whole"),
+        (text.replace('"rounds":20', '"rounds":21'), "checksum"),
+        (text.replace('"version":1', '"version":99'), "upgrade"),
+    ]:
+        assert cause in refusal("learn", rows, "--state", write("s", damaged))
+        assert Path("s").read_text() == damaged
+
+
+def start_learning(every):
+    """A run that waits on its pipe once it has read what it is given."""
+    arguments = ["learn", "-", "--target", "y", "--state", "s", "--checkpoint-every", every]
+    return subprocess.Popen([*COMMAND, *arguments], stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def test_the_state_opens_after_a_kill_at_any_moment():
+    rows = stream(500)
+    for delay in range(8):
+        Path("s").unlink(missing_ok=True)
+        with start_learning("0") as process:
+            process.stdin.write(rows.to_csv(index=False))
+            process.stdin.flush()
+            while not Path("s").exists():
+                assert process.poll() is None
+                time.sleep(0.001)
+            time.sleep(0.003 * delay)
+            process.kill()
+        assert call("predict", write("new.csv", rows[:1]), "--state", "s").returncode == 0
+
+
+def test_ctrl_c_saves_the_state_and_says_how_to_go_on():
+    rows = write("rows.csv", stream(20_000))
+    with start_learning("1000") as process:
+        # More than a pipe holds, so the run is under way when this returns.
+        process.stdin.write(Path(rows).read_text())
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+        skipped = process.stderr.read().split("--skip-rows ")[1].split()[0]
+    resumed = run("learn", rows, "--state", "s", "--skip-rows", skipped)
+    assert resumed["mean_loss"] == run("learn", rows, "--target", "y")["mean_loss"]
+
+
+STORED = ROOT / "tests/states"
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in STORED.glob("*.json")))
+def test_the_states_of_every_released_version_continue(name):
+    """Each was made from the first half of its job's rows."""
+    command, frame, flags, keys = JOBS[name.split("-")[0]]
+    resumed = run(
+        command, write("rest.csv", frame[len(frame) // 2 :]), "--state", shutil.copy(STORED / name, "s")
+    )
+    whole = run(command, write("all.csv", frame), *flags.split())
+    assert resumed["rounds"] == whole["rounds"]
+    assert resumed[keys[0]] == pytest.approx(whole[keys[0]], rel=1e-6)
+
+
+def test_the_pickles_of_every_released_version_open():
+    descent, bandit, constrained = pickle.loads((STORED / "learners-v1.pickle").read_bytes())
+    assert [learner.rounds for learner in (descent, bandit, constrained)] == [1, 1, 1]
+    assert descent.ask().tolist() == [-0.5, 0.0] and bandit.ask() in bandit.set
+    assert constrained.multipliers.tolist() == [0.25]
