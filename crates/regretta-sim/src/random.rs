@@ -2,30 +2,29 @@
 
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use regretta::numerics::vector;
+use regretta::numerics::{Real, vector};
 
-use crate::lanes::{Lanes, WIDEST, Words};
+use crate::lanes::{Lanes, Register, TABLE, WIDEST, Words};
 use crate::scenario::Law;
 use crate::ziggurat::{ZIGGURAT, Ziggurat};
 
-/// One step of xoshiro256++.
-#[inline(always)]
-fn next_words<W: Words>(state: &mut [W; 4]) -> W {
-    let [a, b, c, d] = *state;
-    let (c_a, d_b) = (c.xor(a), d.xor(b));
-    *state = [a.xor(d_b), b.xor(c_a), c_a.xor(b.shift_left(17)), d_b.rotate_left(45)];
-    a.wrapping_add(d).rotate_left(23).wrapping_add(a)
-}
+/// The draws made in one go: enough to keep a generator in registers for a while, and few enough to stay in the
+/// first-level cache beside the ziggurat.
+const BATCH: usize = 32;
 
-/// A number in [-1, 1).
+/// Only the ziggurat's spare slots give a width, or a draw, below this.
+const VANISHING: f64 = 1e-100;
+
+/// A number in (-1, 1) from random bits. Half a step's offset makes it symmetric, and never 0.
 #[inline(always)]
-fn signed<L: Lanes>(words: L::Words) -> L {
-    L::from_high_bits(words) - L::splat(3.0)
+fn signed<R: Register>(bits: R) -> R {
+    bits.high_bits() - R::splat(3.0) + R::splat(f64::EPSILON)
 }
 
 #[derive(Clone)]
 pub(crate) struct Stream<L: Lanes> {
-    state: [L::Words; 4],
+    /// A generator for each register.
+    states: Vec<[<L::Register as Register>::Words; 4]>,
     /// A second generator for each lane, so that one lane's slow path does not move the others.
     spares: Vec<[u64; 4]>,
     ziggurat: &'static Ziggurat,
@@ -34,59 +33,108 @@ pub(crate) struct Stream<L: Lanes> {
 impl<L: Lanes> Stream<L> {
     /// `N` independent streams for each of the trials from `first` on. ChaCha keeps neighbouring seeds and
     /// trials unrelated.
-    #[inline(always)]
     pub(crate) fn for_trials<const N: usize>(seed: u64, first: u64) -> [Self; N] {
         let mut source = ChaCha8Rng::seed_from_u64(seed);
         let mut seeds = [([[0; WIDEST]; 4], [[0; 4]; WIDEST]); N];
         for lane in 0..L::LANES {
-            source.set_stream(first.wrapping_add(lane as u64));
             source.set_word_pos(0);
+            source.set_stream(first.wrapping_add(lane as u64));
             for (state, spares) in &mut seeds {
                 state.iter_mut().for_each(|words| words[lane] = source.next_u64());
                 spares[lane].fill_with(|| source.next_u64());
             }
         }
+        let starts = (0..L::LANES).step_by(L::Register::LANES);
         seeds.map(|(state, spares)| Self {
-            state: state.map(|words| L::Words::load(&words)),
+            states: starts
+                .clone()
+                .map(|lane| state.each_ref().map(|words| Words::load(&words[lane..])))
+                .collect(),
             spares: spares[..L::LANES].to_vec(),
             ziggurat: &ZIGGURAT,
         })
     }
 
+    /// Fills `draws` with random bits, one register at a time.
+    #[inline(always)]
+    fn bits(&mut self, draws: &mut [L]) {
+        for (register, held) in self.states.iter_mut().enumerate().take(L::LANES / L::Register::LANES) {
+            let mut state = *held;
+            for draw in draws.iter_mut() {
+                draw.registers()[register] = Register::from_bits(Words::next(&mut state));
+            }
+            *held = state;
+        }
+    }
+
     /// Fills `draws` with independent standard normal numbers.
     #[inline(always)]
     pub(crate) fn normals(&mut self, draws: &mut [L]) {
-        let mut state = self.state;
-        for draw in draws {
-            let words = next_words(&mut state);
-            let width = L::look_up(&self.ziggurat.widths, words);
-            *draw = width * signed(words);
-            let missed = L::splat(f64::MIN_POSITIVE).above(width);
-            if L::any(missed) {
-                redraw(self.ziggurat, &mut self.spares, L::mask_bits(missed), draw);
+        let widths: &[f64; TABLE] = &self.ziggurat.widths;
+        for batch in draws.chunks_mut(BATCH) {
+            self.bits(batch);
+            // The slow path waits until the batch is done, so that this loop has no branch to mispredict.
+            let mut missed = 0_u64;
+            for (index, draw) in batch.iter_mut().enumerate() {
+                let mut narrowest = L::Register::splat(1.0);
+                for bits in draw.registers() {
+                    let width = bits.look_up(widths);
+                    (*bits, narrowest) = (width * signed(*bits), narrowest.at_most(width));
+                }
+                missed |=
+                    u64::from(L::Register::any(L::Register::splat(VANISHING).above(narrowest))) << index;
+            }
+            while missed != 0 {
+                self.redraw(&mut batch[missed.trailing_zeros() as usize]);
+                missed &= missed - 1;
             }
         }
-        self.state = state;
+    }
+
+    /// Replaces what the fast path left in the lanes that it missed: a zero with a fair sign.
+    #[inline(always)]
+    fn redraw(&mut self, draw: &mut L) {
+        let mut lanes = 0;
+        for (index, register) in draw.registers().iter().enumerate() {
+            let size = register.magnitude();
+            let vanishes = L::Register::mask_bits(L::Register::splat(VANISHING).above(size));
+            lanes |= vanishes << (index * L::Register::LANES);
+        }
+        while lanes != 0 {
+            let lane = lanes.trailing_zeros() as usize;
+            let size = leftover(self.ziggurat, &mut self.spares[lane]);
+            draw.set_lane(lane, size.copysign(draw.lane(lane)));
+            lanes &= lanes - 1;
+        }
     }
 
     /// Fills `draws` with -1 or 1.
     #[inline(always)]
     pub(crate) fn signs(&mut self, draws: &mut [L]) {
+        self.bits(draws);
         for draw in draws {
-            let negative = L::zero().above(signed(next_words(&mut self.state)));
-            *draw = L::select(negative, L::splat(-1.0), L::splat(1.0));
+            for bits in draw.registers() {
+                *bits = Real::select(
+                    L::Register::splat(3.0).above(bits.high_bits()),
+                    Real::splat(-1.0),
+                    Real::splat(1.0),
+                );
+            }
         }
     }
 
     /// Fills `draws` with independent numbers of mean 0 and variance 1.
     #[inline(always)]
-    pub(crate) fn fill(&mut self, law: Law, draws: &mut [L]) {
+    fn fill(&mut self, law: Law, draws: &mut [L]) {
         match law {
             Law::Gaussian => self.normals(draws),
             Law::Rademacher => self.signs(draws),
             Law::Uniform => {
+                self.bits(draws);
                 for draw in draws {
-                    *draw = signed::<L>(next_words(&mut self.state)).times(3.0_f64.sqrt());
+                    for bits in draw.registers() {
+                        *bits = signed(*bits).times(3.0_f64.sqrt());
+                    }
                 }
             }
             Law::Student => {
@@ -107,16 +155,36 @@ impl<L: Lanes> Stream<L> {
     }
 }
 
-#[cold]
 #[inline(never)]
-fn redraw<L: Lanes>(ziggurat: &Ziggurat, spares: &mut [[u64; 4]], mut lanes: u32, draw: &mut L) {
-    while lanes != 0 {
-        let lane = lanes.trailing_zeros() as usize;
-        let size =
-            ziggurat.leftover(|| ((next_words(&mut spares[lane]) >> 11) + 1) as f64 / (1_u64 << 53) as f64);
-        // The fast path left a zero with a fair sign.
-        draw.set_lane(lane, size.copysign(draw.lane(lane)));
-        lanes &= lanes - 1;
+fn leftover(ziggurat: &Ziggurat, spare: &mut [u64; 4]) -> f64 {
+    ziggurat.leftover(|| ((Words::next(spare) >> 11) + 1) as f64 / (1_u64 << 53) as f64)
+}
+
+/// The same number of draws for each round, made several rounds at a time.
+pub(crate) struct Supply<L: Lanes> {
+    stream: Stream<L>,
+    law: Law,
+    per_round: usize,
+    draws: Vec<L>,
+    used: usize,
+}
+
+impl<L: Lanes> Supply<L> {
+    #[inline(always)]
+    pub(crate) fn new(stream: Stream<L>, law: Law, per_round: usize) -> Self {
+        let count = per_round * (BATCH / per_round).max(1);
+        Self { stream, law, per_round, draws: vec![L::zero(); count], used: count }
+    }
+
+    /// The next round's draws, which the caller may overwrite.
+    #[inline(always)]
+    pub(crate) fn take(&mut self) -> &mut [L] {
+        if self.used == self.draws.len() {
+            self.stream.fill(self.law, &mut self.draws);
+            self.used = 0;
+        }
+        self.used += self.per_round;
+        &mut self.draws[self.used - self.per_round..self.used]
     }
 }
 
@@ -130,7 +198,7 @@ mod tests {
         let mut state = [1, 2, 3, 0xdead_beef_u64];
         let bytes = std::array::from_fn(|index| state[index / 8].to_le_bytes()[index % 8]);
         let mut oracle = rand_xoshiro::Xoshiro256PlusPlus::from_seed(bytes);
-        assert!((0..1000).all(|_| next_words(&mut state) == oracle.next_u64()));
+        assert!((0..1000).all(|_| Words::next(&mut state) == oracle.next_u64()));
     }
 
     /// Counts the draws above each edge.

@@ -27,6 +27,8 @@ pub(crate) struct Ziggurat {
     heights: Vec<f64>,
     /// The cumulative share of the tail, and then of each sliver, in what the rectangles leave.
     shares: Vec<f64>,
+    /// For each of `TABLE` equal steps, the first share that reaches it: where a search starts.
+    guide: Vec<u16>,
 }
 
 impl Ziggurat {
@@ -54,13 +56,18 @@ impl Ziggurat {
             shares.push(total);
         }
         shares.iter_mut().for_each(|share| *share /= total);
-        Self { widths, heights, shares }
+        let start = |step| shares.partition_point(|&share| share < step as f64 / TABLE as f64) as u16;
+        Self { guide: (0..=TABLE).map(start).collect(), widths, heights, shares }
     }
 
     /// The size of a draw that fell in no rectangle. `uniform` gives numbers in (0, 1].
     pub(crate) fn leftover(&self, mut uniform: impl FnMut() -> f64) -> f64 {
         let choice = uniform();
-        let Some(below) = self.shares.partition_point(|&share| share < choice).checked_sub(1) else {
+        let mut region = usize::from(self.guide[(choice * TABLE as f64) as usize]);
+        while self.shares[region] < choice {
+            region += 1;
+        }
+        let Some(below) = region.checked_sub(1) else {
             // Marsaglia's method for the tail.
             loop {
                 let beyond = -log(uniform()) / self.widths[0];

@@ -40,16 +40,25 @@ impl SharedCosts {
 struct Cursor<'a> {
     cached: std::slice::ChunksExact<'a, f64>,
     rest: Stream<f64>,
+    /// This round's costs, while they are cached.
+    current: Option<&'a [f64]>,
     drawn: Vec<f64>,
     sum: Vec<f64>,
+}
+
+impl Cursor<'_> {
+    #[inline(never)]
+    fn draw(&mut self, plan: &Plan) {
+        draw_shared(plan, &mut self.rest, &mut self.drawn, &mut self.sum);
+    }
 }
 
 pub(super) struct CostStream<'a, L: Lanes> {
     plan: &'a Plan,
     stream: Stream<L>,
     shared: Option<Cursor<'a>>,
-    /// This round's costs.
-    pub(super) cost: Vec<L>,
+    /// This round's costs, unless all trials share them.
+    cost: Vec<L>,
     /// The sum of the noise so far, which only an adaptive adversary reads.
     pub(super) noise_sum: Vec<L>,
     /// The sum over the rounds of each round's least loss, for costs that stay for a while.
@@ -67,6 +76,7 @@ impl<'a, L: Lanes> CostStream<'a, L> {
             Cursor {
                 cached: cached.chunks_exact(sum.len()),
                 rest: rest.clone(),
+                current: None,
                 drawn: sum.clone(),
                 sum: sum.clone(),
             }
@@ -89,12 +99,9 @@ impl<'a, L: Lanes> CostStream<'a, L> {
     #[inline(always)]
     pub(super) fn advance(&mut self, round: u64) {
         if let Some(cursor) = &mut self.shared {
-            let shared = cursor.cached.next().unwrap_or_else(|| {
-                draw_shared(self.plan, &mut cursor.rest, &mut cursor.drawn, &mut cursor.sum);
-                &cursor.drawn
-            });
-            for (entry, &value) in self.cost.iter_mut().zip(shared) {
-                *entry = L::splat(value);
+            cursor.current = cursor.cached.next();
+            if cursor.current.is_none() {
+                cursor.draw(self.plan);
             }
         } else if round == self.next_change {
             self.change(round);
@@ -137,6 +144,36 @@ impl<'a, L: Lanes> CostStream<'a, L> {
             *cost += L::splat(mean);
             *sum += cost.times((self.next_change - round) as f64);
         }
+    }
+
+    /// Shows `visit` each coordinate's cost beside the next of `items`.
+    #[inline(always)]
+    pub(super) fn each<T>(&self, items: impl Iterator<Item = T>, mut visit: impl FnMut(T, L)) {
+        if let Some(cursor) = &self.shared {
+            for (item, &cost) in items.zip(cursor.current.unwrap_or(&cursor.drawn)) {
+                visit(item, L::splat(cost));
+            }
+        } else {
+            for (item, &cost) in items.zip(&self.cost) {
+                visit(item, cost);
+            }
+        }
+    }
+
+    /// The loss at `point`, with its gradient added to `noise_scale` times what `gradient` holds.
+    #[inline(always)]
+    pub(super) fn loss_and_gradient(&self, point: &[L], noise_scale: f64, gradient: &mut [L]) -> L {
+        let (strong_convexity, mut doubled) = (self.plan.scenario.losses.strong_convexity, L::zero());
+        self.each(
+            gradient.iter_mut().zip(point),
+            #[inline(always)]
+            |(slope, &entry), cost| {
+                let exact = entry.times(strong_convexity) + cost;
+                doubled += entry * (exact + cost);
+                *slope = slope.times(noise_scale) + exact;
+            },
+        );
+        doubled.times(0.5)
     }
 
     /// The sum of one trial's costs, once the horizon is reached.

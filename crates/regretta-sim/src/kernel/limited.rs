@@ -5,23 +5,24 @@ use regretta::learners::Constrained;
 use regretta::numerics::vector;
 use regretta_solve::feasible;
 
+use super::Block;
 use super::costs::CostStream;
-use super::{Block, loss_and_gradient};
 use crate::Metric;
 use crate::lanes::Lanes;
 use crate::plan::Limited;
-use crate::random::Stream;
+use crate::random::{Stream, Supply};
 use crate::scenario::Costs;
 
 #[inline(always)]
 pub(super) fn play<L: Lanes>(mut block: Block<'_>, limited: &Limited) {
     let (plan, scenario) = (block.plan, &block.plan.scenario);
     let (dimension, count) = (scenario.dimension, limited.constraints.len());
-    let [mut noise, cost_stream] = Stream::<L>::for_trials(scenario.seed, block.first_trial);
+    let [noise, cost_stream] = Stream::<L>::for_trials(scenario.seed, block.first_trial);
     let (mut learner, mut costs) = (limited.learner.widen::<L>(), CostStream::new(plan, cost_stream));
     let (mut ledger, mut tangents) = (Ledger::<L>::new(dimension), ConstraintLedger::new(&plan.set, count));
     let (mut violations, mut paid) = (Violations::new(count), L::zero());
-    let (mut gradient, mut values) = (vec![L::zero(); dimension], vec![L::zero(); count]);
+    let (mut gradient, mut noise) =
+        (vec![L::zero(); dimension], Supply::new(noise, scenario.noise.law, count));
     let mut gradients: Vec<L> =
         limited.constraints.iter().flat_map(|constraint| vector::splat(&constraint.slope)).collect();
     for round in 0..scenario.horizon {
@@ -30,8 +31,8 @@ pub(super) fn play<L: Lanes>(mut block: Block<'_>, limited: &Limited) {
         }
         costs.advance(round);
         let point = learner.point();
-        paid += loss_and_gradient(scenario.losses.strong_convexity, point, &costs.cost, 0.0, &mut gradient);
-        noise.fill(scenario.noise.law, &mut values);
+        paid += costs.loss_and_gradient(point, 0.0, &mut gradient);
+        let values = noise.take();
         for (index, (value, constraint)) in values.iter_mut().zip(&limited.constraints).enumerate() {
             let error = value
                 .times(scenario.noise.scale)
@@ -51,12 +52,12 @@ pub(super) fn play<L: Lanes>(mut block: Block<'_>, limited: &Limited) {
             }
             *value = sum;
         }
-        violations.record(&values);
+        violations.record(values);
         if scenario.certificates {
             ledger.record(point, &gradient);
-            tangents.record(point, &values, &gradients);
+            tangents.record(point, values, &gradients);
         }
-        learner.advance(Constrained::new(&gradient, &values, &gradients));
+        learner.advance(Constrained::new(&gradient, values, &gradients));
     }
     for lane in 0..block.trials() {
         let solve = || {

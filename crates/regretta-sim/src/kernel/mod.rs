@@ -114,21 +114,3 @@ pub(crate) fn play(level: crate::Level, block: Block<'_>) {
         Player::Limited(limited) => level.dispatch(LimitedJob(block, limited)),
     }
 }
-
-/// The loss at `point`, with its gradient added to `noise_scale` times what `gradient` holds.
-#[inline(always)]
-fn loss_and_gradient<L: Lanes>(
-    strong_convexity: f64,
-    point: &[L],
-    cost: &[L],
-    noise_scale: f64,
-    gradient: &mut [L],
-) -> L {
-    let mut doubled = L::zero();
-    for ((slope, &entry), &cost) in gradient.iter_mut().zip(point).zip(cost) {
-        let exact = entry.times(strong_convexity) + cost;
-        doubled += entry * (exact + cost);
-        *slope = slope.times(noise_scale) + exact;
-    }
-    doubled.times(0.5)
-}

@@ -12,7 +12,7 @@ use pack::Pack;
 
 /// The most lanes at any level.
 pub(crate) const WIDEST: usize = 32;
-/// The length of a table that [`Lanes::look_up`] reads.
+/// The length of a table that [`Register::look_up`] reads.
 pub(crate) const TABLE: usize = 2048;
 
 /// One 64-bit word in each lane.
@@ -22,17 +22,33 @@ pub(crate) trait Words: Copy {
     fn xor(self, other: Self) -> Self;
     fn shift_left(self, bits: u32) -> Self;
     fn rotate_left(self, bits: u32) -> Self;
+
+    /// One step of xoshiro256++.
+    #[inline(always)]
+    fn next(state: &mut [Self; 4]) -> Self {
+        let [a, b, c, d] = *state;
+        let (c_a, d_b) = (c.xor(a), d.xor(b));
+        *state = [a.xor(d_b), b.xor(c_a), c_a.xor(b.shift_left(17)), d_b.rotate_left(45)];
+        a.wrapping_add(d).rotate_left(23).wrapping_add(a)
+    }
 }
 
-/// A [`Real`] that can be made from random words.
-pub(crate) trait Lanes: Real {
+/// One register of lanes.
+pub(crate) trait Register: Real {
     type Words: Words;
-    /// A number in [2, 4) from the high 52 bits of each word.
-    fn from_high_bits(words: Self::Words) -> Self;
-    /// The entry that the low bits of each word name.
-    fn look_up(table: &[f64; TABLE], words: Self::Words) -> Self;
+    fn from_bits(words: Self::Words) -> Self;
+    /// A number in [2, 4) from the high 52 bits of each lane.
+    fn high_bits(self) -> Self;
+    /// The entry that the low bits of each lane name.
+    fn look_up(&self, table: &[f64; TABLE]) -> Self;
     /// One bit for each lane in which the mask is set.
     fn mask_bits(mask: Self::Mask) -> u32;
+}
+
+/// The lanes of a block of trials: one register or several.
+pub(crate) trait Lanes: Real {
+    type Register: Register;
+    fn registers(&mut self) -> &mut [Self::Register];
 }
 
 const TWO: u64 = 2.0_f64.to_bits();
@@ -60,19 +76,31 @@ impl Words for u64 {
     }
 }
 
-impl Lanes for f64 {
+impl Register for f64 {
     type Words = u64;
     #[inline(always)]
-    fn from_high_bits(words: u64) -> Self {
-        f64::from_bits(words >> 12 | TWO)
+    fn from_bits(words: u64) -> Self {
+        f64::from_bits(words)
     }
     #[inline(always)]
-    fn look_up(table: &[f64; TABLE], words: u64) -> Self {
-        table[words as usize % TABLE]
+    fn high_bits(self) -> Self {
+        f64::from_bits(self.to_bits() >> 12 | TWO)
+    }
+    #[inline(always)]
+    fn look_up(&self, table: &[f64; TABLE]) -> Self {
+        table[self.to_bits() as usize % TABLE]
     }
     #[inline(always)]
     fn mask_bits(mask: bool) -> u32 {
         mask.into()
+    }
+}
+
+impl Lanes for f64 {
+    type Register = Self;
+    #[inline(always)]
+    fn registers(&mut self) -> &mut [Self] {
+        std::slice::from_mut(self)
     }
 }
 
@@ -117,6 +145,6 @@ impl Level {
             Ok(output) => return output,
             Err(job) => job,
         };
-        if self == Self::Scalar { job.run::<f64>() } else { job.run::<Pack<f64, 4>>() }
+        if self == Self::Scalar { job.run::<f64>() } else { job.run::<Pack<f64, 8>>() }
     }
 }

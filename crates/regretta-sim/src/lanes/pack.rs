@@ -4,7 +4,7 @@ use std::ops::{Add, AddAssign, Div, Mul, Sub, SubAssign};
 
 use regretta::numerics::Real;
 
-use super::{Lanes, TABLE, Words};
+use super::{Lanes, Register};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Pack<T, const N: usize>([T; N]);
@@ -57,7 +57,7 @@ impl<T: Real, const N: usize> SubAssign for Pack<T, N> {
     }
 }
 
-impl<T: Lanes, const N: usize> Real for Pack<T, N> {
+impl<T: Register, const N: usize> Real for Pack<T, N> {
     const LANES: usize = N * T::LANES;
     type Mask = [T::Mask; N];
 
@@ -97,40 +97,11 @@ impl<T: Lanes, const N: usize> Real for Pack<T, N> {
     }
 }
 
-impl<T: Words, const N: usize> Words for Pack<T, N> {
-    binary!(wrapping_add, xor);
+impl<T: Register, const N: usize> Lanes for Pack<T, N> {
+    type Register = T;
 
     #[inline(always)]
-    fn load(words: &[u64]) -> Self {
-        Self(each!(part => T::load(&words[part * size_of::<T>() / 8..])))
-    }
-    #[inline(always)]
-    fn shift_left(self, bits: u32) -> Self {
-        Self(each!(part => self.0[part].shift_left(bits)))
-    }
-    #[inline(always)]
-    fn rotate_left(self, bits: u32) -> Self {
-        Self(each!(part => self.0[part].rotate_left(bits)))
-    }
-}
-
-impl<T: Lanes, const N: usize> Lanes for Pack<T, N> {
-    type Words = Pack<T::Words, N>;
-
-    #[inline(always)]
-    fn from_high_bits(words: Self::Words) -> Self {
-        Self(each!(part => T::from_high_bits(words.0[part])))
-    }
-    #[inline(always)]
-    fn look_up(table: &[f64; TABLE], words: Self::Words) -> Self {
-        Self(each!(part => T::look_up(table, words.0[part])))
-    }
-    #[inline(always)]
-    fn mask_bits(mask: Self::Mask) -> u32 {
-        let mut bits = 0;
-        for (index, part) in mask.into_iter().enumerate() {
-            bits |= T::mask_bits(part) << (index * T::LANES);
-        }
-        bits
+    fn registers(&mut self) -> &mut [T] {
+        &mut self.0
     }
 }

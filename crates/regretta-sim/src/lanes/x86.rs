@@ -8,7 +8,7 @@ use std::ops::{Add, AddAssign, Div, Mul, Sub, SubAssign};
 
 use regretta::numerics::Real;
 
-use super::{Job, Lanes, Level, Pack, TABLE, TWO, Words};
+use super::{Job, Level, Pack, Register, TABLE, TWO, Words};
 
 pub(super) fn has(level: Level) -> bool {
     match level {
@@ -22,7 +22,7 @@ pub(super) fn has(level: Level) -> bool {
 pub(super) fn dispatch<J: Job>(level: Level, job: J) -> Result<J::Output, J> {
     #[target_feature(enable = "avx2")]
     fn avx2<J: Job>(job: J) -> J::Output {
-        job.run::<Pack<Four, 4>>()
+        job.run::<Pack<Four, 8>>()
     }
     #[target_feature(enable = "avx512f,avx512dq")]
     fn avx512<J: Job>(job: J) -> J::Output {
@@ -146,27 +146,42 @@ impl Words for EightWords {
     }
 }
 
-/// Keeps a gather inside its table.
-const INDEX: i64 = TABLE as i64 - 1;
+/// The entry that the low bits of one lane name. Reading the lane from memory, and the entry alone, is faster
+/// than a gather instruction; the volatile read keeps the compiler from using one.
+#[inline(always)]
+fn entry<V: Real>(table: &[f64; TABLE], vector: &V, lane: usize) -> f64 {
+    assert!(lane < size_of::<V>() / 8);
+    table[unsafe { std::ptr::from_ref(vector).cast::<u64>().add(lane).read_volatile() } as usize % TABLE]
+}
 
-impl Lanes for Four {
+impl Register for Four {
     type Words = FourWords;
     methods! {
-        fn from_high_bits(words: FourWords) -> Self =
-            Self(_mm256_castsi256_pd(_mm256_or_si256(_mm256_srli_epi64::<12>(words.0), _mm256_set1_epi64x(TWO as i64))));
-        fn look_up(table: &[f64; TABLE], words: FourWords) -> Self =
-            Self(_mm256_i64gather_pd::<8>(table.as_ptr(), _mm256_and_si256(words.0, _mm256_set1_epi64x(INDEX))));
+        fn from_bits(words: FourWords) -> Self = Self(_mm256_castsi256_pd(words.0));
+        fn high_bits(self) -> Self = {
+            let fraction = _mm256_srli_epi64::<12>(_mm256_castpd_si256(self.0));
+            Self(_mm256_castsi256_pd(_mm256_or_si256(fraction, _mm256_set1_epi64x(TWO as i64))))
+        };
+        fn look_up(&self, table: &[f64; TABLE]) -> Self = {
+            let at = |lane| entry(table, self, lane);
+            Self(_mm256_setr_pd(at(0), at(1), at(2), at(3)))
+        };
         fn mask_bits(mask: __m256d) -> u32 = _mm256_movemask_pd(mask) as u32;
     }
 }
 
-impl Lanes for Eight {
+impl Register for Eight {
     type Words = EightWords;
     methods! {
-        fn from_high_bits(words: EightWords) -> Self =
-            Self(_mm512_castsi512_pd(_mm512_or_si512(_mm512_srli_epi64::<12>(words.0), _mm512_set1_epi64(TWO as i64))));
-        fn look_up(table: &[f64; TABLE], words: EightWords) -> Self =
-            Self(_mm512_i64gather_pd::<8>(_mm512_and_si512(words.0, _mm512_set1_epi64(INDEX)), table.as_ptr()));
+        fn from_bits(words: EightWords) -> Self = Self(_mm512_castsi512_pd(words.0));
+        fn high_bits(self) -> Self = {
+            let fraction = _mm512_srli_epi64::<12>(_mm512_castpd_si512(self.0));
+            Self(_mm512_castsi512_pd(_mm512_or_si512(fraction, _mm512_set1_epi64(TWO as i64))))
+        };
+        fn look_up(&self, table: &[f64; TABLE]) -> Self = {
+            let at = |lane| entry(table, self, lane);
+            Self(_mm512_setr_pd(at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)))
+        };
     }
     #[inline(always)]
     fn mask_bits(mask: __mmask8) -> u32 {

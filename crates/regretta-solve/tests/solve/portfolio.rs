@@ -39,9 +39,8 @@ fn no_allowed_mix_beats_the_certificate_but_one_beats_that_of_a_tighter_limit() 
                     .and(allocator.observe(period))
                     .unwrap();
             }
-            assert!(
-                best.upper - best.lower < 1e-5, "{best:?} {rules:?}"); assert!( best.weights.iter().all(|&weight| weight <= max_weight + 1e-12)
-            );
+            assert!(best.upper - best.lower < 1e-5, "{best:?} {rules:?}");
+            assert!(best.weights.iter().all(|&weight| weight <= max_weight + 1e-12));
             assert!(max_volatility.is_none_or(|limit| books[1].volatility() <= limit * (1.0 + 1e-9)));
             [
                 books[1].log_wealth() - books[0].log_wealth(),

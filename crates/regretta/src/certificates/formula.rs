@@ -46,36 +46,48 @@ impl Formula<'_> {
                 -saddle::minimise(self.set, &advantage, tangents, EFFORT).lower
             }
         };
-        let grid = (0..GRID).map(|index| exp2(-f64::from(index) / 2.0));
         let confidence = log(f64::from(GRID) / self.delta);
         Some(match self.gradients {
             Gradients::Noisy { noise } | Gradients::NoisyOneComparator { noise } if noise > 0.0 => {
                 let radius = self.set.enclosing_ball().radius();
                 let (dimension, rounds) = (self.set.dimension() as f64, ledger.rounds() as f64);
                 let every_comparator = matches!(self.gradients, Gradients::Noisy { .. });
-                least(grid.map(|point| {
+                least_on_grid(|point| {
                     // kappa in units of noise / radius.
                     let kappa = 4.0 * point;
                     let mixture = dimension / 2.0 * (1.0 + log1p(kappa * kappa * rounds / dimension));
                     let price = confidence + if every_comparator { mixture } else { 0.0 };
                     let advantage = ledger.advantage(self.strong_convexity - kappa * noise / radius);
                     worst_case(advantage) + noise * radius / kappa * price
-                }))
+                })
             }
             Gradients::Bounded { gradient_bound } => {
                 let range = (2.0 * gradient_bound * self.set.diameter()).max(1e-120);
-                least(grid.map(|point| {
+                least_on_grid(|point| {
                     let bet = 0.9 * point;
                     let mut advantage = ledger.advantage(self.strong_convexity);
                     dispersion.discount((-log1p(-bet) - bet) / (bet * range), &mut advantage);
                     worst_case(advantage) + range * confidence / bet
-                }))
+                })
             }
             _ => worst_case(ledger.advantage(self.strong_convexity)),
         })
     }
 }
 
-fn least(values: impl Iterator<Item = f64>) -> f64 {
-    values.fold(f64::INFINITY, f64::min)
+/// Every point of the grid gives a valid certificate, and their values fall and then rise. So a Fibonacci search
+/// finds the best in seven tries.
+fn least_on_grid(value: impl Fn(f64) -> f64) -> f64 {
+    let at = |index: u32| if index < GRID { value(exp2(-f64::from(index) / 2.0)) } else { f64::INFINITY };
+    // The best index is at least `first`, and below `first + near + far - 1`.
+    let (mut first, mut near, mut far) = (0, 13, 21);
+    let (mut at_near, mut at_far) = (at(near - 1), at(far - 1));
+    while far > 2 {
+        let goes_on = at_far < at_near;
+        first += if goes_on { near } else { 0 };
+        (near, far) = (far - near, near);
+        (at_near, at_far) =
+            if goes_on { (at_far, at(first + far - 1)) } else { (at(first + near - 1), at_near) };
+    }
+    at_near.min(at_far)
 }

@@ -19,7 +19,6 @@ pub struct Prober<S, R = f64> {
     shrinkage: f64,
     radius: f64,
     fixed_sum: bool,
-    direction: Vec<R>,
 }
 
 impl<S: Set> Prober<S> {
@@ -32,7 +31,6 @@ impl<S: Set> Prober<S> {
         }
         Ok(Self {
             fixed_sum: set.has_fixed_sum(),
-            direction: vec![0.0; set.dimension()],
             descent: Ogd::new(set, Step::Damped { strong_convexity, damping: 0.5 })?,
             centre: inner.centre().to_vec(),
             shrinkage: 1.0 - radius / inner.radius(),
@@ -47,56 +45,47 @@ impl<S: Set> Prober<S> {
         S: Clone,
     {
         let Self { shrinkage, radius, fixed_sum, .. } = *self;
-        let (descent, direction) = (self.descent.widen(), vector::splat(&self.direction));
-        Prober { descent, centre: self.centre.clone(), shrinkage, radius, fixed_sum, direction }
+        Prober { descent: self.descent.widen(), centre: self.centre.clone(), shrinkage, radius, fixed_sum }
     }
 }
 
 impl<S: Set, R: Real> Prober<S, R> {
-    /// Where the caller writes a random direction before [`aim`](Self::aim).
-    #[inline(always)]
-    pub fn direction_mut(&mut self) -> &mut [R] {
-        &mut self.direction
-    }
-
     /// Turns independent normal draws into a uniform unit direction along the set.
     #[inline(always)]
-    pub fn aim(&mut self) {
+    pub fn aim(&self, direction: &mut [R]) {
         if self.fixed_sum {
             let mut sum = R::zero();
-            for &entry in &self.direction {
+            for &entry in direction.iter() {
                 sum += entry;
             }
             let mean = sum.times(1.0 / self.centre.len() as f64);
-            for entry in &mut self.direction {
+            for entry in direction.iter_mut() {
                 *entry -= mean;
             }
         }
-        vector::set_length(&mut self.direction, 1.0);
+        vector::set_length(direction, 1.0);
     }
 
-    /// Writes the probe on `side` 1 or -1.
+    /// One coordinate of the probe on `side` 1 or -1, given that of the direction.
     #[inline(always)]
-    pub fn probe(&self, side: f64, probe: &mut [R]) {
-        let sources = self.descent.point().iter().zip(&self.centre).zip(&self.direction);
-        for (entry, ((&point, &centre), &direction)) in probe.iter_mut().zip(sources) {
-            let centre = R::splat(centre);
-            *entry = centre + (point - centre).times(self.shrinkage) + direction.times(side * self.radius);
-        }
+    pub fn probe(&self, index: usize, direction: R, side: f64) -> R {
+        let fixed =
+            R::splat(self.centre[index] * (1.0 - self.shrinkage)) + direction.times(side * self.radius);
+        self.descent.point()[index].times(self.shrinkage) + fixed
     }
 
     /// Steps on `signal`: the value at one probe, or half the difference of the two. Spends the direction.
     #[inline(always)]
-    pub fn advance(&mut self, signal: R) {
+    pub fn advance(&mut self, direction: &mut [R], signal: R) {
         if self.shrinkage == 0.0 {
             return;
         }
         let freedom = self.centre.len() - usize::from(self.fixed_sum);
         let factor = signal.times(freedom as f64 / (self.radius * self.shrinkage));
-        for entry in &mut self.direction {
+        for entry in direction.iter_mut() {
             *entry = *entry * factor;
         }
-        self.descent.advance(&self.direction);
+        self.descent.advance(direction);
     }
 }
 
@@ -125,6 +114,7 @@ pub struct Bandit<S, const POINTS: usize> {
     prober: Prober<S>,
     seed: u64,
     rounds: u64,
+    direction: Vec<f64>,
     probes: [Vec<f64>; 2],
 }
 
@@ -137,9 +127,10 @@ impl<S: Set, const POINTS: usize> Bandit<S, POINTS> {
     /// A learner whose `probe_radius` is at most that of the set's [inner ball](Set::inner_ball).
     pub fn new(set: S, strong_convexity: f64, probe_radius: f64, seed: u64) -> Result<Self, Error> {
         const { assert!(POINTS == 1 || POINTS == 2) };
-        let probes = [vec![0.0; set.dimension()], vec![0.0; set.dimension()]];
-        let mut learner =
-            Self { prober: Prober::new(set, strong_convexity, probe_radius)?, seed, rounds: 0, probes };
+        let direction = vec![0.0; set.dimension()];
+        let (prober, probes) =
+            (Prober::new(set, strong_convexity, probe_radius)?, [direction.clone(), direction.clone()]);
+        let mut learner = Self { prober, seed, rounds: 0, direction, probes };
         learner.draw();
         Ok(learner)
     }
@@ -153,10 +144,12 @@ impl<S: Set, const POINTS: usize> Bandit<S, POINTS> {
     fn draw(&mut self) {
         let mut stream = ChaCha8Rng::seed_from_u64(self.seed);
         stream.set_stream(self.rounds);
-        self.prober.direction_mut().fill_with(|| stream.sample(StandardNormal));
-        self.prober.aim();
+        self.direction.fill_with(|| stream.sample(StandardNormal));
+        self.prober.aim(&mut self.direction);
         for (probe, side) in self.probes.iter_mut().zip([1.0, -1.0]) {
-            self.prober.probe(side, probe);
+            for (index, entry) in probe.iter_mut().enumerate() {
+                *entry = self.prober.probe(index, self.direction[index], side);
+            }
             // Only rounding can have put it outside.
             self.prober.descent.set().project(probe);
         }
@@ -173,7 +166,8 @@ impl<S: Set, const POINTS: usize> Learner for Bandit<S, POINTS> {
 
     fn observe(&mut self, values: [f64; POINTS]) -> Result<(), Error> {
         check::vector("loss values", &values, POINTS)?;
-        self.prober.advance(if POINTS == 1 { values[0] } else { (values[0] - values[POINTS - 1]) / 2.0 });
+        let signal = if POINTS == 1 { values[0] } else { (values[0] - values[POINTS - 1]) / 2.0 };
+        self.prober.advance(&mut self.direction, signal);
         self.rounds += 1;
         self.draw();
         Ok(())
