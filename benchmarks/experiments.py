@@ -15,7 +15,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
+jax.config.update("jax_enable_x64", True)
 
 Array = NDArray[np.float64]
 Runner = Callable[[int], Any]
@@ -111,7 +111,7 @@ def noise_adaptive(dimension: int, horizon: int, certified: bool) -> dict[str, R
     def finish(xp: Any, state: Any) -> Any:
         return xp.stack([state[1] - least] + ([certificate(xp, horizon, *state[2])] if certified else []), 1)
 
-    @numba.njit(fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
+    @numba.njit(fastmath=True, error_model="numpy")
     def loop(random: np.random.Generator, costs: Array, trials: int) -> Any:
         totals, sums = np.zeros((3, trials)), np.zeros((2, trials, dimension))
         for trial in range(trials):
@@ -154,7 +154,7 @@ def bandit(horizon: int) -> dict[str, Runner]:
 
         return step
 
-    @numba.njit(fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
+    @numba.njit(fastmath=True, error_model="numpy")
     def loop(random: np.random.Generator, trials: int) -> Array:
         # Trials are innermost: one trial alone would wait on its own chain of multiplications.
         centre, paid = np.zeros(trials), np.zeros((trials, 1))
@@ -176,7 +176,7 @@ def bandit(horizon: int) -> dict[str, Runner]:
 
 
 def constrained(dimension: int, count: int, horizon: int) -> dict[str, Runner]:
-    """With the printed steps. The peers report the loss, and are spared the solve for the best feasible point."""
+    """With the printed steps. The peers are spared the solve for the best feasible point."""
     axis = np.eye(dimension)[0]
     costs, normals = sphere(horizon, dimension, 0.5) - axis, sphere(count, dimension, 1.0) + 0.5 * axis
     normals *= 1.5 / np.linalg.norm(normals, axis=1, keepdims=True)
@@ -200,7 +200,7 @@ def constrained(dimension: int, count: int, horizon: int) -> dict[str, Runner]:
 
         return step
 
-    @numba.njit(fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
+    @numba.njit(fastmath=True, error_model="numpy")
     def loop(random: np.random.Generator, costs: Array, normals: Array, trials: int) -> Array:
         results, values = np.zeros((trials, 2)), np.zeros(count)
         for trial in range(trials):

@@ -1,4 +1,4 @@
-"""Times regretta beside its peers on the same work, and prints a Markdown table. Start it with `benchmarks/run`.
+"""Times regretta beside its peers on the same work, as a Markdown table. Start it with `benchmarks/run`.
 
 Each time is the best of three, on one core unless said. Ours is that of the whole command, with its start-up,
 its parsing and its statistics. A peer's leaves out imports and compilation.
@@ -55,7 +55,8 @@ def simulation(
         lambda: command("simulate", *flags.split(), *SIMD, "--threads", 1, "--trials", trials)
     )
     # The peers get the batch size that suits each best.
-    times, means = {}, {}
+    times: dict[str, float] = {}
+    means = {}
     for name, peer in peers.items():
         for batch in (trials // 100, trials // 25):
             peer(batch)

@@ -121,7 +121,7 @@ class OGD(_WithGradients):
     """Projected online gradient descent, with a certificate as `Certifier` gives it.
 
     `step` is "paper" (1 / (strong_convexity t)), "damped" (that, divided by `damping`), "adaptive" (which
-    needs no constants) or a constant size. The default is "paper" for strongly convex losses, else "adaptive".
+    needs no constants) or a constant size. The default is "paper" with strong convexity, else "adaptive".
     """
 
     def __init__(
@@ -169,9 +169,10 @@ class OGD(_WithGradients):
 class PrimalDual(_WithGradients):
     """Gradient descent under convex constraints `q(x) <= 0` that must hold in the long run, with C4.
 
-    The steps default to diameter / (gradient_bound sqrt(horizon)) and 1 / sqrt(horizon), with a gradient bound
-    of 1 if none is given; the run may be longer or shorter than `horizon`. "observed" is the paper's update.
-    The other arguments are those of `Certifier`: pass `noise=0` beside a `gradient_bound` for exact gradients.
+    The steps default to diameter / (gradient_bound sqrt(horizon)) and 1 / sqrt(horizon), with a gradient
+    bound of 1 if none is given; the run may be longer or shorter than `horizon`. "observed" is the paper's
+    update. The other arguments are those of `Certifier`: pass `noise=0` beside a `gradient_bound` for exact
+    gradients.
     """
 
     def __init__(

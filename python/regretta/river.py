@@ -38,7 +38,7 @@ class _Linear:
         return model
 
     def save(self, path: Path, target: str | None = None) -> None:
-        """Writes a state file for `regretta learn` and `regretta predict`. `target` names the column there."""
+        """Writes a state file for the command line. `target` names the column to predict there."""
         self._stream.native.save(path, target, [None, None])
 
     @property

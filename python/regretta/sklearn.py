@@ -1,8 +1,8 @@
 """`regretta learn` as scikit-learn estimators. They need no scaler and no tuning, and take sparse input.
 
-`fit` is one pass over the rows in their order, so it gives the same bits as `partial_fit` in any batches and as
-the command line. `learner`, `ridge` and `radius` are those of `regretta learn`: the default follows drift, so
-for rows whose order means nothing, choose `learner="newton"`.
+`fit` is one pass over the rows in their order, so it gives the same bits as `partial_fit` in any batches and
+as the command line. `learner`, `ridge` and `radius` are those of `regretta learn`: the default follows drift,
+so for rows whose order means nothing, choose `learner="newton"`.
 """
 
 import warnings
@@ -131,7 +131,7 @@ class _Linear(BaseEstimator):
         return model
 
     def save(self, path: Path, target: str | None = None) -> None:
-        """Writes a state file for `regretta learn` and `regretta predict`. `target` names the column there."""
+        """Writes a state file for the command line. `target` names the column to predict there."""
         check_is_fitted(self)
         if len(self._streams) > 1:
             raise ValueError("a state file holds two classes at most; pickle this estimator instead")
@@ -184,7 +184,7 @@ class Regressor(RegressorMixin, _Linear):
 
 
 class Classifier(ClassifierMixin, _Linear):
-    """A linear model with logistic loss, and a certificate of its regret. More classes are one against the rest."""
+    """A linear model with logistic loss, and a certificate. More classes are one against the rest."""
 
     _loss = "logistic"
     classes_: NDArray[Any]
@@ -206,7 +206,7 @@ class Classifier(ClassifierMixin, _Linear):
                 len(labels) >= _SORTED_EVIDENCE
                 and (labels[1:] != labels[:-1]).sum() == len(self.classes_) - 1
             ):
-                message = "the rows are sorted by class, and one pass over them favours the last; shuffle them first"
+                message = "the rows are sorted by class, and one pass favours the last; shuffle them first"
                 warnings.warn(message, stacklevel=3)
             matrix = _matrix(X)
             for stream, label in zip(self._streams, self.classes_[-len(self._streams) :], strict=True):
