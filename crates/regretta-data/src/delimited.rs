@@ -3,7 +3,7 @@
 use csv_core::{ReadFieldResult, ReaderBuilder};
 
 use crate::lines::Lines;
-use crate::record::Record;
+use crate::record::{Record, Split};
 use crate::{Error, MAX_ROW_BYTES};
 
 pub(crate) struct Delimited<'a> {
@@ -26,16 +26,13 @@ impl<'a> Delimited<'a> {
     pub(crate) fn read(&mut self, record: &mut Record) -> Result<bool, Error> {
         loop {
             record.clear();
-            let Some(line) = self.lines.next()? else { return Ok(false) };
-            if memchr::memchr(b'"', line.as_bytes()).is_some() {
-                let line = line.to_owned();
-                record.line = self.lines.number;
-                self.read_quoted(line, record)?;
-            } else {
-                record.text.push_str(line);
-                record.ends.extend(memchr::memchr_iter(self.delimiter, line.as_bytes()));
-                record.ends.push(line.len());
-                record.line = self.lines.number;
+            let Some(line) = self.lines.next_bytes()? else { return Ok(false) };
+            let found = record.split(line, self.delimiter);
+            record.line = self.lines.number;
+            match found {
+                Split::Numbers => {}
+                Split::Text => _ = self.lines.text()?,
+                Split::Quoted => self.read_quoted(self.lines.text()?.to_owned(), record)?,
             }
             if !record.is_blank() {
                 return Ok(true);
@@ -63,7 +60,7 @@ impl<'a> Delimited<'a> {
                     }
                 }
             }
-            if filled + record.text.len() > MAX_ROW_BYTES {
+            if filled + record.bytes.len() > MAX_ROW_BYTES {
                 return Err(self.lines.too_long(record.line));
             }
             let Some(next) = self.lines.next()? else {

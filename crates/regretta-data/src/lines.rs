@@ -1,6 +1,7 @@
 //! Numbered lines of bounded length, with a look at the first of them.
 
 use std::io::{ErrorKind, Read};
+use std::ops::Range;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr2, memchr2_iter, memrchr2};
@@ -17,6 +18,7 @@ pub(crate) struct Lines<'a> {
     pub(crate) number: u64,
     bytes: Box<dyn Read + 'a>,
     buffer: Vec<u8>,
+    line: Range<usize>,
     /// The unread part of the buffer.
     start: usize,
     end: usize,
@@ -52,6 +54,7 @@ impl<'a> Lines<'a> {
             number: 0,
             bytes,
             buffer: Vec::new(),
+            line: 0..0,
             start: 0,
             end: 0,
             ended: false,
@@ -95,9 +98,15 @@ impl<'a> Lines<'a> {
         .fatal()
     }
 
-    /// The next line, without its end, which may be LF, CRLF or CR.
+    /// The next line as text.
     #[inline]
     pub(crate) fn next(&mut self) -> Result<Option<&str>, Error> {
+        self.next_bytes()?.is_some().then(|| self.text()).transpose()
+    }
+
+    /// The next line, without its end, which may be LF, CRLF or CR.
+    #[inline]
+    pub(crate) fn next_bytes(&mut self) -> Result<Option<&[u8]>, Error> {
         let mut searched = 0;
         let length = loop {
             if self.after_return && self.start < self.end {
@@ -118,9 +127,15 @@ impl<'a> Lines<'a> {
                 break searched;
             }
         };
-        let line = self.start..self.start + length;
-        (self.start, self.number) = ((line.end + 1).min(self.end), self.number + 1);
-        std::str::from_utf8(&self.buffer[line]).map(Some).map_err(|error| {
+        self.line = self.start..self.start + length;
+        (self.start, self.number) = ((self.line.end + 1).min(self.end), self.number + 1);
+        Ok(Some(&self.buffer[self.line.clone()]))
+    }
+
+    /// The line just read, as text.
+    #[inline]
+    pub(crate) fn text(&self) -> Result<&str, Error> {
+        str::from_utf8(&self.buffer[self.line.clone()]).map_err(|error| {
             let place = format!("{}, column {}", self.place(self.number), error.valid_up_to() + 1);
             Error::row(place, "the text is not UTF-8; save the file with that encoding")
         })

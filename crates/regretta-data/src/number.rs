@@ -6,6 +6,9 @@ use unicode_normalization::UnicodeNormalization;
 use crate::MAX_MAGNITUDE;
 use crate::text::quoted;
 
+/// [`leading`] is fastest when it is given at least this many bytes.
+pub(crate) const WINDOW: usize = 17;
+
 /// The decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -32,6 +35,38 @@ pub(crate) fn checked(value: f64, text: &str) -> Result<f64, String> {
 #[inline]
 pub(crate) fn plain(text: &str) -> Option<f64> {
     fast_float2::parse(text).ok()
+}
+
+/// The [`plain`] number at the start of some bytes, and its length.
+#[inline(always)]
+pub(crate) fn leading(bytes: &[u8]) -> Option<(f64, usize)> {
+    bytes.first_chunk().and_then(short).or_else(|| fast_float2::parse_partial(bytes).ok())
+}
+
+/// A number such as `-12.345`, with up to seven digits on each side. Most cells are like that, and the general
+/// parser's checks on them are a fifth of all the work of `learn`.
+#[inline(always)]
+fn short(window: &[u8; WINDOW]) -> Option<(f64, usize)> {
+    const POWERS: [[f64; 8]; 2] =
+        [[1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7], [-1e0, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7]];
+    let (sign, mut digits) = (usize::from(window[0] == b'-'), 0_i64);
+    let mut read_digits = |from: usize| {
+        window[from..][..8].iter().position(|&byte| {
+            let digit = u32::from(byte).wrapping_sub(b'0'.into());
+            if digit < 10 {
+                digits = 10 * digits + i64::from(digit);
+            }
+            digit >= 10
+        })
+    };
+    let point = sign + read_digits(sign).filter(|&count| count > 0)?;
+    let (decimals, end) = if window[point] == b'.' {
+        read_digits(point + 1).map(|count| (count, point + 1 + count))?
+    } else {
+        (0, point)
+    };
+    // Both are exact, so their quotient is correctly rounded.
+    (!matches!(window[end], b'e' | b'E')).then_some((digits as f64 / POWERS[sign][decimals], end))
 }
 
 /// Reads a number that may have groups of thousands, a currency sign, a percent sign or full-width digits.

@@ -49,9 +49,8 @@ fn read_pairs(line: &str, mut at: usize, features: &mut Vec<(u32, f64)>) -> Resu
             index = (index * 10 + u32::from(digit - b'0')).min(MAX_INDEX);
             at += 1;
         }
-        let value = (at > start && bytes.get(at) == Some(&b':'))
-            .then(|| fast_float2::parse_partial::<f64, _>(&bytes[at + 1..]).ok())
-            .flatten();
+        let value =
+            (at > start && bytes.get(at) == Some(&b':')).then(|| number::leading(&bytes[at + 1..])).flatten();
         match value.filter(|(_, length)| bytes.get(at + 1 + length).is_none_or(u8::is_ascii_whitespace)) {
             Some(_) if index >= MAX_INDEX => {
                 return Err((

@@ -8,7 +8,7 @@ use crate::parquet_file::ParquetFile;
 use crate::record::Record;
 use crate::source::{Fingerprint, Source};
 use crate::text::{quoted, trim};
-use crate::{Cell, Conventions, Decimal, Error, MAX_COLUMNS, Options, find_name};
+use crate::{Cell, Conventions, Decimal, Error, MAX_COLUMNS, Options, find_name, number};
 
 enum Rows<'a> {
     Delimited(Box<Delimited<'a>>),
@@ -25,6 +25,8 @@ pub struct Table<'a> {
     widths: [usize; 2],
     conventions: Conventions,
     missing: Vec<String>,
+    /// Whether a plain number is always what it seems: no decimal comma, and none that marks a missing cell.
+    numbers_are_plain: bool,
     preamble: usize,
     record: Record,
     /// The next row, if it has been read already.
@@ -138,6 +140,8 @@ impl<'a> Table<'a> {
             names,
             widths,
             conventions,
+            numbers_are_plain: conventions.decimal != Some(Decimal::Comma)
+                && !missing.iter().any(|word| number::plain(word).is_some_and(f64::is_finite)),
             missing,
             preamble: 0,
             record: Record::default(),
@@ -218,7 +222,7 @@ impl<'a> Table<'a> {
                 format!("the row has {found} cells, and the table has {} columns", self.widths[0]),
             ));
         }
-        if self.record.text.starts_with(['T', 't', 'G', 'g', 'S', 's']) {
+        if matches!(self.record.bytes.first().map(u8::to_ascii_lowercase), Some(b't' | b'g' | b's')) {
             self.refuse_totals()?;
         }
         Ok(true)
@@ -271,8 +275,18 @@ impl<'a> Table<'a> {
     }
 
     /// A cell of the current row.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, column: usize) -> Result<Cell<'_>, Error> {
+        self.plain_number(column).map_or_else(|| self.read_cell(column), |number| Ok(Cell::Number(number)))
+    }
+
+    /// A cell of the current row, if it is a number that needs no closer look.
+    #[inline(always)]
+    pub fn plain_number(&self, column: usize) -> Option<f64> {
+        self.record.number(column).filter(|_| self.numbers_are_plain)
+    }
+
+    fn read_cell(&self, column: usize) -> Result<Cell<'_>, Error> {
         self.conventions
             .read(self.record.raw(column), &self.missing)
             .map_err(|message| self.error(column, message))

@@ -34,10 +34,10 @@ impl<L: Lanes> Stream<L> {
     /// `N` independent streams for each of the trials from `first` on. ChaCha keeps neighbouring seeds and
     /// trials unrelated.
     pub(crate) fn for_trials<const N: usize>(seed: u64, first: u64) -> [Self; N] {
-        let mut source = ChaCha8Rng::seed_from_u64(seed);
+        let keyed = ChaCha8Rng::seed_from_u64(seed);
         let mut seeds = [([[0; WIDEST]; 4], [[0; 4]; WIDEST]); N];
         for lane in 0..L::LANES {
-            source.set_word_pos(0);
+            let mut source = keyed.clone();
             source.set_stream(first.wrapping_add(lane as u64));
             for (state, spares) in &mut seeds {
                 state.iter_mut().for_each(|words| words[lane] = source.next_u64());
@@ -108,17 +108,19 @@ impl<L: Lanes> Stream<L> {
         }
     }
 
-    /// Fills `draws` with -1 or 1.
+    /// Fills `draws` with -1 or 1. Doubling a uniform number, exactly, brings up one fair bit after another.
     #[inline(always)]
     pub(crate) fn signs(&mut self, draws: &mut [L]) {
-        self.bits(draws);
-        for draw in draws {
-            for bits in draw.registers() {
-                *bits = Real::select(
-                    L::Register::splat(3.0).above(bits.high_bits()),
-                    Real::splat(-1.0),
-                    Real::splat(1.0),
-                );
+        for batch in draws.chunks_mut(BATCH) {
+            let mut rest = [L::zero()];
+            self.bits(&mut rest);
+            let [mut rest] = rest;
+            for bits in rest.registers() {
+                *bits = signed(*bits);
+            }
+            for draw in batch {
+                *draw = L::select(rest.above(L::zero()), L::splat(1.0), L::splat(-1.0));
+                rest = rest + rest - *draw;
             }
         }
     }
@@ -199,6 +201,14 @@ mod tests {
         let bytes = std::array::from_fn(|index| state[index / 8].to_le_bytes()[index % 8]);
         let mut oracle = rand_xoshiro::Xoshiro256PlusPlus::from_seed(bytes);
         assert!((0..1000).all(|_| Words::next(&mut state) == oracle.next_u64()));
+    }
+
+    #[test]
+    fn signs_are_fair_and_unrelated_at_every_lag() {
+        let ([mut stream], mut signs) = (Stream::<f64>::for_trials(3, 0), vec![0.0; 1 << 16]);
+        stream.signs(&mut signs);
+        assert!(signs.iter().all(|sign| sign.abs() == 1.0) && signs.iter().sum::<f64>().abs() < 4.0 * 256.0);
+        assert!((1..=2 * BATCH).all(|lag| vector::dot(&signs, &signs[lag..]).abs() < 4.0 * 256.0));
     }
 
     /// Counts the draws above each edge.

@@ -78,9 +78,15 @@ impl Ziggurat {
         };
         let (left, right) = (self.widths[below + 1], self.widths[below]);
         let (floor, ceiling) = (self.heights[below], self.heights[below + 1]);
+        // In units of the sliver's box the density is this near its chord, by a bound on the second derivative. So
+        // a point of a slightly larger triangle nearly always passes, and seldom needs the density.
+        let bend =
+            (right * right).max(1.0) * ceiling * (right - left) * (right - left) / (8.0 * (ceiling - floor));
         loop {
-            let x = left + (right - left) * uniform();
-            if floor + (ceiling - floor) * uniform() <= density(x) {
+            let (first, second) = (uniform(), uniform());
+            let (across, up) = ((1.0 + bend) * first.min(second), (1.0 + bend) * (1.0 - first.max(second)));
+            let x = left + (right - left) * across;
+            if across + up < 1.0 - bend || (across <= 1.0 && floor + (ceiling - floor) * up <= density(x)) {
                 return x;
             }
         }
@@ -89,7 +95,27 @@ impl Ziggurat {
 
 #[cfg(test)]
 mod tests {
+    use rand::{Rng, SeedableRng};
+
     use super::*;
+
+    #[test]
+    fn the_slow_path_fills_exactly_what_the_rectangles_leave() {
+        let Ziggurat { widths, heights, .. } = &*ZIGGURAT;
+        let left_beyond = |edge: f64| {
+            let layers = widths.iter().zip(heights).zip([0.0].iter().chain(heights));
+            area_beyond(edge)
+                - layers.map(|((width, top), floor)| (width - edge).max(0.0) * (top - floor)).sum::<f64>()
+        };
+        let (mut random, count) = (rand_chacha::ChaCha8Rng::seed_from_u64(0), 2e6);
+        let draws: Vec<f64> =
+            (0..count as usize).map(|_| ZIGGURAT.leftover(|| 1.0 - random.random::<f64>())).collect();
+        for edge in (1..60).flat_map(|step| [0.003, 0.08].map(|unit| unit * f64::from(step))) {
+            let share = left_beyond(edge) / left_beyond(0.0);
+            let found = draws.iter().filter(|&&draw| draw > edge).count() as f64;
+            assert!((found - count * share).abs() < 4.0 * (count * share * (1.0 - share)).sqrt(), "{edge}");
+        }
+    }
 
     #[test]
     fn the_spare_slots_have_the_area_that_the_rectangles_leave() {

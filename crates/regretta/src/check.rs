@@ -5,8 +5,14 @@ use crate::Error;
 /// The largest magnitude accepted anywhere: products of four such numbers, summed, stay finite.
 pub const MAX_MAGNITUDE: f64 = 1e60;
 
+#[cold]
+fn out_of_range(name: &'static str, value: f64, range: &str) -> Error {
+    Error::invalid(name, format!("must be {range}, got {value:?}"))
+}
+
+#[inline]
 fn require(name: &'static str, value: f64, holds: bool, range: &str) -> Result<f64, Error> {
-    if holds { Ok(value) } else { Err(Error::invalid(name, format!("must be {range}, got {value:?}"))) }
+    if holds { Ok(value) } else { Err(out_of_range(name, value, range)) }
 }
 
 /// A finite number within [`MAX_MAGNITUDE`].

@@ -28,7 +28,7 @@ impl Baselines {
             self.totals[1] += loss.value(self.previous, target);
             self.mean += (target - self.mean) / round as f64;
         } else {
-            self.transitions[self.previous as usize][target as usize] += 1.0;
+            self.transitions[usize::from(self.previous > 0.0)][usize::from(target > 0.0)] += 1.0;
         }
         self.previous = target;
     }

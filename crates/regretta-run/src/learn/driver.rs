@@ -79,7 +79,7 @@ impl Run<'_> {
         while let Some(target) =
             next_target(self.job, &mut self.feed, &mut self.stream, &mut self.bad_rows, self.monitor)?
         {
-            let prediction = self.stream.score(target)?;
+            let prediction = self.stream.score(target);
             let (round, loss) = (self.stream.rounds, self.stream.loss());
             if let Some(sheet) = &mut self.sheet {
                 sheet.row(

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use regretta::models::Loss;
+use regretta::models::{Feature, Loss};
 use regretta_data::{Cell, Conventions, Input, Svmlight, Table, find_name};
 
 use super::Stream;
@@ -31,8 +31,8 @@ pub(super) struct Feed<'a> {
     target: Option<usize>,
     /// Pairs of a column of the file and a column of the schema.
     columns: Vec<(usize, usize)>,
-    /// Empty between rows; it only keeps its allocation.
-    cells: Vec<(usize, Cell<'static>)>,
+    /// Whether it is learning, and a row of numbers needs no encoding.
+    is_plain: std::cell::Cell<bool>,
     /// The rows read, good or bad.
     pub(super) rows: u64,
 }
@@ -70,7 +70,7 @@ impl<'a> Feed<'a> {
             }
             Input::Svmlight(_) => (None, Vec::new()),
         };
-        Ok(Self { input, purpose, target, columns, cells: Vec::new(), rows: 0 })
+        Ok(Self { input, purpose, target, columns, is_plain: false.into(), rows: 0 })
     }
 
     /// Finds the target, and matches the file's columns with the schema's by name.
@@ -173,17 +173,7 @@ impl<'a> Feed<'a> {
         }
         let target = match &self.input {
             Input::Svmlight(rows) => Self::sparse(rows, stream, self.purpose)?,
-            Input::Table(table) => {
-                // An empty vector's allocation is reused across the change of lifetime.
-                let mut cells = std::mem::take(&mut self.cells)
-                    .into_iter()
-                    .map(|(position, _)| (position, Cell::Missing))
-                    .collect();
-                let target = self.tabular(table, stream, &mut cells);
-                cells.clear();
-                self.cells = cells.into_iter().map(|(position, _)| (position, Cell::Missing)).collect();
-                target?
-            }
+            Input::Table(table) => self.tabular(table, stream)?,
         };
         Ok(Row::Features { target })
     }
@@ -195,32 +185,32 @@ impl<'a> Feed<'a> {
     ) -> Result<Option<f64>, regretta_data::Error> {
         let cell = Conventions::default().read(rows.label(), stream.reading.missing());
         let target = cell
-            .and_then(|cell| stream.target(cell, rows.label()))
+            .and_then(|cell| stream.target(cell, || rows.label()))
             .map_err(|message| rows.error(0, message))?;
         stream.set_row(rows.features());
         if purpose == Purpose::Learning {
-            stream.note_label(target, rows.label());
+            stream.note_label(target, || rows.label());
         }
         Ok(target)
     }
 
     #[inline]
-    fn tabular<'t>(
-        &self,
-        table: &'t Table<'_>,
-        stream: &mut Stream,
-        cells: &mut Vec<(usize, Cell<'t>)>,
-    ) -> Result<Option<f64>, regretta_data::Error> {
-        let label = self.target.map_or("", |column| table.text(column));
+    fn tabular(&self, table: &Table<'_>, stream: &mut Stream) -> Result<Option<f64>, regretta_data::Error> {
+        let label = || self.target.map_or("", |column| table.text(column));
         let target = match self.target {
             Some(column) => {
                 stream.target(table.cell(column)?, label).map_err(|message| table.error(column, message))?
             }
             None => None,
         };
-        if target.is_none() && self.purpose == Purpose::Learning {
+        if self.purpose == Purpose::Learning && target.is_none() {
             return Ok(None);
+        } else if self.is_plain.get() && self.read_numbers(table, &mut stream.row) {
+            stream.schema.absorb_plain(&stream.row);
+            stream.note_label(target, label);
+            return Ok(target);
         }
+        let mut cells = Vec::with_capacity(self.columns.len());
         for &(column, position) in &self.columns {
             cells.push((position, table.cell(column)?));
         }
@@ -232,24 +222,34 @@ impl<'a> Feed<'a> {
             );
             if refusal.whole_column { error.fatal() } else { error }
         };
-        stream.encode(cells).map_err(locate)?;
+        stream.encode(&cells).map_err(locate)?;
         if self.purpose == Purpose::Learning {
-            stream.schema.vet(cells).map_err(locate)?;
-            stream.schema.absorb(cells, table.line());
+            stream.schema.vet(&cells).map_err(locate)?;
+            stream.schema.absorb(&cells, table.line());
             stream.note_label(target, label);
+            self.is_plain.set(stream.schema.is_plain());
         }
         Ok(target)
+    }
+
+    /// Writes one feature for each column. Returns whether every cell was a plain number.
+    #[inline]
+    fn read_numbers(&self, table: &Table<'_>, row: &mut Vec<Feature>) -> bool {
+        row.resize(self.columns.len(), (0, 0.0));
+        row.iter_mut().zip(&self.columns).all(|(entry, &(column, position))| {
+            table.plain_number(column).map(|value| *entry = (position as u32, value)).is_some()
+        })
     }
 }
 
 impl Stream {
     #[inline]
-    fn target(&self, cell: Cell<'_>, text: &str) -> Result<Option<f64>, String> {
+    fn target<'t>(&self, cell: Cell<'_>, text: impl Fn() -> &'t str) -> Result<Option<f64>, String> {
         self.labels.read(self.loss(), self.settings.positive.as_deref(), cell, text)
     }
 
     #[inline]
-    fn note_label(&mut self, target: Option<f64>, text: &str) {
+    fn note_label<'t>(&mut self, target: Option<f64>, text: impl Fn() -> &'t str) {
         if let Some(target) = target.filter(|_| self.loss() == Loss::Logistic) {
             self.labels.note(target, text);
         }

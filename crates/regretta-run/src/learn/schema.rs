@@ -23,13 +23,20 @@ pub struct Refusal {
     pub(super) line: Option<u64>,
 }
 
+/// The first value, and the sum of the others' distances from it: a constant column has exactly its own mean.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Mean {
+    first: f64,
+    excess: f64,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Kind {
     /// No value yet; whether a cell has been missing.
     Unseen { was_missing: bool },
     /// Numbers, or dates as days. A missing cell takes the mean so far. Cells that were missing before the
     /// first value had no entry, so the feature is measured from that value.
-    Scalar { is_date: bool, feature: u32, origin: f64, mean: f64 },
+    Scalar { is_date: bool, feature: u32, origin: f64, mean: Mean },
     /// One feature for each value; a missing cell sets none. The first value and its line are kept in case
     /// it turns out to be a slip in a column of numbers.
     Text { levels: BTreeMap<String, u32>, numbers: u64, first: (String, u64) },
@@ -68,6 +75,15 @@ fn level(cell: Cell<'_>) -> String {
 impl Column {
     fn refuse(column: usize, message: String) -> Refusal {
         Refusal { column, message, whole_column: false, line: None }
+    }
+
+    /// Adds a value to a column of numbers or dates.
+    #[inline]
+    fn count(&mut self, value: f64) {
+        self.values += 1;
+        if let Kind::Scalar { mean, .. } = &mut self.kind {
+            mean.excess += value - mean.first;
+        }
     }
 
     fn looks_like_id(&self, least_values: u64) -> Option<String> {
@@ -144,9 +160,11 @@ impl Schema {
             };
             let feature = match (column.map_or(&UNSEEN, |column| &column.kind), cell) {
                 (&Kind::Scalar { is_date: false, feature, origin, .. }, Cell::Number(value))
-                | (&Kind::Scalar { is_date: true, feature, origin, .. }, Cell::Date(value))
-                | (&Kind::Scalar { feature, origin, mean: value, .. }, Cell::Missing) => {
+                | (&Kind::Scalar { is_date: true, feature, origin, .. }, Cell::Date(value)) => {
                     (feature, value - origin)
+                }
+                (&Kind::Scalar { feature, origin, mean, .. }, Cell::Missing) => {
+                    (feature, mean.first - origin + mean.excess / self.columns[position].values as f64)
                 }
                 (_, Cell::Missing) => continue,
                 (Kind::Text { levels, .. }, _) => {
@@ -190,6 +208,19 @@ impl Schema {
         Ok(())
     }
 
+    /// Whether each column is the feature of its own position, with its numbers as they stand.
+    pub(super) fn is_plain(&self) -> bool {
+        (0..).zip(&self.columns).all(|(position, column)| {
+            matches!(column.kind, Kind::Scalar { is_date: false, feature, origin: 0.0, .. } if feature == position)
+        })
+    }
+
+    /// Takes in a row that has every column of a [plain](Self::is_plain) schema, which needs no encoding.
+    #[inline]
+    pub(super) fn absorb_plain(&mut self, row: &[Feature]) {
+        self.columns.iter_mut().zip(row).for_each(|(column, &(_, value))| column.count(value));
+    }
+
     /// The checks that matter only when learning.
     #[inline]
     pub(super) fn vet(&self, cells: &[(usize, Cell<'_>)]) -> Result<(), Refusal> {
@@ -218,7 +249,7 @@ impl Schema {
                             is_date: matches!(cell, Cell::Date(_)),
                             feature: self.features - 1,
                             origin,
-                            mean: 0.0,
+                            mean: Mean { first: value, excess: 0.0 },
                         }
                     }
                     _ => Kind::Text {
@@ -228,12 +259,12 @@ impl Schema {
                     },
                 };
             }
-            *values += 1;
             match (kind, cell) {
-                (Kind::Scalar { mean, .. }, Cell::Number(value) | Cell::Date(value)) => {
-                    *mean += (value - *mean) / *values as f64
+                (Kind::Scalar { .. }, Cell::Number(value) | Cell::Date(value)) => {
+                    self.columns[position].count(value)
                 }
                 (Kind::Text { levels, numbers, .. }, _) => {
+                    *values += 1;
                     *numbers += u64::from(!matches!(cell, Cell::Text(_)));
                     levels.entry(level(cell)).or_insert_with(|| {
                         self.features += 1;

@@ -1,6 +1,6 @@
 use regretta::Guarantee;
 use regretta::Status::{Checked, Enforced};
-use regretta::models::{Feature, Loss, Model, Objective};
+use regretta::models::{Feature, Loss, Model, Objective, check_row};
 use regretta_data::Cell;
 use regretta_solve::regression::Summary;
 use serde::{Deserialize, Serialize};
@@ -171,22 +171,23 @@ impl Stream {
     /// and their columns must have been added by now.
     #[inline]
     pub fn learn(&mut self, cells: &[(usize, Cell<'_>)], target: f64) -> Result<f64, Error> {
-        let prediction = self.score(target)?;
+        check_row(&self.row)?;
+        let prediction = self.score(self.loss().check(target)?);
         self.schema.absorb(cells, self.rounds);
         Ok(prediction)
     }
 
-    /// Learns the row's target, with no change to the schema.
+    /// Learns the row's target, with no change to the schema. The readers have checked both.
     #[inline]
-    pub(super) fn score(&mut self, target: f64) -> Result<f64, Error> {
+    pub(super) fn score(&mut self, target: f64) -> f64 {
         let (loss, ridge) = (self.loss(), self.model.ridge_cost());
-        let prediction = self.model.learn(&self.row, target)?;
+        let prediction = self.model.advance(&self.row, target);
         self.rounds += 1;
         self.total_loss += loss.value(prediction, target);
         self.total_ridge += ridge;
         self.baselines.record(loss, self.rounds, target);
         self.summary.record(&self.row, target, prediction, &mut self.dense);
-        Ok(prediction)
+        prediction
     }
 
     /// The intercept, and the weights that are not 0 by name.

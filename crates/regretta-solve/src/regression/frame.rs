@@ -1,8 +1,10 @@
 //! Dense rows for the solvers, and the check that floating point can resolve them.
 
+use std::iter::zip;
+
 use regretta::models::{Feature, Slots};
-use regretta::numerics::Solution;
 use regretta::numerics::vector::dot;
+use regretta::numerics::{Real, Solution};
 use serde::{Deserialize, Serialize};
 
 use super::Fit;
@@ -27,6 +29,31 @@ pub(super) struct Frame {
     latest: Vec<f64>,
     steps: Vec<f64>,
     fine_steps: Vec<f64>,
+}
+
+/// Shifts a row by its origins, and counts its steps. Separate arguments tell the compiler that the slices do not
+/// overlap, so it vectorises the loop.
+#[inline(never)]
+fn measure(
+    row: &mut [f64],
+    origins: &[f64],
+    reaches: &mut [f64],
+    latest: &mut [f64],
+    steps: &mut [f64],
+    fine_steps: &mut [f64],
+) {
+    let ranges = zip(origins, zip(reaches, latest));
+    for ((entry, (origin, (reach, latest))), (steps, fine_steps)) in
+        zip(zip(row, ranges), zip(steps, fine_steps))
+    {
+        let value = f64::select(*entry == 0.0, *latest, *entry);
+        let step = (value - std::mem::replace(latest, value)).abs();
+        *entry -= origin;
+        *reach = entry.abs().at_least(*reach);
+        let moved = f64::select(step > 0.0, 1.0, 0.0);
+        *steps += moved;
+        *fine_steps += f64::select(step < FINE * *reach, moved, 0.0);
+    }
 }
 
 impl Frame {
@@ -58,17 +85,14 @@ impl Frame {
         if std::mem::take(&mut self.sets_origin) {
             self.origins[1..].copy_from_slice(&dense[1..]);
         }
-        let (origins, reaches, latest) =
-            (&self.origins[..columns], &mut self.reaches[..columns], &mut self.latest[..columns]);
-        let (steps, fine_steps) = (&mut self.steps[..columns], &mut self.fine_steps[..columns]);
-        for (column, entry) in dense.iter_mut().enumerate() {
-            let value = if *entry == 0.0 { latest[column] } else { *entry };
-            let step = (value - std::mem::replace(&mut latest[column], value)).abs();
-            *entry -= origins[column];
-            reaches[column] = if entry.abs() > reaches[column] { entry.abs() } else { reaches[column] };
-            steps[column] += f64::from(step > 0.0);
-            fine_steps[column] += f64::from((step > 0.0) & (step < FINE * reaches[column]));
-        }
+        measure(
+            dense,
+            &self.origins,
+            &mut self.reaches,
+            &mut self.latest,
+            &mut self.steps,
+            &mut self.fine_steps,
+        );
         fits
     }
 

@@ -1,5 +1,6 @@
 //! The best fixed linear model.
 
+mod cells;
 mod conjugate;
 mod frame;
 mod newton;

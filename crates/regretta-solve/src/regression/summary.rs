@@ -2,52 +2,10 @@ use std::convert::Infallible;
 
 use regretta::models::{Feature, Loss, Objective, Slots, Table};
 use regretta::numerics::LeastSquares;
-use regretta::numerics::vector::add_scaled;
 use serde::{Deserialize, Serialize};
 
+use super::cells::Cells;
 use super::{Fit, Frame, linear_floor, newton};
-
-const MARGINS: usize = 64;
-const GROUPS: usize = 6;
-const CELLS_PER_LABEL: usize = MARGINS << GROUPS;
-
-/// Rows of one label with like predictions and like features, summed. Entry 0 of a sum counts its rows.
-///
-/// By Jensen's inequality a model's loss on a cell is at least its loss on the cell's mean, times the count.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Cells {
-    sums: Vec<Vec<f64>>,
-    total: Vec<f64>,
-}
-
-impl Cells {
-    #[inline]
-    fn record(&mut self, dense: &[f64], target: f64, prediction: f64) {
-        self.total.resize(dense.len(), 0.0);
-        add_scaled(&mut self.total, 1.0, dense);
-        let mut votes = [0_i32; GROUPS];
-        for (values, sums) in dense[1..].chunks(GROUPS).zip(self.total[1..].chunks(GROUPS)) {
-            for ((vote, value), sum) in votes.iter_mut().zip(values).zip(sums) {
-                *vote += if value * self.total[0] > *sum { 1 } else { -1 };
-            }
-        }
-        let pattern = votes.iter().fold(0, |bits, &vote| 2 * bits + usize::from(vote > 0));
-        // The bins are narrowest near 0, where the loss bends most.
-        let margin = ((1.0 + prediction / (6.0 + prediction.abs())) * (MARGINS / 2) as f64) as usize;
-        let cell =
-            &mut self.sums[target as usize * CELLS_PER_LABEL + (margin.min(MARGINS - 1) << GROUPS) + pattern];
-        cell.resize(dense.len(), 0.0);
-        add_scaled(cell, 1.0, dense);
-    }
-
-    fn scan(&self, visit: newton::Visit<'_>) {
-        for (cell, sum) in self.sums.iter().enumerate().filter(|(_, sum)| !sum.is_empty()) {
-            let mut mean: Vec<f64> = sum.iter().map(|entry| entry / sum[0]).collect();
-            mean.resize(self.total.len(), 0.0);
-            visit(&mean, (cell / CELLS_PER_LABEL) as f64, sum[0]);
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Narrow {
@@ -79,7 +37,7 @@ impl Summary {
     pub fn new(objective: Objective) -> Self {
         let narrow = match objective.loss {
             Loss::Squared => Narrow::Squares(LeastSquares::new(1)),
-            _ => Narrow::Cells(Cells { sums: vec![Vec::new(); 2 * CELLS_PER_LABEL], total: vec![0.0] }),
+            _ => Narrow::Cells(Cells::new()),
         };
         let regularised = objective.is_regularised();
         Self {

@@ -68,17 +68,16 @@ pub(super) struct Drift {
     trackers: Vec<Tracker>,
     /// The recent mean squared error, against which the trackers' errors are judged.
     noise: f64,
-    #[serde(skip)]
-    scratch: Scratch,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Scratch {
+pub(super) struct Scratch {
     view: View,
     centred: Vec<f64>,
     direction: Vec<f64>,
     base: f64,
-    corrections: [f64; SQUARED.len()],
+    /// The target that each tracker expects.
+    expected: [f64; SQUARED.len()],
 }
 
 /// Scratch space is no part of the state.
@@ -97,7 +96,7 @@ impl Drift {
             Tracker { rate, trust, weights: Vec::new(), moves_slopes }
         };
         let trackers = rates.iter().map(tracker).collect();
-        Self { loss, fence: Fence::default(), trackers, noise: 0.0, scratch: Scratch::default() }
+        Self { loss, fence: Fence::default(), trackers, noise: 0.0 }
     }
 
     #[inline]
@@ -105,20 +104,22 @@ impl Drift {
         if self.loss == Loss::Squared { self.fence.hold(prediction) } else { prediction }
     }
 
-    #[inline]
+    #[inline(always)]
     fn look(&self, filter: &Filter, row: &[Feature], scratch: &mut Scratch) -> f64 {
         scratch.base = self.fenced(filter.look(row, &mut scratch.view));
         scratch.centred.clear();
-        scratch.centred.extend(
-            scratch.view.dense.iter().zip(&filter.columns).map(|(value, column)| value - column.mean),
-        );
+        scratch
+            .centred
+            .extend(scratch.view.dense.iter().zip(&filter.moments.means).map(|(value, mean)| value - mean));
         let mut prediction = scratch.base;
-        for (correction, tracker) in scratch.corrections.iter_mut().zip(&self.trackers).skip(1) {
-            *correction = dot(&tracker.weights, &scratch.centred);
+        scratch.expected[0] = self.fenced(scratch.view.expected);
+        for (expected, tracker) in scratch.expected[1..].iter_mut().zip(&self.trackers[1..]) {
+            let mut correction = dot(&tracker.weights, &scratch.centred);
             if self.loss == Loss::Logistic {
-                *correction = correction.clamp(-LARGEST_SHIFT, LARGEST_SHIFT);
+                correction = correction.clamp(-LARGEST_SHIFT, LARGEST_SHIFT);
             }
-            prediction += tracker.trust * *correction;
+            prediction += tracker.trust * correction;
+            *expected = self.loss.expectation(scratch.base + correction);
         }
         self.fenced(prediction)
     }
@@ -127,9 +128,14 @@ impl Drift {
         self.look(filter, row, &mut Scratch::default())
     }
 
-    pub(super) fn learn(&mut self, filter: &mut Filter, row: &[Feature], target: f64) -> f64 {
-        let mut scratch = std::mem::take(&mut self.scratch);
-        let prediction = self.look(filter, row, &mut scratch);
+    pub(super) fn learn(
+        &mut self,
+        filter: &mut Filter,
+        row: &[Feature],
+        target: f64,
+        scratch: &mut Scratch,
+    ) -> f64 {
+        let prediction = self.look(filter, row, scratch);
         filter.meet(row, &mut scratch.view);
         filter.learn(&mut scratch.view, target);
         if self.loss == Loss::Squared {
@@ -138,31 +144,26 @@ impl Drift {
         if filter.rounds() > 1 && self.trackers.len() > 1 {
             self.noise += (Loss::Squared.value(prediction, target) - self.noise)
                 * (1.0 / (filter.rounds() - 1) as f64).max(0.05);
-            self.track(filter, &mut scratch, target);
+            self.track(filter, scratch, target);
         }
         if filter.shed() {
             self.trackers.iter_mut().for_each(|tracker| tracker.weights.truncate(1));
         }
-        self.scratch = scratch;
         prediction
     }
 
     /// A normalised gradient step for each tracker, and Bayes' rule for the trust in it.
     #[inline]
     fn track(&mut self, filter: &Filter, scratch: &mut Scratch, target: f64) {
-        let Scratch { centred, direction, base, corrections, .. } = scratch;
+        let Scratch { centred, direction, expected, .. } = scratch;
         direction.clear();
-        direction.extend(
-            centred
-                .iter()
-                .zip(&filter.columns)
-                .map(|(value, column)| if column.prior > 0.0 { value / column.prior } else { 0.0 }),
-        );
+        let scaled = |(value, &prior): (&f64, &f64)| value / if prior > 0.0 { prior } else { f64::INFINITY };
+        direction.extend(centred.iter().zip(&filter.moments.priors).map(scaled));
         direction[0] = 1.0;
         let length = dot(direction, centred);
         let mut total = 0.0;
-        for (tracker, correction) in self.trackers.iter_mut().zip(*corrections) {
-            let error = target - self.loss.expectation(*base + correction);
+        for (tracker, expected) in self.trackers.iter_mut().zip(&*expected) {
+            let error = target - expected;
             // Student's t for numbers, so that one outlier cannot overturn the trust.
             let likelihood = match self.loss {
                 Loss::Squared => 1.0 / (1.0 + error * error / (4.0 * self.noise).max(1e-300)).min(1e100),
@@ -171,8 +172,10 @@ impl Drift {
             tracker.trust *= if self.loss == Loss::Squared { likelihood * likelihood } else { likelihood };
             total += tracker.trust;
             let (width, length) = if tracker.moves_slopes { (direction.len(), length) } else { (1, 1.0) };
-            tracker.weights.resize(width, 0.0);
-            add_scaled(&mut tracker.weights, tracker.rate * error / length, direction);
+            if tracker.rate > 0.0 {
+                tracker.weights.resize(width, 0.0);
+                add_scaled(&mut tracker.weights, tracker.rate * error / length, direction);
+            }
         }
         let kept = (1.0 - LEAST_TRUST * self.trackers.len() as f64) / total;
         for tracker in &mut self.trackers {
@@ -182,10 +185,9 @@ impl Drift {
 
     pub(super) fn weights(&self, filter: &Filter) -> (f64, Vec<Feature>) {
         let mut block = filter.block.weights();
-        let means: Vec<f64> = filter.columns.iter().map(|column| column.mean).collect();
         for tracker in &self.trackers {
             add_scaled(&mut block, tracker.trust, &tracker.weights);
-            block[0] -= tracker.trust * dot(&tracker.weights, &means);
+            block[0] -= tracker.trust * dot(&tracker.weights, &filter.moments.means);
         }
         filter.weights(&block)
     }

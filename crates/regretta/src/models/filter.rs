@@ -3,30 +3,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::moments::{Moments, NEGLIGIBLE};
 use super::{Feature, Loss, Slots, Table};
 use crate::numerics::LeastSquares;
 
-/// A weight's prior precision, in units of its feature's variance over the rows where it is set.
-const RIDGE: f64 = 0.5;
 /// The prior variance of the log-odds that the intercept, or a feature outside the block, can add.
 const PRIOR_VARIANCE: f64 = 4.0;
 /// After this many values the rows outweigh the prior, so it stays: one outlier would raise it above them all.
 const SETTLED: f64 = 32.0;
-/// Features smaller than this could overflow their weights, so they count as zero.
-const NEGLIGIBLE: f64 = 1e-80;
-
-/// The running moments of one column of the block.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Column {
-    pub(super) mean: f64,
-    /// The prior precision that the column calls for; it follows the variance upwards, by doublings.
-    pub(super) prior: f64,
-    scatter: f64,
-    /// The rows in which it differed from its origin.
-    moved: f64,
-    /// The rows in which the raw feature was not zero.
-    present: f64,
-}
+/// With logistic loss the covariance is updated once the rows since the last update would have shrunk it by this
+/// share. So all of the early and the unusual rows update it, and ever fewer of the others.
+const NOTICEABLE: f64 = 1.0 / 256.0;
 
 /// The mean and the variance of a weight outside the block, and the feature's largest size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,6 +42,10 @@ pub(super) struct View {
     block_variance: f64,
     mean: f64,
     variance: f64,
+    /// Averaging the logistic function over an uncertain margin shrinks the log-odds by about this factor.
+    moderation: f64,
+    /// The target that the prediction expects.
+    pub(super) expected: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,12 +54,14 @@ pub(super) struct Filter {
     rounds: u64,
     pub(super) slots: Slots,
     pub(super) block: LeastSquares,
-    pub(super) columns: Vec<Column>,
+    pub(super) moments: Moments,
     /// Whether the block has overflowed; it then takes no new features, and sheds its sparse ones.
     wide: bool,
     rest: Table<Belief>,
     /// The part of the intercept that shed features left behind.
     offset: f64,
+    /// The leverage of the rows that the covariance has not taken in.
+    deferred: f64,
 }
 
 impl Filter {
@@ -77,8 +70,19 @@ impl Filter {
         if loss == Loss::Logistic {
             block.shrink(0, 1.0 / PRIOR_VARIANCE);
         }
-        let (slots, columns) = (Slots::new(shifted), vec![Column::default()]);
-        Self { loss, rounds: 0, slots, block, columns, wide: false, rest: Table::default(), offset: 0.0 }
+        let (slots, mut moments) = (Slots::new(shifted), Moments::default());
+        moments.grow(1);
+        Self {
+            loss,
+            rounds: 0,
+            slots,
+            block,
+            moments,
+            wide: false,
+            rest: Table::default(),
+            offset: 0.0,
+            deferred: 0.0,
+        }
     }
 
     pub(super) fn rounds(&self) -> u64 {
@@ -91,7 +95,12 @@ impl Filter {
         view.rest.clear();
         self.slots.spread(row, &mut view.dense, |feature| view.rest.push(feature));
         self.forecast(view);
-        view.mean * self.moderation(view)
+        view.moderation = match self.loss {
+            Loss::Squared => 1.0,
+            Loss::Logistic => 1.0 / (1.0 + std::f64::consts::FRAC_PI_8 * view.variance).sqrt(),
+        };
+        view.expected = self.loss.expectation(view.mean * view.moderation);
+        view.mean * view.moderation
     }
 
     #[inline]
@@ -113,15 +122,6 @@ impl Filter {
         (view.mean, view.variance) = (mean, variance);
     }
 
-    /// Averaging the logistic function over an uncertain margin shrinks the log-odds by about this factor.
-    #[inline]
-    fn moderation(&self, view: &View) -> f64 {
-        match self.loss {
-            Loss::Squared => 1.0,
-            Loss::Logistic => 1.0 / (1.0 + std::f64::consts::FRAC_PI_8 * view.variance).sqrt(),
-        }
-    }
-
     /// Takes in the features of the row that [`look`](Self::look) just saw, but not yet its target.
     #[inline]
     pub(super) fn meet(&mut self, row: &[Feature], view: &mut View) {
@@ -129,22 +129,17 @@ impl Filter {
         if changed {
             self.wide = !self.slots.admit(row, Slots::NARROW, &mut view.dense);
             self.block.grow(self.slots.columns());
-            self.columns.resize(self.slots.columns(), Column::default());
+            self.moments.grow(self.slots.columns());
         }
         self.rounds += 1;
-        let share = 1.0 / self.rounds as f64;
-        for (index, (column, &value)) in self.columns.iter_mut().zip(&view.dense).enumerate().skip(1) {
-            let deviation = value - column.mean;
-            column.mean += deviation * share;
-            column.scatter += deviation * (value - column.mean);
-            column.moved += f64::from(value != 0.0);
-            column.present += f64::from(value != -self.slots.origin(index));
-            if RIDGE * column.scatter > 2.0 * column.prior * column.moved + NEGLIGIBLE * NEGLIGIBLE {
-                let prior = RIDGE * column.scatter / column.moved;
-                if column.moved <= SETTLED {
-                    self.block.shrink(index, prior - column.prior);
+        if self.moments.record(self.rounds, &view.dense, self.slots.blank()) {
+            changed = true;
+            for column in 1..self.slots.columns() {
+                if let Some(rise) =
+                    self.moments.raise_prior(column).filter(|_| self.moments.moved[column] <= SETTLED)
+                {
+                    self.block.shrink(column, rise);
                 }
-                (column.prior, changed) = (prior, true);
             }
         }
         if changed {
@@ -156,20 +151,27 @@ impl Filter {
     #[inline]
     pub(super) fn learn(&mut self, view: &mut View, target: f64) {
         // The mean moves by `pull` covariances, and the covariance falls by `gain` squared covariances.
-        let (pull, gain, weight) = match self.loss {
+        let (pull, gain) = match self.loss {
             Loss::Squared => {
                 let gain = 1.0 / (1.0 + view.variance);
-                ((target - view.mean) * gain, gain, 1.0 / (1.0 + (view.variance - view.block_variance)))
+                self.include(1.0 / (1.0 + (view.variance - view.block_variance)), view, target - view.mean);
+                ((target - view.mean) * gain, gain)
             }
             Loss::Logistic => {
-                let moderation = self.moderation(view);
-                let (slope, curvature) = self.loss.derivatives(moderation * view.mean, target);
-                let gain = moderation * moderation * curvature.max(1e-9);
-                (-moderation * slope, gain, gain / (1.0 - gain * view.block_variance))
+                let View { moderation, expected, block_variance, .. } = *view;
+                let pull = moderation * (target - expected);
+                let gain = moderation * moderation * (expected * (1.0 - expected)).max(1e-9);
+                self.deferred += gain * block_variance / (1.0 - gain * block_variance);
+                if self.deferred < NOTICEABLE {
+                    self.block.nudge(pull, &view.work);
+                } else {
+                    // This row stands for them all: sampling rows by their leverage keeps every direction.
+                    let weight = std::mem::take(&mut self.deferred) / block_variance;
+                    self.include(weight, view, pull * (1.0 / weight + block_variance));
+                }
+                (pull, gain)
             }
         };
-        view.work.clone_from(&view.dense);
-        self.block.include(weight, &mut view.work, view.block_mean + pull / gain);
         // The first row only places the flat intercept, which would otherwise be counted twice.
         let pull = if self.rounds == 1 && self.loss == Loss::Squared { 0.0 } else { pull };
         for &(index, value) in &view.rest {
@@ -181,33 +183,39 @@ impl Filter {
         }
     }
 
+    fn include(&mut self, weight: f64, view: &mut View, error: f64) {
+        view.work.clone_from(&view.dense);
+        self.block.include(weight, &mut view.work, view.block_mean + error);
+    }
+
     /// Moves the features that are set in under half the rows out of an overflowed block, so that sparse rows
     /// stay cheap. Returns whether any went.
     #[inline]
     pub(super) fn shed(&mut self) -> bool {
         let is_due = self.wide && (self.rounds.is_power_of_two() || self.rounds.is_multiple_of(1024));
-        let stays = |&index: &usize| index == 0 || 2.0 * self.columns[index].present > self.rounds as f64;
-        if !is_due || (0..self.columns.len()).all(|index| stays(&index)) {
+        let stays = |&index: &usize| index == 0 || 2.0 * self.moments.present[index] > self.rounds as f64;
+        if !is_due || (0..self.slots.columns()).all(|index| stays(&index)) {
             return false;
         }
-        let kept: Vec<usize> = (0..self.columns.len()).filter(stays).collect();
+        let kept: Vec<usize> = (0..self.slots.columns()).filter(stays).collect();
         let weights = self.block.weights();
         for &(feature, index) in
             self.slots.features().iter().filter(|(_, index)| kept.binary_search(index).is_err())
         {
-            let (column, origin) = (self.columns[index], self.slots.origin(index));
+            let (Moments { means, scatters, present, priors, .. }, origin) =
+                (&self.moments, -self.slots.blank()[index]);
             self.offset -= weights[index] * origin;
-            if column.prior > 0.0 {
-                let square =
-                    column.scatter + self.rounds as f64 * (column.mean + origin) * (column.mean + origin);
-                let precision = self.block.energy(index).min(square + column.prior);
+            if priors[index] > 0.0 {
+                let mean = means[index] + origin;
+                let square = scatters[index] + self.rounds as f64 * mean * mean;
+                let precision = self.block.energy(index).min(square + priors[index]);
                 *self.rest.entry(feature) =
-                    Belief(weights[index], 1.0 / precision, (square / column.present).sqrt());
+                    Belief(weights[index], 1.0 / precision, (square / present[index]).sqrt());
             }
         }
         self.block = self.block.restricted(&kept);
         self.slots.retain(&kept);
-        self.columns = kept.iter().map(|&index| self.columns[index]).collect();
+        self.moments.retain(&kept);
         true
     }
 

@@ -1,6 +1,6 @@
-use libm::{exp, log1p};
 use serde::{Deserialize, Serialize};
 
+use crate::numerics::logistic::{sigmoid, softplus};
 use crate::{Error, check};
 
 /// The loss of a prediction.
@@ -17,8 +17,9 @@ pub enum Loss {
 
 impl Loss {
     #[doc(hidden)]
+    #[inline]
     pub fn check(self, target: f64) -> Result<f64, Error> {
-        if self == Self::Logistic && target != 0.0 && target != 1.0 {
+        if self == Self::Logistic && (target != 0.0) & (target != 1.0) {
             return Err(Error::invalid("a logistic target", format!("must be 0 or 1, got {target}")));
         }
         check::number("target", target)
@@ -29,10 +30,7 @@ impl Loss {
     pub fn value(self, prediction: f64, target: f64) -> f64 {
         match self {
             Self::Squared => (prediction - target) * (prediction - target),
-            Self::Logistic => {
-                let against = (1.0 - 2.0 * target) * prediction;
-                against.max(0.0) + log1p(exp(-against.abs()))
-            }
+            Self::Logistic => softplus((1.0 - 2.0 * target) * prediction),
         }
     }
 
@@ -41,7 +39,7 @@ impl Loss {
     pub fn expectation(self, prediction: f64) -> f64 {
         match self {
             Self::Squared => prediction,
-            Self::Logistic => 1.0 / (1.0 + exp(-prediction)),
+            Self::Logistic => sigmoid(prediction),
         }
     }
 

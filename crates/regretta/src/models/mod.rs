@@ -5,6 +5,7 @@ mod drift;
 mod filter;
 mod leader;
 mod loss;
+mod moments;
 mod slots;
 mod table;
 
@@ -19,7 +20,7 @@ pub use table::Table;
 use crate::numerics::Penalty;
 use crate::{Error, check};
 use descent::Descent;
-use drift::Drift;
+use drift::{Drift, Scratch};
 use filter::Filter;
 use leader::Leader;
 
@@ -83,7 +84,7 @@ impl From<Loss> for Objective {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Engine {
-    Filter(Box<Filter>, Drift),
+    Filter(Box<Filter>, Drift, #[serde(skip)] Box<Scratch>),
     Leader(Box<Leader>),
     Descent(Descent),
 }
@@ -126,6 +127,7 @@ impl Model {
             (_, false) => Engine::Filter(
                 Box::new(Filter::new(objective.loss, true)),
                 Drift::new(objective.loss, method == Method::Auto),
+                Box::default(),
             ),
         };
         Ok(Self { objective, engine })
@@ -140,7 +142,7 @@ impl Model {
     pub fn predict(&self, row: &[Feature]) -> Result<f64, Error> {
         check_row(row)?;
         Ok(match &self.engine {
-            Engine::Filter(filter, drift) => drift.predict(filter, row),
+            Engine::Filter(filter, drift, _) => drift.predict(filter, row),
             Engine::Leader(leader) => leader.predict(row),
             Engine::Descent(descent) => descent.predict(row),
         })
@@ -150,19 +152,27 @@ impl Model {
     pub fn learn(&mut self, row: &[Feature], target: f64) -> Result<f64, Error> {
         check_row(row)?;
         self.objective.loss.check(target)?;
+        Ok(self.advance(row, target))
+    }
+
+    /// [`learn`](Self::learn), with no check of the row or the target.
+    #[doc(hidden)]
+    #[inline]
+    pub fn advance(&mut self, row: &[Feature], target: f64) -> f64 {
         if let Engine::Leader(leader) = &self.engine
             && !leader.has_room(row)
         {
             self.engine = Engine::Descent(leader.hand_over());
         }
-        Ok(match &mut self.engine {
-            Engine::Filter(filter, drift) => drift.learn(filter, row, target),
+        match &mut self.engine {
+            Engine::Filter(filter, drift, scratch) => drift.learn(filter, row, target, scratch),
             Engine::Leader(leader) => leader.learn(&self.objective, row, target),
             Engine::Descent(descent) => descent.learn(&self.objective, row, target),
-        })
+        }
     }
 
     /// The ridge term that the coming round costs.
+    #[inline]
     pub fn ridge_cost(&self) -> f64 {
         let square = match &self.engine {
             Engine::Filter(..) => 0.0,
@@ -178,7 +188,7 @@ impl Model {
     /// 0 while the weights are uncertain, and a target far outside the range seen so far is cut off.
     pub fn weights(&self) -> (f64, Vec<Feature>) {
         let (intercept, mut weights) = match &self.engine {
-            Engine::Filter(filter, drift) => drift.weights(filter),
+            Engine::Filter(filter, drift, _) => drift.weights(filter),
             Engine::Leader(leader) => leader.weights(),
             Engine::Descent(descent) => descent.weights(),
         };
@@ -191,11 +201,14 @@ impl Model {
 /// Refuses a row whose indices do not rise or whose entries are out of range.
 #[doc(hidden)]
 pub fn check_row(row: &[Feature]) -> Result<(), Error> {
+    #[cold]
+    fn misplaced(index: u32) -> Error {
+        Error::invalid("feature indices", format!("must rise and stay below {MAX_FEATURES}, got {index}"))
+    }
     let mut next = 0;
     for &(index, value) in row {
         if index < next || index >= MAX_FEATURES {
-            let problem = format!("must rise and stay below {MAX_FEATURES}, got {index}");
-            return Err(Error::invalid("feature indices", problem));
+            return Err(misplaced(index));
         }
         check::number("a feature", value)?;
         next = index + 1;

@@ -25,6 +25,7 @@ impl Slots {
     }
 
     /// The length of a dense row.
+    #[inline]
     pub fn columns(&self) -> usize {
         self.blank.len()
     }
@@ -37,9 +38,30 @@ impl Slots {
         }
     }
 
+    /// Writes the dense row if both the row and the columns are the features from 0 on, with no gap. That needs no
+    /// search, and is the case in every row of a table of numbers.
+    #[inline(always)]
+    fn spread_full(&self, row: &[Feature], dense: &mut [f64]) -> bool {
+        let last = row.len().wrapping_sub(1);
+        let is_full = (self.lookup.len(), dense.len()) == (row.len(), self.blank.len())
+            && row
+                .get(last)
+                .is_some_and(|&(index, _)| index as usize == last && self.lookup[last].0 == index);
+        if is_full {
+            dense[0] = 1.0;
+            for (&(_, value), &(_, column)) in row.iter().zip(&self.lookup) {
+                dense[column] = self.blank[column] + value;
+            }
+        }
+        is_full
+    }
+
     /// Writes the dense row, and passes each non-zero entry that has no column to `rest`.
     #[inline]
     pub fn spread(&self, row: &[Feature], dense: &mut Vec<f64>, mut rest: impl FnMut(Feature)) {
+        if self.spread_full(row, dense) {
+            return;
+        }
         dense.clone_from(&self.blank);
         for &(index, value) in row {
             match self.position(index) {
@@ -52,8 +74,12 @@ impl Slots {
 
     /// Gives columns to the row's new features while there are fewer than `limit`, and writes the dense
     /// row. Returns whether all found room.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, row: &[Feature], limit: usize, dense: &mut Vec<f64>) -> bool {
+        self.spread_full(row, dense) || self.admit_new(row, limit, dense)
+    }
+
+    fn admit_new(&mut self, row: &[Feature], limit: usize, dense: &mut Vec<f64>) -> bool {
         let mut new = Vec::new();
         self.spread(row, dense, |feature| new.push(feature));
         let room = limit.saturating_sub(self.lookup.len());
@@ -73,9 +99,9 @@ impl Slots {
         &self.lookup
     }
 
-    /// What a column is measured from.
-    pub(super) fn origin(&self, column: usize) -> f64 {
-        -self.blank[column]
+    /// The dense row of a row with no entries: minus what each column is measured from.
+    pub(super) fn blank(&self) -> &[f64] {
+        &self.blank
     }
 
     /// Keeps only these columns, which rise from 0.

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use super::unroll::unrolled;
 use super::vector::{dot, norm};
 
 /// A column whose unexplained part is below 1e-11 of its length is a combination of the earlier ones.
@@ -75,25 +76,32 @@ impl LeastSquares {
 
     /// Adds `weight (<row, u> - target)^2`, and uses up `row`.
     pub fn include(&mut self, mut weight: f64, row: &mut [f64], mut target: f64) {
-        for (energy, entry) in self.energies.iter_mut().zip(&*row) {
+        let columns = row.len();
+        let (uppers, energies) = (&mut self.upper[..columns], &mut self.energies[..columns]);
+        let (pivots, targets) = (&mut self.pivots[..columns], &mut self.targets[..columns]);
+        for (energy, entry) in energies.iter_mut().zip(&*row) {
             *energy += weight * entry * entry;
         }
-        for (index, upper) in self.upper.iter_mut().enumerate() {
-            let (entry, pivot) = (row[index], self.pivots[index]);
-            let gain = weight * entry * entry;
-            if entry == 0.0 || (pivot == 0.0 && gain <= COLLINEAR * self.energies[index] + NEGLIGIBLE) {
-                continue;
-            }
-            self.pivots[index] = pivot + gain;
-            let inverse = 1.0 / (pivot + gain);
-            let (keep, take) = (pivot * inverse, weight * entry * inverse);
-            for (held, later) in upper.iter_mut().zip(&mut row[index + 1..]) {
-                (*held, *later) = (keep * *held + take * *later, *later - entry * *held);
-            }
-            let held = &mut self.targets[index];
-            (*held, target) = (keep * *held + take * target, target - entry * *held);
-            weight *= keep;
-        }
+        unrolled(
+            columns,
+            #[inline(always)]
+            |index, columns| {
+                let (entry, pivot) = (row[index], pivots[index]);
+                let gain = weight * (entry * entry);
+                if entry == 0.0 || (pivot <= 0.0 && gain <= COLLINEAR * energies[index] + NEGLIGIBLE) {
+                    return;
+                }
+                pivots[index] = pivot + gain;
+                let (keep, take) = (pivot / (pivot + gain), weight * entry / (pivot + gain));
+                let rotate = |held: f64, later: f64| (keep * held + take * later, later - entry * held);
+                let later = &mut row[index + 1..columns];
+                for (held, later) in uppers[index][..later.len()].iter_mut().zip(later) {
+                    (*held, *later) = rotate(*held, *later);
+                }
+                (targets[index], target) = rotate(targets[index], target);
+                weight *= keep;
+            },
+        );
         self.residual += weight * target * target;
     }
 
@@ -106,18 +114,34 @@ impl LeastSquares {
 
     /// The fitted value at `row` and its leverage `row' (X'WX)^-1 row`. Uses up `row`.
     pub fn forecast(&self, row: &mut [f64]) -> (f64, f64) {
-        let (mut value, mut leverage) = (0.0, 0.0);
-        for (index, upper) in self.upper.iter().enumerate() {
-            let (entry, pivot) = (row[index], self.pivots[index]);
-            if entry != 0.0 && pivot > 0.0 {
-                value += entry * self.targets[index];
-                leverage += entry * entry / pivot;
-                for (held, later) in upper.iter().zip(&mut row[index + 1..]) {
-                    *later -= entry * held;
+        let (columns, mut value, mut leverage) = (row.len(), 0.0, 0.0);
+        let (uppers, pivots, targets) =
+            (&self.upper[..columns], &self.pivots[..columns], &self.targets[..columns]);
+        unrolled(
+            columns,
+            #[inline(always)]
+            |index, columns| {
+                let (entry, pivot) = (row[index], pivots[index]);
+                if entry != 0.0 && pivot > 0.0 {
+                    value += entry * targets[index];
+                    leverage += entry * entry / pivot;
+                    let later = &mut row[index + 1..columns];
+                    for (held, later) in uppers[index][..later.len()].iter().zip(later) {
+                        *later -= entry * held;
+                    }
                 }
-            }
-        }
+            },
+        );
         (value, leverage)
+    }
+
+    /// Moves the minimiser by `step (X'WX)^-1 row` and keeps the curvature, given what
+    /// [`forecast`](Self::forecast) left of the row.
+    #[inline]
+    pub(crate) fn nudge(&mut self, step: f64, left: &[f64]) {
+        for ((target, &pivot), entry) in self.targets.iter_mut().zip(&self.pivots).zip(left) {
+            *target += step * entry / if pivot > 0.0 { pivot } else { f64::INFINITY };
+        }
     }
 
     /// A minimiser, with weight 0 on each column that adds nothing.

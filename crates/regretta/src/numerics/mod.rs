@@ -1,9 +1,11 @@
 //! Arithmetic and small solvers shared by the workspace. Not part of the stable interface.
 
 mod least_squares;
+pub(crate) mod logistic;
 mod real;
 pub mod saddle;
 mod simplex_qp;
+mod unroll;
 pub mod vector;
 
 pub use least_squares::{LeastSquares, Penalty, Solution};
