@@ -1,7 +1,8 @@
 """Times regretta beside its peers on the same work, as a Markdown table. Start it with `benchmarks/run`.
 
-Each time is the best of three, on one core unless said. Ours is that of the whole command, with its start-up,
-its parsing and its statistics. A peer's leaves out imports and compilation.
+The contestants take turns, since a shared machine's speed drifts, and each time is the best of five. Work is on
+one core unless said. Our time is that of the whole command, with its start-up, its parsing and its statistics.
+A peer's leaves out imports and compilation.
 """
 
 import json
@@ -12,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +29,15 @@ BINARY = sys.argv[1]
 SIMD = ["--simd", os.environ["SIMD"]] if "SIMD" in os.environ else []
 
 
-def timed(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
-    times = []
+def race(*works: Callable[[], Any], repeats: int = 5) -> list[tuple[float, Any]]:
+    """The least seconds of each work, and its result."""
+    best = [(np.inf, None)] * len(works)
     for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+        for index, work in enumerate(works):
+            start = time.perf_counter()
+            result = work()
+            best[index] = min(best[index][0], time.perf_counter() - start), result
+    return best
 
 
 def command(*arguments: object) -> Any:
@@ -51,18 +55,15 @@ def show(work: str, ours: float, peers: dict[str, float], unit: str, needed: flo
 def simulation(
     work: str, peers: dict[str, experiments.Runner], flags: str, horizon: int, trials: int, needed: float
 ) -> None:
-    ours, result = timed(
-        lambda: command("simulate", *flags.split(), *SIMD, "--threads", 1, "--trials", trials)
-    )
     # The peers get the batch size that suits each best.
-    times: dict[str, float] = {}
-    means = {}
-    for name, peer in peers.items():
-        for batch in (trials // 100, trials // 25):
-            peer(batch)
-            seconds, rows = timed(lambda peer=peer, batch=batch: peer(batch), 2)  # type: ignore[misc]
-            times[name] = min(times.get(name, np.inf), 1e9 * seconds / (batch * horizon))
-            means[name] = rows[:, 0].mean()
+    entries = [(name, batch) for name in peers for batch in (trials // 100, trials // 25)]
+    (ours, result), *others = race(
+        partial(command, "simulate", *flags.split(), *SIMD, "--threads", 1, "--trials", trials),
+        *(partial(peers[name], batch) for name, batch in entries),
+    )
+    times, means = dict.fromkeys(peers, np.inf), {}
+    for (name, batch), (seconds, rows) in zip(entries, others, strict=True):
+        times[name], means[name] = min(times[name], 1e9 * seconds / (batch * horizon)), rows[:, 0].mean()
     note = (
         ""
         if "constrained" in flags
@@ -108,13 +109,10 @@ def two_cores() -> Iterator[None]:
 
 
 def threads() -> None:
-    def seconds(count: int) -> float:
-        return timed(
-            lambda: command("simulate", "--no-certificates", "--trials", 400_000, "--threads", count)
-        )[0]
-
+    work = partial(command, "simulate", "--no-certificates", "--trials", 400_000, "--threads")
     with two_cores():
-        show("`simulate` on two cores", seconds(2), {"one core": seconds(1)}, "s", 1.8)
+        (two, _), (one, _) = race(partial(work, 2), partial(work, 1))
+    show("`simulate` on two cores", two, {"one core": one}, "s", 1.8)
 
 
 def against_vowpal_wabbit(work: str, ours: Path, theirs: Path, flags: str, bits: int, needed: float) -> None:
@@ -127,10 +125,8 @@ def against_vowpal_wabbit(work: str, ours: Path, theirs: Path, flags: str, bits:
         workspace.finish()
         return float(loss)
 
-    seconds, result = timed(
-        lambda: command("learn", ours, "--loss", "logistic", "--no-hindsight", *flags.split())
-    )
-    peer_seconds, loss = timed(peer)
+    learn = partial(command, "learn", ours, "--loss", "logistic", "--no-hindsight", *flags.split())
+    (seconds, result), (peer_seconds, loss) = race(learn, peer)
     show(
         work,
         seconds,
@@ -160,23 +156,18 @@ def row_by_row() -> None:
     rows = [dict(zip("abcdefghij", row, strict=True)) for row in values.tolist()]
     targets = (values @ random.normal(size=10) + random.normal(size=len(rows))).tolist()
 
-    def microseconds(make: Callable[[], Any]) -> float:
-        def play() -> None:
-            model = make()
-            for row, target in zip(rows, targets, strict=True):
-                model.predict_one(row)
-                model.learn_one(row, target)
+    def play(make: Callable[[], Any]) -> None:
+        model = make()
+        for row, target in zip(rows, targets, strict=True):
+            model.predict_one(row)
+            model.learn_one(row, target)
 
-        return 1e6 * timed(play)[0] / len(rows)
-
-    peer = microseconds(lambda: preprocessing.StandardScaler() | linear_model.LinearRegression())
-    show(
-        "`predict_one` and `learn_one`, 10 features",
-        microseconds(regretta.river.Regressor),
-        {"River": peer},
-        "µs a row",
-        3,
+    makers = (
+        regretta.river.Regressor,
+        lambda: preprocessing.StandardScaler() | linear_model.LinearRegression(),
     )
+    ours, peer = (1e6 * seconds / len(rows) for seconds, _ in race(*(partial(play, make) for make in makers)))
+    show("`predict_one` and `learn_one`, 10 features", ours, {"River": peer}, "µs a row", 3)
 
 
 def portfolio() -> None:
@@ -185,10 +176,11 @@ def portfolio() -> None:
     relatives = streams.market(5651, 36)
     with tempfile.TemporaryDirectory() as folder:
         relatives.to_csv(path := Path(folder, "market.csv"), index=False)
-        seconds, result = timed(
-            lambda: command("portfolio", path, "--input", "relatives", "--learner", "ons")
+        (seconds, result), (peer_seconds, peer) = race(
+            partial(command, "portfolio", path, "--input", "relatives", "--learner", "ons"),
+            # The peer starts from a price, so that it earns the first day's relatives too.
+            lambda: algos.ONS().run(relatives.cumprod().reindex(range(-1, len(relatives)), fill_value=1.0)),
         )
-    peer_seconds, peer = timed(lambda: algos.ONS().run(relatives.cumprod()), 1)
     note = f"wealth {result['wealth']:.4g}, peer {peer.total_wealth:.4g}"
     show("ONS, 5651 days of 36 assets", seconds, {"universal-portfolios": peer_seconds}, "s", 30, note)
 
@@ -222,7 +214,7 @@ def memory() -> None:
                 )
     for horizon in (10**6, 10**7):
         footprint(
-            f"`simulate`, 32 trials of {horizon:.0e} rounds", "simulate", "--trials", 32, "--horizon", horizon
+            f"`simulate`, 64 trials of {horizon:.0e} rounds", "simulate", "--trials", 64, "--horizon", horizon
         )
     with two_cores():
         footprint(

@@ -44,6 +44,11 @@ def test_a_bad_scenario_is_refused(text, cause):
     assert cause in refusal("simulate", write("s.toml", text))
 
 
+def test_constraints_get_a_learner_with_a_guarantee_by_default():
+    result = run("simulate", write("s.toml", "trials = 10\n[constraints]"))
+    assert result["scenario"]["learner"]["name"] == "drift-plus-penalty"
+
+
 def test_bound_answers_the_inverse_question():
     rounds = run("bound", "--average-regret", 0.01)["rounds_needed"]["damped"]
     enough, too_few = (

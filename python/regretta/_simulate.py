@@ -31,7 +31,7 @@ def _on_cluster(client: Any, scenario: str, trials: int) -> Iterator[Array]:
     in_flight = _RANGES_PER_THREAD * max(1, sum(client.nthreads().values()))
     futures: deque[Any] = deque()
     try:
-        for start, stop in _ranges(trials, min(_BATCH, 32 * -(-trials // (32 * in_flight)))):
+        for start, stop in _ranges(trials, min(_BATCH, 64 * -(-trials // (64 * in_flight)))):
             futures.append(client.submit(_play, scenario, start, stop, pure=False))
             if len(futures) > in_flight:
                 yield futures.popleft().result()

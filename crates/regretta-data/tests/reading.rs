@@ -45,6 +45,8 @@ fn other_spellings_read_as_the_clean_file() {
         CLEAN.replace('\n', ",\n"),
         CLEAN.replace(",,", ",N/A,").trim_end().to_owned(),
         CLEAN.replace("1234.5", "\"1,234.5\"").replace("day", "\"DAY\""),
+        CLEAN.replace("-0.25", "($0.25)"),
+        CLEAN.replace("-0.25", "0.25-"),
         format!("\u{feff}Monthly report\n\n{CLEAN}"),
         "day;size;kind\n31.01.2024;1.234,5;a\n01.02.2024;-0,25;b\n13.02.2024;;a\n".to_owned(),
         "day|size|kind\n1/31/2024|1.2345e3|a\n2/1/2024|-25%|b\n13 Feb 2024||a\n".to_owned(),
@@ -115,7 +117,7 @@ proptest! {
     #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn numbers_read_as_the_standard_library_reads_them(text in "[-+]?([0-9]{1,20}|[0-9]{0,12}\\.[0-9]{1,20}|[0-9]{1,5}\\.)(e-?[0-9])?") {
+    fn numbers_read_as_the_standard_library_reads_them(text in "[-+]?([0-9]{1,20}|[0-9]{0,12}\\.[0-9]{1,20}|[0-9]{1,9}\\.[0-9]{0,9})(e-?[0-9])?") {
         let value: f64 = text.parse().unwrap();
         prop_assert_eq!(&read(format!("a,b\n{text},{text}\n").as_bytes()).unwrap()[1], &format!("{:?}", [Cell::Number(value); 2]));
         prop_assert_eq!(read(format!("1 7:{text} 9:{text}").as_bytes()).unwrap(), [format!("1 {:?}", [(7, value), (9, value)])]);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kuva::plot::legend::LegendPosition;
 use kuva::plot::scatter::MarkerShape;
-use kuva::plot::{BandPlot, LinePlot, ScatterPlot};
+use kuva::plot::{BandPlot, LinePlot, LineStyle, ScatterPlot};
 use kuva::render::layout::{Layout, TickFormat};
 use kuva::render::plots::Plot;
 
@@ -14,6 +14,12 @@ use crate::{Axis, Figure, Series, Stroke};
 const PALETTE: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
 const MARKERS: [MarkerShape; 4] =
     [MarkerShape::Circle, MarkerShape::Square, MarkerShape::Triangle, MarkerShape::Diamond];
+
+/// The patterns of dashed and of dotted lines, short enough to show in the legend.
+type Dashes = [&'static str; 2];
+const VECTOR_DASHES: Dashes = ["4.5 3", "1.6 2.6"];
+/// The library's rasteriser does not scale patterns, and gives each dash round ends.
+const RASTER_DASHES: Dashes = ["8 9", "0.5 7.5"];
 
 /// Users' text, short enough for a label and free of what the library or XML would interpret.
 fn literal(text: &str, most: usize) -> String {
@@ -54,7 +60,7 @@ impl Scale {
             (low - 0.5, high + 0.5)
         } else {
             let margin = 0.03 * (high - low);
-            (if low == 0.0 { 0.0 } else { low - margin }, high + margin)
+            (low - margin, high + margin)
         };
         Self { unit, range, log: axis.log }
     }
@@ -71,7 +77,7 @@ impl Scale {
     }
 }
 
-fn plots(series: &Series, x: &Scale, y: &Scale) -> Vec<Plot> {
+fn plots(series: &Series, x: &Scale, y: &Scale, [dashed, dotted]: Dashes) -> Vec<Plot> {
     let colour = series.colour.map_or("#6b6b6b", |colour| PALETTE[colour % PALETTE.len()]);
     let points: Vec<(f64, f64)> =
         series.points.iter().filter_map(|point| x.place(point.0).zip(y.place(point.1))).collect();
@@ -98,8 +104,8 @@ fn plots(series: &Series, x: &Scale, y: &Scale) -> Vec<Plot> {
         }
         Stroke::Solid | Stroke::Marked => Plot::Line(line),
         Stroke::Thin => Plot::Line(line.with_stroke_width(0.9)),
-        Stroke::Dashed => Plot::Line(line.with_dashed()),
-        Stroke::Dotted => Plot::Line(line.with_dotted()),
+        Stroke::Dashed => Plot::Line(line.with_line_style(LineStyle::Custom(dashed.to_owned()))),
+        Stroke::Dotted => Plot::Line(line.with_line_style(LineStyle::Custom(dotted.to_owned()))),
     });
     if series.stroke == Stroke::Marked || points.len() == 1 {
         plots.push(Plot::Scatter(
@@ -110,12 +116,12 @@ fn plots(series: &Series, x: &Scale, y: &Scale) -> Vec<Plot> {
 }
 
 impl Figure {
-    fn scene(&self) -> (Vec<Plot>, Layout) {
+    fn scene(&self, dashes: Dashes) -> (Vec<Plot>, Layout) {
         let points = || self.series.iter().flat_map(|series| &series.points);
         let ends = self.series.iter().flat_map(|series| series.intervals.iter().flatten().copied());
         let x = Scale::new(&self.x, points().map(|point| point.0));
         let y = Scale::new(&self.y, points().map(|point| point.1).chain(ends));
-        let plots: Vec<Plot> = self.series.iter().flat_map(|series| plots(series, &x, &y)).collect();
+        let plots: Vec<Plot> = self.series.iter().flat_map(|series| plots(series, &x, &y, dashes)).collect();
         let mut layout =
             if plots.is_empty() { Layout::new(x.range, y.range) } else { Layout::auto_from_plots(&plots) };
         (layout.log_x, layout.log_y) = (x.log, y.log);
@@ -139,7 +145,7 @@ impl Figure {
 
     /// The figure as an SVG document.
     pub fn svg(&self) -> String {
-        let (plots, layout) = self.scene();
+        let (plots, layout) = self.scene(VECTOR_DASHES);
         let svg = kuva::render_to_svg(plots, layout);
         // The library numbers clip paths by the order of calls, which would make equal figures differ.
         let mut parts = svg.split("kuva-clip-");
@@ -151,7 +157,7 @@ impl Figure {
 
     /// The figure as a PNG image at twice the size, or the library's complaint.
     pub fn png(&self) -> Result<Vec<u8>, String> {
-        let (plots, layout) = self.scene();
+        let (plots, layout) = self.scene(RASTER_DASHES);
         kuva::render_to_png(plots, layout, 2.0)
     }
 }

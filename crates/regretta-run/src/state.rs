@@ -13,8 +13,8 @@ use crate::Error;
 use crate::files::Draft;
 
 const FORMAT: &str = "regretta-state";
-/// Raise it, and add a migration, whenever a stored type changes in a way that old files do not fit.
-const VERSION: u64 = 1;
+/// Raise it, and add a migration, whenever a stored type of any crate changes so that old files do not fit.
+const VERSION: u64 = regretta::STATE_VERSION;
 
 /// What can be kept in a state file.
 pub trait State: Serialize + DeserializeOwned {

@@ -6,7 +6,8 @@ use regretta::numerics::vector;
 use regretta::sets::Set;
 use regretta::{Error, Guarantee, Status};
 
-use crate::plan::{Geometry, Limited, Player};
+use crate::geometry::Geometry;
+use crate::player::{Limited, Player};
 use crate::scenario::{Costs, Law};
 use crate::{Metric, Plan, Scenario};
 

@@ -4,10 +4,13 @@
 //! turns those into [`Findings`]. A trial's numbers depend on the seed and its own index alone.
 
 mod engine;
+mod geometry;
 mod guarantees;
 mod kernel;
 mod lanes;
+mod limits;
 mod plan;
+mod player;
 mod random;
 mod samples;
 pub mod scenario;

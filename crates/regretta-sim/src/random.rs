@@ -8,6 +8,10 @@ use crate::lanes::{Lanes, Register, TABLE, WIDEST, Words};
 use crate::scenario::Law;
 use crate::ziggurat::{ZIGGURAT, Ziggurat};
 
+/// The streams that all trials share; no trial has an index this high.
+pub(crate) const COST_STREAM: u64 = u64::MAX;
+pub(crate) const CONSTRAINT_STREAM: u64 = u64::MAX - 1;
+
 /// The draws made in one go: enough to keep a generator in registers for a while, and few enough to stay in the
 /// first-level cache beside the ziggurat.
 const BATCH: usize = 32;
@@ -98,7 +102,7 @@ impl<L: Lanes> Stream<L> {
         for (index, register) in draw.registers().iter().enumerate() {
             let size = register.magnitude();
             let vanishes = L::Register::mask_bits(L::Register::splat(VANISHING).above(size));
-            lanes |= vanishes << (index * L::Register::LANES);
+            lanes |= u64::from(vanishes) << (index * L::Register::LANES);
         }
         while lanes != 0 {
             let lane = lanes.trailing_zeros() as usize;

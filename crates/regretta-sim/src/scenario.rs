@@ -110,8 +110,10 @@ pub struct Learner {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum LearnerName {
-    /// The step `1 / (alpha t)`; under constraints, primal-dual descent with the steps as printed.
+    /// `Paper`, or under constraints `DriftPlusPenalty`, as the printed steps have no guarantee.
     #[default]
+    Auto,
+    /// The step `1 / (alpha t)`; under constraints, primal-dual descent with the steps as printed.
     Paper,
     /// The step `1 / (rho alpha t)`.
     Damped,

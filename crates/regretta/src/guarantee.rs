@@ -69,6 +69,7 @@ pub struct Guarantee {
 
 impl Guarantee {
     /// A guarantee that fails with probability `delta`. A value that is not finite withdraws it.
+    #[doc(hidden)]
     pub fn new(name: &str, value: f64, delta: f64, comparator: impl Into<String>) -> Self {
         let guarantee = Self {
             name: name.to_owned(),
@@ -90,12 +91,14 @@ impl Guarantee {
     }
 
     /// Adds a condition.
+    #[doc(hidden)]
     pub fn assuming(mut self, status: Status, statement: impl Into<String>) -> Self {
         self.assumptions.push(Assumption { statement: statement.into(), status });
         self
     }
 
     /// Records one named part of the formula.
+    #[doc(hidden)]
     pub fn with_term(mut self, name: &str, value: f64) -> Self {
         if self.value.is_some() && value.is_finite() {
             self.terms.insert(name.to_owned(), value);
@@ -104,6 +107,7 @@ impl Guarantee {
     }
 
     /// Lowers the value to `trivial`, a bound that holds surely, if that is smaller.
+    #[doc(hidden)]
     pub fn capped_at(mut self, trivial: f64) -> Self {
         if let Some(value) = self.value.filter(|_| trivial.is_finite()) {
             self.capped = value >= trivial;
@@ -117,6 +121,7 @@ impl Guarantee {
     }
 
     /// Withdraws the value, but keeps the formula's number, before any cap, as a `reference`.
+    #[doc(hidden)]
     pub fn demote(mut self, reason: impl Into<String>) -> Self {
         let uncapped = if self.capped { self.terms.get(UNCAPPED).copied() } else { self.value };
         self.reference = self.reference.or(uncapped);
@@ -124,6 +129,7 @@ impl Guarantee {
     }
 
     /// Removes the value and says why. The first reason given stays.
+    #[doc(hidden)]
     pub fn withdraw(mut self, reason: impl Into<String>) -> Self {
         self.value = None;
         self.terms.clear();

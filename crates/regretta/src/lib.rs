@@ -27,7 +27,7 @@
 //! ```
 //!
 //! [`models`], [`portfolio`] and [`provision`] hold learners for particular jobs. The crate does no I/O.
-//! Every learner serialises with serde, and continues with the same bits.
+//! Every learner serialises with serde, and continues with the same bits; see [`STATE_VERSION`].
 
 pub mod bounds;
 pub mod certificates;
@@ -47,3 +47,7 @@ pub mod numerics;
 pub use error::Error;
 pub use guarantee::{Assumption, Guarantee, Status};
 pub use learners::Learner;
+
+/// The version of the serialised form of every type here. Store it beside them, in a format that names fields and
+/// keeps every bit of an `f64`.
+pub const STATE_VERSION: u64 = 1;

@@ -62,10 +62,10 @@ pub(super) struct Schema {
     pub(super) keeps_origin: bool,
 }
 
-/// A category's key. The number 12 is the same category however it is written.
+/// A category's key. The number 12 is one category however it is written, and a last full stop does not count.
 fn level(cell: Cell<'_>) -> String {
     match cell {
-        Cell::Text(text) => fold(text),
+        Cell::Text(text) => fold(text.strip_suffix('.').unwrap_or(text)),
         Cell::Number(value) => (value + 0.0).to_string(),
         Cell::Date(day) | Cell::EitherDate(day, _) => format!("day {day}"),
         Cell::Missing => String::new(),

@@ -10,7 +10,7 @@ use super::noise::{over_horizons, points, reference};
 use super::{Lab, Panel, Verdict, regret};
 use crate::Error;
 use crate::simulate::quantile_series;
-use crate::text::{interval, number};
+use crate::text::{interval, number, percent};
 
 /// The trials drawn in the scatter plot.
 const DOTS: usize = 2000;
@@ -133,8 +133,8 @@ pub(super) fn count(lab: &Lab<'_>) -> Result<Panel, Error> {
         measured: format!("It is {}.", listed.join(", ")),
         choices: "ζ = 0.15, and the rest as in Figure 3(a). The result depends on the normals, which the paper does not give.".to_owned(),
         rule: "It must fall from each m to the next.",
-        verdict: Verdict::of(&parts),
-        figure: Figure::new("3(c) The number of constraints", Axis::linear("constraints m"), Axis::linear(lab.quantile_label("total")), series),
+        verdict: Verdict::of(if parts.contains(&Some(false)) { &[Some(false)] } else { &parts }),
+        figure: Figure::new("3(c) The number of constraints", Axis::linear("constraints m"), Axis::linear(format!("{} quantile", percent(1.0 - lab.delta))), series),
     })
 }
 

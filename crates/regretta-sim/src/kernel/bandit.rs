@@ -22,7 +22,7 @@ pub(super) fn play<L: Lanes>(mut block: Block<'_>, (prober, two_points): (&Probe
     let is_line = scenario.dimension == 1;
     let mut directions =
         Supply::new(own, if is_line { Law::Rademacher } else { Law::Gaussian }, scenario.dimension);
-    let mut paid = L::zero();
+    let mut doubled = L::zero();
     for round in 0..scenario.horizon {
         if !block.proceed(round) {
             return;
@@ -34,7 +34,7 @@ pub(super) fn play<L: Lanes>(mut block: Block<'_>, (prober, two_points): (&Probe
         }
         let mut signal = L::zero();
         for (&side, error) in sides.iter().zip(noise.take()) {
-            let (mut doubled, mut square) = (L::zero(), L::zero());
+            let mut square = L::zero();
             costs.each(
                 0..direction.len(),
                 #[inline(always)]
@@ -45,12 +45,12 @@ pub(super) fn play<L: Lanes>(mut block: Block<'_>, (prober, two_points): (&Probe
                     square += slope * slope;
                 },
             );
-            paid += doubled.times(0.5 * share);
-            signal += (square.times(value_factor) + error.times(scenario.noise.scale)).times(side * share);
+            signal +=
+                square.times(value_factor * side * share) + error.times(scenario.noise.scale * side * share);
         }
         prober.advance(direction, signal);
     }
     for lane in 0..block.trials() {
-        block.put_regret(lane, paid, &costs);
+        block.put_regret(lane, doubled.times(0.5 * share), &costs);
     }
 }

@@ -5,8 +5,7 @@ use regretta::sets::Set;
 
 use crate::Plan;
 use crate::lanes::Lanes;
-use crate::plan::COST_STREAM;
-use crate::random::Stream;
+use crate::random::{COST_STREAM, Stream};
 use crate::scenario::Costs;
 
 /// The most numbers kept of the costs that all trials share. Later ones are drawn again for each block, so

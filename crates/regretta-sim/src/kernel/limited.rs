@@ -9,7 +9,7 @@ use super::Block;
 use super::costs::CostStream;
 use crate::Metric;
 use crate::lanes::Lanes;
-use crate::plan::Limited;
+use crate::player::Limited;
 use crate::random::{Stream, Supply};
 use crate::scenario::Costs;
 

@@ -13,7 +13,7 @@ use regretta::numerics::saddle::Quadratic;
 use regretta::sets::AnySet;
 
 use crate::lanes::{Job, Lanes};
-use crate::plan::{Limited, Player};
+use crate::player::{Limited, Player};
 use crate::{Metric, Plan};
 pub(crate) use costs::SharedCosts;
 
@@ -84,11 +84,12 @@ impl Block<'_> {
 
 /// One job for each loop, so that each is compiled as a function of its own.
 macro_rules! job {
-    ($name:ident, $kernel:ident, $player:ty) => {
+    ($name:ident, $kernel:ident, $player:ty, light: $is_light:literal) => {
         struct $name<'a>(Block<'a>, $player);
 
         impl Job for $name<'_> {
             type Output = ();
+            const IS_LIGHT: bool = $is_light;
 
             #[inline(always)]
             fn run<L: Lanes>(self) {
@@ -102,9 +103,9 @@ macro_rules! job {
     };
 }
 
-job!(GradientJob, gradient, &'a Ogd<AnySet>);
-job!(BanditJob, bandit, (&'a Prober<AnySet>, bool));
-job!(LimitedJob, limited, &'a Limited);
+job!(GradientJob, gradient, &'a Ogd<AnySet>, light: false);
+job!(BanditJob, bandit, (&'a Prober<AnySet>, bool), light: true);
+job!(LimitedJob, limited, &'a Limited, light: false);
 
 /// Plays the block's trials.
 pub(crate) fn play(level: crate::Level, block: Block<'_>) {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use pack::Pack;
 
 /// The most lanes at any level.
-pub(crate) const WIDEST: usize = 32;
+pub(crate) const WIDEST: usize = 64;
 /// The length of a table that [`Register::look_up`] reads.
 pub(crate) const TABLE: usize = 2048;
 
@@ -107,6 +107,8 @@ impl Lanes for f64 {
 /// Work that can run on any lanes. `run` and all that it calls in its loops must be `#[inline(always)]`.
 pub(crate) trait Job {
     type Output;
+    /// Whether its rounds do so little that more lanes gain more by hiding latency than they lose in the cache.
+    const IS_LIGHT: bool = false;
     fn run<L: Lanes>(self) -> Self::Output;
 }
 

@@ -26,7 +26,7 @@ pub(super) fn dispatch<J: Job>(level: Level, job: J) -> Result<J::Output, J> {
     }
     #[target_feature(enable = "avx512f,avx512dq")]
     fn avx512<J: Job>(job: J) -> J::Output {
-        job.run::<Pack<Eight, 4>>()
+        if J::IS_LIGHT { job.run::<Pack<Eight, 8>>() } else { job.run::<Pack<Eight, 4>>() }
     }
     match level {
         Level::Avx2 if has(level) => Ok(unsafe { avx2(job) }),

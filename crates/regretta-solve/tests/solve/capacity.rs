@@ -15,7 +15,7 @@ fn trace(seed: u64, rounds: u32) -> Vec<f64> {
             0 => 30.0 + 20.0 * (f64::from(round % 24) / 3.82).sin() + noise,
             1 if random.random_bool(0.02) => 60.0 + 8.0 * noise,
             2 => 10.0 + 25.0 * f64::from(round / 700 % 3) + noise,
-            3 if round / 500 % 2 == 0 => 0.0,
+            3 if (round / 500).is_multiple_of(2) => 0.0,
             _ => 10.0 + noise,
         }
     };

@@ -19,6 +19,8 @@ pub struct Prober<S, R = f64> {
     shrinkage: f64,
     radius: f64,
     fixed_sum: bool,
+    /// From a signal to the length of the inner learner's gradient.
+    gain: f64,
 }
 
 impl<S: Set> Prober<S> {
@@ -29,11 +31,14 @@ impl<S: Set> Prober<S> {
             let problem = format!("must be at most the set's inner radius {}, got {radius}", inner.radius());
             return Err(Error::invalid("probe_radius", problem));
         }
+        let (fixed_sum, shrinkage) = (set.has_fixed_sum(), 1.0 - radius / inner.radius());
+        let freedom = (set.dimension() - usize::from(fixed_sum)) as f64;
         Ok(Self {
-            fixed_sum: set.has_fixed_sum(),
+            fixed_sum,
+            gain: if shrinkage > 0.0 { freedom / (radius * shrinkage) } else { 0.0 },
             descent: Ogd::new(set, Step::Damped { strong_convexity, damping: 0.5 })?,
             centre: inner.centre().to_vec(),
-            shrinkage: 1.0 - radius / inner.radius(),
+            shrinkage,
             radius,
         })
     }
@@ -44,8 +49,15 @@ impl<S: Set> Prober<S> {
     where
         S: Clone,
     {
-        let Self { shrinkage, radius, fixed_sum, .. } = *self;
-        Prober { descent: self.descent.widen(), centre: self.centre.clone(), shrinkage, radius, fixed_sum }
+        let Self { shrinkage, radius, fixed_sum, gain, .. } = *self;
+        Prober {
+            descent: self.descent.widen(),
+            centre: self.centre.clone(),
+            shrinkage,
+            radius,
+            fixed_sum,
+            gain,
+        }
     }
 }
 
@@ -77,11 +89,7 @@ impl<S: Set, R: Real> Prober<S, R> {
     /// Steps on `signal`: the value at one probe, or half the difference of the two. Spends the direction.
     #[inline(always)]
     pub fn advance(&mut self, direction: &mut [R], signal: R) {
-        if self.shrinkage == 0.0 {
-            return;
-        }
-        let freedom = self.centre.len() - usize::from(self.fixed_sum);
-        let factor = signal.times(freedom as f64 / (self.radius * self.shrinkage));
+        let factor = signal.times(self.gain);
         for entry in direction.iter_mut() {
             *entry = *entry * factor;
         }

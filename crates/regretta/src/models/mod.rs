@@ -66,6 +66,7 @@ impl Objective {
     }
 
     /// Whether there is a ridge or a radius.
+    #[doc(hidden)]
     pub fn is_regularised(&self) -> bool {
         self.ridge > 0.0 || self.radius.is_some()
     }

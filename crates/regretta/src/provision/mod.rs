@@ -158,6 +158,7 @@ impl Provisioner {
     }
 
     /// What a fixed policy weighs in the coming round: 1, the last three demands, and the demand a period ago.
+    #[doc(hidden)]
     pub fn features(&self) -> [f64; 5] {
         self.history.features()
     }
