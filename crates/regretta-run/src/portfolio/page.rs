@@ -74,7 +74,7 @@ impl crate::Outcome for Outcome {
         let sections = [
             Section::new("Result")
                 .table(&HEADER, self.rows())
-                .text("Every row of this table pays the costs.")
+                .text("Every row of this table pays the costs. The uniform mix keeps no limit.")
                 .facts(self.facts()),
             figures.fold(Section::new("Over time"), Section::figure),
             Section::new("Weights to hold next").table(&["Asset", "Weight"], next),

@@ -1,6 +1,7 @@
 //! `provision`: capacity under a limit on unserved demand, with a certificate.
 
 mod outcome;
+mod page;
 
 use std::path::PathBuf;
 

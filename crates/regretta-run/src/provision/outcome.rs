@@ -1,11 +1,10 @@
-//! The result of `provision` as JSON, as text and as a report.
+//! The result of `provision` as JSON and as text.
 
 use std::fmt;
 
 use regretta::Status::{Assumed, Checked, Enforced};
 use regretta::numerics::Solution;
 use regretta::{Guarantee, Learner};
-use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 use regretta_solve::capacity::MAX_WEIGHT;
 use serde::Serialize;
 
@@ -25,25 +24,25 @@ struct BestFixed {
 /// What `provision` found.
 #[derive(Debug, Serialize)]
 pub struct Outcome {
-    rounds: u64,
+    pub(super) rounds: u64,
     cost: f64,
     shortfall: f64,
-    limit_met: bool,
+    pub(super) limit_met: bool,
     budget_left: f64,
     worst_round: Stretch,
     worst_period: Stretch,
     best_fixed: BestFixed,
     /// In units of capacity, as is the certificate.
     regret: Option<f64>,
-    certificate: Guarantee,
-    shortfall_guarantee: Guarantee,
+    pub(super) certificate: Guarantee,
+    pub(super) shortfall_guarantee: Guarantee,
     next_capacity: Option<f64>,
-    settings: Settings,
+    pub(super) settings: Settings,
     /// The scored rounds of this run.
     #[serde(skip)]
     pub history: Rounds,
     #[serde(skip)]
-    source: (String, Option<String>),
+    pub(super) source: (String, Option<String>),
 }
 
 impl Planner {
@@ -119,7 +118,7 @@ impl Outcome {
         }
     }
 
-    fn facts(&self) -> Vec<Fact> {
+    pub(super) fn facts(&self) -> Vec<Fact> {
         let (verdict, limit) =
             (if self.limit_met { "met" } else { "NOT MET" }, self.settings.max_shortfall.unwrap_or_default());
         let stretch = |Stretch { first_round, demand, unserved }, place| {
@@ -159,66 +158,10 @@ impl Outcome {
         facts.push(fact("certificate", format!("the regret is {}", text::claim(&self.certificate))));
         facts
     }
-
-    fn figures(&self) -> Vec<Figure> {
-        /// The rounds of the close-up.
-        const RECENT: usize = 400;
-        let line = |label, colour, values: &[f64]| {
-            Series::over_rounds(
-                label,
-                Stroke::Thin,
-                colour,
-                self.rounds + 1 - values.len() as u64,
-                values.iter().copied(),
-            )
-        };
-        let Rounds { demand, capacity, budget } = &self.history;
-        let served = |title, from: usize| {
-            let series = [line("capacity", 1, &capacity[from..]), line("demand", 0, &demand[from..])];
-            Figure::new(
-                title,
-                Axis::linear("scored round"),
-                Axis::fitting("demand", demand[from..].iter().chain(&capacity[from..]).copied()),
-                series,
-            )
-        };
-        let mut figures = vec![served("Demand and capacity", 0)];
-        figures
-            .extend((demand.len() > 2 * RECENT).then(|| served("The latest rounds", demand.len() - RECENT)));
-        let zero = Series::reference(
-            "limit",
-            Stroke::Dashed,
-            [self.rounds + 1 - budget.len() as u64, self.rounds].map(|round| (round as f64, 0.0)),
-        );
-        figures.push(Figure::new(
-            "Shortfall budget left",
-            Axis::linear("scored round"),
-            Axis::linear("units of demand"),
-            [line("budget", 2, budget), zero],
-        ));
-        figures
-    }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", text::aligned(&self.facts()), text::conditions(&self.certificate))
-    }
-}
-
-impl crate::Outcome for Outcome {
-    fn page(&self) -> Page {
-        let sections = [
-            Section::new("Result").facts(self.facts()),
-            self.figures().into_iter().fold(Section::new("Over time"), Section::figure),
-            text::guarantee_section("Certificate of the cost", &self.certificate),
-            text::guarantee_section("Guarantee of the shortfall", &self.shortfall_guarantee),
-            text::provenance(&self.settings, &self.source.0, self.source.1.as_deref()),
-        ];
-        Page::new("regretta provision", sections)
-    }
-
-    fn limits_met(&self) -> bool {
-        self.limit_met
     }
 }

@@ -92,7 +92,7 @@ fn tails(lab: &Lab<'_>, runs: &[Findings], truth: &[Point]) -> Result<Panel, Err
         name: "1a",
         claim: "The quantiles track Theorem 1's bound at all noise levels, and stay well below Azuma's when the noise is small.",
         measured: format!(
-            "Theorem 1's worst miss rate is {}. At the four noise levels it is {} times the {}, and Azuma's curve is {} times.",
+            "Theorem 1's worst miss rate is {}. At the four noise levels the bound is {} times the {}, and Azuma's curve is {} times.",
             worst_miss(runs.iter().map(|run| bound(run, "theorem_1"))),
             listed(over_truth("theorem_1")),
             lab.quantile_label("regret"),

@@ -1,6 +1,6 @@
 use libm::{exp, log};
 
-use super::{BEST_FIXED, Problem, fixed_in_advance, square, weighted_energy};
+use super::{BEST_FIXED, Problem, fixed_in_advance, rounded, square, weighted_energy};
 use crate::Status::Assumed;
 use crate::{Error, Guarantee, check};
 
@@ -90,7 +90,9 @@ impl BanditProblem {
         let Problem { strong_convexity, gradient_bound, noise, horizon, delta, .. } = self.problem;
         let (estimation, bias) = self.terms(radius);
         let (points, values) = match self.probes {
-            Probes::One { value_bound } => ("one", format!("the losses are at most {value_bound} in size")),
+            Probes::One { value_bound } => {
+                ("one", format!("the losses are at most {} in size", rounded(value_bound)))
+            }
             Probes::Two => ("two", "the learner pays the mean loss of its probes".to_owned()),
             Probes::TwoIndependent => (
                 "two",
@@ -101,7 +103,7 @@ impl BanditProblem {
             .with_term("estimation", estimation)
             .with_term("bias", bias)
             .with_term("probe_radius", radius)
-            .assuming(Assumed, format!("the learner is the {points}-point estimator with probe radius {radius}"))
+            .assuming(Assumed, format!("the learner is the {points}-point estimator with probe radius {}", rounded(radius)))
             .assuming(Assumed, format!("the losses are {strong_convexity}-strongly convex, with gradients of norm at most {gradient_bound}"))
             .assuming(Assumed, values)
             .assuming(Assumed, format!("the values have sub-Gaussian noise of scale at most {noise}"));

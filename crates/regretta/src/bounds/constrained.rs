@@ -1,6 +1,6 @@
 use libm::log;
 
-use super::{fixed_in_advance, lemmas, square};
+use super::{fixed_in_advance, lemmas, rounded, square};
 use crate::Status::{Assumed, Checked};
 use crate::learners::{DualSteps, DualUpdate};
 use crate::{Error, Guarantee, check};
@@ -124,11 +124,14 @@ impl ConstrainedProblem {
         let joint = self.joint(name, regret, multiplier_sum / mu + lag).map(|guarantee| {
             let guarantee = guarantee
                 .with_term("multiplier_norm", multiplier_norm)
-                .assuming(Assumed, format!("the learner is {learner} with steps {eta} and {mu}"))
+                .assuming(Assumed, format!("the learner is {learner} with steps {} and {}", rounded(eta), rounded(mu)))
                 .assuming(Assumed, format!("the losses are convex, with exact gradients of norm at most {slope}"))
                 .assuming(Assumed, format!(
-                    "the {count} constraints are convex, independent and identically distributed, {lipschitz}-Lipschitz \
-                     and at most {bound} in size, with noise scale {noise} and Slater margin {margin}"
+                    "the {count} constraints are convex, independent and identically distributed, {}-Lipschitz \
+                     and at most {} in size, with noise scale {noise} and Slater margin {}",
+                    rounded(lipschitz),
+                    rounded(bound),
+                    rounded(margin)
                 ));
             fixed_in_advance(guarantee, horizon)
         });

@@ -1,6 +1,6 @@
 use libm::log;
 
-use super::{BEST_FIXED, fixed_in_advance, harmonic, lemmas, square, weighted_energy};
+use super::{BEST_FIXED, fixed_in_advance, harmonic, lemmas, rounded, square, weighted_energy};
 use crate::Status::Assumed;
 use crate::{Error, Guarantee, check};
 
@@ -117,8 +117,10 @@ impl Problem {
                 / ((1.0 - check::probability("damping", damping)?) * self.strong_convexity)
         };
         let descent = self.energy(half) / (2.0 * damping * self.strong_convexity);
-        let learner =
-            format!("the learner is gradient descent with the step 1/(rho alpha t), rho = {damping}");
+        let learner = format!(
+            "the learner is gradient descent with the step 1/(rho alpha t), rho = {}",
+            rounded(damping)
+        );
         Ok(self.two_terms("B2", &learner, descent, deviation).with_term("damping", damping))
     }
 

@@ -23,6 +23,11 @@ use crate::{Error, Guarantee, check};
 
 const BEST_FIXED: &str = "the best fixed decision in hindsight";
 
+/// A computed constant as an assumption quotes it.
+fn rounded(value: f64) -> f64 {
+    format!("{value:.5e}").parse().unwrap_or(value)
+}
+
 /// `1 + ln T`, which bounds the harmonic number.
 fn harmonic(horizon: f64) -> f64 {
     1.0 + log(horizon)
