@@ -1,8 +1,8 @@
 """Times regretta beside its peers on the same work, as a Markdown table. Start it with `benchmarks/run`.
 
-The contestants take turns, since a shared machine's speed drifts, and each time is the best of five. Work is on
-one core unless said. Our time is that of the whole command, with its start-up, its parsing and its statistics.
-A peer's leaves out imports and compilation.
+The contestants take turns, since a shared machine's speed drifts, and each time is the best of five. Work is
+on one core unless said. Our time is that of the whole command, with its start-up, its parsing and its
+statistics. A peer's leaves out imports and compilation.
 """
 
 import json

@@ -91,10 +91,11 @@ def test_sparse_categories_in_a_pipeline_with_three_classes():
     assert cross_val_score(pipeline, X, np.array(["x", "y", "z"])[X[:, 0] % 3], cv=2).min() > 0.95
 
 
-def test_rows_sorted_by_class_get_a_warning():
-    frame = stream(100).sort_values("label")
+@both
+def test_rows_sorted_by_target_get_a_warning(kind, target):
+    frame = stream(100).sort_values(target)
     with pytest.warns(UserWarning, match="shuffle"):
-        regretta.sklearn.Classifier().fit(frame[FEATURES], frame.label)
+        getattr(regretta.sklearn, kind)().fit(frame[FEATURES], frame[target])
 
 
 def test_keys_come_and_go_and_a_bad_one_changes_nothing():

@@ -88,6 +88,12 @@ def test_a_bad_cell_is_named_and_leaves_the_state_untouched(cell):
     assert (result["rounds"], result["skipped_rows"]) == (4, 1)
 
 
+def test_years_of_two_digits_can_come_first():
+    days = pd.date_range("2023-01-01", periods=90)
+    rows = write("rows.csv", pd.DataFrame({"day": days.strftime("%y/%m/%d"), "y": range(90)}))
+    assert run("learn", rows, "--target", "y", "--date-order", "ymd")["best_fixed"]["mean_loss"] < 1e-12
+
+
 def test_an_id_column_is_named():
     frame = stream(300).assign(customer=[f"c{row}" for row in range(300)])
     assert '--drop "customer"' in refusal("learn", write("rows.csv", frame), *SQUARED)

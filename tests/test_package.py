@@ -99,7 +99,7 @@ def test_the_jobs_give_the_bits_of_the_command_line():
         assert {key: fields[key] for key in keys} == {key: expected[key] for key in keys}
         assert "<svg" in result._repr_html_() and copy.deepcopy(result).figures() == result.figures()
 
-    assert_same(regretta.bound(noise=0.3), run("bound", "--noise", 0.3), "bounds")
+    assert_same(regretta.bound(noise=0.3, horizon=1e3), run("bound", "--noise", 0.3), "bounds")
     result = regretta.simulate("constrained", trials=100)
     assert_same(
         result, run("simulate", "constrained", "--trials", 100, "--samples", "s.csv"), "regret", "certificate"

@@ -43,6 +43,8 @@ def settings(**values: Any) -> str:
     """The settings that are not None, as JSON."""
     fields = []
     for name, value in values.items():
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+            value = int(value)  # So that 1e6 serves as a count.
         if value is not None:
             try:
                 fields.append(f'"{name}":{json.dumps(value, allow_nan=False, default=_plain)}')

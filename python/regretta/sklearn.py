@@ -165,7 +165,18 @@ class Regressor(RegressorMixin, _Linear):
         return self
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "Regressor":
-        return self._learn(X, y, True)
+        self._learn(X, y, True)
+        steps = np.diff(np.asarray(y, np.float64).ravel())
+        if (
+            self.learner == "auto"
+            and len(steps) >= _SORTED_EVIDENCE
+            and (steps > 0).any() != (steps < 0).any()
+        ):
+            message = (
+                'the rows are sorted by target, which looks like drift; shuffle them, or use learner="newton"'
+            )
+            warnings.warn(message, stacklevel=2)
+        return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> "Regressor":
         return self._learn(X, y, not self.__sklearn_is_fitted__())

@@ -3,14 +3,16 @@
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-/// Which of the first two numbers of a date such as 01/02/2024 is the day.
+/// The order of the numbers in a date such as 01/02/24.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DateOrder {
-    /// The first.
+    /// Day, month, year.
     Dmy,
-    /// The second.
+    /// Month, day, year.
     Mdy,
+    /// Year, month, day. It is never guessed for a year of two digits.
+    Ymd,
 }
 
 pub(crate) const EPOCH: Date = Date::constant(1970, 1, 1);
@@ -28,14 +30,18 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 fn digits(text: &str) -> Option<i16> {
     text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
 }
 
+fn abbreviates(text: &str, name: &str) -> bool {
+    text.len() >= 3 && name.get(..text.len()).is_some_and(|start| start.eq_ignore_ascii_case(text))
+}
+
 fn month_named(text: &str) -> Option<i16> {
-    let text = text.to_ascii_lowercase();
-    (1..).zip(MONTHS).find(|(_, name)| text.len() >= 3 && name.starts_with(&text)).map(|(month, _)| month)
+    (1..).zip(MONTHS).find(|(_, name)| abbreviates(text, name)).map(|(month, _)| month)
 }
 
 fn day_number(text: &str, order: DateOrder) -> Option<f64> {
@@ -48,7 +54,7 @@ fn day_number(text: &str, order: DateOrder) -> Option<f64> {
     };
     let parts: Vec<&str> = text.split(['-', '/', '.', ' ', ',']).filter(|part| !part.is_empty()).collect();
     let (year, month, day) = match parts[..] {
-        [first, month, day] if first.len() == 4 && digits(first).is_some() => {
+        [first, month, day] if (first.len() == 4 || order == DateOrder::Ymd) && digits(first).is_some() => {
             (year(first)?, digits(month).or_else(|| month_named(month))?, digits(day)?)
         }
         [first, second, last] => match (month_named(first), month_named(second)) {
@@ -61,6 +67,7 @@ fn day_number(text: &str, order: DateOrder) -> Option<f64> {
         [first, month] if first.len() == 4 && month.len() == 2 && text.contains('-') => {
             (year(first)?, digits(month)?, 1)
         }
+        [month, last] if last.len() == 4 => (year(last)?, month_named(month)?, 1),
         _ => return None,
     };
     let date = Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()?;
@@ -101,6 +108,9 @@ pub(crate) fn parse(text: &str, order: DateOrder) -> Option<f64> {
     if !(6..=48).contains(&text.len()) || !text.contains(|character: char| character.is_ascii_digit()) {
         return None;
     }
+    let is_weekday = |word: &str| WEEKDAYS.iter().any(|name| abbreviates(word, name));
+    let text =
+        text.split_once([',', ' ']).filter(|(word, _)| is_weekday(word)).map_or(text, |(_, rest)| rest);
     let Some(colon) = text.find(':') else { return day_number(text, order) };
     let gap = text[..colon].rfind([' ', 'T', 't'])?;
     Some(day_number(&text[..gap], order)? + time_of_day(&text[gap + 1..])? / 86_400.0)

@@ -57,6 +57,10 @@ impl Layout {
             .any(|cell| !matches!(Conventions::default().read(cell, &[]), Ok(Cell::Text(_) | Cell::Missing)))
     }
 
+    fn has_gap(record: &Record) -> bool {
+        record.cells().any(|cell| Conventions::default().read(cell, &[]) == Ok(Cell::Missing))
+    }
+
     /// Whether a record has the table's width and is not a title padded with separators.
     fn is_full(&self, record: &Record) -> bool {
         let filled = record.cells().filter(|cell| !cell.is_empty()).count();
@@ -90,10 +94,12 @@ impl Layout {
                 .windows(2)
                 .take_while(|pair| pair[1].line == pair[0].line + 1 && is_names(&pair[1]))
                 .count();
-            let data = self.records[index + run + 1..].iter().take(3);
-            is_names(&records[index])
-                && data.len() > 0
-                && data.into_iter().all(|record| record.len() >= self.width && Self::has_data(record))
+            let data = &self.records[(index + run + 1)..self.records.len().min(index + run + 4)];
+            // A row of data may have only text and gaps, where a header would have no gap.
+            let fits = |record: &Record| {
+                record.len() >= self.width && (Self::has_data(record) || Self::has_gap(record))
+            };
+            is_names(&records[index]) && data.first().is_some_and(Self::has_data) && data.iter().all(fits)
         };
         let first_full = records.iter().position(|record| self.is_full(record)).unwrap_or(0);
         // A row of names under more than a few rows of data is a bad row, not the header.

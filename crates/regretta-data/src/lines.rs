@@ -137,7 +137,7 @@ impl<'a> Lines<'a> {
     pub(crate) fn text(&self) -> Result<&str, Error> {
         str::from_utf8(&self.buffer[self.line.clone()]).map_err(|error| {
             let place = format!("{}, column {}", self.place(self.number), error.valid_up_to() + 1);
-            Error::row(place, "the text is not UTF-8; save the file with that encoding")
+            Error::row(place, "the text is in another encoding; save the file as UTF-8")
         })
     }
 }

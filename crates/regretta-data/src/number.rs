@@ -71,18 +71,21 @@ fn short(window: &[u8; WINDOW]) -> Option<(f64, usize)> {
 
 /// Reads a number that may have groups of thousands, a currency sign, a percent sign or full-width digits.
 pub(crate) fn spelled(text: &str, decimal: Decimal) -> Option<f64> {
+    const CURRENCY: [char; 5] = ['$', '€', '£', '¥', ' '];
     if !text.chars().any(char::is_numeric) {
-        return None;
+        // Accountants write 0 as a currency sign and a dash.
+        return (text.len() > 1 && text.trim_matches(CURRENCY) == "-").then_some(0.0);
     }
     let text: String =
         text.nfkc().map(|character| if character == '\u{2212}' { '-' } else { character }).collect();
     let (text, divisor) = text.strip_suffix('%').map_or((text.as_str(), 1.0), |rest| (rest, 100.0));
     let (mark, separator) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
     // Accountants write (1.50) or 1.50-. Without decimals that is more often a label.
+    let text = text.trim_matches(CURRENCY);
     let in_brackets = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
     let owed = in_brackets.or(text.strip_suffix('-')).filter(|rest| rest.contains(mark));
     let (sign, text) = text.strip_prefix('-').or(owed).map_or(("", text), |rest| ("-", rest));
-    let text = text.trim_matches(['$', '€', '£', '¥', ' ']);
+    let text = text.trim_matches(CURRENCY);
     let (whole, fraction) =
         text.split_once(mark).map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
     let groups: Vec<&str> = whole.split([separator, ' ', '\'', '’']).collect();

@@ -46,6 +46,8 @@ fn other_spellings_read_as_the_clean_file() {
         CLEAN.replace(",,", ",N/A,").trim_end().to_owned(),
         CLEAN.replace("1234.5", "\"1,234.5\"").replace("day", "\"DAY\""),
         CLEAN.replace("-0.25", "($0.25)"),
+        CLEAN.replace("-0.25", "$ (0.25)").replace("2024-02-01", "Feb 2024"),
+        CLEAN.replace("2024-01-31", "\"Wed, 31 Jan 2024 00:00:00 GMT\""),
         CLEAN.replace("-0.25", "0.25-"),
         format!("\u{feff}Monthly report\n\n{CLEAN}"),
         "day;size;kind\n31.01.2024;1.234,5;a\n01.02.2024;-0,25;b\n13.02.2024;;a\n".to_owned(),
@@ -64,6 +66,11 @@ fn other_spellings_read_as_the_clean_file() {
             String::from_utf8_lossy(&bytes)
         );
     }
+}
+
+#[test]
+fn a_row_of_gaps_and_text_is_not_the_header() {
+    assert_eq!(read(b"x,k\n1,a\n,z\n2,b\n").unwrap().len(), 4);
 }
 
 #[test]

@@ -18,7 +18,7 @@ use crate::{DEFAULT_DELTA, Error};
 #[command(about = None, long_about = None)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// The losses' strong convexity; 0 for merely convex ones [default: 1]
+    /// The losses' strong convexity; with --constraints it may be 0 [default: 1]
     #[arg(long, value_name = "ALPHA")]
     strong_convexity: Option<f64>,
     /// A bound on the norm of the true gradients [default: 3]

@@ -20,7 +20,7 @@ pub struct Reading {
     #[arg(long, value_parser = named::<Decimal>, value_name = "MARK")]
     #[serde(skip)]
     decimal: Option<Decimal>,
-    /// dmy or mdy, for dates such as 01/02/2024, where the file does not show it
+    /// dmy, mdy or ymd, for dates such as 01/02/24, where the file does not show it
     #[arg(long, value_parser = named::<DateOrder>, value_name = "ORDER")]
     #[serde(skip)]
     date_order: Option<DateOrder>,

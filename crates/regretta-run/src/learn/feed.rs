@@ -45,7 +45,8 @@ impl<'a> Feed<'a> {
         monitor: &dyn Monitor,
         keep_waiting: &'a dyn Fn() -> bool,
     ) -> Result<Self, Error> {
-        let input = stream.reading.open(path, stream.settings.target.as_deref(), monitor, keep_waiting)?;
+        let known = stream.columns().first().map(|&name| name.to_owned()).or(stream.settings.target.clone());
+        let input = stream.reading.open(path, known.as_deref(), monitor, keep_waiting)?;
         let (target, columns) = match &input {
             Input::Table(table) if stream.has_unnamed_features() => {
                 return Err(Error::input(format!(

@@ -36,6 +36,8 @@ pub struct Outcome {
     /// Those of this run's skipped rows that were bad, and not just without a target.
     bad_rows: u64,
     mean_loss: f64,
+    /// What the ridge added to each round, on average.
+    mean_ridge: f64,
     baselines: Naive,
     best_fixed: BestFixed,
     regret: Option<f64>,
@@ -70,6 +72,7 @@ impl Outcome {
             skipped_rows: stream.skipped_rows,
             bad_rows,
             mean_loss: stream.mean_loss(),
+            mean_ridge: stream.total_ridge / rounds,
             baselines: Naive { running_mean, previous_target },
             regret: fit.map(|fit| stream.paid() - fit.upper),
             best_fixed: BestFixed {
@@ -102,10 +105,19 @@ impl Outcome {
             fact("running mean's", number(self.baselines.running_mean)),
             fact("previous target's", number(self.baselines.previous_target)),
         ];
+        let has_ridge = self.settings.ridge.is_some_and(|ridge| ridge > 0.0);
+        facts
+            .extend(has_ridge.then(|| fact("loss with the ridge", number(self.mean_loss + self.mean_ridge))));
         let BestFixed { mean_loss, gap, separable, comparator, reason } = &self.best_fixed;
         match (*mean_loss, self.regret, *gap) {
             (Some(mean_loss), Some(regret), Some(gap)) => {
-                let note = if *separable { format!(", {comparator}") } else { String::new() };
+                let note = if *separable {
+                    format!(", {comparator}")
+                } else if has_ridge {
+                    " with the ridge".to_owned()
+                } else {
+                    String::new()
+                };
                 let beaten = if regret + gap < 0.0 {
                     "; negative, as following the stream beat every fixed model"
                 } else {

@@ -37,9 +37,15 @@ enum Kind {
     /// Numbers, or dates as days. A missing cell takes the mean so far. Cells that were missing before the
     /// first value had no entry, so the feature is measured from that value.
     Scalar { is_date: bool, feature: u32, origin: f64, mean: Mean },
-    /// One feature for each value; a missing cell sets none. The first value and its line are kept in case
+    /// One feature for each value; a missing cell sets none. The first value is kept in case
     /// it turns out to be a slip in a column of numbers.
-    Text { levels: BTreeMap<String, u32>, numbers: u64, first: (String, u64) },
+    Text {
+        levels: BTreeMap<String, u32>,
+        numbers: u64,
+        first: String,
+        #[serde(skip)]
+        line: Option<u64>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,7 +102,7 @@ impl Column {
 
     /// Refuses a text column that the evidence says is something else.
     fn check_text(&self, column: usize, cell: Cell<'_>) -> Result<(), Refusal> {
-        let Kind::Text { numbers, first: (text, line), .. } = &self.kind else { return Ok(()) };
+        let Kind::Text { numbers, first: text, line, .. } = &self.kind else { return Ok(()) };
         if let Some(message) = self.looks_like_id(ID_EVIDENCE) {
             return Err(Refusal { whole_column: true, ..Self::refuse(column, message) });
         } else if !self.categorical
@@ -105,10 +111,10 @@ impl Column {
             && matches!(cell, Cell::Number(_) | Cell::Date(_))
         {
             let message = format!(
-                "{text:?} is text, and the values after it are not; mend it, or pass --categorical {:?}",
+                "{text:?} is text, and the values after it are not; mend it, name it in --missing, or pass --categorical {:?}",
                 self.name
             );
-            return Err(Refusal { column, message, whole_column: true, line: Some(*line) });
+            return Err(Refusal { column, message, whole_column: true, line: *line });
         }
         Ok(())
     }
@@ -255,7 +261,12 @@ impl Schema {
                     _ => Kind::Text {
                         levels: BTreeMap::new(),
                         numbers: 0,
-                        first: (level(cell).chars().take(60).collect(), line),
+                        first: if let Cell::Text(text) = cell {
+                            text.chars().take(60).collect()
+                        } else {
+                            level(cell)
+                        },
+                        line: Some(line),
                     },
                 };
             }

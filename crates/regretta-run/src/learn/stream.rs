@@ -25,7 +25,7 @@ pub struct Stream {
     pub(super) rounds: u64,
     pub(super) skipped_rows: u64,
     total_loss: f64,
-    total_ridge: f64,
+    pub(super) total_ridge: f64,
     /// The features of the row last encoded.
     #[serde(skip)]
     pub(super) row: Vec<Feature>,

@@ -110,3 +110,11 @@ fn the_regret_has_the_distribution_of_a_plain_implementation() {
     assert!(kolmogorov_smirnov(0.8) < 1.63);
     assert!(kolmogorov_smirnov(0.9) > 1.63);
 }
+
+#[test]
+fn a_set_of_one_point_has_no_regret() {
+    for set in ["box:1:1", "capped-simplex:0.2"] {
+        let scenario = Scenario { set: set.to_owned(), trials: 100, horizon: 50, ..Scenario::default() };
+        assert!(crate::quantile(&crate::findings(&scenario), Metric::Regret).abs() < 1e-9);
+    }
+}

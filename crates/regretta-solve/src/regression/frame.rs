@@ -24,10 +24,10 @@ pub(super) struct Frame {
     /// Whether the next row is the one that columns are measured from.
     sets_origin: bool,
     origins: Vec<f64>,
-    reaches: Vec<f64>,
+    pub(super) reaches: Vec<f64>,
     /// The last value that was not 0.
     latest: Vec<f64>,
-    steps: Vec<f64>,
+    pub(super) steps: Vec<f64>,
     fine_steps: Vec<f64>,
 }
 

@@ -29,7 +29,8 @@ pub(super) fn fit<E>(
         })?;
         return Ok(frame.fit(&squares.solve(penalty)));
     }
-    let logistic = Logistic { penalty, free: penalty.ridge == 0.0 && penalty.radius.is_none() };
+    let free = penalty.ridge == 0.0 && penalty.radius.is_none();
+    let logistic = Logistic { penalty, free, blank: LeastSquares::of_sizes(&frame.reaches) };
     let mut best = Solution { weights: vec![0.0; frame.columns()], lower: 0.0, upper: f64::INFINITY };
     let (mut candidate, mut is_full_step, mut failures) = (best.weights.clone(), false, 0);
     for _ in 0..300 {
@@ -66,6 +67,9 @@ struct Logistic {
     penalty: Penalty,
     /// With no penalty the model is of the step, so that directions it does not see stay where they are.
     free: bool,
+    /// An empty model that knows the columns' sizes. A category seen once loses nearly all its weight, and beside
+    /// that little, rounding would pass for a direction of its own.
+    blank: LeastSquares,
 }
 
 struct Pass {
@@ -92,7 +96,7 @@ impl Logistic {
         scan: &mut impl FnMut(Visit<'_>) -> Result<(), E>,
     ) -> Result<Pass, E> {
         let value = self.penalty.ridge * dot(point, point);
-        let mut pass = Pass { value, lower: 0.0, separated: true, model: LeastSquares::new(point.len()) };
+        let mut pass = Pass { value, lower: 0.0, separated: true, model: self.blank.clone() };
         let (mut work, mut imbalance, mut in_domain) = (Vec::new(), vec![0.0; point.len()], origin.is_some());
         let mut sizes = imbalance.clone();
         scan(&mut |row, target, count| {
@@ -109,6 +113,8 @@ impl Logistic {
                 let before = dot(row, origin);
                 let (slope, curvature) = self.derivatives(before, target);
                 let wrong = sign * (slope + curvature * (margin - before));
+                // On a row that the step separates this is 0, but for rounding.
+                let wrong = if wrong.abs() < 1e-6 * slope.abs() { 0.0 } else { wrong };
                 in_domain = !self.free || (0.0..=1.0).contains(&wrong);
                 let wrong = wrong.clamp(0.0, 1.0);
                 if wrong > 0.0 && wrong < 1.0 {

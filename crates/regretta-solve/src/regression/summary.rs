@@ -58,7 +58,7 @@ impl Summary {
                 squares.grow(dense.len());
                 squares.include(1.0, dense, target);
             }
-            Some((_, Narrow::Cells(cells))) => cells.record(dense, target, prediction),
+            Some((frame, Narrow::Cells(cells))) => cells.record(dense, &frame.steps, target, prediction),
             None => {}
         }
         if let Some(tangents) = &mut self.tangents {

@@ -81,3 +81,15 @@ fn the_default_keeps_the_limit_on_traces_of_other_shapes_in_any_units() {
         assert!((plain.cost() - scaled.cost()).abs() < 1e-4 * plain.cost(), "seed {seed}");
     }
 }
+
+#[test]
+fn a_spike_in_the_warm_up_is_forgotten_unless_it_comes_every_period() {
+    for (size, every, most_cost) in [(300.0, usize::MAX, 1.3), (15.0, 24, 1.7)] {
+        let mut provisioner = Provisioner::new(Terms::new(0.01, 24), Policy::Paced).unwrap();
+        for (round, demand) in trace(0, 3000).into_iter().enumerate() {
+            provisioner.observe(if round % every == 5 { size * demand } else { demand }).unwrap();
+        }
+        let service = provisioner.service();
+        assert!(service.limit_met() && service.cost() < most_cost, "{service:?}");
+    }
+}

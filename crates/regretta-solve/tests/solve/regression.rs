@@ -134,3 +134,22 @@ fn wide_rows_are_solved_by_conjugate_gradients() {
     assert!(fit.weights.len() > 1500 && fit.upper - fit.lower <= 1e-6 * fit.upper);
     assert!((rows.total(&objective, &fit) - fit.upper).abs() <= 1e-9 * fit.upper);
 }
+
+#[test]
+fn categories_keep_both_bounds_tight_even_when_some_are_seen_once() {
+    for singles in [0, 1, 7] {
+        let mut random = random(singles.into());
+        let row = |round: u32| {
+            let (value, common) = (random.random_range(-1.0..1.0), random.random_range(0..30));
+            let level =
+                if round % 1000 == 999 && round / 1000 < singles { 30 + round / 1000 } else { common };
+            let margin = value + f64::from(common % 3) / 2.0;
+            (vec![(0, value), (1 + level, 1.0)], f64::from(margin > random.random_range(-2.0..3.0)))
+        };
+        let (objective, mut rows) = (Loss::Logistic.into(), Held((0..10_000).map(row).collect()));
+        let Ok(fit) = regression::fit(&objective, &mut rows);
+        let (best, least) = (rows.total(&objective, &fit), rows.least_loss(objective));
+        assert!((best - fit.upper).abs() < 1e-9 * best && best - fit.lower < 1e-6 * best, "{fit:?}");
+        assert!(0.95 * best < least && least <= best, "{least}, {best}");
+    }
+}

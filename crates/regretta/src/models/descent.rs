@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Feature, Objective, Table};
+use super::{Feature, Loss, Objective, Table};
 use crate::learners::Step;
 
 /// Rounding builds up in the running norm, so it is measured afresh this often.
@@ -12,6 +12,8 @@ const REFRESH: u64 = 1 << 16;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Descent {
     step: Step,
+    /// For the step that finds its own scale: the largest norm of the weights so far, in place of the diameter.
+    reach: Option<f64>,
     rounds: u64,
     energy: f64,
     /// The total loss of the zero weights, which bounds the best weights under a ridge.
@@ -30,7 +32,7 @@ impl Descent {
         } else {
             Step::Adaptive
         };
-        Self { step, ..Self::adaptive_from((0.0, Vec::new())) }
+        Self { step, reach: None, ..Self::adaptive_from((0.0, Vec::new())) }
     }
 
     pub(super) fn adaptive_from((intercept, weights): (f64, Vec<Feature>)) -> Self {
@@ -41,6 +43,7 @@ impl Descent {
         }
         Self {
             step: Step::Adaptive,
+            reach: Some(0.0),
             rounds: 0,
             energy: 0.0,
             idle_loss: 0.0,
@@ -67,8 +70,12 @@ impl Descent {
         let gradient_square =
             slope * (slope * row_square + 2.0 * ridge * prediction) + ridge * ridge * self.squared_norm();
         self.energy = (self.energy + gradient_square.max(0.0)).min(1e300);
+        let size = match self.reach {
+            None => self.step.size(self.rounds, 2.0 * radius, self.energy),
+            Some(reach) => self.cautious_step(reach, objective.loss, slope, row_square),
+        };
         // Shorter steps only where the ridge would overshoot 0, or the square of the weights overflow.
-        let size = self.step.size(self.rounds, 2.0 * radius, self.energy).min(1.0 / ridge);
+        let size = size.min(1.0 / ridge);
         let size = size.min(1e100 / (slope.abs() * row_square.sqrt()));
         self.shrink(1.0 - size * ridge);
         self.intercept -= size * slope;
@@ -86,6 +93,15 @@ impl Descent {
             self.absorb_scale();
         }
         prediction
+    }
+
+    /// The radius says little of how large good weights are, and steps made for it would be far too long. This one
+    /// is made for the weights seen so far, and never overshoots the row's target.
+    fn cautious_step(&mut self, reach: f64, loss: Loss, slope: f64, row_square: f64) -> f64 {
+        let longest = 1.0 / (loss.derivatives(0.0, 0.0).1 * row_square);
+        let reach = reach.max(self.squared_norm().sqrt()).max(longest * slope.abs() * row_square.sqrt());
+        self.reach = Some(reach);
+        self.step.size(self.rounds, reach, self.energy).min(longest)
     }
 
     fn shrink(&mut self, factor: f64) {

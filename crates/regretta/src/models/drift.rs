@@ -66,8 +66,9 @@ pub(super) struct Drift {
     loss: Loss,
     fence: Fence,
     trackers: Vec<Tracker>,
-    /// The recent mean squared error, against which the trackers' errors are judged.
-    noise: f64,
+    /// The recent and the long-run mean squared error. The larger is what the trackers' errors are judged against,
+    /// or the calm between rare events would favour a tracker that then overreacts to each.
+    noise: [f64; 2],
 }
 
 #[derive(Clone, Debug, Default)]
@@ -96,7 +97,7 @@ impl Drift {
             Tracker { rate, trust, weights: Vec::new(), moves_slopes }
         };
         let trackers = rates.iter().map(tracker).collect();
-        Self { loss, fence: Fence::default(), trackers, noise: 0.0 }
+        Self { loss, fence: Fence::default(), trackers, noise: [0.0; 2] }
     }
 
     #[inline]
@@ -106,7 +107,8 @@ impl Drift {
 
     #[inline(always)]
     fn look(&self, filter: &Filter, row: &[Feature], scratch: &mut Scratch) -> f64 {
-        scratch.base = self.fenced(filter.look(row, &mut scratch.view));
+        let unfenced = filter.look(row, &mut scratch.view);
+        scratch.base = self.fenced(unfenced);
         scratch.centred.clear();
         scratch
             .centred
@@ -121,7 +123,8 @@ impl Drift {
             prediction += tracker.trust * correction;
             *expected = self.loss.expectation(scratch.base + correction);
         }
-        self.fenced(prediction)
+        // On a row beyond the fence the corrections are as wild as the filter.
+        if scratch.base == unfenced { self.fenced(prediction) } else { scratch.base }
     }
 
     pub(super) fn predict(&self, filter: &Filter, row: &[Feature]) -> f64 {
@@ -142,8 +145,11 @@ impl Drift {
             self.fence.learn(filter.rounds(), scratch.base, target);
         }
         if filter.rounds() > 1 && self.trackers.len() > 1 {
-            self.noise += (Loss::Squared.value(prediction, target) - self.noise)
-                * (1.0 / (filter.rounds() - 1) as f64).max(0.05);
+            if self.loss == Loss::Squared {
+                let (error, share) = (self.loss.value(prediction, target), 2.0 / filter.rounds() as f64);
+                self.noise[0] += (error - self.noise[0]) * share.max(0.05);
+                self.noise[1] += (error - self.noise[1]) * share;
+            }
             self.track(filter, scratch, target);
         }
         if filter.shed() {
@@ -166,7 +172,10 @@ impl Drift {
             let error = target - expected;
             // Student's t for numbers, so that one outlier cannot overturn the trust.
             let likelihood = match self.loss {
-                Loss::Squared => 1.0 / (1.0 + error * error / (4.0 * self.noise).max(1e-300)).min(1e100),
+                Loss::Squared => {
+                    1.0 / (1.0 + error * error / (4.0 * self.noise[0].max(self.noise[1])).max(1e-300))
+                        .min(1e100)
+                }
                 Loss::Logistic => (1.0 - error.abs()).max(1e-12),
             };
             tracker.trust *= if self.loss == Loss::Squared { likelihood * likelihood } else { likelihood };

@@ -50,6 +50,11 @@ impl LeastSquares {
         squares
     }
 
+    /// An empty problem that judges collinearity as if each column had shown one entry of its size.
+    pub fn of_sizes(sizes: &[f64]) -> Self {
+        Self { energies: sizes.iter().map(|size| size * size / 8.0).collect(), ..Self::new(sizes.len()) }
+    }
+
     /// The number of columns.
     pub fn columns(&self) -> usize {
         self.pivots.len()

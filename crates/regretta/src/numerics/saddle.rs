@@ -47,7 +47,10 @@ impl Quadratic {
     /// A lower bound on the minimum of a convex quadratic over the set, and the minimiser.
     pub fn minimise(&self, set: &dyn Set) -> (f64, Vec<f64>) {
         let mut point = self.anchor.clone();
-        if self.curvature * 1e12 * set.diameter() <= norm(&self.slope) {
+        let is_flat_over = |reach: f64| self.curvature * 1e12 * reach <= norm(&self.slope);
+        let far_side =
+            || set.diameter() + squared_distance(set.enclosing_ball().centre(), &self.anchor).sqrt();
+        if self.curvature == 0.0 || (is_flat_over(set.diameter()) && is_flat_over(far_side())) {
             let gap = set.minimise_linear(&self.slope, &mut point);
             return (self.constant + advance(&self.slope, &self.anchor, &point) - gap, point);
         }

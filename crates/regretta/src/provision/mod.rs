@@ -71,6 +71,10 @@ struct History {
 }
 
 impl History {
+    fn new(period: usize) -> Self {
+        Self { period, demands: VecDeque::new() }
+    }
+
     /// The demand `lag` rounds ago, or the oldest there is.
     fn ago(&self, lag: usize) -> f64 {
         self.demands.get(lag - 1).or(self.demands.back()).copied().unwrap_or(0.0)
@@ -128,11 +132,11 @@ impl Provisioner {
         }
         max_demand.map(|bound| check::positive("max_demand", bound)).transpose()?;
         let chooser = match policy {
-            Policy::Paced => Chooser::Paced(Box::new(Paced::new())),
+            Policy::Paced => Chooser::Paced(Box::new(Paced::new(period))),
             Policy::Paper { horizon } => Chooser::Textbook(Box::new(Textbook::new(horizon, true)?)),
             Policy::PrimalDual { horizon } => Chooser::Textbook(Box::new(Textbook::new(horizon, false)?)),
         };
-        let (history, service) = (History { period, demands: VecDeque::new() }, Service::new(max_shortfall)?);
+        let (history, service) = (History::new(period), Service::new(max_shortfall)?);
         let capacity = [max_demand.unwrap_or(0.0)];
         Ok(Self { terms, rounds: 0, history, chooser, service, capacity, breach: None })
     }
@@ -195,7 +199,9 @@ impl Learner for Provisioner {
         let before = self.history.features();
         self.history.push(demand);
         let capacity = match &mut self.chooser {
-            Chooser::Paced(paced) => paced.observe(&self.history, &self.service),
+            Chooser::Paced(paced) => {
+                paced.observe(demand, self.rounds == self.terms.period as u64, &self.service)
+            }
             Chooser::Textbook(textbook) => {
                 textbook.observe(scored.then_some(before), &self.history, self.terms.max_shortfall)
             }

@@ -16,6 +16,7 @@ static HEADROOMS: LazyLock<[f64; LEVELS]> = LazyLock::new(|| {
 });
 /// Headroom that only the single worst past round needed is not bought: one freak would set the cost for long.
 const FREAKS: f64 = 1.2;
+const TOWERING: f64 = 5.0;
 
 /// What each headroom would have done in the past rounds, for one guess at the error's size.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,27 +54,71 @@ impl Record {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Paced {
+    /// The demands as it has learnt them.
+    history: History,
     forecast: Forecast,
     records: [Record; SCALES],
     /// The sum of the demands, with the records' weights.
     demand: f64,
     peak: f64,
+    doubt: Option<Box<Doubt>>,
+}
+
+/// A spike of the warm-up that is taken for a freak, unless it comes again a period later.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Doubt {
+    spike: f64,
+    rounds_until: usize,
+    /// The policy that learnt the spike as it was.
+    believer: Paced,
 }
 
 impl Paced {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(period: usize) -> Self {
         let record = Record { unserved: vec![0.0; LEVELS], short_rounds: vec![0.0; LEVELS], scale: 0.0 };
         Self {
+            history: History::new(period),
             forecast: Forecast::new(),
             records: std::array::from_fn(|_| record.clone()),
             demand: 0.0,
             peak: 0.0,
+            doubt: None,
         }
     }
 
     /// Learns the newest demand, and returns the next capacity.
-    pub(super) fn observe(&mut self, history: &History, service: &Service) -> f64 {
-        let demand = history.ago(1);
+    pub(super) fn observe(&mut self, demand: f64, ends_warm_up: bool, service: &Service) -> f64 {
+        let mut capacity = self.learn(demand, service);
+        if ends_warm_up {
+            capacity = self.forget_freak(service).unwrap_or(capacity);
+        } else if let Some(mut doubt) = self.doubt.take() {
+            let believed = doubt.believer.learn(demand, service);
+            doubt.rounds_until -= 1;
+            if doubt.rounds_until > 0 {
+                self.doubt = Some(doubt);
+            } else if TOWERING * demand > doubt.spike {
+                (*self, capacity) = (doubt.believer, believed);
+            }
+        }
+        self.doubt.as_ref().filter(|doubt| doubt.rounds_until == 1).map_or(capacity, |doubt| doubt.spike)
+    }
+
+    /// Learns the warm-up again if one round of it towers over all the others, with that round cut down to them.
+    /// Among so few rounds it would set the scale of the errors for long.
+    fn forget_freak(&mut self, service: &Service) -> Option<f64> {
+        let mut sorted = Vec::from(self.history.demands.clone());
+        sorted.sort_by(|a, b| b.total_cmp(a));
+        let second = *sorted.get(1).filter(|&&second| second > 0.0 && sorted[0] > TOWERING * second)?;
+        let believer = std::mem::replace(self, Self::new(self.history.period));
+        let warm_up = believer.history.demands.iter().rev();
+        let rounds_until = 1 + warm_up.clone().position(|&demand| demand > second)?;
+        let capacity = warm_up.fold(0.0, |_, demand| self.learn(demand.min(second), service));
+        self.doubt = Some(Box::new(Doubt { spike: sorted[0], rounds_until, believer }));
+        Some(capacity)
+    }
+
+    fn learn(&mut self, demand: f64, service: &Service) -> f64 {
+        self.history.push(demand);
         self.peak = self.peak.max(demand);
         if self.peak < 1e-80 {
             return 0.0;
@@ -85,11 +130,11 @@ impl Paced {
             }
             self.demand = decay * self.demand + demand;
         }
-        self.forecast.observe(history);
+        self.forecast.observe(&self.history);
         if self.forecast.rounds <= SETTLING {
             return 1.5 * self.peak;
         }
-        let allowed = self.allowance(history, service) * self.demand;
+        let allowed = self.allowance(service) * self.demand;
         let offer = |(record, scale): (&Record, f64)| {
             let (headroom, beyond) = record.headroom(allowed);
             // A tight limit outruns a short record, so add one imagined round with an exponential error.
@@ -103,10 +148,10 @@ impl Paced {
 
     /// The share of demand that may go unserved now: most of the limit, plus what is saved or owed beyond a
     /// reserve of two standard deviations, spread over as many rounds as have passed.
-    fn allowance(&self, history: &History, service: &Service) -> f64 {
+    fn allowance(&self, service: &Service) -> f64 {
         let limit = service.max_shortfall;
         let reserve = (2.0 * service.squared_unserved.sqrt()).min(0.4 * limit * service.demand());
-        let rounds = (service.rounds() as f64).max(history.period as f64);
+        let rounds = (service.rounds() as f64).max(self.history.period as f64);
         let to_come = rounds * self.forecast.mean_demand.max(self.forecast.recent_error);
         (0.9 * limit + (service.budget() - reserve) / to_come).clamp(0.2 * limit, 2.0 * limit)
     }

@@ -115,3 +115,43 @@ fn sparse_descent_is_projected_gradient_descent() {
         }
     }
 }
+
+#[test]
+fn rare_events_do_not_pass_for_drift() {
+    let total = |method| {
+        let (mut model, mut random) = (Model::new(Loss::Squared.into(), method).unwrap(), random(9));
+        let loss = |_| {
+            let target = f64::from(random.random_bool(0.002));
+            Loss::Squared.value(model.learn(&indexed(&draw(&mut random, 2, 1.0)), target).unwrap(), target)
+        };
+        (0..20_000).map(loss).sum::<f64>()
+    };
+    assert!(total(Method::Auto) < 1.1 * total(Method::Newton));
+}
+
+#[test]
+fn a_slight_ridge_or_a_wide_ball_does_little_harm_on_wide_rows() {
+    let total = |ridge, radius| {
+        let objective = Objective::new(Loss::Squared, ridge, radius).unwrap();
+        let (mut model, mut random) = (Model::new(objective, Method::Auto).unwrap(), random(10));
+        let loss = |_| {
+            let row = draw(&mut random, 301, 1.0);
+            let target = row[0] - 2.0 * row[299] + row[300];
+            Loss::Squared.value(model.learn(&indexed(&row[..300]), target).unwrap(), target)
+        };
+        (0..2000).map(loss).sum::<f64>()
+    };
+    assert!(total(1e-4, None).max(total(0.0, Some(1e3))) < 1.5 * total(0.0, None));
+}
+
+#[test]
+fn a_row_far_outside_keeps_its_side() {
+    let (mut model, mut random) = (auto(Loss::Squared), random(11));
+    for _ in 0..500 {
+        let row = draw(&mut random, 4, 1.0);
+        model.learn(&indexed(&row[..3]), row[0] + row[1] + row[2] + row[3]).unwrap();
+    }
+    for (column, side) in (0..3).flat_map(|column| [(column, 1.0), (column, -1.0)]) {
+        assert!(side * model.predict(&[(column, side * 1e9)]).unwrap() > 3.0);
+    }
+}
