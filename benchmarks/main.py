@@ -1,7 +1,7 @@
 """Times regretta beside its peers on the same work, as a Markdown table. Start it with `benchmarks/run`.
 
-The contestants take turns, since a shared machine's speed drifts, and each time is the best of five. Work is
-on one core unless said. Our time is that of the whole command, with its start-up, its parsing and its
+The contestants take turns, since a shared machine's speed drifts, and each time is the best of five or more.
+Work is on one core unless said. Our time is that of the whole command, with its start-up, its parsing and its
 statistics. A peer's leaves out imports and compilation.
 """
 
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -109,10 +110,12 @@ def two_cores() -> Iterator[None]:
 
 
 def threads() -> None:
-    work = partial(command, "simulate", "--no-certificates", "--trials", 400_000, "--threads")
-    with two_cores():
-        (two, _), (one, _) = race(partial(work, 2), partial(work, 1))
-    show("`simulate` on two cores", two, {"one core": one}, "s", 1.8)
+    work = partial(command, "simulate", "--no-certificates", "--trials", 200_000, "--threads")
+    with two_cores(), ThreadPoolExecutor() as pool:
+        # Two separate processes show what the machine's second core is worth.
+        works = partial(work, 2), partial(work, 1), lambda: list(pool.map(work, [1, 1]))
+        (two, _), (one, _), (apart, _) = race(*works, repeats=15)
+    show("`simulate` on two cores", two, {"one core": one}, "s", 1.8, f"two processes {2 * one / apart:.2f}")
 
 
 def against_vowpal_wabbit(work: str, ours: Path, theirs: Path, flags: str, bits: int, needed: float) -> None:

@@ -17,7 +17,8 @@ const SQUARED: &[(f64, bool)] =
 const LOGISTIC: &[(f64, bool)] = &[(0.0, false), (0.3, true)];
 /// The most log-odds that a tracker adds, or an outlying row would turn even a little trust into a large error.
 const LARGEST_SHIFT: f64 = 6.0;
-/// The least share of the trust that a tracker keeps, so that it can win it back within a few rounds.
+/// The least share of the trust that a tracker keeps, so that it can win it back within a few rounds. Keeping it
+/// costs about that share in every round, so on a long stream it falls to one over the rounds.
 const LEAST_TRUST: f64 = 1e-4;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -186,9 +187,10 @@ impl Drift {
                 add_scaled(&mut tracker.weights, tracker.rate * error / length, direction);
             }
         }
-        let kept = (1.0 - LEAST_TRUST * self.trackers.len() as f64) / total;
+        let least = LEAST_TRUST.min(1.0 / filter.rounds() as f64);
+        let kept = (1.0 - least * self.trackers.len() as f64) / total;
         for tracker in &mut self.trackers {
-            tracker.trust = tracker.trust * kept + LEAST_TRUST;
+            tracker.trust = tracker.trust * kept + least;
         }
     }
 
