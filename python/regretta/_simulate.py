@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._convert import Array, Path, settings
+from ._convert import Array, Path, settings, vector
 from ._results import Record, Result
 
 # The most trials in one range, which bounds the memory of a step.
@@ -79,7 +79,8 @@ def simulate(
     if client is None:
         batches = (simulation.play(start, stop) for start, stop in _ranges(count, _BATCH))
     else:
-        batches = _on_cluster(client, simulation.scenario(), count)
+        # An array off the wire may start at any byte.
+        batches = (vector("a batch", batch) for batch in _on_cluster(client, simulation.scenario(), count))
     if not samples:
         return Result(simulation.merge(batches), samples=None)
     batches = list(batches)

@@ -35,7 +35,7 @@ def _matrix(X: Any) -> Any:
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
-    return X.indptr.astype(np.uint64), X.indices.astype(np.uint32), X.data
+    return X.indptr.astype(np.uint64), X.indices.astype(np.uint32), floats("X", X.data, 1)
 
 
 def _unnamed(count: int) -> list[str]:
