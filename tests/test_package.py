@@ -145,6 +145,8 @@ def test_a_frame_is_checked_as_a_file_is():
 
 
 def test_ctrl_c_interrupts_a_long_call():
+    # A background job inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer can fire only because the call releases the GIL.
     threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
