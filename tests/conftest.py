@@ -37,7 +37,7 @@ def write(name, content):
 
 
 def read(name):
-    return pd.read_csv(name, float_precision="round_trip")
+    return pd.read_csv(name, engine="pyarrow")  # It reads every digit exactly.
 
 
 def stream(rows, seed=0):

@@ -91,6 +91,14 @@ def test_sparse_categories_in_a_pipeline_with_three_classes():
     assert cross_val_score(pipeline, X, np.array(["x", "y", "z"])[X[:, 0] % 3], cv=2).min() > 0.95
 
 
+def test_sparse_values_may_start_at_any_byte():
+    frame = stream(100)
+    X, shifted = sparse.csr_array(frame[FEATURES]), sparse.csr_array(frame[FEATURES])
+    shifted.data = np.frombuffer(b" " + X.data.tobytes(), offset=1)
+    first, second = (regretta.sklearn.Regressor().fit(rows, frame.y).coef_ for rows in (X, shifted))
+    assert (first == second).all()
+
+
 @both
 def test_rows_sorted_by_target_get_a_warning(kind, target):
     frame = stream(100).sort_values(target)
