@@ -50,7 +50,5 @@ pub(super) fn play<L: Lanes>(mut block: Block<'_>, (prober, two_points): (&Probe
         }
         prober.advance(direction, signal);
     }
-    for lane in 0..block.trials() {
-        block.put_regret(lane, doubled.times(0.5 * share), &costs);
-    }
+    block.put_regrets(doubled.times(0.5 * share), &costs);
 }

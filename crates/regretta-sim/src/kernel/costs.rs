@@ -167,12 +167,17 @@ impl<'a, L: Lanes> CostStream<'a, L> {
             gradient.iter_mut().zip(point),
             #[inline(always)]
             |(slope, &entry), cost| {
-                let exact = entry.times(strong_convexity) + cost;
-                doubled += entry * (exact + cost);
-                *slope = slope.times(noise_scale) + exact;
+                let exact = entry.times_plus(L::splat(strong_convexity), cost);
+                doubled = entry.times_plus(exact + cost, doubled);
+                *slope = slope.times_plus(L::splat(noise_scale), exact);
             },
         );
         doubled.times(0.5)
+    }
+
+    /// Whether all trials have the same costs, and so the same best decision.
+    pub(super) fn are_shared(&self) -> bool {
+        matches!(self.plan.scenario.losses.costs, Costs::Sphere | Costs::Fixed | Costs::Switching)
     }
 
     /// The sum of one trial's costs, once the horizon is reached.

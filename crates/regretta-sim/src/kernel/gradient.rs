@@ -45,11 +45,11 @@ pub(super) fn play<L: Lanes>(mut block: Block<'_>, learner: &Ogd<AnySet>) {
         }
         learner.advance(gradient);
     }
+    block.put_regrets(paid, &costs);
+    if !keeps_ledger {
+        return;
+    }
     for lane in 0..block.trials() {
-        block.put_regret(lane, paid, &costs);
-        if !keeps_ledger {
-            continue;
-        }
         let (ledger, dispersion) = (ledger.lane(lane), dispersion.lane(lane));
         for (metric, certifier) in &plan.certifiers {
             let value = certifier.value_of(&ledger, &dispersion, None::<(&ConstraintLedger, _)>);

@@ -11,7 +11,6 @@ use crate::Metric;
 use crate::lanes::Lanes;
 use crate::player::Limited;
 use crate::random::{Stream, Supply};
-use crate::scenario::Costs;
 
 #[inline(always)]
 pub(super) fn play<L: Lanes>(mut block: Block<'_>, limited: &Limited) {
@@ -68,11 +67,7 @@ pub(super) fn play<L: Lanes>(mut block: Block<'_>, limited: &Limited) {
                 &limited.slater,
             )
         };
-        let best = if scenario.losses.costs == Costs::Independent {
-            &solve()
-        } else {
-            limited.shared_best.get_or_init(solve)
-        };
+        let best = if costs.are_shared() { limited.shared_best.get_or_init(solve) } else { &solve() };
         let limits = violations.limits(lane);
         block.put(lane, Metric::Regret, paid.lane(lane) - best.lower);
         block.put(lane, Metric::ComparatorGap, best.upper - best.lower);

@@ -74,11 +74,16 @@ impl Block<'_> {
         Quadratic { anchor: vec![0.0; cost_sum.len()], constant: 0.0, slope: cost_sum, curvature }
     }
 
-    /// Stores the regret of a trial without constraints.
-    fn put_regret<L: Lanes>(&mut self, lane: usize, paid: L, costs: &costs::CostStream<'_, L>) {
-        let least = self.total_loss(costs.sum(lane)).minimise(&self.plan.set).0;
-        self.put(lane, Metric::Regret, paid.lane(lane) - least);
-        self.put(lane, Metric::EpochRegret, paid.lane(lane) - costs.least_each_round.lane(lane));
+    /// Stores the regrets of trials without constraints.
+    fn put_regrets<L: Lanes>(&mut self, paid: L, costs: &costs::CostStream<'_, L>) {
+        let mut least = 0.0;
+        for lane in 0..self.trials() {
+            if lane == 0 || !costs.are_shared() {
+                least = self.total_loss(costs.sum(lane)).minimise(&self.plan.set).0;
+            }
+            self.put(lane, Metric::Regret, paid.lane(lane) - least);
+            self.put(lane, Metric::EpochRegret, paid.lane(lane) - costs.least_each_round.lane(lane));
+        }
     }
 }
 

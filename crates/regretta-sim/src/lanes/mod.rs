@@ -37,21 +37,25 @@ pub(crate) trait Words: Copy {
 pub(crate) trait Register: Real {
     type Words: Words;
     fn from_bits(words: Self::Words) -> Self;
-    /// A number in [2, 4) from the high 52 bits of each lane.
+    /// A number in (2, 4) from the high 51 bits of each lane, with its last bit set.
     fn high_bits(self) -> Self;
     /// The entry that the low bits of each lane name.
     fn look_up(&self, table: &[f64; TABLE]) -> Self;
     /// One bit for each lane in which the mask is set.
     fn mask_bits(mask: Self::Mask) -> u32;
+    /// `self * factor + term`, rounded once on every CPU.
+    fn fused(self, factor: Self, term: Self) -> Self;
 }
 
 /// The lanes of a block of trials: one register or several.
 pub(crate) trait Lanes: Real {
     type Register: Register;
     fn registers(&mut self) -> &mut [Self::Register];
+    /// [`Register::fused`] in each register.
+    fn times_plus(self, factor: Self, term: Self) -> Self;
 }
 
-const TWO: u64 = 2.0_f64.to_bits();
+const ABOVE_TWO: u64 = 2.0_f64.next_up().to_bits();
 
 impl Words for u64 {
     #[inline(always)]
@@ -84,7 +88,7 @@ impl Register for f64 {
     }
     #[inline(always)]
     fn high_bits(self) -> Self {
-        f64::from_bits(self.to_bits() >> 12 | TWO)
+        f64::from_bits(self.to_bits() >> 12 | ABOVE_TWO)
     }
     #[inline(always)]
     fn look_up(&self, table: &[f64; TABLE]) -> Self {
@@ -94,6 +98,10 @@ impl Register for f64 {
     fn mask_bits(mask: bool) -> u32 {
         mask.into()
     }
+    #[inline(always)]
+    fn fused(self, factor: Self, term: Self) -> Self {
+        self.mul_add(factor, term)
+    }
 }
 
 impl Lanes for f64 {
@@ -101,6 +109,10 @@ impl Lanes for f64 {
     #[inline(always)]
     fn registers(&mut self) -> &mut [Self] {
         std::slice::from_mut(self)
+    }
+    #[inline(always)]
+    fn times_plus(self, factor: Self, term: Self) -> Self {
+        self.fused(factor, term)
     }
 }
 

@@ -8,11 +8,11 @@ use std::ops::{Add, AddAssign, Div, Mul, Sub, SubAssign};
 
 use regretta::numerics::Real;
 
-use super::{Job, Level, Pack, Register, TABLE, TWO, Words};
+use super::{ABOVE_TWO, Job, Level, Pack, Register, TABLE, Words};
 
 pub(super) fn has(level: Level) -> bool {
     match level {
-        Level::Avx2 => is_x86_feature_detected!("avx2"),
+        Level::Avx2 => is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
         Level::Avx512 => is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq"),
         _ => false,
     }
@@ -20,7 +20,7 @@ pub(super) fn has(level: Level) -> bool {
 
 /// Runs the job, or hands it back if `level` is not an x86 level that this CPU has.
 pub(super) fn dispatch<J: Job>(level: Level, job: J) -> Result<J::Output, J> {
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     fn avx2<J: Job>(job: J) -> J::Output {
         job.run::<Pack<Four, 8>>()
     }
@@ -160,12 +160,13 @@ impl Register for Four {
         fn from_bits(words: FourWords) -> Self = Self(_mm256_castsi256_pd(words.0));
         fn high_bits(self) -> Self = {
             let fraction = _mm256_srli_epi64::<12>(_mm256_castpd_si256(self.0));
-            Self(_mm256_castsi256_pd(_mm256_or_si256(fraction, _mm256_set1_epi64x(TWO as i64))))
+            Self(_mm256_castsi256_pd(_mm256_or_si256(fraction, _mm256_set1_epi64x(ABOVE_TWO as i64))))
         };
         fn look_up(&self, table: &[f64; TABLE]) -> Self = {
             let at = |lane| entry(table, self, lane);
             Self(_mm256_setr_pd(at(0), at(1), at(2), at(3)))
         };
+        fn fused(self, factor: Self, term: Self) -> Self = Self(_mm256_fmadd_pd(self.0, factor.0, term.0));
         fn mask_bits(mask: __m256d) -> u32 = _mm256_movemask_pd(mask) as u32;
     }
 }
@@ -176,12 +177,13 @@ impl Register for Eight {
         fn from_bits(words: EightWords) -> Self = Self(_mm512_castsi512_pd(words.0));
         fn high_bits(self) -> Self = {
             let fraction = _mm512_srli_epi64::<12>(_mm512_castpd_si512(self.0));
-            Self(_mm512_castsi512_pd(_mm512_or_si512(fraction, _mm512_set1_epi64(TWO as i64))))
+            Self(_mm512_castsi512_pd(_mm512_or_si512(fraction, _mm512_set1_epi64(ABOVE_TWO as i64))))
         };
         fn look_up(&self, table: &[f64; TABLE]) -> Self = {
             let at = |lane| entry(table, self, lane);
             Self(_mm512_setr_pd(at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)))
         };
+        fn fused(self, factor: Self, term: Self) -> Self = Self(_mm512_fmadd_pd(self.0, factor.0, term.0));
     }
     #[inline(always)]
     fn mask_bits(mask: __mmask8) -> u32 {
