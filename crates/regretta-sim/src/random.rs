@@ -19,7 +19,7 @@ const BATCH: usize = 32;
 /// Only the ziggurat's spare slots give a width, or a draw, below this.
 const VANISHING: f64 = 1e-100;
 
-/// A number in (-1, 1) from random bits. It is an odd multiple of its last place, so symmetric, and never 0.
+/// A number in (-1, 1) from random bits. It is an odd multiple of 2^-51, so symmetric, and never 0.
 #[inline(always)]
 fn signed<R: Register>(bits: R) -> R {
     bits.high_bits() - R::splat(3.0)

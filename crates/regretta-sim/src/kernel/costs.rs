@@ -167,9 +167,9 @@ impl<'a, L: Lanes> CostStream<'a, L> {
             gradient.iter_mut().zip(point),
             #[inline(always)]
             |(slope, &entry), cost| {
-                let exact = entry.times_plus(L::splat(strong_convexity), cost);
-                doubled = entry.times_plus(exact + cost, doubled);
-                *slope = slope.times_plus(L::splat(noise_scale), exact);
+                let exact = entry.times(strong_convexity) + cost;
+                doubled += entry * (exact + cost);
+                *slope = slope.times(noise_scale) + exact;
             },
         );
         doubled.times(0.5)

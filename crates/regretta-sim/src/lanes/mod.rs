@@ -43,16 +43,12 @@ pub(crate) trait Register: Real {
     fn look_up(&self, table: &[f64; TABLE]) -> Self;
     /// One bit for each lane in which the mask is set.
     fn mask_bits(mask: Self::Mask) -> u32;
-    /// `self * factor + term`, rounded once on every CPU.
-    fn fused(self, factor: Self, term: Self) -> Self;
 }
 
 /// The lanes of a block of trials: one register or several.
 pub(crate) trait Lanes: Real {
     type Register: Register;
     fn registers(&mut self) -> &mut [Self::Register];
-    /// [`Register::fused`] in each register.
-    fn times_plus(self, factor: Self, term: Self) -> Self;
 }
 
 const ABOVE_TWO: u64 = 2.0_f64.next_up().to_bits();
@@ -98,10 +94,6 @@ impl Register for f64 {
     fn mask_bits(mask: bool) -> u32 {
         mask.into()
     }
-    #[inline(always)]
-    fn fused(self, factor: Self, term: Self) -> Self {
-        self.mul_add(factor, term)
-    }
 }
 
 impl Lanes for f64 {
@@ -109,10 +101,6 @@ impl Lanes for f64 {
     #[inline(always)]
     fn registers(&mut self) -> &mut [Self] {
         std::slice::from_mut(self)
-    }
-    #[inline(always)]
-    fn times_plus(self, factor: Self, term: Self) -> Self {
-        self.fused(factor, term)
     }
 }
 

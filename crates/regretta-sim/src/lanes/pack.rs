@@ -104,8 +104,4 @@ impl<T: Register, const N: usize> Lanes for Pack<T, N> {
     fn registers(&mut self) -> &mut [T] {
         &mut self.0
     }
-    #[inline(always)]
-    fn times_plus(self, factor: Self, term: Self) -> Self {
-        Self(each!(part => self.0[part].fused(factor.0[part], term.0[part])))
-    }
 }

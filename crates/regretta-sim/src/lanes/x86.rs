@@ -12,7 +12,7 @@ use super::{ABOVE_TWO, Job, Level, Pack, Register, TABLE, Words};
 
 pub(super) fn has(level: Level) -> bool {
     match level {
-        Level::Avx2 => is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
+        Level::Avx2 => is_x86_feature_detected!("avx2"),
         Level::Avx512 => is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq"),
         _ => false,
     }
@@ -20,7 +20,7 @@ pub(super) fn has(level: Level) -> bool {
 
 /// Runs the job, or hands it back if `level` is not an x86 level that this CPU has.
 pub(super) fn dispatch<J: Job>(level: Level, job: J) -> Result<J::Output, J> {
-    #[target_feature(enable = "avx2,fma")]
+    #[target_feature(enable = "avx2")]
     fn avx2<J: Job>(job: J) -> J::Output {
         job.run::<Pack<Four, 8>>()
     }
@@ -166,7 +166,6 @@ impl Register for Four {
             let at = |lane| entry(table, self, lane);
             Self(_mm256_setr_pd(at(0), at(1), at(2), at(3)))
         };
-        fn fused(self, factor: Self, term: Self) -> Self = Self(_mm256_fmadd_pd(self.0, factor.0, term.0));
         fn mask_bits(mask: __m256d) -> u32 = _mm256_movemask_pd(mask) as u32;
     }
 }
@@ -183,7 +182,6 @@ impl Register for Eight {
             let at = |lane| entry(table, self, lane);
             Self(_mm512_setr_pd(at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)))
         };
-        fn fused(self, factor: Self, term: Self) -> Self = Self(_mm512_fmadd_pd(self.0, factor.0, term.0));
     }
     #[inline(always)]
     fn mask_bits(mask: __mmask8) -> u32 {
