@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 import pytest
 from conftest import ROOT, call, demands, market, read, refusal, run, stream, write
 
+import regretta
+
 
 def test_the_samples_are_the_trials_and_each_can_be_replayed():
     result = run("simulate", "--trials", 200, "--samples", "s.csv")
@@ -79,6 +81,15 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+
+def test_the_median_of_certificates_is_not_stated_as_a_bound():
+    scenario = write("s.toml", 'trials = 200\n[losses]\ncosts = "independent"\n[noise]\nscale = 0.0')
+    result = run("simulate", scenario, "--report", "r.html")
+    assert result["certificate"]["median"] < result["regret"]["quantile"]
+    for text in (Page("r.html").text, repr(regretta.simulate(scenario).certificate)):
+        assert "each trial's own C0 holds with certainty" in text
+        assert not re.search(r"at most \S+ with [^(]*\(C\d\)", text)
 
 
 MARKUP = '=<script>alert("$x$")</script>&'

@@ -61,7 +61,7 @@ class Guarantee(Record):
     capped: bool
 
     def __repr__(self) -> str:
-        return _native.describe(json.dumps(self.to_dict()))
+        return _native.describe(json.dumps(self.to_dict()), self.get("median"))
 
 
 class _LowerBound(Guarantee):

@@ -54,11 +54,12 @@ impl Report {
     }
 }
 
-/// A guarantee in words.
+/// A guarantee in words. Only a simulation's certificate has a `median`.
 #[pyfunction]
-pub(crate) fn describe(guarantee: &str) -> PyResult<String> {
+pub(crate) fn describe(guarantee: &str, median: Option<f64>) -> PyResult<String> {
     let guarantee: Guarantee = parse(guarantee)?;
-    Ok(format!("{}\n{}", text::claim(&guarantee), text::conditions(&guarantee)).trim_end().to_owned())
+    let claim = text::simulated_claim(&guarantee, median);
+    Ok(format!("{claim}\n{}", text::conditions(&guarantee)).trim_end().to_owned())
 }
 
 #[pyfunction]

@@ -39,17 +39,31 @@ pub fn claim(guarantee: &Guarantee) -> String {
             guarantee.reason.as_deref().unwrap_or_default()
         );
     };
-    let confidence = if guarantee.confidence == 1.0 {
-        "with certainty".to_owned()
-    } else {
-        format!("with probability {}", percent(guarantee.confidence))
-    };
     let trivial = match guarantee.trivial {
         Some(_) if guarantee.capped => "; this is the trivial bound, the analysis is no better".to_owned(),
         Some(trivial) => format!("; the trivial bound is {}", number(trivial)),
         None => String::new(),
     };
-    format!("at most {} {confidence} ({name}){trivial}", number(value))
+    format!("at most {} {} ({name}){trivial}", number(value), confidence(guarantee))
+}
+
+/// As [`claim`], for a simulation. There a certificate has a `median` over the trials, which bounds nothing.
+pub fn simulated_claim(guarantee: &Guarantee, median: Option<f64>) -> String {
+    let Some(median) = median else { return claim(guarantee) };
+    format!(
+        "each trial's own {} holds {}; their median, {}, is no bound",
+        guarantee.name,
+        confidence(guarantee),
+        number(median)
+    )
+}
+
+fn confidence(guarantee: &Guarantee) -> String {
+    if guarantee.confidence == 1.0 {
+        "with certainty".to_owned()
+    } else {
+        format!("with probability {}", percent(guarantee.confidence))
+    }
 }
 
 /// The comparator and the assumptions of a guarantee, one indented line each; empty if it is withdrawn.
@@ -95,8 +109,13 @@ pub(crate) fn interval([low, high]: [f64; 2]) -> String {
 
 /// A guarantee with its conditions, for a report.
 pub(crate) fn guarantee_section(heading: &str, guarantee: &Guarantee) -> Section {
-    let section = Section::new(heading)
-        .facts([fact("statement", claim(guarantee)), fact("against", &guarantee.comparator)]);
+    statement_section(heading, &claim(guarantee), guarantee)
+}
+
+/// A statement with the conditions of the guarantee behind it.
+pub(crate) fn statement_section(heading: &str, statement: &str, guarantee: &Guarantee) -> Section {
+    let section =
+        Section::new(heading).facts([fact("statement", statement), fact("against", &guarantee.comparator)]);
     let rows = guarantee
         .assumptions
         .iter()

@@ -61,7 +61,8 @@ impl crate::Outcome for Outcome {
         let mut sections = vec![tails.fold(measured, Section::figure), guarantees];
         let valid = self.guarantees().filter(|(_, finding)| finding.guarantee.value.is_some());
         sections.extend(valid.map(|(name, finding)| {
-            text::guarantee_section(&format!("Conditions of {name}"), &finding.guarantee)
+            let statement = text::simulated_claim(&finding.guarantee, finding.median);
+            text::statement_section(&format!("Conditions of {name}"), &statement, &finding.guarantee)
         }));
         sections.push(text::provenance(&self.scenario, "simulated", None));
         Page::new("regretta simulate", sections)
