@@ -1,13 +1,15 @@
-//! The one file that names the plot library.
+//! Figures to SVG and PNG. Only this file and `scale` name the plot library.
 
-use std::sync::Arc;
-
+use kuva::backend::png::PngBackend;
+use kuva::backend::svg::SvgBackend;
 use kuva::plot::legend::LegendPosition;
 use kuva::plot::scatter::MarkerShape;
 use kuva::plot::{BandPlot, LinePlot, LineStyle, ScatterPlot};
-use kuva::render::layout::{Layout, TickFormat};
+use kuva::render::layout::Layout;
 use kuva::render::plots::Plot;
+use kuva::render::render::{Scene, render_multiple, render_twin_y};
 
+use crate::scale::Scale;
 use crate::{Axis, Figure, Series, Stroke};
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -28,55 +30,6 @@ fn literal(text: &str, most: usize) -> String {
     shown.chain(ellipsis).collect::<String>().replace('$', "\\$")
 }
 
-fn tick(value: f64) -> String {
-    let rounded: f64 = format!("{value:.6e}").parse().unwrap_or(value);
-    if rounded == 0.0 || (1e-4..1e6).contains(&rounded.abs()) {
-        (rounded + 0.0).to_string()
-    } else {
-        format!("{rounded:e}")
-    }
-}
-
-/// The library works well only for values of moderate size, so an axis is drawn in a unit of its own.
-struct Scale {
-    unit: f64,
-    range: (f64, f64),
-    log: bool,
-}
-
-impl Scale {
-    fn new(axis: &Axis, values: impl Iterator<Item = f64>) -> Self {
-        let shown = values.filter(|&value| value.abs() < 1e200 && (!axis.log || value > 1e-200));
-        let (low, high) =
-            shown.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
-        let (low, high) = if low > high { (1.0, 1.0) } else { (low, high) };
-        let size = if axis.log { low } else { low.abs().max(high.abs()) };
-        let unit = if size < 1e-200 { 1.0 } else { 10.0_f64.powf(size.log10().floor()) };
-        let (low, high) = (low / unit, high / unit);
-        let range = if axis.log {
-            let margin = (high / low).powf(0.03).max(1.05);
-            (low / margin, high * margin)
-        } else if high - low < 1e-6 {
-            (low - 0.5, high + 0.5)
-        } else {
-            let margin = 0.03 * (high - low);
-            (low - margin, high + margin)
-        };
-        Self { unit, range, log: axis.log }
-    }
-
-    fn place(&self, value: f64) -> Option<f64> {
-        Some(value / self.unit).filter(|placed| (self.range.0..=self.range.1).contains(placed))
-    }
-
-    fn format(&self) -> TickFormat {
-        let (unit, log) = (self.unit, self.log);
-        TickFormat::Custom(Arc::new(move |value| {
-            tick(if !log && value.abs() < 1e-12 { 0.0 } else { value * unit })
-        }))
-    }
-}
-
 fn plots(series: &Series, x: &Scale, y: &Scale, [dashed, dotted]: Dashes) -> Vec<Plot> {
     let colour = series.colour.map_or("#6b6b6b", |colour| PALETTE[colour % PALETTE.len()]);
     let points: Vec<(f64, f64)> =
@@ -84,7 +37,8 @@ fn plots(series: &Series, x: &Scale, y: &Scale, [dashed, dotted]: Dashes) -> Vec
     if points.is_empty() {
         return Vec::new();
     }
-    let (label, mut plots) = (literal(&series.label, 36), Vec::new());
+    let label = literal(&series.label, 36);
+    let mut plots = Vec::new();
     let spans = series.points.iter().zip(&series.intervals);
     let (along, (lows, highs)): (Vec<f64>, (Vec<f64>, Vec<f64>)) = spans
         .filter_map(|(point, [low, high])| x.place(point.0).zip(y.place(*low).zip(y.place(*high))))
@@ -116,15 +70,25 @@ fn plots(series: &Series, x: &Scale, y: &Scale, [dashed, dotted]: Dashes) -> Vec
 }
 
 impl Figure {
-    fn scene(&self, dashes: Dashes) -> (Vec<Plot>, Layout) {
-        let points = || self.series.iter().flat_map(|series| &series.points);
-        let ends = self.series.iter().flat_map(|series| series.intervals.iter().flatten().copied());
-        let x = Scale::new(&self.x, points().map(|point| point.0));
-        let y = Scale::new(&self.y, points().map(|point| point.1).chain(ends));
-        let plots: Vec<Plot> = self.series.iter().flat_map(|series| plots(series, &x, &y, dashes)).collect();
+    /// The scale of the left or the right axis, and the series that are drawn against it.
+    fn side(&self, axis: &Axis, on_right: bool, x: &Scale, dashes: Dashes) -> (Scale, Vec<Plot>) {
+        let series = || self.series.iter().filter(|series| series.on_right == on_right);
+        let values = series().flat_map(|series| &series.points).map(|point| point.1);
+        let ends = series().flat_map(|series| series.intervals.iter().flatten().copied());
+        let y = Scale::new(axis, values.chain(ends));
+        let plots = series().flat_map(|series| plots(series, x, &y, dashes)).collect();
+        (y, plots)
+    }
+
+    fn scene(&self, dashes: Dashes) -> Scene {
+        let points = self.series.iter().flat_map(|series| &series.points);
+        let x = Scale::new(&self.x, points.map(|point| point.0));
+        let (y, plots) = self.side(&self.y, false, &x, dashes);
         let mut layout =
             if plots.is_empty() { Layout::new(x.range, y.range) } else { Layout::auto_from_plots(&plots) };
-        (layout.log_x, layout.log_y) = (x.log, y.log);
+        layout.log_x = x.is_log();
+        layout.log_y = y.is_log();
+        layout.x_datetime = x.calendar();
         let layout = layout
             .with_width(900.0)
             .with_height(440.0)
@@ -140,13 +104,21 @@ impl Figure {
             .with_y_tick_format(y.format())
             .with_legend_position(LegendPosition::OutsideRightTop)
             .with_legend_box(false);
-        (plots, layout)
+        let Some(axis) = &self.right else { return render_multiple(plots, layout) };
+        let (right, right_plots) = self.side(axis, true, &x, dashes);
+        let mut layout = layout
+            .with_y2_auto(&right_plots)
+            .with_y2_label(literal(&axis.label, 50))
+            .with_y2_axis_min(right.range.0)
+            .with_y2_axis_max(right.range.1)
+            .with_y2_tick_format(right.format());
+        layout.log_y2 = right.is_log();
+        render_twin_y(plots, right_plots, layout)
     }
 
     /// The figure as an SVG document.
     pub fn svg(&self) -> String {
-        let (plots, layout) = self.scene(VECTOR_DASHES);
-        let svg = kuva::render_to_svg(plots, layout);
+        let svg = SvgBackend.render_scene(&self.scene(VECTOR_DASHES));
         // The library numbers clip paths by the order of calls, which would make equal figures differ.
         let mut parts = svg.split("kuva-clip-");
         let start = parts.next().unwrap_or_default().to_owned();
@@ -157,7 +129,6 @@ impl Figure {
 
     /// The figure as a PNG image at twice the size, or the library's complaint.
     pub fn png(&self) -> Result<Vec<u8>, String> {
-        let (plots, layout) = self.scene(RASTER_DASHES);
-        kuva::render_to_png(plots, layout, 2.0)
+        PngBackend::new().with_scale(2.0).render_scene(&self.scene(RASTER_DASHES))
     }
 }

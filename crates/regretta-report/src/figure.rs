@@ -8,25 +8,37 @@ const MAX_POINTS: usize = 1200;
 pub struct Axis {
     /// What it measures.
     pub label: String,
-    pub(crate) log: bool,
+    pub(crate) spacing: Spacing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Spacing {
+    Linear,
+    Log,
+    Time,
 }
 
 impl Axis {
     /// A linear axis.
     pub fn linear(label: impl Into<String>) -> Self {
-        Self { label: label.into(), log: false }
+        Self { label: label.into(), spacing: Spacing::Linear }
     }
 
     /// A logarithmic axis. Points that are not positive are left out.
     pub fn log(label: impl Into<String>) -> Self {
-        Self { label: label.into(), log: true }
+        Self { label: label.into(), spacing: Spacing::Log }
+    }
+
+    /// A horizontal axis of days since 1970, with ticks on the calendar in UTC.
+    pub fn time(label: impl Into<String>) -> Self {
+        Self { label: label.into(), spacing: Spacing::Time }
     }
 
     /// Logarithmic if the values are positive and span more than a factor of 30.
     pub fn fitting(label: impl Into<String>, values: impl Iterator<Item = f64>) -> Self {
         let (low, high) =
             values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
-        Self { label: label.into(), log: low > 0.0 && high > 30.0 * low }
+        if low > 0.0 && high > 30.0 * low { Self::log(label) } else { Self::linear(label) }
     }
 }
 
@@ -59,6 +71,7 @@ pub struct Series {
     pub(crate) stroke: Stroke,
     /// Its place in the palette; `None` for grey.
     pub(crate) colour: Option<usize>,
+    pub(crate) on_right: bool,
 }
 
 impl Series {
@@ -75,6 +88,7 @@ impl Series {
             intervals: Vec::new(),
             stroke,
             colour: Some(colour),
+            on_right: false,
         }
     }
 
@@ -138,11 +152,20 @@ pub struct Figure {
     pub y: Axis,
     /// What it shows.
     pub series: Vec<Series>,
+    pub(crate) right: Option<Axis>,
 }
 
 impl Figure {
     /// A figure.
     pub fn new(title: impl Into<String>, x: Axis, y: Axis, series: impl IntoIterator<Item = Series>) -> Self {
-        Self { title: title.into(), x, y, series: series.into_iter().collect() }
+        Self { title: title.into(), x, y, series: series.into_iter().collect(), right: None }
+    }
+
+    /// Adds series that have a vertical axis of their own, on the right.
+    #[must_use]
+    pub fn with_right_axis(mut self, axis: Axis, series: impl IntoIterator<Item = Series>) -> Self {
+        self.series.extend(series.into_iter().map(|series| Series { on_right: true, ..series }));
+        self.right = Some(axis);
+        self
     }
 }

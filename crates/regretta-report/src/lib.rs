@@ -3,6 +3,7 @@
 mod draw;
 mod figure;
 mod page;
+mod scale;
 
 pub use figure::{Axis, Figure, Series, Stroke};
 pub use page::{Page, Section};
