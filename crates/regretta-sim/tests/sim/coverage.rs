@@ -2,11 +2,11 @@
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use regretta::Guarantee;
 use regretta::bounds::{Problem, lower};
 use regretta::certificates::{Certifier, ConstraintLaw, Gradients};
 use regretta::learners::Constrained;
 use regretta::sets::BoxSet;
-use regretta::{Guarantee, Status};
 use regretta_sim::scenario::{Constraint, Constraints, Costs, Law, Learner, LearnerName, Losses};
 use regretta_sim::statistics::Rate;
 use regretta_sim::{Finding, Findings, Metric, Plan, Scenario};
@@ -17,7 +17,6 @@ use crate::{findings, findings_of, scenario};
 #[track_caller]
 fn assert_covers(finding: &Finding) {
     assert!(finding.guarantee.value.is_some() && !finding.guarantee.capped, "{finding:?}");
-    assert!(finding.guarantee.assumptions.iter().all(|assumption| assumption.status == Status::Enforced));
     assert!(finding.miss_interval.unwrap()[1] < 0.05, "{finding:?}");
 }
 
@@ -65,6 +64,27 @@ fn an_adaptive_adversary_breaks_c2_and_not_c1() {
     assert_covers(every);
     assert_eq!(every.miss_rate, Some(0.0));
     assert!(one.miss_rate.unwrap() > 0.99 && one.guarantee.value.is_none());
+}
+
+/// A simulation marks its assumptions as enforced. The constants that they quote must then be the scenario's.
+#[test]
+fn the_assumptions_that_a_simulation_enforces_quote_its_true_constants() {
+    let mut loud =
+        Scenario { trials: 1, set: "ball:2".into(), ..scenario(Costs::Sphere, 0.5, 0.7, LearnerName::Paper) };
+    loud.losses.strong_convexity = 3.0;
+    let found = findings(&loud);
+    let quotes = |finding: &Finding, text: &str| {
+        finding.guarantee.assumptions.iter().any(|assumption| assumption.statement.contains(text))
+    };
+    for finding in [&found.certificates[&Metric::Certificate], bound(&found, "theorem_1")] {
+        assert!(
+            quotes(finding, "are 3-strongly convex") && quotes(finding, "scale at most 0.7"),
+            "{finding:?}"
+        );
+    }
+    // The longest gradient is 3 x 2 + 0.5.
+    assert!(quotes(bound(&found, "theorem_1"), "norm at most 6.5"));
+    assert!(quotes(bound(&found, "theorem_1"), "the horizon 400"));
 }
 
 #[test]

@@ -17,15 +17,18 @@ use serde::de::DeserializeOwned;
 use crate::{all_sets, draw, point_of, random};
 
 trait Entrant: Clone + Debug + PartialEq + Serialize + DeserializeOwned {
+    /// How many numbers its feedback is made from.
+    const SLOTS: usize;
     /// Every point that the coming round would play.
     fn decisions(&self) -> Vec<Vec<f64>>;
-    /// Plays a round whose feedback is made from three numbers.
+    /// Plays a round whose feedback is made from `data`.
     fn play(&mut self, data: &[f64]) -> Result<(), Error>;
 }
 
 macro_rules! entrant {
-    ($learner:ty, |$data:ident| $feedback:expr) => {
+    ($learner:ty, $slots:literal, |$data:ident| $feedback:expr) => {
         impl Entrant for $learner {
+            const SLOTS: usize = $slots;
             fn decisions(&self) -> Vec<Vec<f64>> {
                 vec![self.decide().to_vec()]
             }
@@ -36,17 +39,18 @@ macro_rules! entrant {
     };
 }
 
-entrant!(Ogd<AnySet>, |data| data);
-entrant!(Averaged<Ogd<AnySet>>, |data| data);
-entrant!(OnePoint<AnySet>, |data| [data[0]]);
-entrant!(PrimalDual<AnySet>, |data| Constrained::new(data, &data[..1], &[data[2], data[1], data[0]]));
-entrant!(Provisioner, |data| data[0].abs());
-entrant!(Allocator, |data| &data
+entrant!(Ogd<AnySet>, 3, |data| data);
+entrant!(Averaged<Ogd<AnySet>>, 3, |data| data);
+entrant!(OnePoint<AnySet>, 1, |data| [data[0]]);
+entrant!(PrimalDual<AnySet>, 7, |data| Constrained::new(&data[..3], &data[3..4], &data[4..]));
+entrant!(Provisioner, 1, |data| data[0].abs());
+entrant!(Allocator, 3, |data| &data
     .iter()
     .map(|x| if x.abs() < 1e99 { (3.0 * x.tanh()).exp() } else { *x })
     .collect::<Vec<_>>());
 
 impl Entrant for TwoPoint<AnySet> {
+    const SLOTS: usize = 2;
     fn decisions(&self) -> Vec<Vec<f64>> {
         self.probes().map(<[f64]>::to_vec).to_vec()
     }
@@ -56,11 +60,13 @@ impl Entrant for TwoPoint<AnySet> {
 }
 
 impl Entrant for Model {
+    const SLOTS: usize = 3;
     fn decisions(&self) -> Vec<Vec<f64>> {
         vec![vec![self.predict(&[(0, 1.0), (5, -2.0)]).unwrap()]]
     }
     fn play(&mut self, data: &[f64]) -> Result<(), Error> {
-        let target = if self.objective().loss == Loss::Squared { data[2] } else { f64::from(data[2] > 0.0) };
+        let is_passed_on = self.objective().loss == Loss::Squared || data[2].is_nan() || data[2].abs() > 1e99;
+        let target = if is_passed_on { data[2] } else { f64::from(data[2] > 0.0) };
         self.learn(&[(0, data[0]), (1, data[1])], target).map(drop)
     }
 }
@@ -77,12 +83,16 @@ fn conforms<E: Entrant>(fresh: E, allows: impl Fn(&[f64]) -> bool) {
                     "round {round}: {decision:?} of {fresh:?}"
                 );
             }
-            for poison in [f64::NAN, f64::INFINITY, 1e200] {
-                assert!(learner.play(&[poison, 0.0, 0.0]).is_err());
+            for slot in 0..E::SLOTS {
+                for poison in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 1e200] {
+                    let mut data = vec![0.5; E::SLOTS];
+                    data[slot] = poison;
+                    assert!(learner.play(&data).is_err(), "{poison} in slot {slot} of {fresh:?}");
+                }
             }
             stored = serde_json::from_str(&serde_json::to_string(&stored).unwrap()).unwrap();
             assert_eq!(learner, stored);
-            let data = draw(&mut random, 3, sizes[round / 5 % 4]);
+            let data = draw(&mut random, E::SLOTS, sizes[round / 5 % 4]);
             learner.play(&data).and(stored.play(&data)).unwrap();
         }
     }

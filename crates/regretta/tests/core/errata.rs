@@ -4,7 +4,7 @@ use rand::Rng;
 use regretta::Learner;
 use regretta::bounds::{ConstrainedProblem, ConstraintConstants, Problem, lower};
 use regretta::learners::{Averaged, Constrained, DualSteps, DualUpdate, Ogd, PrimalDual, Step};
-use regretta::sets::Ball;
+use regretta::sets::{Ball, BoxSet};
 
 use crate::{assert_near, random};
 
@@ -40,17 +40,35 @@ fn theorem_2_has_a_wrong_constant_and_an_empty_range() {
     assert!(least_delta(2000) > 0.25 && least_delta(447_000_000) > 0.25 && least_delta(449_000_000) < 0.25);
 }
 
+/// The static regret and the regret against each epoch's minimiser of playing 0 on the paper's construction,
+/// with noise 0.3 on [0, 1]. Bit `k` of `moved` says whether the minimiser of epoch `k` is away from 0.
+fn on_epochs(epochs: u32, moved: u32) -> (f64, f64) {
+    let mut learner = Ogd::new(BoxSet::cube(1, 0.0, 1.0).unwrap(), Step::Constant { size: 0.0 }).unwrap();
+    let mut targets = Vec::new();
+    for epoch in 0..epochs {
+        let shift = 0.3 * (2.0 * std::f64::consts::LN_2 / f64::from(1 << epoch)).sqrt();
+        targets.extend(vec![shift * f64::from(moved >> epoch & 1); 1 << epoch]);
+    }
+    let mut paid = 0.0;
+    for target in &targets {
+        let miss = learner.decide()[0] - target;
+        paid += miss * miss / 2.0;
+        learner.observe(&[miss]).unwrap();
+    }
+    let best = targets.iter().sum::<f64>() / targets.len() as f64;
+    (paid - targets.iter().map(|target| (best - target).powi(2) / 2.0).sum::<f64>(), paid)
+}
+
 #[test]
 fn playing_zero_beats_theorem_2_however_many_epochs_there_are() {
     let cost = lower::epoch_cost(&Problem::new(1.0, 2.0, 0.3, 1.0, 1, 2000, 0.05).unwrap());
-    // The worst case moves every epoch's minimiser, by sqrt(4 r_0 / length). The best fixed point is their mean.
-    let static_regret = |epochs: i32| {
-        let lengths = (0..epochs).map(|epoch| 2.0_f64.powi(epoch));
-        let pull: f64 = lengths.clone().map(|length| (4.0 * cost * length).sqrt()).sum();
-        pull * pull / (2.0 * lengths.sum::<f64>())
-    };
-    assert!((1..200).all(|epochs| static_regret(epochs) <= 11.66 * cost));
-    assert_near(static_regret(199), 11.66 * cost, 0.01 * cost);
+    assert!((0..1 << 8).all(|moved| on_epochs(8, moved).0 <= 11.66 * cost));
+    // With every minimiser moved, each epoch costs 2 r_0 against its own, yet the static regret levels off.
+    for epochs in [16, 20] {
+        let (static_regret, epoch_regret) = on_epochs(epochs, u32::MAX);
+        assert_near(epoch_regret, 2.0 * cost * f64::from(epochs), 1e-9);
+        assert!((11.5 * cost..=11.66 * cost).contains(&static_regret), "{}", static_regret / cost);
+    }
 }
 
 #[test]
