@@ -3,6 +3,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from distributed import Client, LocalCluster
 
 import regretta
@@ -24,3 +25,7 @@ def test_a_cluster_gives_the_local_bits_even_when_a_worker_dies():
         os.kill(process, signal.SIGKILL)
         assert running.result() == regretta.simulate(**settings)
         assert victim not in client.nthreads()
+
+        client.run(lambda: setattr(regretta._native, "VERSION", "0.0.1"))
+        with pytest.raises(RuntimeError, match=r"worker has regretta 0\.0\.1"):
+            regretta.simulate(trials=10_000, client=client)

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -169,3 +170,25 @@ def test_the_docstrings_run():
 @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "examples").glob("*.py")))
 def test_an_example_ends_with_a_guarantee(name):
     assert " is at most " in subprocess.check_output([sys.executable, ROOT / "examples" / name], text=True)
+
+
+def test_threads_take_turns_on_one_learner():
+    certifier = regretta.Certifier(regretta.Ball(50))
+
+    def work():
+        for _ in range(200):
+            certifier.record(np.zeros(50), np.ones(50))
+            pickle.dumps(certifier)
+        return certifier.certificate()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(done.result().value > 0 for done in [pool.submit(work) for _ in range(4)])
+    assert certifier.rounds == 800
+
+
+def test_constraints_too_large_to_hold_are_refused():
+    space = regretta.Ball(2**20)
+    with pytest.raises(ValueError, match="times the dimension"):
+        regretta.PrimalDual(space, 2**16, horizon=10)
+    with pytest.raises(ValueError, match="times the dimension"):
+        regretta.Certifier(space, constraints=2**16)

@@ -22,8 +22,13 @@ def _ranges(trials: int, size: int) -> Iterator[tuple[int, int]]:
     return ((start, min(start + size, trials)) for start in range(0, trials, size))
 
 
-def _play(scenario: str, start: int, stop: int) -> Array:
+def _play(release: str, scenario: str, start: int, stop: int) -> Array:
     """One task. The cluster owns the cores, so it takes one thread."""
+    if release != _native.VERSION:
+        raise RuntimeError(
+            f"a Dask worker has regretta {_native.VERSION} and the client has {release}; "
+            "install the same release on every worker"
+        )
     return _native.Simulation(settings(threads=1), scenario).play(start, stop)
 
 
@@ -32,7 +37,7 @@ def _on_cluster(client: Any, scenario: str, trials: int) -> Iterator[Array]:
     futures: deque[Any] = deque()
     try:
         for start, stop in _ranges(trials, min(_BATCH, 64 * -(-trials // (64 * in_flight)))):
-            futures.append(client.submit(_play, scenario, start, stop, pure=False))
+            futures.append(client.submit(_play, _native.VERSION, scenario, start, stop, pure=False))
             if len(futures) > in_flight:
                 yield futures.popleft().result()
         while futures:

@@ -1,5 +1,7 @@
 //! A learner and its certifier behind `ask` and `tell`.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -68,22 +70,21 @@ impl Recipe {
     }
 }
 
-#[pyclass(module = "regretta._native")]
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Learner {
+struct Run {
     player: Player,
     certifier: Certifier<AnySet>,
     rounds: u64,
     asked: bool,
 }
 
-impl State for Learner {
+impl State for Run {
     const KIND: &'static str = "learner";
 }
 
 type Vector<'py> = PyReadonlyArray1<'py, f64>;
 
-impl Learner {
+impl Run {
     /// The coming decision, or both probes one after the other.
     fn decision(&self) -> Vec<f64> {
         match &self.player {
@@ -114,60 +115,78 @@ impl Learner {
     }
 }
 
+/// Threads take turns at the lock. Nothing calls into Python while it is held, so it cannot deadlock with the GIL.
+#[pyclass(frozen, module = "regretta._native")]
+pub(crate) struct Learner(Mutex<Run>);
+
+impl Learner {
+    fn run(&self) -> MutexGuard<'_, Run> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 #[pymethods]
 impl Learner {
     #[new]
     fn new(set: &Set, recipe: &str, constraints: usize, knowledge: &str) -> PyResult<Self> {
+        if constraints > 0 {
+            Constrained::check_size(set.0.dimension(), constraints).map_err(raise)?;
+        }
         let player = parse::<Recipe>(recipe)?.make(set.0.clone(), constraints).map_err(raise)?;
         let certifier =
             parse::<audit::Settings>(knowledge)?.certifier(set.0.clone(), constraints).map_err(raise)?;
-        Ok(Self { player, certifier, rounds: 0, asked: false })
+        Ok(Self(Run { player, certifier, rounds: 0, asked: false }.into()))
     }
 
     #[staticmethod]
     fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
-        unpickled(bytes)
+        unpickled::<Run>(bytes).map(|run| Self(run.into()))
     }
 
     fn to_bytes(&self) -> PyResult<Vec<u8>> {
-        pickled(self)
+        pickled(&*self.run())
     }
 
-    fn ask<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
-        self.asked = true;
-        PyArray1::from_vec(py, self.decision())
+    fn ask<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        let mut run = self.run();
+        run.asked = true;
+        let decision = run.decision();
+        drop(run);
+        PyArray1::from_vec(py, decision)
     }
 
     /// `decision` is `None` for the one that was asked for.
     fn tell(
-        &mut self,
+        &self,
         decision: Option<Vector<'_>>,
         gradient: Vector<'_>,
         values: Vector<'_>,
         gradients: Vector<'_>,
     ) -> PyResult<()> {
-        let decision = match &decision {
-            Some(decision) => flat(decision.as_array()),
-            None if self.asked => self.decision().into(),
-            None => return Err(PyRuntimeError::new_err("call ask() before each tell()")),
-        };
         let [gradient, values, gradients] =
             [&gradient, &values, &gradients].map(|array| flat(array.as_array()));
-        self.observe(&decision, Constrained::new(&gradient, &values, &gradients)).map_err(raise)?;
-        (self.rounds, self.asked) = (self.rounds + 1, false);
+        let mut run = self.run();
+        let decision = match &decision {
+            Some(decision) => flat(decision.as_array()),
+            None if run.asked => run.decision().into(),
+            None => return Err(PyRuntimeError::new_err("call ask() before each tell()")),
+        };
+        run.observe(&decision, Constrained::new(&gradient, &values, &gradients)).map_err(raise)?;
+        run.rounds += 1;
+        run.asked = false;
         Ok(())
     }
 
     fn rounds(&self) -> u64 {
-        self.rounds
+        self.run().rounds
     }
 
     fn average(&self) -> Vec<f64> {
-        self.certifier.average().to_vec()
+        self.run().certifier.average().to_vec()
     }
 
     fn multipliers(&self) -> Vec<f64> {
-        if let Player::PrimalDual(learner) = &self.player {
+        if let Player::PrimalDual(learner) = &self.run().player {
             learner.multipliers().to_vec()
         } else {
             Vec::new()
@@ -175,8 +194,9 @@ impl Learner {
     }
 
     fn certificate(&self) -> PyResult<String> {
-        let certificate = self.certifier.certificate();
-        json(&match self.player {
+        let run = self.run();
+        let certificate = run.certifier.certificate();
+        json(&match run.player {
             Player::OnePoint(_) | Player::TwoPoint(_) => certificate.withdraw(
                 "a bandit learner sees no unbiased gradient; regretta.bound(value_noise=...) gives B5",
             ),
@@ -185,10 +205,10 @@ impl Learner {
     }
 
     fn excess_risk(&self) -> PyResult<String> {
-        json(&self.certifier.excess_risk())
+        json(&self.run().certifier.excess_risk())
     }
 
     fn limits(&self) -> PyResult<String> {
-        json(&self.certifier.limits())
+        json(&self.run().certifier.limits())
     }
 }

@@ -6,6 +6,8 @@ use crate::sets::Set;
 use crate::{Error, check};
 
 const MAX_CONSTRAINTS: usize = 1 << 16;
+/// The most entries in one round's constraint gradients, which then take 2 GiB.
+const MAX_GRADIENT_ENTRIES: usize = 1 << 28;
 
 /// A round's feedback under convex long-run constraints `q_i(x) <= 0`, all taken at the decision.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +34,17 @@ impl Constrained<'_> {
         check::vector("gradient", self.gradient, dimension)?;
         check::vector("constraint values", self.values, constraints)?;
         check::vector("constraint gradients", self.gradients, constraints * dimension)
+    }
+
+    /// The number of constraints, unless their gradients in this dimension would be too large to hold.
+    pub fn check_size(dimension: usize, constraints: usize) -> Result<usize, Error> {
+        if Self::check_count(constraints)?.saturating_mul(dimension) > MAX_GRADIENT_ENTRIES {
+            let problem = format!(
+                "times the dimension must be at most {MAX_GRADIENT_ENTRIES}, got {constraints} x {dimension}"
+            );
+            return Err(Error::invalid("constraints", problem));
+        }
+        Ok(constraints)
     }
 
     pub(crate) fn check_count(constraints: usize) -> Result<usize, Error> {
@@ -131,12 +144,13 @@ pub struct PrimalDual<S, R = f64> {
 impl<S: Set> PrimalDual<S> {
     /// A learner on `set` under this many constraints, with all multipliers at 0.
     pub fn new(set: S, constraints: usize, steps: DualSteps, update: DualUpdate) -> Result<Self, Error> {
+        Constrained::check_size(set.dimension(), constraints)?;
         let zeros = vec![0.0; set.dimension()];
         Ok(Self {
             primal: Ogd::new(set, Step::Constant { size: steps.primal })?,
             dual_step: check::positive("dual step", steps.dual)?,
             update,
-            multipliers: vec![0.0; Constrained::check_count(constraints)?],
+            multipliers: vec![0.0; constraints],
             direction: zeros.clone(),
             movement: zeros,
         })
