@@ -58,6 +58,7 @@ impl Outcome {
         source: &str,
         hash: Option<String>,
     ) -> Self {
+        let best = best.and_then(|fit| fit.informative(stream.paid()));
         let (rounds, fit) = (stream.rounds.max(1) as f64, best.as_ref().ok());
         let [running_mean, previous_target] =
             stream.baselines.totals(stream.loss()).map(|total| total / rounds);
@@ -77,7 +78,7 @@ impl Outcome {
             regret: fit.map(|fit| stream.paid() - fit.upper),
             best_fixed: BestFixed {
                 mean_loss: fit.map(|fit| fit.upper / rounds),
-                gap: fit.map(|fit| fit.upper - fit.lower),
+                gap: fit.map(|fit| fit.gap(stream.paid(), stream.rounds)),
                 separable,
                 comparator,
                 reason: best.err(),

@@ -1,5 +1,4 @@
 use regretta::Guarantee;
-use regretta::Status::{Checked, Enforced};
 use regretta::models::{Feature, Loss, Model, Objective, check_row};
 use regretta_data::Cell;
 use regretta_solve::regression::Summary;
@@ -199,7 +198,7 @@ impl Stream {
     pub(super) fn doubts(&self) -> Vec<String> {
         let unresolved = self.summary.unresolved().map(|feature| {
             let name = self.schema.name_weights((0.0, vec![(feature, 1.0)])).1.remove(0).0;
-            format!("column {name:?} reaches over 1e9 times its usual steps, too far to certify; if a value there marks a missing cell, pass it to --missing")
+            format!("column {name:?} is too close to a combination of the others, or has values too far apart, to certify more than the trivial bound; leave it out with --drop, or if a value there marks a missing cell, pass that to --missing")
         });
         self.schema.doubts().chain(unresolved).collect()
     }
@@ -220,12 +219,6 @@ impl Stream {
 
     /// A certain bound on the regret, from one pass. The trivial one is the loss paid, as no loss is negative.
     pub fn certificate(&self) -> Guarantee {
-        let name = if self.summary.is_pooled() { "C5" } else { "C0" };
-        Guarantee::new(name, self.paid() - self.summary.least_loss(), 0.0, self.comparator())
-            .assuming(Enforced, "the loss is convex, and each prediction is made before its target is used")
-            .assuming(Checked, "every number is finite and at most 1e60 in magnitude")
-            .assuming(Enforced, "both sides see the same features: one for each category, and the mean so far for a missing number")
-            .assuming(Enforced, "a column within 1e-11 of its size, or 1e-100, of a combination of others counts as that combination")
-            .capped_at(self.paid())
+        self.summary.certificate(self.paid(), self.comparator())
     }
 }

@@ -1,15 +1,27 @@
-//! The best fixed linear model.
+//! The best fixed linear model. Its lower bounds hold in floating point: docs/proofs/regression.md has the proofs.
 
+mod basis;
 mod cells;
-mod conjugate;
-mod frame;
+mod coordinates;
+mod dual;
+mod dyadic;
+mod factor;
+mod fit;
+mod gram;
 mod newton;
+mod penalised;
+mod rounding;
+mod squares;
+mod stored;
 mod summary;
+mod wide;
 
-use regretta::models::{Feature, Objective, Slots};
+use regretta::models::{Feature, Loss, Objective, Slots, Table};
 use regretta::numerics::Penalty;
 
-use frame::Frame;
+pub use fit::Fit;
+use fit::Solution;
+use gram::Gram;
 pub use summary::Summary;
 
 /// Rows that can be read again and again.
@@ -20,50 +32,101 @@ pub trait Rows {
     fn scan(&mut self, visit: &mut dyn FnMut(&[Feature], f64)) -> Result<(), Self::Error>;
 }
 
-/// The best model found, with bounds on the least total loss.
-#[derive(Clone, Debug, Default)]
-pub struct Fit {
-    /// The model's intercept.
-    pub intercept: f64,
-    /// Its weights, by rising index.
-    pub weights: Vec<Feature>,
-    /// No model does better.
-    pub lower: f64,
-    /// The model's own total, or 0 if the rows are separable.
-    pub upper: f64,
-    /// Whether the model puts every label on its right side, so that scaling it up takes the loss to 0.
-    pub separable: bool,
+/// A column and a value.
+type Term = (usize, f64);
+
+/// A row on numbered columns, given as the exact sum of the rows that it is the mean of.
+struct Row<'a> {
+    /// The first 53 bits of each column's sum. It starts with the intercept's, which is the count.
+    leading: &'a [Term],
+    /// What else the sums consist of.
+    trailing: &'a [Term],
+    target: f64,
+    /// The factor of its loss.
+    weight: f64,
 }
 
-/// Newton's method takes this many features at most, and only while a pass stays below `DIRECT_WORK`.
+impl Row<'_> {
+    fn count(&self) -> f64 {
+        self.leading[0].1
+    }
+
+    fn terms(&self) -> impl Iterator<Item = Term> {
+        self.leading.iter().chain(self.trailing).copied()
+    }
+}
+
+/// One pass over the rows.
+type Scan<'a, E> = &'a mut dyn FnMut(&mut dyn FnMut(&Row<'_>)) -> Result<(), E>;
+
+/// Direct methods take this many features at most, and beyond the narrow ones only this many products a pass.
 const DIRECT_FEATURES: usize = 1500;
 const DIRECT_WORK: f64 = 4e9;
+/// Under a penalty a direct pass takes every row as dense. Beyond this many products a pass, it must not be more
+/// than `SPARSE` times what the rows' own entries need, or conjugate gradients are quicker.
+const SMALL_WORK: f64 = 2e8;
+const SPARSE: f64 = 50.0;
 
 /// Minimises the total of the objective, in memory that does not grow with the rows.
 pub fn fit<R: Rows>(objective: &Objective, rows: &mut R) -> Result<Fit, R::Error> {
-    let (mut frame, mut dense) = (Frame::new(!objective.is_regularised()), Vec::new());
-    let (mut size, mut fits) = (conjugate::Size::default(), true);
+    let mut size = wide::Size::default();
+    let mut column_of = Table::<u32>::default();
+    let mut features = 0;
+    let mut sparse_work = 0.0;
     rows.scan(&mut |row, _| {
-        fits = fits && frame.admit(row, DIRECT_FEATURES, &mut dense);
         size.add(row);
+        sparse_work += (row.len() as f64 + 1.0).powi(2);
+        for &(index, value) in row {
+            if features <= DIRECT_FEATURES && value != 0.0 && column_of.get(index) == 0 {
+                features += 1;
+                *column_of.entry(index) = features as u32;
+            }
+        }
     })?;
-    let columns = frame.columns() as f64;
-    if !fits || (frame.columns() > Slots::NARROW + 1 && size.rows as f64 * columns * columns > DIRECT_WORK) {
-        return conjugate::fit(objective, rows, size);
+    let columns = features + 1;
+    let is_dense_method = objective.is_regularised() && objective.loss != Loss::Squared;
+    let work = if is_dense_method { size.rows as f64 * (columns * columns) as f64 } else { sparse_work };
+    if features > DIRECT_FEATURES
+        || (features > Slots::NARROW && work > DIRECT_WORK)
+        || work > SMALL_WORK.max(SPARSE * sparse_work)
+    {
+        return wide::fit(objective, rows, size);
     }
-    newton::fit(objective.loss, objective.penalty(size.rows), &frame, |visit| {
+    let mut leading = Vec::new();
+    let solution = solve_rows(objective.loss, objective.penalty(size.rows), columns, &mut |visit| {
         rows.scan(&mut |row, target| {
-            frame.spread(row, &mut dense);
-            visit(&dense, target, 1.0);
+            leading.clear();
+            leading.push((0, 1.0));
+            let entries = row.iter().filter(|(_, value)| *value != 0.0);
+            leading.extend(entries.map(|&(index, value)| (column_of.get(index) as usize, value)));
+            visit(&Row { leading: &leading, trailing: &[], target, weight: 1.0 });
         })
-    })
+    })?;
+    let features: Vec<_> = column_of.iter().map(|(feature, column)| (feature, column as usize)).collect();
+    Ok(solution.into_fit(features.into_iter()))
 }
 
-/// The least of `<slope, u>` plus the penalty, given the slope's length.
-fn linear_floor(length: f64, penalty: Penalty) -> f64 {
-    if length == 0.0 {
-        return 0.0;
+/// Solves by a direct method. With squared loss each row must be a single one, of weight 1.
+fn solve_rows<E>(loss: Loss, penalty: Penalty, columns: usize, scan: Scan<'_, E>) -> Result<Solution, E> {
+    if loss == Loss::Squared {
+        let mut gram = Gram::default();
+        scan(&mut |row| gram.add(row.terms(), row.target))?;
+        Ok(squares::solve(&gram.finish(columns), penalty))
+    } else if penalty.ridge == 0.0 && penalty.radius.is_none() {
+        newton::solve(columns, scan)
+    } else {
+        penalised::solve(loss, penalty, columns, scan)
     }
-    let distance = (length / (2.0 * penalty.ridge)).min(penalty.radius.unwrap_or(f64::INFINITY));
-    if distance.is_finite() { distance * (penalty.ridge * distance - length) } else { f64::NEG_INFINITY }
+}
+
+/// The slope and a positive curvature for Newton's method, unless the slope is too small to count beside any value.
+#[inline]
+fn derivatives(loss: Loss, prediction: f64, target: f64) -> Option<(f64, f64)> {
+    let (slope, curvature) = loss.derivatives(prediction, target);
+    (slope.abs().max(curvature) > 1e-130).then(|| (slope, curvature.max(1e-12 * slope.abs())))
+}
+
+/// Whether log-odds are on their label's side by more than the rounding of terms whose magnitudes sum to `size`.
+fn is_separated(margin: f64, size: f64, target: f64) -> bool {
+    (2.0 * target - 1.0) * margin > 1e-6 + 1e-9 * size
 }

@@ -1,136 +1,191 @@
-//! Newton's method on dense rows, with a lower bound from the dual point that each step implies.
+//! The logistic loss with no ridge and no radius: Newton's method in a well-conditioned basis.
 
-use libm::{log, log1p};
+use std::iter::zip;
+
 use regretta::models::Loss;
-use regretta::numerics::vector::{add_scaled, dot, norm};
-use regretta::numerics::{LeastSquares, Penalty, Solution};
 
-use super::frame::Frame;
-use super::{Fit, linear_floor};
+use super::basis::Basis;
+use super::coordinates::Coordinates;
+use super::dual::Balance;
+use super::factor::{Factor, Triangle, add_outer, zeros};
+use super::gram::Gram;
+use super::{Row, Scan, Solution, Term, derivatives, is_separated};
 
-/// Takes a dense row, its target and the number of rows that it stands for.
-pub(super) type Visit<'a> = &'a mut dyn FnMut(&[f64], f64, f64);
+const LOSS: Loss = Loss::Logistic;
+/// A row that can be separated gains 1 in log-odds a step, and a fill value of 1e60 needs 280 before it lets go.
+const MOST_STEPS: usize = 320;
+/// Quartering a step this often leaves nothing of it.
+const MOST_FAILURES: usize = 30;
+/// A step that moves no log-odds by more than this leaves an error of the order of rounding.
+const LAST_MOVE: f64 = 1e-7;
+/// A gain below this, if it is no longer falling fast, comes from rows that are being separated.
+const STALLED_GAIN: f64 = 1e-8;
+/// A pivot below this share of its diagonal is rounding.
+const LEAST_PIVOT: f64 = 1e-13;
+/// Rows that can be separated have a slope of 0 in every dual point, which leaves no room to balance it. So
+/// rows with slopes below these are set aside in turn: no loss is negative, so a bound on the rest holds for all.
+const SETTLED_SLOPES: [f64; 2] = [1e-6, 1e-3];
+/// The gap, as a share of the loss, at which the first attempt and the later ones end the search.
+const FIRST_GAP: f64 = 1e-7;
+const LATER_GAP: f64 = 1e-4;
 
-/// A row that is this well classified leaves the model. Otherwise rows that can be separated would keep the
-/// dual point just outside its domain for ever.
-const SETTLED: f64 = 1e-11;
-
-pub(super) fn fit<E>(
-    loss: Loss,
-    penalty: Penalty,
-    frame: &Frame,
-    mut scan: impl FnMut(Visit<'_>) -> Result<(), E>,
-) -> Result<Fit, E> {
-    if loss == Loss::Squared {
-        let (mut squares, mut work) = (LeastSquares::new(frame.columns()), Vec::new());
-        scan(&mut |row, target, count| {
-            row.clone_into(&mut work);
-            squares.include(count, &mut work, target);
-        })?;
-        return Ok(frame.fit(&squares.solve(penalty)));
-    }
-    let free = penalty.ridge == 0.0 && penalty.radius.is_none();
-    let logistic = Logistic { penalty, free, blank: LeastSquares::of_sizes(&frame.reaches) };
-    let mut best = Solution { weights: vec![0.0; frame.columns()], lower: 0.0, upper: f64::INFINITY };
-    let (mut candidate, mut is_full_step, mut failures) = (best.weights.clone(), false, 0);
-    for _ in 0..300 {
-        let pass = logistic.pass(&candidate, is_full_step.then_some(&best.weights), &mut scan)?;
-        best.lower = best.lower.max(pass.lower);
-        if logistic.free && pass.separated {
-            let infimum = Solution { weights: candidate, lower: 0.0, upper: 0.0 };
-            return Ok(Fit { separable: true, ..frame.fit(&infimum) });
-        }
-        // Rounding may hide the last gains, which the dual bound still needs.
-        is_full_step = pass.value <= best.upper * (1.0 + 1e-13);
-        if is_full_step {
-            (best.weights, best.upper, failures) = (candidate, pass.value, 0);
-            candidate = pass.model.solve(penalty).weights;
-            if logistic.free {
-                add_scaled(&mut candidate, 1.0, &best.weights);
-            }
-        } else {
-            failures += 1;
-            candidate
-                .iter_mut()
-                .zip(&best.weights)
-                .for_each(|(entry, from)| *entry = from + (*entry - from) / 4.0);
-        }
-        if best.upper - best.lower <= 1e-8 * best.upper || failures > 20 {
-            break;
-        }
-    }
-    best.lower = best.lower.min(best.upper);
-    Ok(frame.fit(&best))
+fn predict(entries: &[Term], weights: &[f64]) -> f64 {
+    entries.iter().map(|&(position, value)| value * weights[position]).sum()
 }
 
-struct Logistic {
-    penalty: Penalty,
-    /// With no penalty the model is of the step, so that directions it does not see stay where they are.
-    free: bool,
-    /// An empty model that knows the columns' sizes. A category seen once loses nearly all its weight, and beside
-    /// that little, rounding would pass for a direction of its own.
-    blank: LeastSquares,
-}
-
+/// The loss and its derivatives at a point.
 struct Pass {
     value: f64,
-    lower: f64,
+    gradient: Vec<f64>,
+    hessian: Triangle,
+    /// Each column's largest magnitude among the rows that count.
+    largest: Vec<f64>,
     separated: bool,
-    model: LeastSquares,
 }
 
-impl Logistic {
-    fn derivatives(&self, margin: f64, target: f64) -> (f64, f64) {
-        match Loss::Logistic.derivatives(margin, target) {
-            (slope, _) if self.free && slope.abs() < SETTLED => (0.0, 0.0),
-            (slope, curvature) => (slope, curvature.max(1e-12)),
-        }
+/// A model in a basis of the rows that it is fitted to.
+struct Search {
+    coordinates: Coordinates,
+    weights: Vec<f64>,
+    value: f64,
+    separated: bool,
+}
+
+impl Search {
+    fn new<E>(columns: usize, scan: Scan<'_, E>) -> Result<Self, E> {
+        let mut gram = Gram::default();
+        scan(&mut |row| gram.add(row.terms(), 0.0))?;
+        let coordinates = Coordinates::new(&Basis::new(&gram.finish(columns)), columns);
+        Ok(Self {
+            weights: vec![0.0; coordinates.len()],
+            coordinates,
+            value: f64::INFINITY,
+            separated: false,
+        })
     }
 
-    /// Evaluates `point`. If it is the full Newton step from `origin`, the linearised slopes sum to zero, so
-    /// they are a dual point, whose value is their entropy.
-    fn pass<E>(
-        &self,
-        point: &[f64],
-        origin: Option<&Vec<f64>>,
-        scan: &mut impl FnMut(Visit<'_>) -> Result<(), E>,
-    ) -> Result<Pass, E> {
-        let value = self.penalty.ridge * dot(point, point);
-        let mut pass = Pass { value, lower: 0.0, separated: true, model: self.blank.clone() };
-        let (mut work, mut imbalance, mut in_domain) = (Vec::new(), vec![0.0; point.len()], origin.is_some());
-        let mut sizes = imbalance.clone();
-        scan(&mut |row, target, count| {
-            let (margin, sign) = (dot(row, point), 1.0 - 2.0 * target);
-            pass.value += count * Loss::Logistic.value(margin, target);
-            pass.separated &= sign * margin < -1e-6;
-            let (slope, curvature) = self.derivatives(margin, target);
-            if curvature > 0.0 {
-                row.clone_into(&mut work);
-                let aim = if self.free { 0.0 } else { margin } - slope / curvature;
-                pass.model.include(count * curvature / 2.0, &mut work, aim);
-            }
-            if let Some(origin) = origin.filter(|_| in_domain) {
-                let before = dot(row, origin);
-                let (slope, curvature) = self.derivatives(before, target);
-                let wrong = sign * (slope + curvature * (margin - before));
-                // On a row that the step separates this is 0, but for rounding.
-                let wrong = if wrong.abs() < 1e-6 * slope.abs() { 0.0 } else { wrong };
-                in_domain = !self.free || (0.0..=1.0).contains(&wrong);
-                let wrong = wrong.clamp(0.0, 1.0);
-                if wrong > 0.0 && wrong < 1.0 {
-                    pass.lower -= count * (wrong * log(wrong) + (1.0 - wrong) * log1p(-wrong));
+    fn pass<E>(&self, point: &[f64], scan: Scan<'_, E>) -> Result<Pass, E> {
+        let mut pass = Pass {
+            value: 0.0,
+            gradient: vec![0.0; point.len()],
+            hessian: zeros(point.len()),
+            largest: vec![0.0; point.len()],
+            separated: true,
+        };
+        let mut entries = Vec::new();
+        scan(&mut |row| {
+            self.coordinates.express(row, &mut entries);
+            let margin = predict(&entries, point);
+            pass.value += row.weight * LOSS.value(margin, row.target);
+            let size = || entries.iter().map(|&(position, value)| (value * point[position]).abs()).sum();
+            pass.separated = pass.separated && is_separated(margin, size(), row.target);
+            if let Some((slope, curvature)) = derivatives(LOSS, margin, row.target) {
+                add_outer(&mut pass.hessian, row.weight * curvature, &entries);
+                for &(position, value) in &entries {
+                    pass.gradient[position] += row.weight * slope * value;
+                    pass.largest[position] = value.abs().max(pass.largest[position]);
                 }
-                add_scaled(&mut imbalance, count * sign * wrong, row);
-                sizes.iter_mut().zip(row).for_each(|(size, entry)| *size += count * wrong * entry.abs());
             }
         })?;
-        // With no penalty the slopes must balance; a step solved too inexactly for that proves nothing.
-        let balanced = || imbalance.iter().zip(&sizes).all(|(sum, size)| sum.abs() <= 1e-8 * size);
-        if !in_domain || (self.free && !balanced()) {
-            pass.lower = 0.0;
-        } else if !self.free {
-            pass.lower += linear_floor(norm(&imbalance), self.penalty);
-        }
         Ok(pass)
     }
+
+    /// Steps until the log-odds stand still, or until the gain is below `stalled_gain` and falls slowly.
+    fn descend<E>(&mut self, stalled_gain: f64, scan: Scan<'_, E>) -> Result<(), E> {
+        let mut step = vec![0.0; self.weights.len()];
+        let mut last_gain = f64::INFINITY;
+        let mut failures = 0;
+        for _ in 0..MOST_STEPS {
+            let candidate: Vec<f64> = zip(&self.weights, &step).map(|(weight, step)| weight - step).collect();
+            let pass = self.pass(&candidate, scan)?;
+            // Rounding may hide the last gains, which the dual point still needs.
+            let is_better = pass.value <= self.value * (1.0 + 1e-11);
+            if !is_better {
+                failures += 1;
+                if failures > MOST_FAILURES {
+                    break;
+                }
+                step.iter_mut().for_each(|entry| *entry /= 4.0);
+                continue;
+            }
+            failures = 0;
+            self.weights = candidate;
+            self.value = pass.value;
+            self.separated = pass.separated;
+            let factor = Factor::of(&pass.hessian, LEAST_PIVOT);
+            let reduced = factor.forward(&pass.gradient);
+            let gain = factor.explained(&reduced);
+            if self.separated || (gain < stalled_gain && gain > last_gain / 20.0) {
+                break;
+            }
+            last_gain = gain;
+            step = factor.backward(&reduced);
+            if zip(&step, &pass.largest).map(|(step, entry)| (step * entry).abs()).sum::<f64>() <= LAST_MOVE {
+                zip(&mut self.weights, &step).for_each(|(weight, step)| *weight -= step);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn slope(&self, row: &Row<'_>, entries: &mut Vec<Term>) -> f64 {
+        self.coordinates.express(row, entries);
+        derivatives(LOSS, predict(entries, &self.weights), row.target).map_or(0.0, |(slope, _)| slope)
+    }
+
+    /// A lower bound from the slopes at this model, or the column that stands in the way of one.
+    fn lower_bound<E>(&self, scan: Scan<'_, E>) -> Result<Result<f64, usize>, E> {
+        if self.separated {
+            return Ok(Ok(0.0));
+        } else if let Some(column) = self.coordinates.unresolved {
+            return Ok(Err(column));
+        }
+        let mut balance = Balance::new(self.weights.len());
+        let mut entries = Vec::new();
+        scan(&mut |row| {
+            let slope = self.slope(row, &mut entries);
+            balance.add(&LOSS, &entries, row.target, row.weight, slope);
+        })?;
+        Ok(balance.lower_bound().map_err(|position| self.coordinates.columns[position]))
+    }
+
+    /// Reports a model that was fitted to all the rows.
+    fn report<E>(&self, best: &mut Solution, scan: Scan<'_, E>) -> Result<(), E> {
+        best.separable = self.separated;
+        let value = if self.separated { 0.0 } else { self.value };
+        best.offer(self.coordinates.column_weights(&self.weights), value);
+        best.raise(self.lower_bound(scan)?);
+        Ok(())
+    }
+}
+
+pub(super) fn solve<E>(columns: usize, scan: Scan<'_, E>) -> Result<Solution, E> {
+    let mut best = Solution::none(columns);
+    let mut whole = Search::new(columns, scan)?;
+    whole.descend(STALLED_GAIN, scan)?;
+    whole.report(&mut best, scan)?;
+    if best.is_within(FIRST_GAP) {
+        return Ok(best);
+    }
+    for settled in SETTLED_SLOPES {
+        let mut entries = Vec::new();
+        let unsettled: Scan<'_, E> = &mut |visit| {
+            scan(&mut |row| {
+                if whole.slope(row, &mut entries).abs() >= settled {
+                    visit(row);
+                }
+            })
+        };
+        let mut part = Search::new(columns, unsettled)?;
+        part.descend(STALLED_GAIN, unsettled)?;
+        best.raise(part.lower_bound(unsettled)?);
+        best.offer(part.coordinates.column_weights(&part.weights), part.pass(&part.weights, scan)?.value);
+        if best.is_within(LATER_GAP) {
+            return Ok(best);
+        }
+    }
+    // A row with a huge value can matter even with a tiny slope, and only many more steps find that slope.
+    whole.descend(0.0, scan)?;
+    whole.report(&mut best, scan)?;
+    Ok(best)
 }

@@ -1,50 +1,68 @@
-use std::convert::Infallible;
+//! What one pass keeps of the rows, and the certificate that follows from it.
 
-use regretta::models::{Feature, Loss, Objective, Slots, Table};
-use regretta::numerics::LeastSquares;
+use std::sync::OnceLock;
+
+use regretta::Guarantee;
+use regretta::Status::{Assumed, Checked, Enforced};
+use regretta::models::{Feature, Loss, Objective, Slots};
 use serde::{Deserialize, Serialize};
 
 use super::cells::Cells;
-use super::{Fit, Frame, linear_floor, newton};
+use super::dual::Tangents;
+use super::gram::Gram;
+use super::rounding::most_paid;
+use super::stored::Stored;
+use super::{Fit, squares};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Narrow {
-    Squares(LeastSquares),
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Narrow {
+    Squares(Gram),
     Cells(Cells),
 }
 
-/// The sum of the losses' tangents at the predictions.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Tangents {
-    constant: f64,
-    intercept: f64,
-    slopes: Table<f64>,
+impl Narrow {
+    pub(super) fn new(loss: Loss) -> Self {
+        match loss {
+            Loss::Squared => Self::Squares(Gram::default()),
+            _ => Self::Cells(Cells::default()),
+        }
+    }
+}
+
+/// The first rounds, if version 0.1.0 summed them: it kept no account of its rounding.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Inherited {
+    pub(super) rounds: u64,
+    /// Whether its sums could not be trusted, so that every model counts as paying 0 on those rounds.
+    pub(super) is_left_out: bool,
 }
 
 /// What one pass keeps in order to bound the best fixed model's loss from below.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Stored")]
 pub struct Summary {
-    objective: Objective,
-    rounds: u64,
+    pub(super) objective: Objective,
+    pub(super) rounds: u64,
     /// Gone once the rows have more features than second-order methods take.
-    narrow: Option<(Frame, Narrow)>,
+    pub(super) exact: Option<(Slots, Narrow)>,
     /// Kept under a ridge or a radius; without either, tangents bound nothing.
-    tangents: Option<Tangents>,
+    pub(super) tangents: Option<Tangents>,
+    pub(super) inherited: Inherited,
+    /// The solution of `exact`, until the next row.
+    #[serde(skip)]
+    pub(super) solved: OnceLock<Fit>,
 }
 
 impl Summary {
     /// An empty summary.
     pub fn new(objective: Objective) -> Self {
-        let narrow = match objective.loss {
-            Loss::Squared => Narrow::Squares(LeastSquares::new(1)),
-            _ => Narrow::Cells(Cells::new()),
-        };
-        let regularised = objective.is_regularised();
         Self {
             objective,
             rounds: 0,
-            narrow: Some((Frame::new(!regularised), narrow)),
-            tangents: regularised.then(Tangents::default),
+            exact: Some((Slots::new(false), Narrow::new(objective.loss))),
+            tangents: objective.is_regularised().then(Tangents::default),
+            inherited: Inherited::default(),
+            solved: OnceLock::new(),
         }
     }
 
@@ -52,56 +70,83 @@ impl Summary {
     #[inline]
     pub fn record(&mut self, row: &[Feature], target: f64, prediction: f64, dense: &mut Vec<f64>) {
         self.rounds += 1;
-        self.narrow.take_if(|(frame, _)| !frame.admit(row, Slots::NARROW, dense));
-        match &mut self.narrow {
-            Some((_, Narrow::Squares(squares))) => {
-                squares.grow(dense.len());
-                squares.include(1.0, dense, target);
-            }
-            Some((frame, Narrow::Cells(cells))) => cells.record(dense, &frame.steps, target, prediction),
+        if self.solved.get().is_some() {
+            self.solved.take();
+        }
+        if self.exact.as_mut().is_some_and(|(slots, _)| !slots.admit(row, Slots::NARROW, dense)) {
+            self.exact = None;
+        }
+        match &mut self.exact {
+            Some((_, Narrow::Squares(gram))) => gram.add(dense.iter().copied().enumerate(), target),
+            Some((_, Narrow::Cells(cells))) => cells.record(dense, target, prediction),
             None => {}
         }
         if let Some(tangents) = &mut self.tangents {
-            let slope = self.objective.loss.derivatives(prediction, target).0;
-            tangents.constant += self.objective.loss.value(prediction, target) - slope * prediction;
-            tangents.intercept += slope;
-            row.iter().for_each(|&(index, value)| *tangents.slopes.entry(index) += slope * value);
+            let loss = self.objective.loss;
+            tangents.add(&loss, row.iter().copied(), target, 1.0, loss.derivatives(prediction, target).0);
         }
+    }
+
+    fn solve(&self) -> Option<&Fit> {
+        let (slots, narrow) = self.exact.as_ref()?;
+        Some(self.solved.get_or_init(|| {
+            let penalty = self.objective.penalty(self.rounds);
+            let solution = match narrow {
+                Narrow::Squares(gram) => squares::solve(&gram.clone().finish(slots.columns()), penalty),
+                Narrow::Cells(cells) => cells.solve(slots.columns(), penalty),
+            };
+            // Each feature's weight under this model is the number of its column.
+            let numbers: Vec<f64> = (0..slots.columns()).map(|column| column as f64).collect();
+            let features = slots.raw_weights(&numbers).1;
+            solution.into_fit(features.into_iter().map(|(feature, column)| (feature, column as usize)))
+        }))
     }
 
     /// The best model itself, where the summary holds all that matters: squared loss on narrow rows.
     pub fn exact_fit(&self) -> Option<Fit> {
-        let Some((frame, Narrow::Squares(squares))) = &self.narrow else { return None };
-        Some(frame.fit(&squares.solve(self.objective.penalty(self.rounds))))
+        if self.is_pooled() || self.inherited.is_left_out { None } else { self.solve().cloned() }
     }
 
-    /// A feature with values so far apart in size that nothing is proved from the narrow rows.
+    /// A feature that keeps the narrow rows from proving anything.
     pub fn unresolved(&self) -> Option<u32> {
-        self.narrow.as_ref().and_then(|(frame, _)| frame.unresolved())
+        self.solve()?.unresolved
     }
 
     /// Whether the bound comes from pooled rows (certificate C5).
     pub fn is_pooled(&self) -> bool {
-        matches!(self.narrow, Some((_, Narrow::Cells(_))))
+        matches!(self.exact, Some((_, Narrow::Cells(_))))
     }
 
     /// A lower bound on the total of the objective for every fixed model.
     pub fn least_loss(&self) -> f64 {
         let penalty = self.objective.penalty(self.rounds);
-        let narrow = match &self.narrow {
-            Some((frame, Narrow::Cells(cells))) => {
-                let Ok(fit) = newton::fit::<Infallible>(Loss::Logistic, penalty, frame, |visit| {
-                    cells.scan(visit);
-                    Ok(())
-                });
-                fit.lower
-            }
-            _ => self.exact_fit().map_or(0.0, |fit| fit.lower),
-        };
-        let tangent = self.tangents.as_ref().map_or(0.0, |Tangents { constant, intercept, slopes }| {
-            let square = slopes.iter().fold(intercept * intercept, |sum, (_, slope)| sum + slope * slope);
-            constant + linear_floor(square.sqrt(), penalty)
-        });
-        narrow.max(tangent).max(0.0)
+        let tangent =
+            self.tangents.as_ref().map_or(0.0, |tangents| tangents.lower_bound(self.rounds, penalty));
+        self.solve().map_or(0.0, |fit| fit.lower).max(tangent)
+    }
+
+    /// A certain bound on the regret against `comparator`, where `paid` is the running sum of these rounds' losses,
+    /// or two such sums added. The trivial bound is all that was paid, as no loss is negative.
+    pub fn certificate(&self, paid: f64, comparator: impl Into<String>) -> Guarantee {
+        let name = if self.is_pooled() { "C5" } else { "C0" };
+        let paid = most_paid(paid, self.rounds);
+        let least = self.least_loss();
+        let regret = if least > 0.0 { (paid - least).next_up() } else { paid };
+        let guarantee = Guarantee::new(name, regret, 0.0, comparator)
+            .assuming(Enforced, "the loss is convex, and each prediction is made before its target is used")
+            .assuming(Checked, "every number is finite and at most 1e60 in magnitude")
+            .assuming(Enforced, "both sides see the same features: one for each category, and the mean so far for a missing number")
+            .capped_at(paid);
+        match self.inherited {
+            Inherited { rounds: 0, .. } => guarantee,
+            Inherited { rounds, is_left_out: true } if self.tangents.is_none() => guarantee.assuming(
+                Enforced,
+                format!("the comparator is charged nothing for the first {rounds} rounds, whose sums version 0.1.0 rounded too coarsely; learn them afresh for a tighter bound"),
+            ),
+            Inherited { rounds, .. } => guarantee.assuming(
+                Assumed,
+                format!("the sums that version 0.1.0 stored for the first {rounds} rounds are exact; learn them afresh to do without this"),
+            ),
+        }
     }
 }

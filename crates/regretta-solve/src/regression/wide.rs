@@ -3,12 +3,17 @@
 use regretta::models::{Feature, Loss, Objective};
 use regretta::numerics::vector::{add_scaled, dot, norm};
 
-use super::{Fit, Rows, linear_floor};
+use super::dual::Tangents;
+use super::{Fit, Rows, is_separated};
 
 /// The entries that all steps together may read, unless that leaves fewer than `LEAST_STEPS`.
 const WORK: u64 = 500_000_000;
 const LEAST_STEPS: u64 = 20;
 const MOST_STEPS: u64 = 5000;
+/// With no ridge and no radius the search can only show that the least loss is 0, which it does early or never.
+const FREE_STEPS: u64 = 40;
+/// A loss that has fallen to this share of the empty model's is 0 but for rounding.
+const EXACT_FIT: f64 = 1e-24;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Size {
@@ -48,12 +53,15 @@ struct Search<'a, R> {
 impl<R: Rows> Search<'_, R> {
     fn evaluate(&mut self) -> Result<(), R::Error> {
         self.gradient.fill(0.0);
-        (self.value, self.separated) = (0.0, self.loss == Loss::Logistic);
+        self.value = 0.0;
+        self.separated = self.loss == Loss::Logistic;
         self.rows.scan(&mut |row, target| {
             let margin = apply(&self.weights, row);
             let slope = self.loss.derivatives(margin, target).0;
             self.value += self.loss.value(margin, target);
-            self.separated &= (1.0 - 2.0 * target) * margin < -1e-6;
+            let size =
+                || row.iter().map(|&(index, value)| (self.weights[index as usize] * value).abs()).sum();
+            self.separated = self.separated && is_separated(margin, size(), target);
             spread(&mut self.gradient, row, |value| slope * value);
         })
     }
@@ -63,13 +71,15 @@ impl<R: Rows> Search<'_, R> {
     }
 
     fn descend(&mut self, ridge: f64, diagonal: &[f64], steps: u64) -> Result<(), R::Error> {
-        let (mut direction, mut earlier) = (vec![0.0; diagonal.len()], f64::INFINITY);
+        let mut direction = vec![0.0; diagonal.len()];
+        let mut earlier = f64::INFINITY;
+        let negligible = EXACT_FIT * self.total(ridge);
         for _ in 0..steps {
             let slope = |index: usize| self.gradient[index] + 2.0 * ridge * self.weights[index];
             let scaled = |index: usize| slope(index) / (diagonal[index] + 2.0 * ridge).max(1e-200);
             let steepness: f64 = (0..diagonal.len()).map(|index| slope(index) * scaled(index)).sum();
             let before = self.total(ridge);
-            if steepness <= 1e-20 * before || (self.separated && ridge == 0.0) {
+            if steepness <= 1e-20 * before || before <= negligible || (self.separated && ridge == 0.0) {
                 break;
             }
             let mut fall = 0.0;
@@ -91,7 +101,8 @@ impl<R: Rows> Search<'_, R> {
                     break;
                 }
                 add_scaled(&mut self.weights, -0.75 * length, &direction);
-                (length, earlier) = (length / 4.0, f64::INFINITY);
+                length /= 4.0;
+                earlier = f64::INFINITY;
                 self.evaluate()?;
             }
         }
@@ -101,13 +112,17 @@ impl<R: Rows> Search<'_, R> {
 
 /// With no ridge and no radius the lower bound is 0: nothing better can be proved in this memory.
 pub(super) fn fit<R: Rows>(objective: &Objective, rows: &mut R, size: Size) -> Result<Fit, R::Error> {
-    let (loss, penalty, zeros) = (objective.loss, objective.penalty(size.rows), vec![0.0; size.columns]);
-    let (mut diagonal, curvature) = (zeros.clone(), loss.derivatives(0.0, 0.0).1);
+    let loss = objective.loss;
+    let penalty = objective.penalty(size.rows);
+    let zeros = vec![0.0; size.columns];
+    let mut diagonal = zeros.clone();
+    let curvature = loss.derivatives(0.0, 0.0).1;
     rows.scan(&mut |row, _| spread(&mut diagonal, row, |value| curvature * value * value))?;
     let mut search =
         Search { loss, rows, weights: zeros.clone(), gradient: zeros, value: 0.0, separated: false };
     search.evaluate()?;
-    let steps = (WORK / (size.entries + size.columns as u64)).clamp(LEAST_STEPS, MOST_STEPS);
+    let most_steps = if objective.is_regularised() { MOST_STEPS } else { FREE_STEPS };
+    let steps = (WORK / (size.entries + size.columns as u64)).clamp(LEAST_STEPS, most_steps);
     if let Some(radius) = penalty.radius {
         // On the ball's edge the loss's gradient is balanced by the ridge, which gives the next ridge to try.
         for _ in 0..20 {
@@ -123,10 +138,17 @@ pub(super) fn fit<R: Rows>(objective: &Objective, rows: &mut R, size: Size) -> R
     drop(diagonal);
     let separable = search.separated && !objective.is_regularised();
     let upper = if separable { 0.0 } else { search.total(penalty.ridge) };
-    let tangent =
-        search.value - dot(&search.gradient, &search.weights) + linear_floor(norm(&search.gradient), penalty);
     let Search { mut weights, .. } = search;
+    let mut lower = 0.0;
+    if objective.is_regularised() {
+        let mut tangents = Tangents::default();
+        rows.scan(&mut |row, target| {
+            let slope = loss.derivatives(apply(&weights, row), target).0;
+            tangents.add(&loss, row.iter().copied(), target, 1.0, slope);
+        })?;
+        lower = tangents.lower_bound(size.rows, penalty).min(upper);
+    }
     let intercept = weights.pop().unwrap_or(0.0);
     let weights = (0..).zip(weights).filter(|&(_, weight)| weight != 0.0).collect();
-    Ok(Fit { intercept, weights, lower: tangent.clamp(0.0, upper), upper, separable })
+    Ok(Fit { intercept, weights, lower, upper, separable, unresolved: None })
 }

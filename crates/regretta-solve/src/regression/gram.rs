@@ -1,0 +1,201 @@
+//! The sums of products of columns, with no rounding at all.
+//!
+//! Rows are held back in blocks. Each column of a block is cut into slices of integers that share a power of two,
+//! so that a product costs one machine multiplication, and only a whole block's sum touches a long number.
+
+use std::cmp::Reverse;
+
+use regretta::models::Slots;
+use serde::{Deserialize, Serialize};
+
+use super::Term;
+use super::dyadic::{Dyadic, decompose};
+
+/// `BLOCK_ROWS` products of two integers of `SLICE_BITS` bits add up to less than 2^127.
+const BLOCK_ROWS: usize = 1024;
+const SLICE_BITS: i32 = 58;
+
+/// The exact Gram matrix of the columns and the target.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(into = "Stored", try_from = "Stored")]
+pub(super) struct Gram {
+    rows: u64,
+    /// The lower triangle. The target comes first, so that columns can be added at the end.
+    sums: Vec<Vec<Dyadic>>,
+    /// For the target and each column, the terms of the open block with their places in it.
+    block: Vec<Vec<(usize, f64)>>,
+}
+
+/// A part of one column of a block.
+struct Slice {
+    column: usize,
+    exponent: i32,
+    entries: Vec<(usize, i64)>,
+}
+
+impl Slice {
+    /// Takes the leading bits out of the terms, from one term a row at most.
+    fn cut(column: usize, terms: &mut Vec<(usize, f64)>) -> Self {
+        let largest = terms.iter().map(|(_, value)| value.abs().to_bits()).max().unwrap_or(0);
+        let exponent = (decompose(f64::from_bits(largest)).1 + 53 - SLICE_BITS).max(-1074);
+        let unit = libm::scalbn(1.0, exponent);
+        let mut entries: Vec<(usize, i64)> = Vec::with_capacity(terms.len());
+        terms.retain_mut(|(place, value)| {
+            let integer = (*value / unit) as i64;
+            if integer != 0 && entries.last().is_none_or(|(last, _)| last != place) {
+                entries.push((*place, integer));
+                *value -= integer as f64 * unit;
+            }
+            *value != 0.0
+        });
+        Self { column, exponent, entries }
+    }
+}
+
+impl Gram {
+    /// Adds a row. Terms of the same column add up.
+    #[inline]
+    pub(super) fn add(&mut self, terms: impl Iterator<Item = Term>, target: f64) {
+        let place = self.rows as usize % BLOCK_ROWS;
+        let mut hold = |index: usize, value: f64| {
+            if value != 0.0 {
+                if index >= self.block.len() {
+                    self.block.resize(index + 1, Vec::new());
+                }
+                self.block[index].push((place, value));
+            }
+        };
+        hold(0, target);
+        terms.for_each(|(column, value)| hold(column + 1, value));
+        self.rows += 1;
+        if place + 1 == BLOCK_ROWS {
+            self.close_block();
+        }
+    }
+
+    fn grow(&mut self, size: usize) {
+        self.sums.extend((self.sums.len()..size).map(|index| vec![Dyadic::default(); index + 1]));
+    }
+
+    fn close_block(&mut self) {
+        self.grow(self.block.len());
+        let mut slices = Vec::new();
+        for (column, terms) in self.block.iter_mut().enumerate() {
+            while !terms.is_empty() {
+                slices.push(Slice::cut(column, terms));
+            }
+        }
+        // The shorter of two slices is the one that is walked.
+        slices.sort_by_key(|slice| Reverse(slice.entries.len()));
+        let mut dense = [0_i64; BLOCK_ROWS];
+        for (index, long) in slices.iter().enumerate() {
+            long.entries.iter().for_each(|&(place, integer)| dense[place] = integer);
+            for (offset, short) in slices[index..].iter().enumerate() {
+                let product = |&(place, integer): &(usize, i64)| {
+                    i128::from(integer) * i128::from(dense[place % BLOCK_ROWS])
+                };
+                let sum: i128 = short.entries.iter().map(product).sum();
+                if sum != 0 {
+                    // The square of a column has the product of two different slices twice.
+                    let doublings = i32::from(offset > 0 && short.column == long.column);
+                    self.sums[long.column.max(short.column)][long.column.min(short.column)] +=
+                        &Dyadic::new(sum, long.exponent + short.exponent + doublings);
+                }
+            }
+            long.entries.iter().for_each(|&(place, _)| dense[place] = 0);
+        }
+    }
+
+    /// The sums so far, for at least this many columns.
+    pub(super) fn finish(mut self, columns: usize) -> Products {
+        self.close_block();
+        self.grow(columns + 1);
+        Products { rank_limit: self.rows, sums: self.sums }
+    }
+}
+
+/// A finished [`Gram`] matrix. The target is the column after the last.
+#[derive(Clone)]
+pub(super) struct Products {
+    /// The number of rows, which no rank exceeds.
+    pub(super) rank_limit: u64,
+    sums: Vec<Vec<Dyadic>>,
+}
+
+impl Products {
+    pub(super) fn columns(&self) -> usize {
+        self.sums.len() - 1
+    }
+
+    pub(super) fn get(&self, first: usize, second: usize) -> &Dyadic {
+        let [first, second] = [first, second].map(|column| (column + 1) % self.sums.len());
+        &self.sums[first.max(second)][first.min(second)]
+    }
+
+    /// Adds `ridge |weights|^2` to the sum of squares.
+    pub(super) fn with_ridge(&self, ridge: f64) -> Self {
+        let mut shrunk = self.clone();
+        if ridge > 0.0 {
+            shrunk.rank_limit += self.columns() as u64;
+            (1..self.sums.len()).for_each(|index| shrunk.sums[index][index] += &ridge.into());
+        }
+        shrunk
+    }
+
+    /// Whether the last of these columns is exactly a combination of the others, by Bareiss's elimination.
+    pub(super) fn is_last_dependent(&self, columns: &[usize]) -> bool {
+        let row = |last: usize| {
+            columns[..=last].iter().map(|&column| self.get(columns[last], column).clone()).collect()
+        };
+        let mut minors: Vec<Vec<Dyadic>> = (0..columns.len()).map(row).collect();
+        let mut divisor = Dyadic::from(1.0);
+        for step in 0..columns.len() {
+            let pivot = minors[step][step].clone();
+            if pivot.is_zero() {
+                return step + 1 == columns.len();
+            }
+            for row in step + 1..columns.len() {
+                for column in step + 1..=row {
+                    let mut minor = (&minors[row][step] * &minors[column][step]).negated();
+                    minor += &(&minors[row][column] * &pivot);
+                    minors[row][column] = minor.divided_by(&divisor);
+                }
+            }
+            divisor = pivot;
+        }
+        false
+    }
+}
+
+/// The entries that are not 0. The sums are exact, so closing a block early changes no later result.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    rows: u64,
+    sums: Vec<(usize, usize, Dyadic)>,
+}
+
+impl From<Gram> for Stored {
+    fn from(mut gram: Gram) -> Self {
+        gram.close_block();
+        let entries = gram.sums.into_iter().enumerate().flat_map(|(row, sums)| {
+            sums.into_iter().enumerate().map(move |(column, sum)| (row, column, sum))
+        });
+        Self { rows: gram.rows, sums: entries.filter(|(_, _, sum)| !sum.is_zero()).collect() }
+    }
+}
+
+impl TryFrom<Stored> for Gram {
+    type Error = &'static str;
+
+    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
+        let mut gram = Self { rows: stored.rows, ..Self::default() };
+        for (row, column, sum) in stored.sums {
+            if column > row || row > Slots::NARROW + 1 {
+                return Err("a sum of products is out of place");
+            }
+            gram.grow(row + 1);
+            gram.sums[row][column] = sum;
+        }
+        Ok(gram)
+    }
+}
