@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Feature, Loss, Objective, Table};
+use super::{Feature, Objective, Table};
 use crate::learners::Step;
 
 /// Rounding builds up in the running norm, so it is measured afresh this often.
@@ -59,11 +59,12 @@ impl Descent {
             + self.scale * row.iter().map(|&(index, value)| self.unscaled.get(index) * value).sum::<f64>()
     }
 
-    pub(super) fn learn(&mut self, objective: &Objective, row: &[Feature], target: f64) -> f64 {
-        let (prediction, ridge) = (self.predict(row), objective.ridge);
-        let slope = objective.loss.derivatives(prediction, target).0;
+    pub(super) fn learn(&mut self, objective: &Objective, row: &[Feature], target: f64, weight: f64) {
+        let prediction = self.predict(row);
+        let ridge = objective.ridge;
+        let slope = weight * objective.loss.derivatives(prediction, target).0;
         self.rounds += 1;
-        self.idle_loss += objective.loss.value(0.0, target);
+        self.idle_loss += weight * objective.loss.value(0.0, target);
         let implied = || (2.0 * self.idle_loss / (ridge * self.rounds as f64)).sqrt();
         let radius = objective.radius.unwrap_or_else(implied);
         let row_square = 1.0 + row.iter().map(|(_, value)| value * value).sum::<f64>();
@@ -72,7 +73,10 @@ impl Descent {
         self.energy = (self.energy + gradient_square.max(0.0)).min(1e300);
         let size = match self.reach {
             None => self.step.size(self.rounds, 2.0 * radius, self.energy),
-            Some(reach) => self.cautious_step(reach, objective.loss, slope, row_square),
+            Some(reach) => {
+                let curvature = weight * objective.loss.largest_curvature();
+                self.cautious_step(reach, curvature, slope, row_square)
+            }
         };
         // Shorter steps only where the ridge would overshoot 0, or the square of the weights overflow.
         let size = size.min(1.0 / ridge);
@@ -92,13 +96,12 @@ impl Descent {
         if self.rounds.is_multiple_of(REFRESH) {
             self.absorb_scale();
         }
-        prediction
     }
 
     /// The radius says little of how large good weights are, and steps made for it would be far too long. This one
     /// is made for the weights seen so far, and never overshoots the row's target.
-    fn cautious_step(&mut self, reach: f64, loss: Loss, slope: f64, row_square: f64) -> f64 {
-        let longest = 1.0 / (loss.derivatives(0.0, 0.0).1 * row_square);
+    fn cautious_step(&mut self, reach: f64, curvature: f64, slope: f64, row_square: f64) -> f64 {
+        let longest = 1.0 / (curvature * row_square);
         let reach = reach.max(self.squared_norm().sqrt()).max(longest * slope.abs() * row_square.sqrt());
         self.reach = Some(reach);
         self.step.size(self.rounds, reach, self.energy).min(longest)

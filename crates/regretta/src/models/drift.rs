@@ -1,204 +1,277 @@
-//! What stands between the filter and a prediction: a fence against wild extrapolation, and corrections
-//! that follow drift.
+//! Corrections that follow drift.
 //!
-//! The filter weighs all rows alike, so it lags a stream that moves. Each tracker learns the filter's recent
-//! errors at a constant rate, and counts as far as it has lately predicted well.
+//! The filter weighs all rows alike, so it lags a stream that moves. Each tracker learns the filter's recent errors by
+//! normalised least mean squares at a constant rate. Exponential weights mix them by what they would have served.
+
+use std::borrow::{Borrow, BorrowMut};
 
 use serde::{Deserialize, Serialize};
 
-use super::filter::{Filter, View};
-use super::{Feature, Loss};
+use super::filter::{Estimate, Filter};
+use super::likelihood::{TargetKind, label_probability};
+use super::target_range::TargetRange;
+use super::{ExponentialWeights, Feature, Loss};
 use crate::numerics::vector::{add_scaled, dot};
 
-/// The rate of each tracker, and whether it moves the weights as well as the level. The first does nothing.
-const SQUARED: &[(f64, bool)] =
-    &[(0.0, false), (0.02, false), (0.15, false), (0.9, false), (0.1, true), (0.7, true)];
-/// A label says much less than a number, so these are fewer and slower.
-const LOGISTIC: &[(f64, bool)] = &[(0.0, false), (0.3, true)];
-/// The most log-odds that a tracker adds, or an outlying row would turn even a little trust into a large error.
+/// The most trackers of a model.
+const TRACKERS: usize = 8;
+/// The most log-odds that a tracker adds, or an outlying row would turn even a small weight into a large error.
 const LARGEST_SHIFT: f64 = 6.0;
-/// The least share of the trust that a tracker keeps, so that it can win it back within a few rounds. Keeping it
-/// costs about that share in every round, so on a long stream it falls to one over the rounds.
-const LEAST_TRUST: f64 = 1e-4;
+/// The weight that a tracker starts with: a stream is taken to be stationary until it shows otherwise.
+const FIRST_WEIGHT: f64 = 0.02;
+/// The least weight that a tracker keeps, so that it can take the lead within a few rounds. Keeping it costs about
+/// that share in every round, so on a long stream it falls to one over the rounds.
+const LEAST_WEIGHT: f64 = 1e-4;
+/// The weight of a row in the recent squared error: enough rows for a steady figure.
+const RECENT: f64 = 0.05;
+
+/// The rate of each tracker, and whether it moves the slopes as well as the level. The first corrects nothing.
+fn trackers_for(kind: TargetKind) -> &'static [(f64, bool)] {
+    match kind {
+        // Memories of about 50, 7 and 1 rows.
+        TargetKind::Number => {
+            &[(0.0, false), (0.02, false), (0.15, false), (0.9, false), (0.1, true), (0.7, true)]
+        }
+        // A label says much less than a number, and each tracker costs an exponential.
+        TargetKind::Label => &[(0.0, false), (0.3, true)],
+    }
+}
+
+/// The trackers that join at the first late target, when the latest errors no longer tell of the next.
+fn slow_trackers_for(kind: TargetKind) -> &'static [(f64, bool)] {
+    match kind {
+        TargetKind::Number => &[(0.03, true), (0.004, false)],
+        TargetKind::Label => &[(0.1, true), (0.02, true), (0.02, false)],
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Tracker {
     rate: f64,
-    trust: f64,
+    /// Its weight in the mixture.
+    #[serde(rename = "trust")]
+    share: f64,
     /// The correction's weights on centred columns: the level alone, or the whole block.
     weights: Vec<f64>,
     moves_slopes: bool,
 }
 
-/// The targets' range, widened as far as the filter has lately beaten their mean.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Fence {
-    lowest: f64,
-    highest: f64,
-    mean: f64,
-    mean_error: f64,
-    filter_error: f64,
+impl Borrow<f64> for Tracker {
+    fn borrow(&self) -> &f64 {
+        &self.share
+    }
 }
 
-impl Fence {
-    fn hold(&self, prediction: f64) -> f64 {
-        if (self.lowest..=self.highest).contains(&prediction) {
-            return prediction;
-        }
-        let skill = (self.mean_error / self.filter_error.max(f64::MIN_POSITIVE)).clamp(0.25, 1e12).sqrt();
-        let margin = (self.highest - self.lowest) * skill;
-        prediction.max(self.lowest - margin).min(self.highest + margin)
+impl BorrowMut<f64> for Tracker {
+    fn borrow_mut(&mut self) -> &mut f64 {
+        &mut self.share
     }
+}
 
-    fn learn(&mut self, round: u64, prediction: f64, target: f64) {
-        if round == 1 {
-            (self.lowest, self.highest, self.mean) = (target, target, target);
-            return;
-        }
-        self.mean_error += 0.2 * (Loss::Squared.value(self.mean, target) - self.mean_error);
-        self.filter_error += 0.2 * (Loss::Squared.value(prediction, target) - self.filter_error);
-        self.mean += (target - self.mean) / round as f64;
-        (self.lowest, self.highest) = (self.lowest.min(target), self.highest.max(target));
-    }
+/// What the trackers would have served for a row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Candidates {
+    /// The rows learnt by then.
+    round: u64,
+    /// The target that each expects. One that has yet to join corrects nothing.
+    pub(super) expected: [f64; TRACKERS],
+    /// The mean of those under the trackers' weights.
+    pub(super) mixed: f64,
+}
+
+/// The work on the row last predicted.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scratch {
+    estimate: Estimate,
+    centred: Vec<f64>,
+    direction: Vec<f64>,
+    /// The filter's prediction, before and after the limits of the target's range.
+    unlimited: f64,
+    limited: f64,
+    pub(super) candidates: Candidates,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Drift {
     loss: Loss,
-    fence: Fence,
+    #[serde(rename = "fence")]
+    pub(super) range: TargetRange,
     trackers: Vec<Tracker>,
     /// The recent and the long-run mean squared error. The larger is what the trackers' errors are judged against,
     /// or the calm between rare events would favour a tracker that then overreacts to each.
     noise: [f64; 2],
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Scratch {
-    view: View,
-    centred: Vec<f64>,
-    direction: Vec<f64>,
-    base: f64,
-    /// The target that each tracker expects.
-    expected: [f64; SQUARED.len()],
-}
-
-/// Scratch space is no part of the state.
-impl PartialEq for Scratch {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
+    /// The recent mean of the rows learnt between a forecast and its target.
+    #[serde(default)]
+    delay: f64,
 }
 
 impl Drift {
     pub(super) fn new(loss: Loss, follows: bool) -> Self {
-        let all = if loss == Loss::Squared { SQUARED } else { LOGISTIC };
-        let rates = if follows { all } else { &all[..1] };
-        let tracker = |&(rate, moves_slopes): &(f64, bool)| {
-            let trust = if rate == 0.0 { 1.0 - 0.02 * (rates.len() - 1) as f64 } else { 0.02 };
-            Tracker { rate, trust, weights: Vec::new(), moves_slopes }
-        };
-        let trackers = rates.iter().map(tracker).collect();
-        Self { loss, fence: Fence::default(), trackers, noise: [0.0; 2] }
-    }
-
-    #[inline]
-    fn fenced(&self, prediction: f64) -> f64 {
-        if self.loss == Loss::Squared { self.fence.hold(prediction) } else { prediction }
-    }
-
-    #[inline(always)]
-    fn look(&self, filter: &Filter, row: &[Feature], scratch: &mut Scratch) -> f64 {
-        let unfenced = filter.look(row, &mut scratch.view);
-        scratch.base = self.fenced(unfenced);
-        scratch.centred.clear();
-        scratch
-            .centred
-            .extend(scratch.view.dense.iter().zip(&filter.moments.means).map(|(value, mean)| value - mean));
-        let mut prediction = scratch.base;
-        scratch.expected[0] = self.fenced(scratch.view.expected);
-        for (expected, tracker) in scratch.expected[1..].iter_mut().zip(&self.trackers[1..]) {
-            let mut correction = dot(&tracker.weights, &scratch.centred);
-            if self.loss == Loss::Logistic {
-                correction = correction.clamp(-LARGEST_SHIFT, LARGEST_SHIFT);
-            }
-            prediction += tracker.trust * correction;
-            *expected = self.loss.expectation(scratch.base + correction);
+        let none = Tracker { rate: 0.0, share: 1.0, weights: Vec::new(), moves_slopes: false };
+        let mut drift =
+            Self { loss, range: TargetRange::default(), trackers: vec![none], noise: [0.0; 2], delay: 0.0 };
+        if follows {
+            drift.add_trackers(&trackers_for(loss.target_kind())[1..]);
         }
-        // On a row beyond the fence the corrections are as wild as the filter.
-        if scratch.base == unfenced { self.fenced(prediction) } else { scratch.base }
+        drift
     }
 
-    pub(super) fn predict(&self, filter: &Filter, row: &[Feature]) -> f64 {
-        self.look(filter, row, &mut Scratch::default())
+    fn add_trackers(&mut self, added: &[(f64, bool)]) {
+        for tracker in &mut self.trackers {
+            tracker.share *= 1.0 - FIRST_WEIGHT * added.len() as f64;
+        }
+        for &(rate, moves_slopes) in added {
+            self.trackers.push(Tracker { rate, share: FIRST_WEIGHT, weights: Vec::new(), moves_slopes });
+        }
     }
 
+    /// Whether it corrects the filter at all.
+    pub(super) fn follows(&self) -> bool {
+        self.trackers.len() > 1
+    }
+
+    /// Fills `scratch`, and returns the filter's prediction with the mean correction.
+    #[inline(always)]
+    pub(super) fn predict(&self, filter: &Filter, row: &[Feature], scratch: &mut Scratch) -> f64 {
+        let Scratch { estimate, centred, candidates, .. } = scratch;
+        let kind = self.loss.target_kind();
+        let limit = |prediction| match kind {
+            TargetKind::Number => self.range.keep_sign(self.range.limit(prediction)),
+            TargetKind::Label => prediction,
+        };
+        let unlimited = filter.estimate(row, estimate);
+        let (limited, largest_shift) = match kind {
+            TargetKind::Number => {
+                let limited = self.range.limit(unlimited);
+                // On a row beyond the limits the corrections are as wild as the filter.
+                (limited, if limited == unlimited { f64::INFINITY } else { 0.0 })
+            }
+            TargetKind::Label => (unlimited, LARGEST_SHIFT),
+        };
+        centred.clear();
+        centred.extend(estimate.dense.iter().zip(&filter.moments.means).map(|(value, mean)| value - mean));
+        let uncorrected = limit(estimate.expected);
+        *candidates =
+            Candidates { round: filter.rounds(), expected: [uncorrected; TRACKERS], mixed: uncorrected };
+        let mut prediction = limited;
+        for (expected, tracker) in candidates.expected[1..].iter_mut().zip(&self.trackers[1..]) {
+            let correction = dot(&tracker.weights, centred).max(-largest_shift).min(largest_shift);
+            prediction += tracker.share * correction;
+            *expected = self.loss.expectation(limit(limited + correction));
+            candidates.mixed += tracker.share * (*expected - uncorrected);
+        }
+        candidates.mixed = self.loss.interior(limit(candidates.mixed));
+        scratch.unlimited = unlimited;
+        scratch.limited = limited;
+        limit(prediction)
+    }
+
+    /// Learns the target of the row just predicted, which was `served` then or earlier. Returns whether it left the
+    /// target out as an outlier.
+    #[inline]
     pub(super) fn learn(
         &mut self,
         filter: &mut Filter,
         row: &[Feature],
-        target: f64,
+        (target, weight): (f64, f64),
+        served: &Candidates,
         scratch: &mut Scratch,
-    ) -> f64 {
-        let prediction = self.look(filter, row, scratch);
-        filter.meet(row, &mut scratch.view);
-        filter.learn(&mut scratch.view, target);
-        if self.loss == Loss::Squared {
-            self.fence.learn(filter.rounds(), scratch.base, target);
-        }
-        if filter.rounds() > 1 && self.trackers.len() > 1 {
-            if self.loss == Loss::Squared {
-                let (error, share) = (self.loss.value(prediction, target), 2.0 / filter.rounds() as f64);
-                self.noise[0] += (error - self.noise[0]) * share.max(0.05);
-                self.noise[1] += (error - self.noise[1]) * share;
+    ) -> bool {
+        let delay = filter.rounds().saturating_sub(served.round);
+        match self.loss.target_kind() {
+            TargetKind::Number => {
+                let leverage = scratch.estimate.variance();
+                if self.range.rejects(filter.rounds(), scratch.unlimited, leverage, target) {
+                    return true;
+                }
+                self.range.learn(filter.rounds() + 1, scratch.limited, target);
             }
-            self.track(filter, scratch, target);
+            TargetKind::Label => {}
         }
-        if filter.shed() {
+        filter.observe_features(row, &mut scratch.estimate);
+        filter.learn(&mut scratch.estimate, target, weight);
+        if filter.rounds() > 1 && self.follows() {
+            self.note_delay(delay);
+            // A heavy row is still one moment of the stream, so it moves the trackers no more than another.
+            let weight = weight.min(1.0);
+            self.reweigh(filter.rounds(), served, target, weight);
+            self.track(filter, scratch, target, weight);
+        }
+        if filter.evict_sparse_columns() {
             self.trackers.iter_mut().for_each(|tracker| tracker.weights.truncate(1));
         }
-        prediction
+        false
     }
 
-    /// A normalised gradient step for each tracker, and Bayes' rule for the trust in it.
     #[inline]
-    fn track(&mut self, filter: &Filter, scratch: &mut Scratch, target: f64) {
-        let Scratch { centred, direction, expected, .. } = scratch;
+    fn note_delay(&mut self, delay: u64) {
+        if delay == 0 && self.delay == 0.0 {
+            return;
+        }
+        let kind = self.loss.target_kind();
+        if self.trackers.len() == trackers_for(kind).len() {
+            self.add_trackers(slow_trackers_for(kind));
+        }
+        self.delay += RECENT * (delay as f64 - self.delay);
+    }
+
+    /// Bayes' rule for the trackers' weights, on what they served.
+    #[inline]
+    fn reweigh(&mut self, rounds: u64, served: &Candidates, target: f64, weight: f64) {
+        let mut likelihoods = served.expected;
+        let likelihoods = &mut likelihoods[..self.trackers.len().min(TRACKERS)];
+        match self.loss.target_kind() {
+            TargetKind::Number => {
+                let error = Loss::Squared.value(served.mixed, target);
+                let long_run = 2.0 / rounds as f64;
+                self.noise[0] += (error - self.noise[0]) * long_run.max(RECENT);
+                self.noise[1] += (error - self.noise[1]) * long_run;
+                let precision = 1.0 / (4.0 * self.noise[0].max(self.noise[1])).max(1e-300);
+                for value in likelihoods.iter_mut() {
+                    // Student's t with 3 degrees of freedom, so that one large error cannot overturn the weights.
+                    let spread = (1.0 + Loss::Squared.value(*value, target) * precision).min(1e100);
+                    *value = 1.0 / (spread * spread);
+                }
+            }
+            TargetKind::Label => {
+                likelihoods
+                    .iter_mut()
+                    .for_each(|value| *value = label_probability(*value, target).max(1e-12));
+            }
+        }
+        // Rows in flight together share their errors, so together they count as about two.
+        let rate = weight / (1.0 + self.delay / 2.0);
+        if rate < 1.0 {
+            let mean: f64 =
+                self.trackers.iter().zip(&*likelihoods).map(|(tracker, value)| tracker.share * value).sum();
+            likelihoods.iter_mut().for_each(|value| *value = mean + rate * (*value - mean));
+        }
+        let floor = LEAST_WEIGHT.min(1.0 / rounds as f64);
+        ExponentialWeights::with_floor(floor).update(&mut self.trackers, likelihoods);
+    }
+
+    /// A normalised gradient step for each tracker, on the error that it makes now. A step on an older error would
+    /// repeat the steps taken since, and overshoot.
+    #[inline]
+    fn track(&mut self, filter: &Filter, scratch: &mut Scratch, target: f64, weight: f64) {
+        let Scratch { centred, direction, candidates, .. } = scratch;
         direction.clear();
         let scaled = |(value, &prior): (&f64, &f64)| value / if prior > 0.0 { prior } else { f64::INFINITY };
         direction.extend(centred.iter().zip(&filter.moments.priors).map(scaled));
         direction[0] = 1.0;
         let length = dot(direction, centred);
-        let mut total = 0.0;
-        for (tracker, expected) in self.trackers.iter_mut().zip(&*expected) {
-            let error = target - expected;
-            // Student's t for numbers, so that one outlier cannot overturn the trust.
-            let likelihood = match self.loss {
-                Loss::Squared => {
-                    1.0 / (1.0 + error * error / (4.0 * self.noise[0].max(self.noise[1])).max(1e-300))
-                        .min(1e100)
-                }
-                Loss::Logistic => (1.0 - error.abs()).max(1e-12),
-            };
-            tracker.trust *= if self.loss == Loss::Squared { likelihood * likelihood } else { likelihood };
-            total += tracker.trust;
+        for (tracker, expected) in self.trackers[1..].iter_mut().zip(&candidates.expected[1..]) {
             let (width, length) = if tracker.moves_slopes { (direction.len(), length) } else { (1, 1.0) };
-            if tracker.rate > 0.0 {
-                tracker.weights.resize(width, 0.0);
-                add_scaled(&mut tracker.weights, tracker.rate * error / length, direction);
-            }
-        }
-        let least = LEAST_TRUST.min(1.0 / filter.rounds() as f64);
-        let kept = (1.0 - least * self.trackers.len() as f64) / total;
-        for tracker in &mut self.trackers {
-            tracker.trust = tracker.trust * kept + least;
+            tracker.weights.resize(width, 0.0);
+            add_scaled(&mut tracker.weights, weight * tracker.rate * (target - expected) / length, direction);
         }
     }
 
     pub(super) fn weights(&self, filter: &Filter) -> (f64, Vec<Feature>) {
         let mut block = filter.block.weights();
         for tracker in &self.trackers {
-            add_scaled(&mut block, tracker.trust, &tracker.weights);
-            block[0] -= tracker.trust * dot(&tracker.weights, &filter.moments.means);
+            add_scaled(&mut block, tracker.share, &tracker.weights);
+            block[0] -= tracker.share * dot(&tracker.weights, &filter.moments.means);
         }
         filter.weights(&block)
     }

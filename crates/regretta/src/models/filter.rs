@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::likelihood::{Margin, Update};
 use super::moments::{Moments, NEGLIGIBLE};
 use super::{Feature, Loss, Slots, Table};
 use crate::numerics::LeastSquares;
@@ -34,7 +35,7 @@ impl Belief {
 
 /// A row as the filter sees it.
 #[derive(Clone, Debug, Default)]
-pub(super) struct View {
+pub(super) struct Estimate {
     pub(super) dense: Vec<f64>,
     work: Vec<f64>,
     rest: Vec<Feature>,
@@ -46,6 +47,21 @@ pub(super) struct View {
     moderation: f64,
     /// The target that the prediction expects.
     pub(super) expected: f64,
+}
+
+impl Estimate {
+    fn margin(&self) -> Margin {
+        Margin {
+            mean: self.mean,
+            variance: self.variance,
+            moderation: self.moderation,
+            expected: self.expected,
+        }
+    }
+
+    pub(super) fn variance(&self) -> f64 {
+        self.variance
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,8 +83,8 @@ pub(super) struct Filter {
 impl Filter {
     pub(super) fn new(loss: Loss, shifted: bool) -> Self {
         let mut block = LeastSquares::new(1);
-        if loss == Loss::Logistic {
-            block.shrink(0, 1.0 / PRIOR_VARIANCE);
+        if let Some(precision) = loss.intercept_precision() {
+            block.shrink(0, precision);
         }
         let (slots, mut moments) = (Slots::new(shifted), Moments::default());
         moments.grow(1);
@@ -91,20 +107,17 @@ impl Filter {
 
     /// Fills `view`, and returns the prediction.
     #[inline]
-    pub(super) fn look(&self, row: &[Feature], view: &mut View) -> f64 {
+    pub(super) fn estimate(&self, row: &[Feature], view: &mut Estimate) -> f64 {
         view.rest.clear();
         self.slots.spread(row, &mut view.dense, |feature| view.rest.push(feature));
         self.forecast(view);
-        view.moderation = match self.loss {
-            Loss::Squared => 1.0,
-            Loss::Logistic => 1.0 / (1.0 + std::f64::consts::FRAC_PI_8 * view.variance).sqrt(),
-        };
+        view.moderation = self.loss.moderation(view.variance);
         view.expected = self.loss.expectation(view.mean * view.moderation);
         view.mean * view.moderation
     }
 
     #[inline]
-    fn forecast(&self, view: &mut View) {
+    fn forecast(&self, view: &mut Estimate) {
         view.work.clone_from(&view.dense);
         (view.block_mean, view.block_variance) = self.block.forecast(&mut view.work);
         let (mut mean, mut variance) = (view.block_mean + self.offset, view.block_variance);
@@ -122,9 +135,9 @@ impl Filter {
         (view.mean, view.variance) = (mean, variance);
     }
 
-    /// Takes in the features of the row that [`look`](Self::look) just saw, but not yet its target.
+    /// Takes in the features of the row that [`estimate`](Self::estimate) just saw, but not yet its target.
     #[inline]
-    pub(super) fn meet(&mut self, row: &[Feature], view: &mut View) {
+    pub(super) fn observe_features(&mut self, row: &[Feature], view: &mut Estimate) {
         let mut changed = !self.wide && (self.rounds == 0 || !view.rest.is_empty());
         if changed {
             self.wide = !self.slots.admit(row, Slots::NARROW, &mut view.dense);
@@ -143,37 +156,30 @@ impl Filter {
             }
         }
         if changed {
-            self.look(row, view);
+            self.estimate(row, view);
         }
     }
 
-    /// Learns the target of the row that [`meet`](Self::meet) just took in.
+    /// Learns the target of the row that [`observe_features`](Self::observe_features) just took in.
     #[inline]
-    pub(super) fn learn(&mut self, view: &mut View, target: f64) {
-        // The mean moves by `pull` covariances, and the covariance falls by `gain` squared covariances.
-        let (pull, gain) = match self.loss {
-            Loss::Squared => {
-                let gain = 1.0 / (1.0 + view.variance);
-                self.include(1.0 / (1.0 + (view.variance - view.block_variance)), view, target - view.mean);
-                ((target - view.mean) * gain, gain)
+    pub(super) fn learn(&mut self, view: &mut Estimate, target: f64, weight: f64) {
+        let Update { step, gain } = self.loss.update(&view.margin(), target, weight);
+        let Estimate { block_variance, variance, mean, .. } = *view;
+        if self.loss.is_gaussian() {
+            // To the block, the uncertainty of the other weights is more noise.
+            self.include(1.0 / (1.0 / weight + (variance - block_variance)), view, target - mean);
+        } else {
+            self.deferred += gain * block_variance / (1.0 - gain * block_variance).max(1e-12);
+            if self.deferred < NOTICEABLE {
+                self.block.nudge(step, &view.work);
+            } else {
+                // This row stands for them all: sampling rows by their leverage keeps every direction.
+                let precision = std::mem::take(&mut self.deferred) / block_variance;
+                self.include(precision, view, step * (1.0 / precision + block_variance));
             }
-            Loss::Logistic => {
-                let View { moderation, expected, block_variance, .. } = *view;
-                let pull = moderation * (target - expected);
-                let gain = moderation * moderation * (expected * (1.0 - expected)).max(1e-9);
-                self.deferred += gain * block_variance / (1.0 - gain * block_variance);
-                if self.deferred < NOTICEABLE {
-                    self.block.nudge(pull, &view.work);
-                } else {
-                    // This row stands for them all: sampling rows by their leverage keeps every direction.
-                    let weight = std::mem::take(&mut self.deferred) / block_variance;
-                    self.include(weight, view, pull * (1.0 / weight + block_variance));
-                }
-                (pull, gain)
-            }
-        };
-        // The first row only places the flat intercept, which would otherwise be counted twice.
-        let pull = if self.rounds == 1 && self.loss == Loss::Squared { 0.0 } else { pull };
+        }
+        // The first row only places a flat intercept, which would otherwise be counted twice.
+        let pull = if self.rounds == 1 && self.loss.intercept_precision().is_none() { 0.0 } else { step };
         for &(index, value) in &view.rest {
             let belief = self.rest.entry(index);
             let Belief(mean, variance, size) = belief.rescaled(value);
@@ -183,7 +189,7 @@ impl Filter {
         }
     }
 
-    fn include(&mut self, weight: f64, view: &mut View, error: f64) {
+    fn include(&mut self, weight: f64, view: &mut Estimate, error: f64) {
         view.work.clone_from(&view.dense);
         self.block.include(weight, &mut view.work, view.block_mean + error);
     }
@@ -191,7 +197,7 @@ impl Filter {
     /// Moves the features that are set in under half the rows out of an overflowed block, so that sparse rows
     /// stay cheap. Returns whether any went.
     #[inline]
-    pub(super) fn shed(&mut self) -> bool {
+    pub(super) fn evict_sparse_columns(&mut self) -> bool {
         let is_due = self.wide && (self.rounds.is_power_of_two() || self.rounds.is_multiple_of(1024));
         let stays = |&index: &usize| index == 0 || 2.0 * self.moments.present[index] > self.rounds as f64;
         if !is_due || (0..self.slots.columns()).all(|index| stays(&index)) {

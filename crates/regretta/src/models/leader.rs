@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::descent::Descent;
-use super::filter::{Filter, View};
+use super::filter::{Estimate, Filter};
 use super::{Feature, Loss, Objective, Slots};
 use crate::numerics::Penalty;
 use crate::numerics::vector::dot;
@@ -26,7 +26,7 @@ impl Leader {
         features <= Slots::NARROW
     }
 
-    pub(super) fn hand_over(&self) -> Descent {
+    pub(super) fn to_descent(&self) -> Descent {
         Descent::adaptive_from(self.weights())
     }
 
@@ -36,31 +36,22 @@ impl Leader {
         dot(&self.weights, &dense)
     }
 
-    pub(super) fn learn(&mut self, objective: &Objective, row: &[Feature], target: f64) -> f64 {
-        let mut view = View::default();
-        self.filter.look(row, &mut view);
-        let prediction = dot(&self.weights, &view.dense);
-        self.filter.meet(row, &mut view);
-        let (slope, curvature) = objective.loss.derivatives(prediction, target);
-        // The block is in units of a Gaussian's exponent: the loss itself, or twice the log-loss.
-        let (weight, aim, unit) = match objective.loss {
-            Loss::Squared => (1.0, target, 1.0),
-            Loss::Logistic => {
-                // A confident mistake has almost no curvature, and would throw the minimiser far.
-                let weight = curvature.max(slope.abs() / (2.0 + prediction.abs())).max(1e-12);
-                (weight, prediction - slope / weight, 2.0)
-            }
-        };
-        self.filter.block.include(weight, &mut view.dense, aim);
+    pub(super) fn learn(&mut self, objective: &Objective, row: &[Feature], target: f64, weight: f64) {
+        let mut estimate = Estimate::default();
+        self.filter.estimate(row, &mut estimate);
+        let prediction = dot(&self.weights, &estimate.dense);
+        self.filter.observe_features(row, &mut estimate);
+        let (curvature, minimiser) = objective.loss.quadratic_model(prediction, target);
+        self.filter.block.include(weight * curvature, &mut estimate.dense, minimiser);
         // A solve is cubic, so spacing them keeps the mean cost quadratic.
-        let (rounds, columns) = (self.filter.rounds(), self.filter.block.columns());
+        let rounds = self.filter.rounds();
+        let columns = self.filter.block.columns();
         self.weights.resize(columns, 0.0);
         if rounds.is_multiple_of((columns as u64 / 2).min(rounds / 8).max(1)) {
             let penalty = objective.penalty(rounds);
-            self.weights =
-                self.filter.block.solve(Penalty { ridge: unit * penalty.ridge, ..penalty }).weights;
+            let ridge = objective.loss.deviance_factor() * penalty.ridge;
+            self.weights = self.filter.block.solve(Penalty { ridge, ..penalty }).weights;
         }
-        prediction
     }
 
     pub(super) fn squared_norm(&self) -> f64 {

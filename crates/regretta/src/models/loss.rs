@@ -16,13 +16,15 @@ pub enum Loss {
 }
 
 impl Loss {
-    #[doc(hidden)]
+    /// Refuses a target that this loss cannot score.
     #[inline]
     pub fn check(self, target: f64) -> Result<f64, Error> {
-        if self == Self::Logistic && (target != 0.0) & (target != 1.0) {
-            return Err(Error::invalid("a logistic target", format!("must be 0 or 1, got {target}")));
+        match self {
+            Self::Logistic if (target != 0.0) & (target != 1.0) => {
+                Err(Error::invalid("a logistic target", format!("must be 0 or 1, got {target}")))
+            }
+            Self::Squared | Self::Logistic => check::number("target", target),
         }
-        check::number("target", target)
     }
 
     /// The loss.

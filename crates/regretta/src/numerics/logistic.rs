@@ -22,7 +22,7 @@ fn polynomial<const TERMS: usize>(mut terms: [f64; TERMS], mut x: f64) -> f64 {
 
 /// `exp(-|x|)`, but never below `exp(-708)`.
 #[inline(always)]
-fn decay(x: f64) -> f64 {
+pub(crate) fn decay(x: f64) -> f64 {
     /// Adding this rounds a small number to an integer, which is left in the low bits.
     const ROUNDER: f64 = (3_u64 << 51) as f64;
     /// `ln 2` in two parts, of which the first times an integer is exact.

@@ -1,0 +1,182 @@
+//! Mixes the linear model with the two baselines, so that it cannot lose much to either.
+//!
+//! The rule is exponential weights with a fixed share, at a temperature that rises with the mixability gap as in
+//! AdaHedge. `docs/proofs/baselines.md` proves the bound, in the names used here.
+
+use libm::log;
+use serde::{Deserialize, Serialize};
+
+use super::likelihood::{TargetKind, label_probability};
+use super::{ExponentialWeights, Forecast, Loss};
+use crate::Guarantee;
+use crate::Status::Enforced;
+use crate::numerics::logistic::decay;
+
+pub(super) const NAME: &str = "baselines";
+pub(super) const COMPARATOR: &str = "the better of the running mean and the previous target";
+
+/// The linear model, the running mean and the previous target.
+const EXPERTS: usize = 3;
+/// A baseline's weight before any row. The floor falls from here with the square of the rounds, so that the weight
+/// shared out over a whole stream is finite.
+const FIRST_FLOOR: f64 = 0.1;
+/// Bounds the sum over all rounds of `-ln(1 - EXPERTS x floor)`.
+const SHARING_COST: f64 = 0.21;
+/// The largest gap for a given temperature. It balances the two terms of the bound, in which the temperature has a
+/// factor of about 10.
+const GAP_PER_TEMPERATURE: f64 = 8.0;
+/// A likelihood of `exp(-100)` already puts an expert on the floor, and smaller ones could underflow.
+const LARGEST_EXPONENT: f64 = 100.0;
+/// Bounds the rounding error of a round, as a share of the magnitudes in it. The proof needs 2^-46.
+const ROUNDING: f64 = 1e-12;
+
+/// The expected targets of one round.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Mixed {
+    pub(super) experts: [f64; EXPERTS],
+    pub(super) expected: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct BaselineMixture {
+    weights: [f64; EXPERTS],
+    /// The rows that the model had learnt before the mixture began.
+    earlier_rounds: u64,
+    rounds: u64,
+    /// One over the learning rate. It never falls.
+    temperature: f64,
+    /// The total mixability gap: the loss served, minus the mix loss.
+    gap: f64,
+    /// The regret that the weights were not shown, on outliers and on rows served before the mixture began.
+    unmixed_regret: f64,
+    /// The total size of the numbers that were rounded.
+    magnitude: f64,
+}
+
+fn floor(rounds: u64) -> f64 {
+    let next = rounds as f64 + 1.0;
+    FIRST_FLOOR / (next * next)
+}
+
+/// At least `ln(x)`, and cheap in the usual case that `x` is nearly 1.
+#[inline]
+fn log_from_above(x: f64) -> f64 {
+    if (x - 1.0).abs() < 1e-3 { x - 1.0 } else { log(x) }
+}
+
+impl BaselineMixture {
+    pub(super) fn new(loss: Loss, earlier_rounds: u64) -> Self {
+        let floor = floor(earlier_rounds);
+        let temperature = match loss.target_kind() {
+            // Numbers have no known unit, so the rows alone set the temperature.
+            TargetKind::Number => 1e-200,
+            // Bayes' rule, which has no gap while labels come on time.
+            TargetKind::Label => 1.0,
+        };
+        Self {
+            weights: [1.0 - 2.0 * floor, floor, floor],
+            earlier_rounds,
+            rounds: 0,
+            temperature,
+            gap: 0.0,
+            unmixed_regret: 0.0,
+            magnitude: 0.0,
+        }
+    }
+
+    pub(super) fn weights(&self) -> [f64; EXPERTS] {
+        self.weights
+    }
+
+    /// Mixes what the experts expect.
+    #[inline]
+    pub(super) fn mix(&self, loss: Loss, experts: [f64; EXPERTS]) -> Mixed {
+        let [model, mean, previous] = experts;
+        let expected = model + self.weights[1] * (mean - model) + self.weights[2] * (previous - model);
+        // Rounding must not take it below them all, and so below 0.
+        let lowest = model.min(mean).min(previous);
+        Mixed { experts, expected: loss.interior(expected.max(lowest)) }
+    }
+
+    #[inline]
+    pub(super) fn learn(&mut self, forecast: &Forecast, target: f64, weight: f64, is_outlier: bool) {
+        self.rounds += 1;
+        let loss = forecast.loss;
+        let Some(mixed) = forecast.mixed.as_ref().filter(|_| !is_outlier) else {
+            let served = loss.value(forecast.prediction, target);
+            let [mean, previous] = forecast.baseline_losses(target);
+            self.add_unmixed(loss, weight, served, mean.min(previous));
+            return;
+        };
+        for (&expert, baseline) in mixed.experts[1..].iter().zip(forecast.baselines) {
+            if expert != baseline {
+                self.add_unmixed(
+                    loss,
+                    weight,
+                    loss.of_expectation(expert, target),
+                    loss.of_expectation(baseline, target),
+                );
+            }
+        }
+        let rule = ExponentialWeights::with_floor(floor(self.earlier_rounds + self.rounds));
+        match loss.target_kind() {
+            // The likelihoods are then the probabilities themselves, which spares every log and exp.
+            TargetKind::Label if weight == 1.0 && self.temperature == 1.0 => {
+                let likelihoods = mixed.experts.map(|expected| label_probability(expected, target));
+                let evidence = rule.update(&mut self.weights, &likelihoods);
+                self.gap += log_from_above(evidence / label_probability(mixed.expected, target));
+            }
+            TargetKind::Label | TargetKind::Number => self.learn_tempered(rule, loss, mixed, target, weight),
+        }
+        self.magnitude += LARGEST_EXPONENT * self.temperature + self.gap.abs();
+        self.temperature = self.temperature.max(self.gap / GAP_PER_TEMPERATURE);
+    }
+
+    fn learn_tempered(
+        &mut self,
+        rule: ExponentialWeights,
+        loss: Loss,
+        mixed: &Mixed,
+        target: f64,
+        weight: f64,
+    ) {
+        let served = weight * loss.of_expectation(mixed.expected, target);
+        let losses = mixed.experts.map(|expected| weight * loss.of_expectation(expected, target));
+        let least = losses.into_iter().fold(f64::INFINITY, f64::min);
+        // No single row may multiply a weight by more than about e.
+        self.temperature = self.temperature.max(served - least);
+        let likelihoods = losses.map(|loss| decay(((loss - least) / self.temperature).min(LARGEST_EXPONENT)));
+        let evidence = rule.update(&mut self.weights, &likelihoods);
+        self.gap += served - least + self.temperature * log_from_above(evidence);
+        self.magnitude += served + least + weight * loss.rounding_unit();
+    }
+
+    #[cold]
+    fn add_unmixed(&mut self, loss: Loss, weight: f64, paid: f64, baseline: f64) {
+        self.unmixed_regret += weight * (paid - baseline).max(0.0);
+        self.magnitude += weight * (paid + loss.rounding_unit()) + self.unmixed_regret;
+    }
+
+    /// A certain bound on the total loss served, minus that of either baseline.
+    pub(super) fn guarantee(&self) -> Guarantee {
+        let mixing = self.temperature * (SHARING_COST - log(floor(self.earlier_rounds + self.rounds)));
+        let gap = self.gap.max(0.0);
+        let rounding = ROUNDING * (self.magnitude + mixing + gap + self.unmixed_regret);
+        let guarantee = Guarantee::new(NAME, mixing + gap + self.unmixed_regret + rounding, 0.0, COMPARATOR)
+            .with_term("mixing", mixing)
+            .with_term("gap", gap)
+            .with_term("outliers", self.unmixed_regret)
+            .with_term("rounding", rounding)
+            .assuming(
+                Enforced,
+                "the model and the baselines are scored as they were served, each row by its weight",
+            );
+        match self.earlier_rounds {
+            0 => guarantee,
+            rows => guarantee.assuming(
+                Enforced,
+                format!("the first {rows} rows, learnt by a release without this rule, are left out"),
+            ),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The range of a numeric target, which limits predictions and tells outliers.
+
+use serde::{Deserialize, Serialize};
+
+use super::Loss;
+
+/// The weight of a row in the recent errors: the limits follow the last five or so.
+const RECENT: f64 = 0.2;
+/// An outlier is this many ranges outside the range. Anything nearer does little harm to a fit.
+const OUTLYING: f64 = 4.0;
+/// The range of `n` targets may be small by chance, so this over `n^2` is added to [`OUTLYING`].
+const SMALL_SAMPLE: f64 = 1000.0;
+/// Each outlier multiplies the distance that the next needs by this, so that recurring ones are learnt in the end.
+const RECURRENCE: f64 = 4.0;
+/// This many outliers in a row are a change of level.
+const LEVEL_SHIFT: u32 = 3;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct TargetRange {
+    lowest: f64,
+    highest: f64,
+    mean: f64,
+    /// The recent squared errors of the mean and of the filter.
+    mean_error: f64,
+    filter_error: f64,
+    #[serde(default)]
+    outliers: u64,
+    #[serde(default)]
+    consecutive_outliers: u32,
+    /// The least distance from the range at which the next target is an outlier, after earlier ones.
+    #[serde(default)]
+    tolerance: f64,
+}
+
+impl TargetRange {
+    /// Limits a prediction to the range, widened as far as the filter has lately beaten the mean.
+    #[inline]
+    pub(super) fn limit(&self, prediction: f64) -> f64 {
+        if (self.lowest..=self.highest).contains(&prediction) {
+            return prediction;
+        }
+        // At least half a range, so that a trend can be followed, and finite when the filter is exact.
+        let skill = (self.mean_error / self.filter_error.max(f64::MIN_POSITIVE)).clamp(0.25, 1e12).sqrt();
+        let margin = (self.highest - self.lowest) * skill;
+        prediction.max(self.lowest - margin).min(self.highest + margin)
+    }
+
+    /// Raises a negative prediction to 0 if no target has been negative.
+    #[inline]
+    pub(super) fn keep_sign(&self, prediction: f64) -> f64 {
+        if prediction < 0.0 && self.lowest >= 0.0 { 0.0 } else { prediction }
+    }
+
+    /// The nearest number within the range.
+    #[inline]
+    pub(super) fn clamp(&self, value: f64) -> f64 {
+        value.max(self.lowest).min(self.highest)
+    }
+
+    pub(super) fn outliers(&self) -> u64 {
+        self.outliers
+    }
+
+    /// Whether to leave a target out, after `rounds` others: it is far from them all, and the filter's `prediction`
+    /// with its `leverage` does not explain that.
+    #[inline]
+    pub(super) fn rejects(&mut self, rounds: u64, prediction: f64, leverage: f64, target: f64) -> bool {
+        let distance = (target - self.clamp(target)).abs();
+        let width = self.highest - self.lowest;
+        if distance > OUTLYING * width && width > 0.0 {
+            let ranges = OUTLYING + SMALL_SAMPLE / (rounds as f64 * rounds as f64);
+            let tolerance = self.tolerance.max(ranges * width);
+            let is_explained = (target - prediction).abs() <= (distance / 2.0).max(width * leverage.sqrt());
+            if distance > tolerance && !is_explained && self.consecutive_outliers + 1 < LEVEL_SHIFT {
+                self.outliers += 1;
+                self.consecutive_outliers += 1;
+                self.tolerance = RECURRENCE * tolerance;
+                return true;
+            }
+        }
+        self.consecutive_outliers = 0;
+        false
+    }
+
+    /// Takes in the target of `round`, which counts from 1, and the filter's prediction of it.
+    #[inline]
+    pub(super) fn learn(&mut self, round: u64, prediction: f64, target: f64) {
+        if round == 1 {
+            *self = Self { lowest: target, highest: target, mean: target, ..Self::default() };
+            return;
+        }
+        self.mean_error += RECENT * (Loss::Squared.value(self.mean, target) - self.mean_error);
+        self.filter_error += RECENT * (Loss::Squared.value(prediction, target) - self.filter_error);
+        self.mean += (target - self.mean) / round as f64;
+        self.lowest = self.lowest.min(target);
+        self.highest = self.highest.max(target);
+    }
+}
