@@ -117,7 +117,17 @@ class Certifier(_WithGradients):
         self._tell(vector("decision", decision), gradient, constraint_values, constraint_gradients)
 
 
-class OGD(_WithGradients):
+class _GradientLearner(_WithGradients):
+    def ask(self) -> Array:
+        """The coming decision. Asking again before `tell` gives the same one."""
+        return self._native.ask()
+
+    def tell(self, gradient: ArrayLike) -> None:
+        """Takes the loss's gradient at the decision."""
+        self._native.tell(None, vector("gradient", gradient), _NONE, _NONE)
+
+
+class OGD(_GradientLearner):
     """Projected online gradient descent, with a certificate as `Certifier` gives it.
 
     `step` is "paper" (1 / (strong_convexity t)), "damped" (that, divided by `damping`), "adaptive" (which
@@ -157,13 +167,36 @@ class OGD(_WithGradients):
             delta=delta,
         )
 
-    def ask(self) -> Array:
-        """The coming decision. Asking again before `tell` gives the same one."""
-        return self._native.ask()
 
-    def tell(self, gradient: ArrayLike) -> None:
-        """Takes the loss's gradient at the decision."""
-        self._native.tell(None, vector("gradient", gradient), _NONE, _NONE)
+class Learner(_GradientLearner):
+    """A gradient learner chosen by name, with a certificate as `Certifier` gives it.
+
+    A wrong name is answered with the list of names. `step` is a constant size in place of the learner's own
+    rule, and `horizon` is the number of rounds if you know it.
+    """
+
+    def __init__(
+        self,
+        set: Set,
+        name: str,
+        *,
+        strong_convexity: float = 0.0,
+        step: float | None = None,
+        horizon: int | None = None,
+        noise: float | None = None,
+        gradient_bound: float | None = None,
+        one_comparator: bool = False,
+        delta: float = 0.05,
+    ) -> None:
+        super().__init__(
+            set,
+            recipe("named", name=name, strong_convexity=strong_convexity, step=step, horizon=horizon),
+            strong_convexity=strong_convexity,
+            noise=noise,
+            gradient_bound=gradient_bound,
+            one_comparator=one_comparator,
+            delta=delta,
+        )
 
 
 class PrimalDual(_WithGradients):

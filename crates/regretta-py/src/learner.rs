@@ -6,7 +6,9 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use regretta::certificates::Certifier;
-use regretta::learners::{Constrained, DualSteps, DualUpdate, Ogd, OnePoint, PrimalDual, Step, TwoPoint};
+use regretta::learners::{
+    AnyLearner, Constrained, DualSteps, DualUpdate, Ogd, OnePoint, PrimalDual, Setup, Step, TwoPoint,
+};
 use regretta::sets::{AnySet, Set as _};
 use regretta::{Error, Learner as _, check};
 use regretta_run::audit;
@@ -36,6 +38,12 @@ enum Recipe {
         step: Option<f64>,
         dual_step: Option<f64>,
     },
+    Named {
+        name: String,
+        strong_convexity: f64,
+        horizon: Option<u64>,
+        step: Option<f64>,
+    },
     Outside {},
 }
 
@@ -45,6 +53,7 @@ enum Player {
     OnePoint(OnePoint<AnySet>),
     TwoPoint(TwoPoint<AnySet>),
     PrimalDual(PrimalDual<AnySet>),
+    Named(AnyLearner),
     /// The user's own algorithm, whose decisions are only certified.
     Outside,
 }
@@ -64,6 +73,13 @@ impl Recipe {
                 let steps =
                     DualSteps::new(step.unwrap_or(balanced.primal), dual_step.unwrap_or(balanced.dual))?;
                 Player::PrimalDual(PrimalDual::new(set, constraints, steps, update)?)
+            }
+            Self::Named { name, strong_convexity, horizon, step } => {
+                let mut setup = Setup::new(set);
+                setup.strong_convexity = strong_convexity;
+                setup.horizon = horizon;
+                setup.step = step;
+                Player::Named(AnyLearner::named(&name, &setup)?)
             }
             Self::Outside {} => Player::Outside,
         })
@@ -92,6 +108,7 @@ impl Run {
             Player::OnePoint(learner) => learner.decide().to_vec(),
             Player::TwoPoint(learner) => learner.probes().concat(),
             Player::PrimalDual(learner) => learner.decide().to_vec(),
+            Player::Named(learner) => learner.decide().to_vec(),
             Player::Outside => Vec::new(),
         }
     }
@@ -108,6 +125,7 @@ impl Run {
             }
             player => self.certifier.record_constrained(decision, feedback).and_then(|()| match player {
                 Player::Ogd(learner) => learner.observe(feedback.gradient),
+                Player::Named(learner) => learner.observe(feedback.gradient),
                 Player::PrimalDual(learner) => learner.observe(feedback),
                 _ => Ok(()),
             }),

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use regretta::bounds::catalogue::{self, Entry, Quantity};
 use regretta::bounds::{
-    BanditProblem, ConstrainedProblem, ConstraintConstants, Probes, Problem, lemmas, lower, rounds_until,
+    self, BanditProblem, ConstrainedProblem, ConstraintConstants, Probes, Problem, lemmas, rounds_until,
 };
 use regretta::learners::{DualSteps, DualUpdate};
 use regretta::{Guarantee, check};
@@ -96,47 +97,37 @@ struct Constants<'a> {
 
 impl Constants<'_> {
     fn problem(&self, noise: f64, horizon: u64) -> Result<Problem, regretta::Error> {
-        Problem::new(
-            self.strong_convexity,
-            self.gradient_bound,
-            noise,
-            self.diameter,
-            self.dimension,
-            horizon,
-            self.delta,
-        )
+        let Self { strong_convexity, gradient_bound, diameter, dimension, delta, .. } = *self;
+        bounds::Constants { strong_convexity, gradient_bound, noise, diameter, dimension, horizon, delta }
+            .problem()
     }
 
-    fn strongly_convex(&self, horizon: u64) -> Result<Keyed<Guarantee>, regretta::Error> {
-        let (settings, problem) = (self.settings, self.problem(self.noise, horizon)?);
-        let mut bounds = vec![
-            ("theorem_1", problem.theorem_1()),
-            ("theorem_1_plus", problem.theorem_1_plus()),
-            ("damped", problem.damped(problem.best_damping())?),
-            ("azuma", problem.azuma(settings.sure_gradient_bound)?),
-        ];
+    fn strongly_convex(&self, horizon: u64) -> Result<Vec<Entry>, regretta::Error> {
+        let settings = self.settings;
+        let problem = self.problem(self.noise, horizon)?;
+        let mut bounds = catalogue::theorem_1(&problem).to_vec();
+        bounds.push(catalogue::damped(&problem, problem.best_damping())?);
+        bounds.push(catalogue::azuma(&problem, settings.sure_gradient_bound)?);
         if let Some(loss_noise) = settings.loss_noise {
-            bounds.extend(
-                regretta_sim::independent_bounds(&problem, loss_noise)?.map(|(key, _, bound)| (key, bound)),
-            );
+            bounds.extend(catalogue::independent(&problem, loss_noise)?);
         }
         if let Some(noise) = settings.value_noise {
             // Any point of the set is within a diameter of the inner ball's far side.
             let inner = settings.inner_radius.unwrap_or(self.diameter / 2.0);
-            let one = settings.value_bound.map(|value_bound| ("one_point", Probes::One { value_bound }));
-            for (key, probes) in one.into_iter().chain([("two_point", Probes::Two)]) {
+            let one = settings.value_bound.map(|value_bound| Probes::One { value_bound });
+            for probes in one.into_iter().chain([Probes::Two]) {
                 let bandit =
                     BanditProblem::new(self.problem(noise, horizon)?, inner, self.diameter - inner, probes)?;
-                let mut bound = bandit.bound(bandit.best_radius())?;
-                bound = bound
-                    .assuming(regretta::Status::Assumed, format!("the set holds a ball of radius {inner}"));
-                bounds.push((key, bound));
+                let mut entry = catalogue::bandit(&bandit, bandit.best_radius())?;
+                let holds_ball = format!("the set holds a ball of radius {inner}");
+                entry.guarantee = entry.guarantee.assuming(regretta::Status::Assumed, holds_ball);
+                bounds.push(entry);
             }
         }
         Ok(bounds)
     }
 
-    fn constrained(&self, horizon: u64) -> Result<Keyed<Guarantee>, regretta::Error> {
+    fn constrained(&self, horizon: u64) -> Result<Vec<Entry>, regretta::Error> {
         let Settings {
             constraints,
             constraint_lipschitz,
@@ -162,19 +153,11 @@ impl Constants<'_> {
             ConstrainedProblem::new(self.gradient_bound, self.diameter, constants, horizon, self.delta)?;
         let steps = DualSteps::balanced(self.diameter, self.gradient_bound, horizon)?;
         let [observed, drift] = [DualUpdate::Observed, DualUpdate::DriftPlusPenalty]
-            .map(|update| problem.primal_dual(steps, update));
-        let printed = problem.theorem_3_as_printed();
-        Ok(vec![
-            ("primal_dual_regret", observed.regret),
-            ("primal_dual_violation", observed.violation),
-            ("drift_plus_penalty_regret", drift.regret),
-            ("drift_plus_penalty_violation", drift.violation),
-            ("theorem_3_regret_as_printed", printed.regret),
-            ("theorem_3_violation_as_printed", printed.violation),
-        ])
+            .map(|update| catalogue::primal_dual(&problem, steps, update));
+        Ok([observed, drift, catalogue::theorem_3(&problem)].concat())
     }
 
-    fn upper(&self, horizon: u64) -> Result<Keyed<Guarantee>, regretta::Error> {
+    fn upper(&self, horizon: u64) -> Result<Vec<Entry>, regretta::Error> {
         let constrained = self.constrained(horizon)?;
         let mut bounds = if self.strong_convexity == 0.0 && !constrained.is_empty() {
             Vec::new()
@@ -185,15 +168,12 @@ impl Constants<'_> {
         Ok(bounds)
     }
 
-    fn lower(&self, horizon: u64) -> Result<Keyed<Guarantee>, regretta::Error> {
-        let mut bounds = vec![("gradients", lower::gradients(&self.problem(self.noise, horizon)?))];
+    fn lower(&self, horizon: u64) -> Result<Vec<Entry>, regretta::Error> {
+        let mut bounds = vec![catalogue::lower_with_gradients(&self.problem(self.noise, horizon)?)];
         if let Some(noise) = self.settings.value_noise {
             let problem = self.problem(noise, horizon)?;
-            bounds.extend([
-                ("values", lower::values(&problem)),
-                ("epochs", lower::epochs(&problem)),
-                ("theorem_2_as_printed", lower::theorem_2_as_printed(&problem)),
-            ]);
+            bounds.push(catalogue::lower_with_values(&problem));
+            bounds.extend(catalogue::lower_on_epochs(&problem));
         }
         Ok(bounds)
     }
@@ -226,30 +206,38 @@ pub struct Outcome {
     curves: Vec<Series>,
 }
 
-fn is_on_regret(key: &str) -> bool {
-    !(key.contains("violation") || key.contains("as_printed") || key == "excess_risk")
+fn is_on_regret(entry: &Entry) -> bool {
+    !(matches!(entry.on, Quantity::Violation | Quantity::ExcessRisk) || entry.key.ends_with("as_printed"))
+}
+
+fn keyed(entries: Vec<Entry>) -> Keyed<Guarantee> {
+    entries.into_iter().map(|entry| (entry.key, entry.guarantee)).collect()
 }
 
 /// Computes the bounds.
 pub fn run(mut settings: Settings) -> Result<Outcome, Error> {
-    let horizon = *settings.horizon.get_or_insert(1000);
+    let defaults = bounds::Constants::default();
+    let horizon = *settings.horizon.get_or_insert(defaults.horizon);
     let constants = Constants {
         strong_convexity: check::non_negative(
             "strong_convexity",
-            *settings.strong_convexity.get_or_insert(1.0),
+            *settings.strong_convexity.get_or_insert(defaults.strong_convexity),
         )?,
-        gradient_bound: *settings.gradient_bound.get_or_insert(3.0),
-        noise: *settings.noise.get_or_insert(0.15),
-        diameter: *settings.diameter.get_or_insert(2.0),
-        dimension: *settings.dimension.get_or_insert(5),
+        gradient_bound: *settings.gradient_bound.get_or_insert(defaults.gradient_bound),
+        noise: *settings.noise.get_or_insert(defaults.noise),
+        diameter: *settings.diameter.get_or_insert(defaults.diameter),
+        dimension: *settings.dimension.get_or_insert(defaults.dimension),
         delta: *settings.delta.get_or_insert(DEFAULT_DELTA),
         settings: &settings,
     };
     let bounds = constants.upper(horizon)?;
     let lower_bounds = if constants.strong_convexity > 0.0 { constants.lower(horizon)? } else { Vec::new() };
-    let (mut rounds_needed, mut curves) = (Vec::new(), Vec::new());
-    for (index, (key, bound)) in bounds.iter().enumerate().filter(|(_, (key, _))| is_on_regret(key)) {
-        let at = |horizon| Ok(constants.upper(horizon)?.swap_remove(index).1);
+    let mut rounds_needed = Vec::new();
+    let mut curves = Vec::new();
+    for (index, Entry { key, guarantee: bound, .. }) in
+        bounds.iter().enumerate().filter(|(_, entry)| is_on_regret(entry))
+    {
+        let at = |horizon| Ok(constants.upper(horizon)?.swap_remove(index).guarantee);
         if let Some(level) = settings.average_regret.filter(|_| bound.reference.is_none()) {
             rounds_needed.push((*key, rounds_until(level, at)?));
         }
@@ -258,7 +246,14 @@ pub fn run(mut settings: Settings) -> Result<Outcome, Error> {
         curves.push(Series::new(key.replace('_', " "), Stroke::Solid, curves.len(), points));
     }
     let lemmas = constants.lemmas(horizon)?;
-    Ok(Outcome { settings, bounds, lower_bounds, rounds_needed, lemmas, curves })
+    Ok(Outcome {
+        settings,
+        bounds: keyed(bounds),
+        lower_bounds: keyed(lower_bounds),
+        rounds_needed,
+        lemmas,
+        curves,
+    })
 }
 
 /// What a lower bound says, in one line.

@@ -2,14 +2,21 @@
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::feedback::Feedback;
 use crate::kernel::{self, Block, Progress};
 use crate::lanes::WIDEST;
-use crate::{Level, Plan, Samples};
+use crate::{Error, Findings, Level, Plan, Samples, Tally};
+
+/// Threads beyond this only cost memory.
+const MAX_THREADS: usize = 1024;
+/// Often enough for a progress bar and for Ctrl-C.
+const LOOK_INTERVAL: Duration = Duration::from_millis(25);
+/// The trials that are in memory with all their metrics at once.
+const BATCH: u64 = 1 << 18;
 
 /// Where trials run. It changes how long they take, never what they give.
 #[derive(Clone, Copy, Debug)]
@@ -29,47 +36,83 @@ impl Default for Machine {
     }
 }
 
+/// Gives each task to `work` on one of up to `threads` threads, while this thread asks `proceed`.
+///
+/// The threads live only for the call, so a process may fork between calls.
+pub(crate) fn share<T: Send>(
+    tasks: impl ExactSizeIterator<Item = T> + Send,
+    threads: usize,
+    proceed: &dyn Fn(u64) -> bool,
+    work: impl Fn(T, &Progress) + Sync,
+) -> Result<(), Error> {
+    let threads = threads.min(tasks.len()).min(MAX_THREADS);
+    let tasks = Mutex::new(tasks);
+    let take = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let progress = Progress::default();
+    std::thread::scope(|scope| {
+        // The channel closes when the last worker ends.
+        let (alive, ended) = mpsc::channel::<()>();
+        for _ in 0..threads {
+            let alive = alive.clone();
+            scope.spawn(|| {
+                let _alive = alive;
+                while let Some(task) = take().filter(|_| !progress.has_failed()) {
+                    work(task, &progress);
+                }
+            });
+        }
+        drop(alive);
+        while proceed(progress.rounds()) {
+            if ended.recv_timeout(LOOK_INTERVAL) == Err(RecvTimeoutError::Disconnected) {
+                return;
+            }
+        }
+        progress.fail(Error::Interrupted);
+    });
+    progress.finish()
+}
+
 impl Plan {
+    /// Plays all the trials.
+    pub fn simulate(&self, machine: Machine) -> Result<Findings, Error> {
+        let mut tally = Tally::new(self)?;
+        for trials in self.batches() {
+            tally.absorb(&self.run(trials, machine, &|_| true)?);
+        }
+        Ok(tally.finish())
+    }
+
+    /// All the trials, as ranges whose samples take little memory.
+    pub fn batches(&self) -> impl Iterator<Item = Range<u64>> + use<> {
+        let trials = self.scenario.trials;
+        (0..trials).step_by(BATCH as usize).map(move |first| first..trials.min(first + BATCH))
+    }
+
     /// Plays a range of trials. `proceed` is called on this thread, every few milliseconds, with the rounds
-    /// played so far; if it returns false the run ends with `None`.
-    ///
-    /// The threads live only for the call, so a process may fork between calls.
+    /// played so far; if it returns false the run ends with [`Error::Interrupted`].
     pub fn run(
         &self,
         trials: Range<u64>,
         machine: Machine,
         proceed: &dyn Fn(u64) -> bool,
-    ) -> Option<Samples> {
-        let (width, count) = (self.metrics.len(), trials.end.saturating_sub(trials.start) as usize);
-        let mut values = vec![0.0; width * count];
+    ) -> Result<Samples, Error> {
+        self.require_learner()?;
+        let mut samples = Samples::zeros(self, &trials);
         // Short trials go in larger blocks, so that taking a block costs little beside playing it.
         let block_trials = WIDEST * (4096 / self.scenario.horizon).clamp(1, 32) as usize;
-        let blocks =
-            Mutex::new(values.chunks_mut(width * block_trials).zip((trials.start..).step_by(block_trials)));
-        let progress = Progress::default();
-        std::thread::scope(|scope| {
-            // The channel closes when the last worker ends.
-            let (alive, ended) = mpsc::channel::<()>();
-            for _ in 0..machine.threads.get().min(count.div_ceil(block_trials)).min(1024) {
-                let (alive, blocks, progress) = (alive.clone(), &blocks, &progress);
-                scope.spawn(move || {
-                    let _alive = alive;
-                    let take = || blocks.lock().unwrap_or_else(PoisonError::into_inner).next();
-                    while let Some((rows, first_trial)) = take().filter(|_| !progress.cancelled.load(Relaxed))
-                    {
-                        kernel::play(machine.level, Block { plan: self, progress, first_trial, rows });
-                    }
-                });
-            }
-            drop(alive);
-            while proceed(progress.rounds.load(Relaxed)) {
-                if ended.recv_timeout(Duration::from_millis(25)) == Err(RecvTimeoutError::Disconnected) {
-                    return;
-                }
-            }
-            progress.cancelled.store(true, Relaxed);
-        });
-        let samples = Samples { first_trial: trials.start, metrics: self.metrics.clone(), values };
-        (!progress.cancelled.into_inner()).then_some(samples)
+        let blocks = samples.values.chunks_mut(self.metrics.len() * block_trials).enumerate();
+        share(blocks, machine.threads.get(), proceed, |(index, rows), progress| {
+            let first_trial = trials.start + (index * block_trials) as u64;
+            kernel::play(Block { plan: self, progress, level: machine.level, first_trial, rows });
+        })?;
+        Ok(samples)
+    }
+
+    pub(crate) fn require_learner(&self) -> Result<(), Error> {
+        if self.learner.is_some() || matches!(self.feedback, Feedback::Values(_)) {
+            return Ok(());
+        }
+        let problem = "`own` must be given as a class in Python, or to `Plan::with_learner` in Rust";
+        Err(regretta::Error::invalid("the learner", problem).into())
     }
 }

@@ -1,44 +1,30 @@
 //! Which bounds and certificates hold for a scenario, and why the others do not.
 
-use regretta::bounds::{BanditProblem, ConstrainedProblem, ConstraintConstants, Probes, Problem, lower};
+use regretta::bounds::catalogue::{self, Entry};
+use regretta::bounds::{BanditProblem, Constants, ConstrainedProblem, ConstraintConstants, Probes, Problem};
 use regretta::learners::Step;
 use regretta::numerics::vector;
 use regretta::sets::Set;
 use regretta::{Error, Guarantee, Status};
 
+use crate::feedback::{Feedback, Limited, Probing};
 use crate::geometry::Geometry;
-use crate::player::{Limited, Player};
 use crate::scenario::{Costs, Law};
 use crate::{Metric, Plan, Scenario};
-
-/// A bound's key in the output, the metric that it is on, and the bound.
-pub(crate) type Claim = (&'static str, Metric, Guarantee);
-
-/// B3 and the corollaries that it repairs.
-pub fn independent_bounds(problem: &Problem, loss_noise: f64) -> Result<[Claim; 6], Error> {
-    let bounds = problem.independent(loss_noise)?;
-    Ok([
-        ("independent_regret", Metric::Regret, bounds.regret),
-        ("stochastic_regret", Metric::StochasticRegret, bounds.stochastic_regret),
-        ("pseudo_regret", Metric::PseudoRegret, bounds.pseudo_regret),
-        ("excess_risk", Metric::ExcessRisk, bounds.excess_risk),
-        ("corollary_1_as_printed", Metric::Regret, problem.corollary_1_as_printed(loss_noise)?),
-        ("corollary_3_as_printed", Metric::ExcessRisk, problem.corollary_3_as_printed()),
-    ])
-}
 
 impl Geometry<'_> {
     fn problem_in(&self, dimension: usize) -> Result<Problem, Error> {
         let Scenario { losses, noise, horizon, delta, .. } = self.scenario;
-        Problem::new(
-            losses.strong_convexity,
-            self.gradient_bound(),
-            noise.scale,
-            self.set.diameter(),
+        let constants = Constants {
+            strong_convexity: losses.strong_convexity,
+            gradient_bound: self.gradient_bound(),
+            noise: noise.scale,
+            diameter: self.set.diameter(),
             dimension,
-            *horizon,
-            *delta,
-        )
+            horizon: *horizon,
+            delta: *delta,
+        };
+        constants.problem()
     }
 
     pub(crate) fn problem(&self) -> Result<Problem, Error> {
@@ -58,31 +44,39 @@ impl Geometry<'_> {
         BanditProblem::new(problem, inner.radius(), outer_radius, probes)
     }
 
-    fn gradient_bounds(&self, step: Step) -> Result<Vec<Claim>, Error> {
+    fn gradient_bounds(&self, step: Option<Step>) -> Result<Vec<Entry>, Error> {
         let problem = self.problem()?;
-        let mut paper = vec![
-            ("theorem_1", Metric::Regret, problem.theorem_1()),
-            ("theorem_1_plus", Metric::Regret, problem.theorem_1_plus()),
-            ("azuma", Metric::Regret, problem.azuma(self.sure_bound())?),
-        ];
+        let mut entries = catalogue::theorem_1(&problem).to_vec();
+        entries.push(catalogue::azuma(&problem, self.sure_bound())?);
         if self.scenario.losses.costs == Costs::Independent {
-            paper.extend(independent_bounds(&problem, self.cost_noise())?);
+            entries.extend(catalogue::independent(&problem, self.cost_noise())?);
         }
-        if matches!(step, Step::Paper { .. }) {
-            return Ok(paper);
+        let reason = match step {
+            Some(Step::Paper { .. }) => return Ok(entries),
+            Some(_) => "it is for the step 1/(alpha t)",
+            None => "it is for gradient descent with the step 1/(alpha t)",
+        };
+        for entry in &mut entries {
+            entry.guarantee = entry.guarantee.clone().demote(reason);
         }
-        let other =
-            |(key, metric, bound): Claim| (key, metric, bound.demote("it is for the step 1/(alpha t)"));
-        let mut claims: Vec<Claim> = paper.into_iter().map(other).collect();
-        if let Step::Damped { damping, .. } = step {
-            claims.extend(problem.damped(damping).ok().map(|bound| ("damped", Metric::Regret, bound)));
+        if let Some(Step::Damped { damping, .. }) = step {
+            entries.extend(catalogue::damped(&problem, damping).ok());
         }
-        Ok(claims)
+        Ok(entries)
     }
 
-    fn limited_bounds(&self, limited: &Limited) -> Result<Vec<Claim>, Error> {
+    fn bandit_bounds(&self, probing: &Probing) -> Result<Vec<Entry>, Error> {
+        let mut entry = catalogue::bandit(&self.bandit_problem(probing.two_points)?, probing.radius)?;
+        // A simulation has one learner, so its keys need not tell the learners apart.
+        entry.key = "bandit";
+        Ok(vec![entry])
+    }
+
+    fn limited_bounds(&self, limited: &Limited) -> Result<Vec<Entry>, Error> {
+        let Some((steps, update)) = limited.rule else { return Ok(Vec::new()) };
         let Scenario { noise, horizon, delta, .. } = *self.scenario;
-        let (constraints, reach) = (&limited.constraints, self.reach());
+        let constraints = &limited.constraints;
+        let reach = self.reach();
         let largest = constraints.iter().fold(0.0_f64, |largest, constraint| {
             largest.max(
                 constraint.constant.abs()
@@ -99,14 +93,10 @@ impl Geometry<'_> {
         )?;
         let problem =
             ConstrainedProblem::new(self.gradient_bound(), self.set.diameter(), constants, horizon, delta)?;
-        let (repaired, printed) =
-            (problem.primal_dual(limited.steps, limited.update), problem.theorem_3_as_printed());
-        Ok(vec![
-            ("primal_dual_regret", Metric::Regret, repaired.regret),
-            ("primal_dual_violation", Metric::Violation, repaired.violation),
-            ("theorem_3_regret_as_printed", Metric::Regret, printed.regret),
-            ("theorem_3_violation_as_printed", Metric::Violation, printed.violation),
-        ])
+        let [mut regret, mut violation] = catalogue::primal_dual(&problem, steps, update);
+        regret.key = "primal_dual_regret";
+        violation.key = "primal_dual_violation";
+        Ok([[regret, violation], catalogue::theorem_3(&problem)].concat())
     }
 }
 
@@ -126,46 +116,44 @@ impl Plan {
     }
 
     /// The upper bounds for this kind of feedback; none if the constants are degenerate.
-    pub(crate) fn bounds(&self) -> Vec<Claim> {
+    pub(crate) fn bounds(&self) -> Vec<Entry> {
         let geometry = self.geometry();
-        let claims = match &self.player {
-            Player::Gradient(_, step) => geometry.gradient_bounds(*step),
-            Player::Limited(limited) => geometry.limited_bounds(limited),
-            Player::Bandit { radius, two_points, .. } => geometry
-                .bandit_problem(*two_points)
-                .and_then(|problem| Ok(vec![("bandit", Metric::Regret, problem.bound(*radius)?)])),
+        let entries = match &self.feedback {
+            Feedback::Gradients(step) => geometry.gradient_bounds(*step),
+            Feedback::Constrained(limited) => geometry.limited_bounds(limited),
+            Feedback::Values(probing) => geometry.bandit_bounds(probing),
         };
-        claims
-            .unwrap_or_default()
-            .into_iter()
-            .map(|(key, metric, bound)| (key, metric, self.judged(bound, false)))
-            .collect()
+        let mut entries = entries.unwrap_or_default();
+        for entry in &mut entries {
+            entry.guarantee = self.judged(entry.guarantee.clone(), false);
+        }
+        entries
     }
 
     /// The lower bounds that speak of this very environment.
-    pub(crate) fn lower_bounds(&self) -> Vec<Claim> {
+    pub(crate) fn lower_bounds(&self) -> Vec<Entry> {
         let Scenario { noise, losses, .. } = &self.scenario;
         let applies = losses.costs == Costs::Epochs
             && noise.law == Law::Gaussian
-            && matches!(self.player, Player::Bandit { two_points: false, .. });
+            && matches!(self.feedback, Feedback::Values(Probing { two_points: false, .. }));
         let Some(problem) = self.geometry().problem().ok().filter(|_| applies) else { return Vec::new() };
-        vec![
-            ("epochs", Metric::EpochRegret, self.judged(lower::epochs(&problem), false)),
-            ("theorem_2_as_printed", Metric::Regret, lower::theorem_2_as_printed(&problem)),
-        ]
+        let [mut repaired, printed] = catalogue::lower_on_epochs(&problem);
+        repaired.guarantee = self.judged(repaired.guarantee, false);
+        vec![repaired, printed]
     }
 
     /// A certificate's conditions around `value`, or why there is none.
     pub(crate) fn certificate(&self, metric: Metric, value: f64) -> Guarantee {
         let Some(certifier) = self.certifier(metric) else {
-            let reason = match self.player {
-                Player::Bandit { .. } => "a bandit learner sees no unbiased gradient",
+            let reason = match self.feedback {
+                Feedback::Values(_) => "a bandit learner sees no unbiased gradient",
                 _ => "certificates were switched off",
             };
             return Guarantee::new("C1", 0.0, self.scenario.delta, "the best fixed decision in hindsight")
                 .withdraw(reason);
         };
-        let (mut guarantee, mut trivial) = (certifier.statement(value), self.trivial_regret);
+        let mut guarantee = certifier.statement(value);
+        let mut trivial = self.trivial_regret;
         if metric == Metric::RiskCertificate {
             guarantee.comparator = "the minimiser of the expected loss".to_owned();
             trivial /= self.scenario.horizon as f64;

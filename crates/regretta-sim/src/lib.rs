@@ -1,16 +1,33 @@
-//! The Monte-Carlo engine: lanes, random streams, environments and tail statistics.
+//! Monte-Carlo simulation of online learners: the distribution of the regret, beside every guarantee.
 //!
-//! A [`Scenario`] becomes a checked [`Plan`], which runs any range of trials into [`Samples`]. A [`Tally`]
-//! turns those into [`Findings`]. A trial's numbers depend on the seed and its own index alone.
+//! A [`Scenario`] names the problem. It becomes a checked [`Plan`], whose trials run on threads and SIMD lanes.
+//! A trial's numbers depend on the seed and its own index alone.
+//!
+//! ```
+//! use regretta_sim::{Machine, Metric, Plan, Scenario, scenario::Noise};
+//!
+//! let scenario = Scenario { horizon: 200, trials: 1000, noise: Noise::gaussian(0.5), ..Scenario::default() };
+//! let findings = Plan::new(scenario)?.simulate(Machine::default())?;
+//! let regret = findings.distributions[&Metric::Regret].quantile(0.05).expect("1000 trials resolve it");
+//! let certificate = &findings.certificates[&Metric::Certificate];
+//! assert!(regret.value < certificate.median.unwrap() && certificate.miss_rate < Some(0.05));
+//! # Ok::<(), regretta_sim::Error>(())
+//! ```
+//!
+//! [`Plan::with_learner`] takes a learner of your own; `examples/own_learner.rs` has one. To spread the work
+//! yourself, play ranges of trials with [`Plan::run`], and give their [`Samples`] to a [`Tally`].
 
 mod engine;
+mod error;
+mod feedback;
 mod geometry;
 mod guarantees;
 mod kernel;
 mod lanes;
+mod learner;
 mod limits;
+mod names;
 mod plan;
-mod player;
 mod random;
 mod samples;
 pub mod scenario;
@@ -19,7 +36,7 @@ mod tally;
 mod ziggurat;
 
 pub use engine::Machine;
-pub use guarantees::independent_bounds;
+pub use error::Error;
 pub use lanes::Level;
 pub use plan::Plan;
 pub use samples::{Metric, Samples};

@@ -3,13 +3,16 @@
 use std::sync::OnceLock;
 
 use regretta::certificates::{Certifier, ConstraintLaw, Gradients};
+use regretta::learners::{Setup, Vectorise};
+use regretta::numerics::saddle::Quadratic;
 use regretta::sets::{AnySet, Set};
 use regretta::{Error, check};
 
+use crate::feedback::Feedback;
 use crate::geometry::Geometry;
 use crate::kernel::SharedCosts;
+use crate::learner::Factory;
 use crate::limits::{MAX_HORIZON, MAX_SIZE, MAX_TRIALS, moderate, padded, within};
-use crate::player::Player;
 use crate::scenario::{Costs, LearnerName};
 use crate::{Metric, Scenario};
 
@@ -20,28 +23,30 @@ pub struct Plan {
     pub(crate) mean: Vec<f64>,
     /// `G D T`.
     pub(crate) trivial_regret: f64,
-    pub(crate) player: Player,
+    pub(crate) feedback: Feedback,
+    /// `None` for a bandit learner, and for a learner that is yet to be supplied.
+    pub(crate) learner: Option<Box<dyn Factory>>,
     pub(crate) metrics: Vec<Metric>,
     pub(crate) certifiers: Vec<(Metric, Certifier<AnySet>)>,
     pub(crate) shared_costs: OnceLock<SharedCosts>,
 }
 
 impl Geometry<'_> {
-    /// The certificates that `player`'s feedback allows, told that the noise has this scale.
-    fn certifiers(&self, player: &Player, noise: f64) -> Result<Vec<(Metric, Certifier<AnySet>)>, Error> {
+    /// The certificates that the feedback allows, told that the noise has this scale.
+    fn certifiers(&self, feedback: &Feedback, noise: f64) -> Result<Vec<(Metric, Certifier<AnySet>)>, Error> {
         let Scenario { losses, delta, horizon, certificates, .. } = self.scenario;
         let certifier =
             |gradients| Certifier::new(self.set.clone(), losses.strong_convexity, gradients, *delta);
         let mut kinds = Vec::new();
-        match player {
-            Player::Limited(limited) if *certificates => {
+        match feedback {
+            Feedback::Constrained(limited) if *certificates => {
                 let law = ConstraintLaw::IndependentAt { noise: noise.min(limited.clip), horizon: *horizon };
                 return Ok(vec![(
                     Metric::Certificate,
                     certifier(Gradients::Exact)?.with_constraints(limited.constraints.len(), law)?,
                 )]);
             }
-            Player::Gradient(..) if *certificates => {
+            Feedback::Gradients(..) if *certificates => {
                 let bounded = self.sure_bound().map(|gradient_bound| Gradients::Bounded { gradient_bound });
                 kinds.push((Metric::Certificate, Gradients::Noisy { noise }));
                 if noise > 0.0 {
@@ -61,9 +66,9 @@ impl Geometry<'_> {
         kinds.into_iter().map(|(metric, gradients)| Ok((metric, certifier(gradients)?))).collect()
     }
 
-    fn check(&self, player: &Player) -> Result<(), Error> {
+    fn check(&self, feedback: &Feedback) -> Result<(), Error> {
         let Scenario { losses, noise, stop_at, certificates, dimension, .. } = self.scenario;
-        let has_gradients = matches!(player, Player::Gradient(..));
+        let has_gradients = matches!(feedback, Feedback::Gradients(..));
         let ball = self.set.enclosing_ball();
         let diameter = self.set.diameter();
         let (name, problem) = match losses.costs {
@@ -81,7 +86,9 @@ impl Geometry<'_> {
             {
                 ("epoch costs", "need noise of at most strong_convexity D^2 / sqrt(2 ln 2)")
             }
-            Costs::Epochs if matches!(player, Player::Limited(_)) || losses.strong_convexity == 0.0 => {
+            Costs::Epochs
+                if matches!(feedback, Feedback::Constrained(_)) || losses.strong_convexity == 0.0 =>
+            {
                 ("epoch costs", "need strongly convex losses and no constraints")
             }
             costs
@@ -97,9 +104,23 @@ impl Geometry<'_> {
 
 impl Plan {
     /// Checks a scenario.
-    pub fn new(scenario: Scenario) -> Result<Self, Error> {
+    pub fn new(scenario: Scenario) -> Result<Self, crate::Error> {
         let noise = scenario.noise.scale;
-        Self::misinformed(scenario, noise)
+        Ok(Self::misinformed(scenario, noise)?)
+    }
+
+    /// Checks a scenario, and plays it with the learner that `make` gives in place of the one that it names.
+    ///
+    /// The learner sees gradients, and the constraints if there are any. It gets the certificates that a
+    /// built-in one does. A decision outside the set ends the run with [`OutsideSet`](crate::Error::OutsideSet).
+    pub fn with_learner<V: Vectorise + Send + Sync + 'static>(
+        mut scenario: Scenario,
+        make: impl FnOnce(&Setup) -> Result<V, Error>,
+    ) -> Result<Self, crate::Error> {
+        scenario.learner.name = LearnerName::Own;
+        let mut plan = Self::new(scenario)?;
+        plan.learner = Some(Box::new(make(&plan.geometry().setup())?));
+        Ok(plan)
     }
 
     /// A plan whose certificates are told this noise level, true or not: for tests that must be able to fail.
@@ -129,15 +150,16 @@ impl Plan {
         let set = AnySet::parse(&scenario.set, scenario.dimension)?;
         let geometry = Geometry { scenario: &scenario, set: &set };
         moderate("the set", geometry.reach())?;
-        let player = geometry.player()?;
-        geometry.check(&player)?;
-        let certifiers = geometry.certifiers(&player, noise)?;
+        let feedback = geometry.feedback()?;
+        let learner = geometry.learner(&feedback)?;
+        geometry.check(&feedback)?;
+        let certifiers = geometry.certifiers(&feedback, noise)?;
 
         let trivial_regret = geometry.gradient_bound() * set.diameter() * scenario.horizon as f64;
 
         let mut metrics = vec![Metric::Regret];
-        match (&player, scenario.losses.costs) {
-            (Player::Limited(_), _) => metrics.extend([
+        match (&feedback, scenario.losses.costs) {
+            (Feedback::Constrained(_), _) => metrics.extend([
                 Metric::Violation,
                 Metric::PerRoundViolation,
                 Metric::WorstRound,
@@ -145,7 +167,7 @@ impl Plan {
                 Metric::ComparatorGap,
             ]),
             (_, Costs::Epochs) => metrics.push(Metric::EpochRegret),
-            (Player::Gradient(..), Costs::Independent) => {
+            (Feedback::Gradients(..), Costs::Independent) => {
                 metrics.extend([Metric::ExcessRisk, Metric::PseudoRegret, Metric::StochasticRegret]);
             }
             _ => {}
@@ -159,7 +181,8 @@ impl Plan {
             set,
             mean,
             trivial_regret,
-            player,
+            feedback,
+            learner,
             metrics,
             certifiers,
             shared_costs: OnceLock::new(),
@@ -174,6 +197,12 @@ impl Plan {
     /// What each trial yields.
     pub fn metrics(&self) -> &[Metric] {
         &self.metrics
+    }
+
+    /// The loss of a fixed decision over some rounds, given the sum of their costs.
+    pub(crate) fn loss_over(&self, rounds: u64, cost_sum: Vec<f64>) -> Quadratic {
+        let curvature = self.scenario.losses.strong_convexity * rounds as f64;
+        Quadratic { anchor: vec![0.0; cost_sum.len()], constant: 0.0, slope: cost_sum, curvature }
     }
 
     pub(crate) fn geometry(&self) -> Geometry<'_> {

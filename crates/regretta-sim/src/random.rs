@@ -73,7 +73,7 @@ impl<L: Lanes> Stream<L> {
 
     /// Fills `draws` with independent standard normal numbers.
     #[inline(always)]
-    pub(crate) fn normals(&mut self, draws: &mut [L]) {
+    fn normals(&mut self, draws: &mut [L]) {
         let widths: &[f64; TABLE] = &self.ziggurat.widths;
         for batch in draws.chunks_mut(BATCH) {
             self.bits(batch);
@@ -114,7 +114,7 @@ impl<L: Lanes> Stream<L> {
 
     /// Fills `draws` with -1 or 1. Doubling a uniform number, exactly, brings up one fair bit after another.
     #[inline(always)]
-    pub(crate) fn signs(&mut self, draws: &mut [L]) {
+    fn signs(&mut self, draws: &mut [L]) {
         for batch in draws.chunks_mut(BATCH) {
             let mut rest = [L::zero()];
             self.bits(&mut rest);
@@ -131,7 +131,15 @@ impl<L: Lanes> Stream<L> {
 
     /// Fills `draws` with independent numbers of mean 0 and variance 1.
     #[inline(always)]
-    fn fill(&mut self, law: Law, draws: &mut [L]) {
+    pub(crate) fn fill(&mut self, law: Law, draws: &mut [L]) {
+        L::outlined(
+            #[inline(always)]
+            || self.draw(law, draws),
+        );
+    }
+
+    #[inline(always)]
+    fn draw(&mut self, law: Law, draws: &mut [L]) {
         match law {
             Law::Gaussian => self.normals(draws),
             Law::Rademacher => self.signs(draws),
@@ -156,7 +164,7 @@ impl<L: Lanes> Stream<L> {
     /// Fills `point` uniformly on the sphere of this radius.
     #[inline(always)]
     pub(crate) fn sphere(&mut self, radius: f64, point: &mut [L]) {
-        self.normals(point);
+        self.fill(Law::Gaussian, point);
         vector::set_length(point, radius);
     }
 }
@@ -166,9 +174,22 @@ fn leftover(ziggurat: &Ziggurat, spare: &mut [u64; 4]) -> f64 {
     ziggurat.leftover(|| ((Words::next(spare) >> 11) + 1) as f64 / (1_u64 << 53) as f64)
 }
 
+/// All the randomness of a trial in each lane.
+pub(crate) struct Streams<L: Lanes> {
+    pub(crate) noise: Stream<L>,
+    pub(crate) costs: Stream<L>,
+    pub(crate) learner: Stream<L>,
+}
+
+impl<L: Lanes> Streams<L> {
+    pub(crate) fn for_trials(seed: u64, first: u64) -> Self {
+        let [noise, costs, learner] = Stream::for_trials(seed, first);
+        Self { noise, costs, learner }
+    }
+}
+
 /// The same number of draws for each round, made several rounds at a time.
 pub(crate) struct Supply<L: Lanes> {
-    stream: Stream<L>,
     law: Law,
     per_round: usize,
     draws: Vec<L>,
@@ -176,17 +197,16 @@ pub(crate) struct Supply<L: Lanes> {
 }
 
 impl<L: Lanes> Supply<L> {
-    #[inline(always)]
-    pub(crate) fn new(stream: Stream<L>, law: Law, per_round: usize) -> Self {
+    pub(crate) fn new(law: Law, per_round: usize) -> Self {
         let count = per_round * (BATCH / per_round).max(1);
-        Self { stream, law, per_round, draws: vec![L::zero(); count], used: count }
+        Self { law, per_round, draws: vec![L::zero(); count], used: count }
     }
 
     /// The next round's draws, which the caller may overwrite.
     #[inline(always)]
-    pub(crate) fn take(&mut self) -> &mut [L] {
+    pub(crate) fn take(&mut self, stream: &mut Stream<L>) -> &mut [L] {
         if self.used == self.draws.len() {
-            self.stream.fill(self.law, &mut self.draws);
+            stream.fill(self.law, &mut self.draws);
             self.used = 0;
         }
         self.used += self.per_round;
@@ -225,14 +245,19 @@ mod tests {
         fn run<L: Lanes>(self) -> Vec<f64> {
             let [mut stream] = Stream::<L>::for_trials(5, 0);
             let (mut draws, mut counts) = ([L::zero(); 32], vec![L::zero(); self.0.len()]);
-            for _ in 0..self.1 / (32 * L::LANES as u64) {
-                stream.normals(&mut draws);
-                for (count, &edge) in counts.iter_mut().zip(self.0) {
-                    for draw in draws {
-                        *count += L::select(draw.above(L::splat(edge)), L::splat(1.0), L::zero());
+            L::outlined(
+                #[inline(always)]
+                || {
+                    for _ in 0..self.1 / (32 * L::LANES as u64) {
+                        stream.fill(Law::Gaussian, &mut draws);
+                        for (count, &edge) in counts.iter_mut().zip(self.0) {
+                            for draw in draws {
+                                *count += L::select(draw.above(L::splat(edge)), L::splat(1.0), L::zero());
+                            }
+                        }
                     }
-                }
-            }
+                },
+            );
             counts.iter().map(|count| (0..L::LANES).map(|lane| count.lane(lane)).sum()).collect()
         }
     }

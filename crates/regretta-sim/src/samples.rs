@@ -1,4 +1,9 @@
+use std::ops::Range;
+
+use regretta::bounds::catalogue::Quantity;
 use serde::{Deserialize, Serialize};
+
+use crate::Plan;
 
 /// A number that each trial yields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -51,6 +56,19 @@ impl Metric {
     }
 }
 
+impl From<Quantity> for Metric {
+    fn from(quantity: Quantity) -> Self {
+        match quantity {
+            Quantity::Regret => Self::Regret,
+            Quantity::Violation => Self::Violation,
+            Quantity::EpochRegret => Self::EpochRegret,
+            Quantity::ExcessRisk => Self::ExcessRisk,
+            Quantity::PseudoRegret => Self::PseudoRegret,
+            Quantity::StochasticRegret => Self::StochasticRegret,
+        }
+    }
+}
+
 /// The results of a range of trials.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Samples {
@@ -63,6 +81,12 @@ pub struct Samples {
 }
 
 impl Samples {
+    pub(crate) fn zeros(plan: &Plan, trials: &Range<u64>) -> Self {
+        let count = trials.end.saturating_sub(trials.start) as usize;
+        let metrics = plan.metrics.clone();
+        Self { first_trial: trials.start, values: vec![0.0; metrics.len() * count], metrics }
+    }
+
     /// Each trial's row.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[f64]> {
         self.values.chunks_exact(self.metrics.len())

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::names::LearnerName;
+
 /// A simulation. The default is the paper's Experiment 1.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -104,31 +106,6 @@ pub struct Learner {
     pub dual_step: Option<f64>,
     /// For `one-point` and `two-point`.
     pub probe_radius: Option<f64>,
-}
-
-/// The learners.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum LearnerName {
-    /// `Paper`, or under constraints `DriftPlusPenalty`, as the printed steps have no guarantee.
-    #[default]
-    Auto,
-    /// The step `1 / (alpha t)`; under constraints, primal-dual descent with the steps as printed.
-    Paper,
-    /// The step `1 / (rho alpha t)`.
-    Damped,
-    /// A constant step.
-    Constant,
-    /// The step that needs no constants.
-    Adaptive,
-    /// One loss value a round.
-    OnePoint,
-    /// Two loss values a round.
-    TwoPoint,
-    /// The paper's update with steps of order `1 / sqrt T`.
-    PrimalDual,
-    /// Drift-plus-penalty.
-    DriftPlusPenalty,
 }
 
 /// Long-run constraints. Their values are seen with clipped noise, and all gradients exactly.

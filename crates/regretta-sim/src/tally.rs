@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use regretta::{Error, Guarantee};
+use regretta::Guarantee;
+use regretta::bounds::catalogue::Entry;
 use serde::Serialize;
 
 use crate::statistics::{Distribution, Rate};
-use crate::{Metric, Plan, Samples};
+use crate::{Error, Metric, Plan, Samples};
 
 /// Only the metrics whose tails are the point are kept for every trial, which holds 1e8 trials in 2 GB.
 const KEPT_OF_OTHERS: u64 = 1 << 20;
@@ -29,7 +30,8 @@ pub struct Finding {
 
 impl Finding {
     fn new(guarantee: Guarantee, on: Metric, misses: Option<Rate>) -> Self {
-        let (miss_rate, miss_interval) = (misses.map(|rate| rate.value), misses.map(|rate| rate.interval));
+        let miss_rate = misses.map(|rate| rate.value);
+        let miss_interval = misses.map(|rate| rate.interval);
         Self { guarantee, on, median: None, miss_rate, miss_interval }
     }
 
@@ -63,12 +65,15 @@ pub struct Tally<'a> {
 impl<'a> Tally<'a> {
     /// An empty tally, with its memory reserved.
     pub fn new(plan: &'a Plan) -> Result<Self, Error> {
-        let mut columns = vec![Vec::new(); plan.metrics.len()];
-        for (column, &metric) in columns.iter_mut().zip(&plan.metrics) {
-            let reserved = column.try_reserve_exact(plan.scenario.trials.min(Self::kept(metric)) as usize);
-            reserved.map_err(|_| Error::invalid("trials", "are too many for this machine's memory"))?;
-        }
+        Error::unless_memory(Self::bytes(plan), "these trials", "ask for fewer")?;
+        let column = |&metric| Vec::with_capacity(plan.scenario.trials.min(Self::kept(metric)) as usize);
+        let columns: Vec<Vec<f64>> = plan.metrics.iter().map(column).collect();
         Ok(Self { plan, trials: 0, misses: vec![0; columns.len()], columns })
+    }
+
+    /// The memory that a tally of the plan takes.
+    pub fn bytes(plan: &Plan) -> f64 {
+        plan.metrics.iter().map(|&metric| 8.0 * plan.scenario.trials.min(Self::kept(metric)) as f64).sum()
     }
 
     fn kept(metric: Metric) -> u64 {
@@ -110,7 +115,8 @@ impl<'a> Tally<'a> {
                 );
             }
         }
-        let test = |is_upper: bool, (key, on, guarantee): (&'static str, Metric, Guarantee)| {
+        let test = |is_upper: bool, Entry { key, on, guarantee, .. }| {
+            let on = Metric::from(on);
             let number = guarantee.value.or(guarantee.reference);
             let above = number.map(|number| distributions[&on].rate_above(number + plan.rounding()));
             let below = |Rate { value, interval: [low, high] }| Rate {

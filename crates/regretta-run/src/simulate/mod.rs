@@ -17,8 +17,6 @@ pub(crate) use page::{deltas, quantile_series};
 use crate::files::Sheet;
 use crate::{Error, Monitor, named};
 
-/// The trials that are in memory with all their metrics at once.
-const BATCH: u64 = 1 << 18;
 const MAX_SCENARIO_BYTES: u64 = 1 << 20;
 
 /// A scenario, and what to change in it.
@@ -46,8 +44,7 @@ pub struct Settings {
     /// gaussian, uniform, rademacher or student (heavy-tailed)
     #[arg(long, value_parser = named::<Law>, value_name = "LAW")]
     noise_law: Option<Law>,
-    /// paper, damped, constant, adaptive, one-point, two-point, primal-dual or drift-plus-penalty
-    #[arg(long, value_parser = named::<LearnerName>)]
+    #[arg(long, help = LearnerName::listed())]
     learner: Option<LearnerName>,
     /// sphere, fixed, switching, independent or adaptive
     #[arg(long, value_parser = named::<Costs>)]
@@ -76,6 +73,15 @@ pub struct Settings {
     /// The probability with which a guarantee may fail.
     #[arg(skip)]
     pub delta: Option<f64>,
+}
+
+impl From<regretta_sim::Error> for Error {
+    fn from(error: regretta_sim::Error) -> Self {
+        match error {
+            regretta_sim::Error::Interrupted => Self::Interrupted,
+            _ => Self::input(error.to_string()),
+        }
+    }
 }
 
 /// Reads a scenario in TOML. `name` is for messages.
@@ -171,7 +177,7 @@ pub fn play(
     let done = |rounds: u64| {
         (1000.0 * (before + rounds as f64 / scenario.horizon as f64) / scenario.trials as f64) as u64
     };
-    plan.run(trials, machine, &|rounds| monitor.proceed(done(rounds), Some(1000))).ok_or(Error::Interrupted)
+    Ok(plan.run(trials, machine, &|rounds| monitor.proceed(done(rounds), Some(1000)))?)
 }
 
 /// Plays all the trials, and shows each batch to `visit`.
@@ -181,9 +187,9 @@ pub fn measure(
     monitor: &dyn Monitor,
     mut visit: impl FnMut(&Samples) -> Result<(), Error>,
 ) -> Result<Findings, Error> {
-    let (mut tally, trials) = (Tally::new(plan)?, plan.scenario().trials);
-    for first in (0..trials).step_by(BATCH as usize) {
-        let samples = play(plan, first..trials.min(first + BATCH), machine, monitor)?;
+    let mut tally = Tally::new(plan)?;
+    for trials in plan.batches() {
+        let samples = play(plan, trials, machine, monitor)?;
         visit(&samples)?;
         tally.absorb(&samples);
     }

@@ -3,37 +3,67 @@
 use regretta::learners::Prober;
 use regretta::sets::AnySet;
 
-use super::Block;
 use super::costs::CostStream;
+use super::{Block, Environment};
+use crate::Plan;
+use crate::feedback::Probing;
 use crate::lanes::Lanes;
-use crate::random::{Stream, Supply};
+use crate::random::{Streams, Supply};
 use crate::scenario::Law;
 
-#[inline(always)]
-pub(super) fn play<L: Lanes>(mut block: Block<'_>, (prober, two_points): (&Prober<AnySet>, bool)) {
-    let scenario = &block.plan.scenario;
-    let [noise, cost_stream, own] = Stream::<L>::for_trials(scenario.seed, block.first_trial);
-    let (mut prober, mut costs) = (prober.widen::<L>(), CostStream::new(block.plan, cost_stream));
-    let (sides, strong_convexity): (&[f64], _) =
-        (if two_points { &[1.0, -1.0] } else { &[1.0] }, scenario.losses.strong_convexity);
-    let (share, value_factor) = (1.0 / sides.len() as f64, 0.5 / strong_convexity);
-    let mut noise = Supply::new(noise, scenario.noise.law, sides.len());
-    // The unit sphere of a line is two points.
-    let is_line = scenario.dimension == 1;
-    let mut directions =
-        Supply::new(own, if is_line { Law::Rademacher } else { Law::Gaussian }, scenario.dimension);
-    let mut doubled = L::zero();
-    for round in 0..scenario.horizon {
-        if !block.proceed(round) {
-            return;
+pub(super) struct Values<L: Lanes> {
+    /// The sign of each probe's direction.
+    sides: &'static [f64],
+    /// Each probe's share of the round's loss.
+    share: f64,
+    strong_convexity: f64,
+    /// From a squared gradient to a value.
+    value_factor: f64,
+    noise: Supply<L>,
+    noise_scale: f64,
+    directions: Supply<L>,
+    /// Twice the loss, over all probes.
+    doubled: L,
+}
+
+impl<L: Lanes> Values<L> {
+    pub(super) fn new(plan: &Plan, probing: &Probing) -> Self {
+        let scenario = &plan.scenario;
+        let sides: &[f64] = if probing.two_points { &[1.0, -1.0] } else { &[1.0] };
+        // The unit sphere of a line is two points.
+        let direction_law = if scenario.dimension == 1 { Law::Rademacher } else { Law::Gaussian };
+        Self {
+            sides,
+            share: 1.0 / sides.len() as f64,
+            strong_convexity: scenario.losses.strong_convexity,
+            value_factor: 0.5 / scenario.losses.strong_convexity,
+            noise: Supply::new(scenario.noise.law, sides.len()),
+            noise_scale: scenario.noise.scale,
+            directions: Supply::new(direction_law, scenario.dimension),
+            doubled: L::zero(),
         }
-        costs.advance(round);
-        let direction = directions.take();
-        if !is_line {
+    }
+}
+
+impl<'a, L: Lanes> Environment<'a, L> for Values<L> {
+    type Learner = Prober<AnySet, L>;
+
+    #[inline(always)]
+    fn round(
+        &mut self,
+        _: u64,
+        prober: &mut Self::Learner,
+        costs: &mut CostStream<'a, L>,
+        streams: &mut Streams<L>,
+        _: &mut Block<'a, '_>,
+    ) {
+        let Self { share, strong_convexity, value_factor, noise_scale, mut doubled, .. } = *self;
+        let direction = self.directions.take(&mut streams.learner);
+        if direction.len() > 1 {
             prober.aim(direction);
         }
         let mut signal = L::zero();
-        for (&side, error) in sides.iter().zip(noise.take()) {
+        for (&side, error) in self.sides.iter().zip(self.noise.take(&mut streams.noise)) {
             let mut square = L::zero();
             costs.each(
                 0..direction.len(),
@@ -45,10 +75,13 @@ pub(super) fn play<L: Lanes>(mut block: Block<'_>, (prober, two_points): (&Probe
                     square += slope * slope;
                 },
             );
-            signal +=
-                square.times(value_factor * side * share) + error.times(scenario.noise.scale * side * share);
+            signal += square.times(value_factor * side * share) + error.times(noise_scale * side * share);
         }
+        self.doubled = doubled;
         prober.advance(direction, signal);
     }
-    block.put_regrets(doubled.times(0.5 * share), &costs);
+
+    fn finish(&self, _: &Self::Learner, costs: &CostStream<'a, L>, block: &mut Block<'a, '_>) {
+        block.put_regrets(&self.doubled.times(0.5 * self.share), costs);
+    }
 }

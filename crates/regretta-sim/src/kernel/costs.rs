@@ -6,7 +6,7 @@ use regretta::sets::Set;
 use crate::Plan;
 use crate::lanes::Lanes;
 use crate::random::{COST_STREAM, Stream};
-use crate::scenario::Costs;
+use crate::scenario::{Costs, Law};
 
 /// The most numbers kept of the costs that all trials share. Later ones are drawn again for each block, so
 /// that memory does not grow with the horizon.
@@ -29,7 +29,8 @@ impl SharedCosts {
     fn new(plan: &Plan) -> Self {
         let dimension = plan.scenario.dimension;
         let rounds = plan.scenario.horizon.min((CACHED / dimension) as u64) as usize;
-        let (mut cached, mut sum) = (vec![0.0; rounds * dimension], vec![0.0; dimension]);
+        let mut cached = vec![0.0; rounds * dimension];
+        let mut sum = vec![0.0; dimension];
         let [mut rest] = Stream::for_trials(plan.scenario.seed, COST_STREAM);
         cached.chunks_mut(dimension).for_each(|cost| draw_shared(plan, &mut rest, cost, &mut sum));
         Self { cached, rest, sum }
@@ -54,7 +55,6 @@ impl Cursor<'_> {
 
 pub(super) struct CostStream<'a, L: Lanes> {
     plan: &'a Plan,
-    stream: Stream<L>,
     shared: Option<Cursor<'a>>,
     /// This round's costs, unless all trials share them.
     cost: Vec<L>,
@@ -68,8 +68,7 @@ pub(super) struct CostStream<'a, L: Lanes> {
 }
 
 impl<'a, L: Lanes> CostStream<'a, L> {
-    #[inline(always)]
-    pub(super) fn new(plan: &'a Plan, stream: Stream<L>) -> Self {
+    pub(super) fn new(plan: &'a Plan) -> Self {
         let shared = (plan.scenario.losses.costs == Costs::Sphere).then(|| {
             let SharedCosts { cached, rest, sum } = plan.shared_costs.get_or_init(|| SharedCosts::new(plan));
             Cursor {
@@ -81,13 +80,11 @@ impl<'a, L: Lanes> CostStream<'a, L> {
             }
         });
         let zeros = vec![L::zero(); plan.mean.len()];
-        let (cost, noise_sum) = (zeros.clone(), zeros.clone());
         Self {
             plan,
-            stream,
             shared,
-            cost,
-            noise_sum,
+            cost: zeros.clone(),
+            noise_sum: zeros.clone(),
             least_each_round: L::zero(),
             sum: zeros,
             next_change: 0,
@@ -96,24 +93,33 @@ impl<'a, L: Lanes> CostStream<'a, L> {
 
     /// Sets the costs of `round`, which counts from 0.
     #[inline(always)]
-    pub(super) fn advance(&mut self, round: u64) {
+    pub(super) fn advance(&mut self, round: u64, stream: &mut Stream<L>) {
         if let Some(cursor) = &mut self.shared {
             cursor.current = cursor.cached.next();
             if cursor.current.is_none() {
                 cursor.draw(self.plan);
             }
         } else if round == self.next_change {
-            self.change(round);
+            self.change(round, stream);
         }
     }
 
     #[inline(always)]
-    fn change(&mut self, round: u64) {
+    fn change(&mut self, round: u64, stream: &mut Stream<L>) {
+        L::outlined(
+            #[inline(always)]
+            || self.choose(round, stream),
+        );
+    }
+
+    #[inline(always)]
+    fn choose(&mut self, round: u64, stream: &mut Stream<L>) {
         let scenario = &self.plan.scenario;
-        let (losses, horizon) = (&scenario.losses, scenario.horizon);
+        let losses = &scenario.losses;
+        let horizon = scenario.horizon;
         self.next_change = match losses.costs {
             Costs::Independent | Costs::Sphere => {
-                self.stream.sphere(losses.size, &mut self.cost);
+                stream.sphere(losses.size, &mut self.cost);
                 round + 1
             }
             Costs::Adaptive => {
@@ -130,7 +136,7 @@ impl<'a, L: Lanes> CostStream<'a, L> {
                 let length = round + 1;
                 let pull = scenario.noise.scale * (2.0 * std::f64::consts::LN_2 / length as f64).sqrt()
                     / self.plan.set.diameter();
-                self.stream.signs(&mut self.cost);
+                stream.fill(Law::Rademacher, &mut self.cost);
                 self.cost[0] = self.cost[0].at_most(L::zero()).times(pull);
                 // The last whole epoch goes on to the horizon.
                 let end = if round + 3 * length <= horizon { round + length } else { horizon };
@@ -162,7 +168,8 @@ impl<'a, L: Lanes> CostStream<'a, L> {
     /// The loss at `point`, with its gradient added to `noise_scale` times what `gradient` holds.
     #[inline(always)]
     pub(super) fn loss_and_gradient(&self, point: &[L], noise_scale: f64, gradient: &mut [L]) -> L {
-        let (strong_convexity, mut doubled) = (self.plan.scenario.losses.strong_convexity, L::zero());
+        let strong_convexity = self.plan.scenario.losses.strong_convexity;
+        let mut doubled = L::zero();
         self.each(
             gradient.iter_mut().zip(point),
             #[inline(always)]

@@ -1,62 +1,91 @@
 //! Noisy gradients.
 
 use regretta::certificates::{ConstraintLedger, Dispersion, Ledger};
-use regretta::learners::Ogd;
+use regretta::learners::{Constrained, Update};
 use regretta::numerics::vector;
-use regretta::sets::AnySet;
 
-use super::Block;
 use super::costs::CostStream;
 use super::risk::Risk;
+use super::{Block, Environment};
 use crate::lanes::Lanes;
-use crate::random::{Stream, Supply};
+use crate::random::{Streams, Supply};
 use crate::scenario::Costs;
 
-#[inline(always)]
-pub(super) fn play<L: Lanes>(mut block: Block<'_>, learner: &Ogd<AnySet>) {
-    let (plan, scenario) = (block.plan, &block.plan.scenario);
-    let [noise, cost_stream] = Stream::<L>::for_trials(scenario.seed, block.first_trial);
-    let (mut learner, mut costs) = (learner.widen::<L>(), CostStream::new(plan, cost_stream));
-    let (mut ledger, mut dispersion) =
-        (Ledger::<L>::new(scenario.dimension), Dispersion::new(scenario.dimension));
-    let mut risk = (scenario.losses.costs == Costs::Independent).then(|| Risk::new(&block));
-    let keeps_ledger = scenario.certificates || risk.is_some();
-    let keeps_dispersion = scenario.certificates && scenario.noise.bound().is_some();
-    let (mut noise, mut paid) = (Supply::new(noise, scenario.noise.law, scenario.dimension), L::zero());
-    for round in 0..scenario.horizon {
-        if !block.proceed(round) {
+pub(super) struct Gradients<L: Lanes> {
+    noise: Supply<L>,
+    noise_scale: f64,
+    adversary_adapts: bool,
+    paid: L,
+    keeps_ledger: bool,
+    ledger: Ledger<L>,
+    keeps_dispersion: bool,
+    dispersion: Dispersion<L>,
+    risk: Option<Risk>,
+}
+
+impl<L: Lanes> Gradients<L> {
+    pub(super) fn new(block: &Block<'_, '_>) -> Self {
+        let scenario = &block.plan.scenario;
+        let risk = (scenario.losses.costs == Costs::Independent).then(|| Risk::new(block));
+        Self {
+            noise: Supply::new(scenario.noise.law, scenario.dimension),
+            noise_scale: scenario.noise.scale,
+            adversary_adapts: scenario.losses.costs == Costs::Adaptive,
+            paid: L::zero(),
+            keeps_ledger: scenario.certificates || risk.is_some(),
+            ledger: Ledger::new(scenario.dimension),
+            keeps_dispersion: scenario.certificates && scenario.noise.bound().is_some(),
+            dispersion: Dispersion::new(scenario.dimension),
+            risk,
+        }
+    }
+}
+
+impl<'a, L: Lanes> Environment<'a, L> for Gradients<L> {
+    type Learner = dyn Update<L> + 'a;
+
+    #[inline(always)]
+    fn round(
+        &mut self,
+        round: u64,
+        learner: &mut Self::Learner,
+        costs: &mut CostStream<'a, L>,
+        streams: &mut Streams<L>,
+        block: &mut Block<'a, '_>,
+    ) {
+        let gradient = self.noise.take(&mut streams.noise);
+        if self.adversary_adapts {
+            vector::add_scaled(&mut costs.noise_sum, L::splat(self.noise_scale), gradient);
+        }
+        let point = learner.decision();
+        self.paid += costs.loss_and_gradient(point, self.noise_scale, gradient);
+        if self.keeps_ledger {
+            if self.keeps_dispersion {
+                self.dispersion.record(&self.ledger, point, gradient);
+            }
+            self.ledger.record(point, gradient);
+            if let Some(risk) = self.risk.as_mut().filter(|risk| risk.is_due(round + 1)) {
+                risk.consider_stopping(block, &self.ledger, &self.dispersion);
+            }
+        }
+        learner.update(Constrained::new(gradient, &[], &[]));
+    }
+
+    fn finish(&self, _: &Self::Learner, costs: &CostStream<'a, L>, block: &mut Block<'a, '_>) {
+        block.put_regrets(&self.paid, costs);
+        if !self.keeps_ledger {
             return;
         }
-        costs.advance(round);
-        let gradient = noise.take();
-        if scenario.losses.costs == Costs::Adaptive {
-            vector::add_scaled(&mut costs.noise_sum, L::splat(scenario.noise.scale), gradient);
-        }
-        let point = learner.point();
-        paid += costs.loss_and_gradient(point, scenario.noise.scale, gradient);
-        if keeps_ledger {
-            if keeps_dispersion {
-                dispersion.record(&ledger, point, gradient);
+        for lane in 0..block.trials() {
+            let ledger = self.ledger.lane(lane);
+            let dispersion = self.dispersion.lane(lane);
+            for (metric, certifier) in &block.plan.certifiers {
+                let value = certifier.value_of(&ledger, &dispersion, None::<(&ConstraintLedger, _)>);
+                block.put_certificate(lane, *metric, value);
             }
-            ledger.record(point, gradient);
-            if let Some(risk) = risk.as_mut().filter(|risk| risk.is_due(round + 1)) {
-                risk.consider_stopping(&mut block, &ledger, &dispersion);
+            if let Some(risk) = &self.risk {
+                risk.finish(block, lane, &ledger, self.paid.lane(lane), costs.sum(lane));
             }
-        }
-        learner.advance(gradient);
-    }
-    block.put_regrets(paid, &costs);
-    if !keeps_ledger {
-        return;
-    }
-    for lane in 0..block.trials() {
-        let (ledger, dispersion) = (ledger.lane(lane), dispersion.lane(lane));
-        for (metric, certifier) in &plan.certifiers {
-            let value = certifier.value_of(&ledger, &dispersion, None::<(&ConstraintLedger, _)>);
-            block.put_certificate(lane, *metric, value);
-        }
-        if let Some(risk) = &risk {
-            risk.finish(&mut block, lane, &ledger, paid.lane(lane), costs.sum(lane));
         }
     }
 }

@@ -1,122 +1,146 @@
-//! The round loops, one for each kind of feedback. Each plays one trial in every lane.
+//! The round loop, over any learner and any kind of feedback. It plays one trial in every lane.
 
 mod bandit;
+mod block;
 mod costs;
 mod gradient;
 mod limited;
 mod risk;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::marker::PhantomData;
 
-use regretta::learners::{Ogd, Prober};
-use regretta::numerics::saddle::Quadratic;
-use regretta::sets::AnySet;
-
-use crate::lanes::{Job, Lanes};
-use crate::player::{Limited, Player};
-use crate::{Metric, Plan};
+pub(crate) use block::{Block, Progress};
+use costs::CostStream;
 pub(crate) use costs::SharedCosts;
 
-/// The rounds between two looks at [`Progress`].
-const STRIDE: u64 = 512;
+use crate::feedback::Feedback;
+use crate::lanes::{Job, Lanes};
+use crate::random::Streams;
+use crate::{Plan, learner};
 
-/// What the workers and the thread that watches them share.
-#[derive(Default)]
-pub(crate) struct Progress {
-    /// Rounds played, over all trials.
-    pub(crate) rounds: AtomicU64,
-    pub(crate) cancelled: AtomicBool,
+/// What a learner is shown in each round, and what is measured of it.
+trait Environment<'a, L: Lanes> {
+    type Learner: ?Sized;
+
+    /// Plays `round`, which counts from 0, on the costs as they stand.
+    fn round(
+        &mut self,
+        round: u64,
+        learner: &mut Self::Learner,
+        costs: &mut CostStream<'a, L>,
+        streams: &mut Streams<L>,
+        block: &mut Block<'a, '_>,
+    );
+
+    /// Stores the results.
+    fn finish(&self, learner: &Self::Learner, costs: &CostStream<'a, L>, block: &mut Block<'a, '_>);
 }
 
-/// Consecutive trials, and the rows for their results.
-pub(crate) struct Block<'a> {
-    pub(crate) plan: &'a Plan,
-    pub(crate) progress: &'a Progress,
-    pub(crate) first_trial: u64,
-    pub(crate) rows: &'a mut [f64],
+/// Trials in progress.
+struct Episode<'a, L: Lanes, E> {
+    environment: E,
+    costs: CostStream<'a, L>,
 }
 
-impl Block<'_> {
-    fn trials(&self) -> usize {
-        self.rows.len() / self.plan.metrics.len()
-    }
-
-    /// Whether to play `round`, which counts from 0.
+impl<'a, L: Lanes, E: Environment<'a, L>> Episode<'a, L, E> {
     #[inline(always)]
-    fn proceed(&self, round: u64) -> bool {
-        if round.is_multiple_of(STRIDE) {
-            let coming = STRIDE.min(self.plan.scenario.horizon - round);
-            self.progress.rounds.fetch_add(coming * self.trials() as u64, Relaxed);
-            return !self.progress.cancelled.load(Relaxed);
-        }
-        true
+    fn new(plan: &'a Plan, environment: E) -> Self {
+        Self { environment, costs: CostStream::new(plan) }
     }
 
-    /// Stores a result, if the plan asks for it.
-    fn put(&mut self, lane: usize, metric: Metric, value: f64) {
-        if let Some(column) = self.plan.metrics.iter().position(|&held| held == metric) {
-            self.rows[lane * self.plan.metrics.len() + column] = value;
-        }
+    #[inline(always)]
+    fn round(
+        &mut self,
+        round: u64,
+        learner: &mut E::Learner,
+        streams: &mut Streams<L>,
+        block: &mut Block<'a, '_>,
+    ) {
+        self.costs.advance(round, &mut streams.costs);
+        self.environment.round(round, learner, &mut self.costs, streams, block);
     }
 
-    /// Stores a certificate of the regret or of the excess risk, capped at what holds surely. One that wrongly
-    /// finds the constraints infeasible becomes a miss.
-    fn put_certificate(&mut self, lane: usize, metric: Metric, total: Option<f64>) {
-        let rounds = if metric == Metric::RiskCertificate { self.plan.scenario.horizon as f64 } else { 1.0 };
-        let trivial = self.plan.trivial_regret;
-        self.put(lane, metric, total.map_or(-trivial, |total| total.min(trivial)) / rounds);
+    fn finish(&self, learner: &E::Learner, block: &mut Block<'a, '_>) {
+        self.environment.finish(learner, &self.costs, block);
     }
 
-    /// The total loss of a fixed decision, given the sum of the costs.
-    fn total_loss(&self, cost_sum: Vec<f64>) -> Quadratic {
-        let scenario = &self.plan.scenario;
-        let curvature = scenario.losses.strong_convexity * scenario.horizon as f64;
-        Quadratic { anchor: vec![0.0; cost_sum.len()], constant: 0.0, slope: cost_sum, curvature }
-    }
-
-    /// Stores the regrets of trials without constraints.
-    fn put_regrets<L: Lanes>(&mut self, paid: L, costs: &costs::CostStream<'_, L>) {
-        let mut least = 0.0;
-        for lane in 0..self.trials() {
-            if lane == 0 || !costs.are_shared() {
-                least = self.total_loss(costs.sum(lane)).minimise(&self.plan.set).0;
-            }
-            self.put(lane, Metric::Regret, paid.lane(lane) - least);
-            self.put(lane, Metric::EpochRegret, paid.lane(lane) - costs.least_each_round.lane(lane));
-        }
-    }
-}
-
-/// One job for each loop, so that each is compiled as a function of its own.
-macro_rules! job {
-    ($name:ident, $kernel:ident, $player:ty, light: $is_light:literal) => {
-        struct $name<'a>(Block<'a>, $player);
-
-        impl Job for $name<'_> {
-            type Output = ();
-            const IS_LIGHT: bool = $is_light;
-
+    /// The loop itself is compiled once for each environment and instruction set, whoever calls it.
+    fn play(mut self, learner: &mut E::Learner, streams: &mut Streams<L>, block: &mut Block<'a, '_>) {
+        L::outlined(
             #[inline(always)]
-            fn run<L: Lanes>(self) {
-                let Block { plan, progress, mut first_trial, rows } = self.0;
-                for rows in rows.chunks_mut(L::LANES * plan.metrics.len()) {
-                    $kernel::play::<L>(Block { plan, progress, first_trial, rows }, self.1);
-                    first_trial += L::LANES as u64;
+            move || {
+                for round in 0..block.plan.scenario.horizon {
+                    if !block.proceed(round) {
+                        return;
+                    }
+                    self.round(round, learner, streams, block);
                 }
-            }
-        }
-    };
+                self.finish(learner, block);
+            },
+        );
+    }
 }
 
-job!(GradientJob, gradient, &'a Ogd<AnySet>, light: false);
-job!(BanditJob, bandit, (&'a Prober<AnySet>, bool), light: true);
-job!(LimitedJob, limited, &'a Limited, light: false);
+/// A kind of feedback as a type, so that each gets the lanes that suit it.
+pub(crate) trait Kernel {
+    /// See [`Job::IS_LIGHT`].
+    const IS_LIGHT: bool;
+
+    /// Plays one trial in each lane, with draws from `streams`.
+    fn play<L: Lanes>(block: &mut Block<'_, '_>, streams: &mut Streams<L>);
+}
+
+pub(crate) struct FirstOrder;
+
+impl Kernel for FirstOrder {
+    const IS_LIGHT: bool = false;
+
+    fn play<L: Lanes>(block: &mut Block<'_, '_>, streams: &mut Streams<L>) {
+        let plan = block.plan;
+        let learner = &mut *learner::start::<L>(block);
+        match &plan.feedback {
+            Feedback::Constrained(limited) => {
+                Episode::new(plan, limited::Constraints::new(plan, limited)).play(learner, streams, block);
+            }
+            _ => Episode::new(plan, gradient::Gradients::new(block)).play(learner, streams, block),
+        }
+    }
+}
+
+pub(crate) struct Bandit;
+
+impl Kernel for Bandit {
+    const IS_LIGHT: bool = true;
+
+    fn play<L: Lanes>(block: &mut Block<'_, '_>, streams: &mut Streams<L>) {
+        let plan = block.plan;
+        if let Feedback::Values(probing) = &plan.feedback {
+            let prober = &mut probing.prober.widen::<L>();
+            Episode::new(plan, bandit::Values::new(plan, probing)).play(prober, streams, block);
+        }
+    }
+}
+
+struct Trials<'a, 'r, K>(Block<'a, 'r>, PhantomData<K>);
+
+impl<K: Kernel> Job for Trials<'_, '_, K> {
+    type Output = ();
+    const IS_LIGHT: bool = K::IS_LIGHT;
+
+    fn run<L: Lanes>(self) {
+        let Block { plan, progress, level, mut first_trial, rows } = self.0;
+        for rows in rows.chunks_mut(L::LANES * plan.metrics.len()) {
+            let mut streams = Streams::<L>::for_trials(plan.scenario.seed, first_trial);
+            K::play(&mut Block { plan, progress, level, first_trial, rows }, &mut streams);
+            first_trial += L::LANES as u64;
+        }
+    }
+}
 
 /// Plays the block's trials.
-pub(crate) fn play(level: crate::Level, block: Block<'_>) {
-    match &block.plan.player {
-        Player::Gradient(learner, _) => level.dispatch(GradientJob(block, learner)),
-        Player::Bandit { prober, two_points, .. } => level.dispatch(BanditJob(block, (prober, *two_points))),
-        Player::Limited(limited) => level.dispatch(LimitedJob(block, limited)),
+pub(crate) fn play(block: Block<'_, '_>) {
+    match block.plan.feedback {
+        Feedback::Values(_) => block.level.dispatch(Trials::<Bandit>(block, PhantomData)),
+        _ => block.level.dispatch(Trials::<FirstOrder>(block, PhantomData)),
     }
 }

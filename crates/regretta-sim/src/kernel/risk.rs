@@ -17,12 +17,9 @@ pub(super) struct Risk {
 }
 
 impl Risk {
-    pub(super) fn new(block: &Block<'_>) -> Self {
+    pub(super) fn new(block: &Block<'_, '_>) -> Self {
         let plan = block.plan;
-        let expected_loss = Quadratic {
-            curvature: plan.scenario.losses.strong_convexity,
-            ..block.total_loss(plan.mean.clone())
-        };
+        let expected_loss = plan.loss_over(1, plan.mean.clone());
         let (least, minimiser) = expected_loss.minimise(&plan.set);
         let next_look = if plan.scenario.stop_at.is_some() { 1 } else { u64::MAX };
         Self { expected_loss, least, minimiser, next_look, stopped: vec![false; block.trials()] }
@@ -39,11 +36,12 @@ impl Risk {
 
     pub(super) fn consider_stopping<L: Lanes>(
         &mut self,
-        block: &mut Block<'_>,
+        block: &mut Block<'_, '_>,
         ledger: &Ledger<L>,
         dispersion: &Dispersion<L>,
     ) {
-        let (plan, rounds) = (block.plan, self.next_look);
+        let plan = block.plan;
+        let rounds = self.next_look;
         self.next_look = (rounds + rounds / 10 + 1).min(plan.scenario.horizon);
         let (Some(level), Some(certifier)) = (plan.scenario.stop_at, plan.certifier(Metric::RiskCertificate))
         else {
@@ -68,7 +66,7 @@ impl Risk {
 
     pub(super) fn finish(
         &self,
-        block: &mut Block<'_>,
+        block: &mut Block<'_, '_>,
         lane: usize,
         ledger: &Ledger,
         paid: f64,

@@ -104,7 +104,7 @@ impl Lanes for f64 {
     }
 }
 
-/// Work that can run on any lanes. `run` and all that it calls in its loops must be `#[inline(always)]`.
+/// Work that can run on any lanes. Its loops belong in [`Real::outlined`], which turns the CPU features on.
 pub(crate) trait Job {
     type Output;
     /// Whether its rounds do so little that more lanes gain more by hiding latency than they lose in the cache.

@@ -64,6 +64,10 @@ impl<T: Register, const N: usize> Real for Pack<T, N> {
     binary!(at_least, at_most);
 
     #[inline(always)]
+    fn outlined<U>(work: impl FnOnce() -> U) -> U {
+        T::outlined(work)
+    }
+    #[inline(always)]
     fn splat(value: f64) -> Self {
         Self([T::splat(value); N])
     }

@@ -20,17 +20,11 @@ pub(super) fn has(level: Level) -> bool {
 
 /// Runs the job, or hands it back if `level` is not an x86 level that this CPU has.
 pub(super) fn dispatch<J: Job>(level: Level, job: J) -> Result<J::Output, J> {
-    #[target_feature(enable = "avx2")]
-    fn avx2<J: Job>(job: J) -> J::Output {
-        job.run::<Pack<Four, 8>>()
-    }
-    #[target_feature(enable = "avx512f,avx512dq")]
-    fn avx512<J: Job>(job: J) -> J::Output {
-        if J::IS_LIGHT { job.run::<Pack<Eight, 8>>() } else { job.run::<Pack<Eight, 4>>() }
-    }
     match level {
-        Level::Avx2 if has(level) => Ok(unsafe { avx2(job) }),
-        Level::Avx512 if has(level) => Ok(unsafe { avx512(job) }),
+        Level::Avx2 if has(level) => Ok(job.run::<Pack<Four, 8>>()),
+        Level::Avx512 if has(level) => {
+            Ok(if J::IS_LIGHT { job.run::<Pack<Eight, 8>>() } else { job.run::<Pack<Eight, 4>>() })
+        }
         _ => Err(job),
     }
 }
@@ -72,10 +66,19 @@ macro_rules! vector {
     };
 }
 
-/// A vector has the layout of an array of its lanes.
-macro_rules! lane_access {
-    ($lanes:literal) => {
+/// What both widths do alike. A vector has the layout of an array of its lanes.
+macro_rules! shared_methods {
+    ($lanes:literal, $features:literal) => {
         const LANES: usize = $lanes;
+        #[inline(always)]
+        fn outlined<T>(work: impl FnOnce() -> T) -> T {
+            #[target_feature(enable = $features)]
+            #[inline(never)]
+            fn with_features<T>(work: impl FnOnce() -> T) -> T {
+                work()
+            }
+            unsafe { with_features(work) }
+        }
         methods! {
             fn lane(&self, index: usize) -> f64 = (*std::ptr::from_ref(self).cast::<[f64; $lanes]>())[index];
             fn set_lane(&mut self, index: usize, value: f64) -> () =
@@ -93,7 +96,7 @@ vector!(Eight(__m512d): Add add _mm512_add_pd, Sub sub _mm512_sub_pd, Mul mul _m
 
 impl Real for Four {
     type Mask = __m256d;
-    lane_access!(4);
+    shared_methods!(4, "avx2");
     methods! {
         fn splat(value: f64) -> Self = Self(_mm256_set1_pd(value));
         fn sqrt(self) -> Self = Self(_mm256_sqrt_pd(self.0));
@@ -106,7 +109,7 @@ impl Real for Four {
 
 impl Real for Eight {
     type Mask = __mmask8;
-    lane_access!(8);
+    shared_methods!(8, "avx512f,avx512dq");
     methods! {
         fn splat(value: f64) -> Self = Self(_mm512_set1_pd(value));
         fn sqrt(self) -> Self = Self(_mm512_sqrt_pd(self.0));

@@ -3,8 +3,9 @@ use std::num::NonZeroUsize;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
+use regretta::learners::AnyLearner;
 use regretta_sim::scenario::{Constraint, Constraints, Costs, Law, LearnerName};
-use regretta_sim::{Level, Machine, Metric, Plan, Samples, Scenario};
+use regretta_sim::{Error, Level, Machine, Metric, Plan, Samples, Scenario};
 
 use crate::{findings, play, scenario};
 
@@ -37,6 +38,12 @@ fn variety() -> Vec<Scenario> {
     let given = vec![Constraint { normal: vec![1.0], limit: 0.3, curvature: 1.0 }];
     let constraints = Some(Constraints { given, ..Constraints::default() });
     all.push(Scenario { constraints, ..scenario(Costs::Independent, 1.0, 0.5, LearnerName::PrimalDual) });
+    for &name in AnyLearner::NAMES {
+        for set in ["simplex", "capped-simplex:0.3"] {
+            let learner = LearnerName::Registered(name);
+            all.push(Scenario { set: set.into(), ..scenario(Costs::Independent, 1.0, 0.5, learner) });
+        }
+    }
     all.extend([1, 2, 7, 9, 40].map(|dimension| Scenario { dimension, ..Scenario::default() }));
     all.into_iter().map(|scenario| Scenario { horizon: 150, trials: 70, ..scenario }).collect()
 }
@@ -73,7 +80,7 @@ fn neighbouring_seeds_share_no_trial() {
 #[test]
 fn a_run_stops_when_it_is_asked_to() {
     let endless = Plan::new(Scenario { horizon: 1_000_000_000_000, ..Scenario::default() }).unwrap();
-    assert_eq!(endless.run(0..100, Machine::default(), &|rounds| rounds == 0), None);
+    assert_eq!(endless.run(0..100, Machine::default(), &|rounds| rounds == 0), Err(Error::Interrupted));
 }
 
 /// Gradient descent on the unit ball with costs that switch, sharing no code with the library.

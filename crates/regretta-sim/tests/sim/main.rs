@@ -2,19 +2,18 @@
 
 mod coverage;
 mod engine;
+mod own;
 mod paper;
 
 use regretta_sim::scenario::{Costs, LearnerName, Losses, Noise};
-use regretta_sim::{Findings, Machine, Metric, Plan, Samples, Scenario, Tally};
+use regretta_sim::{Findings, Machine, Metric, Plan, Samples, Scenario};
 
 fn play(plan: &Plan, machine: Machine) -> Samples {
     plan.run(0..plan.scenario().trials, machine, &|_| true).unwrap()
 }
 
 fn findings_of(plan: &Plan) -> Findings {
-    let mut tally = Tally::new(plan).unwrap();
-    tally.absorb(&play(plan, Machine::default()));
-    tally.finish()
+    plan.simulate(Machine::default()).unwrap()
 }
 
 fn findings(scenario: &Scenario) -> Findings {

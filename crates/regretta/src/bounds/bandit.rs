@@ -25,7 +25,7 @@ pub struct BanditProblem {
     problem: Problem,
     inner_radius: f64,
     outer_radius: f64,
-    probes: Probes,
+    pub(super) probes: Probes,
 }
 
 impl BanditProblem {

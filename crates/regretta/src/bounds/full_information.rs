@@ -6,14 +6,65 @@ use crate::{Error, Guarantee, check};
 
 pub(super) const PAPER_STEP: &str = "the learner is gradient descent with the step 1/(alpha t)";
 
-/// The constants of a strongly convex problem with noisy gradients.
+/// What is known of a strongly convex problem with noisy gradients. The default is the paper's Experiment 1.
 ///
 /// ```
-/// let problem = regretta::bounds::Problem::new(1.0, 3.0, 0.15, 2.0, 5, 1000, 0.05)?;
+/// use regretta::bounds::Constants;
+/// let problem = Constants { noise: 0.15, horizon: 1000, ..Constants::default() }.problem()?;
 /// assert_eq!(problem.theorem_1().value.map(f64::round), Some(113.0));
 /// assert_eq!(problem.damped(problem.best_damping())?.value.map(f64::round), Some(50.0));
 /// # Ok::<(), regretta::Error>(())
 /// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Constants {
+    /// The losses' strong convexity.
+    pub strong_convexity: f64,
+    /// A bound on the norm of the true gradients.
+    pub gradient_bound: f64,
+    /// The sub-Gaussian scale of what is added to them.
+    pub noise: f64,
+    /// The decision set's diameter.
+    pub diameter: f64,
+    /// The number of coordinates.
+    pub dimension: usize,
+    /// The number of rounds.
+    pub horizon: u64,
+    /// The probability with which a bound may fail. Each bound splits it evenly among its random events.
+    pub delta: f64,
+}
+
+impl Default for Constants {
+    fn default() -> Self {
+        Self {
+            strong_convexity: 1.0,
+            gradient_bound: 3.0,
+            noise: 0.15,
+            diameter: 2.0,
+            dimension: 5,
+            horizon: 1000,
+            delta: 0.05,
+        }
+    }
+}
+
+impl Constants {
+    /// Checks the constants.
+    pub fn problem(self) -> Result<Problem, Error> {
+        let problem = Problem {
+            strong_convexity: check::positive("strong_convexity", self.strong_convexity)?,
+            gradient_bound: check::positive("gradient_bound", self.gradient_bound)?,
+            noise: check::non_negative("noise", self.noise)?,
+            diameter: check::positive("diameter", self.diameter)?,
+            dimension: check::count("dimension", self.dimension as u64)?,
+            horizon: check::count("horizon", self.horizon)?,
+            delta: check::probability("delta", self.delta)?,
+        };
+        check::compatible(self.strong_convexity, self.diameter, self.gradient_bound)?;
+        Ok(problem)
+    }
+}
+
+/// [`Constants`] that have been checked, and the bounds that follow from them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Problem {
     pub(super) strong_convexity: f64,
@@ -26,8 +77,7 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// `gradient_bound` is on the true gradients and `noise` is the sub-Gaussian scale of what is added to
-    /// them. Each bound splits `delta` evenly among its random events.
+    /// [`Constants::problem`], with the constants by position.
     pub fn new(
         strong_convexity: f64,
         gradient_bound: f64,
@@ -37,17 +87,7 @@ impl Problem {
         horizon: u64,
         delta: f64,
     ) -> Result<Self, Error> {
-        let problem = Self {
-            strong_convexity: check::positive("strong_convexity", strong_convexity)?,
-            gradient_bound: check::positive("gradient_bound", gradient_bound)?,
-            noise: check::non_negative("noise", noise)?,
-            diameter: check::positive("diameter", diameter)?,
-            dimension: check::count("dimension", dimension as u64)?,
-            horizon: check::count("horizon", horizon)?,
-            delta: check::probability("delta", delta)?,
-        };
-        check::compatible(strong_convexity, diameter, gradient_bound)?;
-        Ok(problem)
+        Constants { strong_convexity, gradient_bound, noise, diameter, dimension, horizon, delta }.problem()
     }
 
     pub(super) fn trivial(&self) -> f64 {

@@ -2,9 +2,10 @@
 //!
 //! All of them need losses that are fixed in advance and one horizon that is named in advance. The paper's
 //! formulas that do not hold are here too, named `as_printed`: they have a
-//! [`reference`](crate::Guarantee::reference) and never a value. The proofs are in `docs/guarantees.md`.
+//! [`reference`](crate::Guarantee::reference) and never a value. The proofs are in `docs/proofs/bounds.md`.
 
 mod bandit;
+pub mod catalogue;
 mod constrained;
 mod full_information;
 mod independent;
@@ -13,7 +14,7 @@ pub mod lower;
 
 pub use bandit::{BanditProblem, Probes};
 pub use constrained::{ConstrainedProblem, ConstraintConstants, JointBound};
-pub use full_information::Problem;
+pub use full_information::{Constants, Problem};
 pub use independent::IndependentBounds;
 
 use libm::log;

@@ -3,7 +3,8 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use super::{Learner, Ogd, Step};
+use super::lanes::check_length;
+use super::{Learner, Ogd, Step, Update};
 use crate::numerics::{Real, vector};
 use crate::sets::Set;
 use crate::{Error, check};
@@ -83,7 +84,7 @@ impl<S: Set, R: Real> Prober<S, R> {
     pub fn probe(&self, index: usize, direction: R, side: f64) -> R {
         let fixed =
             R::splat(self.centre[index] * (1.0 - self.shrinkage)) + direction.times(side * self.radius);
-        self.descent.point()[index].times(self.shrinkage) + fixed
+        self.descent.decision()[index].times(self.shrinkage) + fixed
     }
 
     /// Steps on `signal`: the value at one probe, or half the difference of the two. Spends the direction.
@@ -141,6 +142,14 @@ impl<S: Set, const POINTS: usize> Bandit<S, POINTS> {
         let mut learner = Self { prober, seed, rounds: 0, direction, probes };
         learner.draw();
         Ok(learner)
+    }
+
+    /// Refuses a stored copy whose lengths or settings do not fit together.
+    pub fn validate(&self) -> Result<(), Error> {
+        self.prober.descent.validate()?;
+        let dimension = self.prober.descent.set().dimension();
+        let mut vectors = self.probes.iter().chain([&self.direction, &self.prober.centre]);
+        vectors.try_for_each(|values| check_length("a stored vector", values, dimension))
     }
 
     /// The points at which to evaluate the loss. The first is what [`decide`](Learner::decide) gives.

@@ -2,19 +2,31 @@
 
 mod averaged;
 mod bandit;
+mod constrained;
+mod lanes;
 mod ogd;
 mod primal_dual;
+mod registry;
 mod step;
 
 pub use averaged::Averaged;
-#[doc(hidden)]
-pub use bandit::Prober;
-pub use bandit::{Bandit, OnePoint, TwoPoint};
+pub use bandit::{Bandit, OnePoint, Prober, TwoPoint};
+pub use constrained::Constrained;
+pub use lanes::{Update, Vectorise, project};
 pub use ogd::Ogd;
-pub use primal_dual::{Constrained, DualSteps, DualUpdate, PrimalDual};
+pub use primal_dual::{DualSteps, DualUpdate, PrimalDual};
+use registry::Registered;
+pub use registry::Setup;
 pub use step::Step;
 
 use crate::Error;
+pub use crate::numerics::Real;
+use crate::sets::AnySet;
+
+// A line here makes a learner a choice in `simulate` and in Python, and puts it through the conformance suite.
+registry::register! {
+    "ogd" => Ogd(Ogd<AnySet>),
+}
 
 /// An online learner. The caller owns the loop: [`decide`](Self::decide), play, [`observe`](Self::observe).
 pub trait Learner {

@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Learner, Step};
+use super::lanes::{first_decision, observe_gradient};
+use super::{Constrained, Learner, Registered, Setup, Step, Update, Vectorise, project};
 use crate::numerics::{Real, vector};
-use crate::sets::Set;
+use crate::sets::{AnySet, Set};
 use crate::{Error, check};
 
 /// Projected online gradient descent.
@@ -36,8 +37,7 @@ pub struct Ogd<S, R = f64> {
 impl<S: Set> Ogd<S> {
     /// A learner on `set`.
     pub fn new(set: S, step: Step) -> Result<Self, Error> {
-        let mut point = vec![0.0; set.dimension()];
-        set.project(&mut point);
+        let point = first_decision(&set);
         Ok(Self { diameter: set.diameter(), set, step: step.checked()?, rounds: 0, energy: 0.0, point })
     }
 
@@ -49,16 +49,24 @@ impl<S: Set> Ogd<S> {
         Ok(self)
     }
 
-    /// A copy of this learner in every lane.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn widen<R: Real>(&self) -> Ogd<S, R>
+    /// Refuses a stored copy whose lengths or settings do not fit together.
+    pub fn validate(&self) -> Result<(), Error> {
+        self.step.checked()?;
+        check::vector("the stored decision", &self.point, self.set.dimension())
+    }
+
+    pub(super) fn widen<R: Real>(&self) -> Ogd<S, R>
     where
         S: Clone,
     {
-        let Self { step, diameter, rounds, .. } = *self;
-        let (energy, point) = (R::splat(self.energy), vector::splat(&self.point));
-        Ogd { set: self.set.clone(), step, diameter, rounds, energy, point }
+        Ogd {
+            set: self.set.clone(),
+            step: self.step,
+            diameter: self.diameter,
+            rounds: self.rounds,
+            energy: R::splat(self.energy),
+            point: vector::splat(&self.point),
+        }
     }
 }
 
@@ -68,16 +76,9 @@ impl<S: Set, R: Real> Ogd<S, R> {
         &self.set
     }
 
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn point(&self) -> &[R] {
-        &self.point
-    }
-
     /// One step, with no check of the gradient.
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn advance(&mut self, gradient: &[R]) {
+    pub(crate) fn advance(&mut self, gradient: &[R]) {
         self.rounds += 1;
         if matches!(self.step, Step::Adaptive) {
             self.energy += vector::dot(gradient, gradient);
@@ -86,7 +87,7 @@ impl<S: Set, R: Real> Ogd<S, R> {
         for (entry, &slope) in self.point.iter_mut().zip(gradient) {
             *entry -= size * slope;
         }
-        self.set.project_lanes(&mut self.point);
+        project(&self.set, &mut self.point);
     }
 }
 
@@ -99,8 +100,34 @@ impl<S: Set> Learner for Ogd<S> {
     }
 
     fn observe(&mut self, gradient: &[f64]) -> Result<(), Error> {
-        check::vector("gradient", gradient, self.point.len())?;
-        self.advance(gradient);
-        Ok(())
+        observe_gradient(self, gradient)
+    }
+}
+
+impl<S: Set, R: Real> Update<R> for Ogd<S, R> {
+    #[inline(always)]
+    fn decision(&self) -> &[R] {
+        &self.point
+    }
+
+    #[inline(always)]
+    fn update(&mut self, feedback: Constrained<'_, R>) {
+        self.advance(feedback.gradient);
+    }
+}
+
+impl<S: Set + Clone + 'static> Vectorise for Ogd<S> {
+    fn in_lanes<R: Real>(&self) -> impl Update<R> + 'static {
+        self.widen()
+    }
+}
+
+impl Registered for Ogd<AnySet> {
+    fn from_setup(setup: &Setup) -> Result<Self, Error> {
+        Self::new(setup.set.clone(), setup.step_rule())
+    }
+
+    fn check_stored(&self) -> Result<(), Error> {
+        self.validate()
     }
 }

@@ -1,62 +1,10 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Learner, Ogd, Step};
+use super::lanes::check_length;
+use super::{Constrained, Learner, Ogd, Step, Update, Vectorise};
 use crate::numerics::{Real, vector};
 use crate::sets::Set;
 use crate::{Error, check};
-
-const MAX_CONSTRAINTS: usize = 1 << 16;
-/// The most entries in one round's constraint gradients, which then take 2 GiB.
-const MAX_GRADIENT_ENTRIES: usize = 1 << 28;
-
-/// A round's feedback under convex long-run constraints `q_i(x) <= 0`, all taken at the decision.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Constrained<'a, R = f64> {
-    /// The loss's gradient.
-    pub gradient: &'a [R],
-    /// The value of each constraint.
-    pub values: &'a [R],
-    /// The gradient of each constraint, one after another.
-    pub gradients: &'a [R],
-}
-
-impl<'a, R> Constrained<'a, R> {
-    /// Bundles a round's feedback.
-    #[inline(always)]
-    pub fn new(gradient: &'a [R], values: &'a [R], gradients: &'a [R]) -> Self {
-        Self { gradient, values, gradients }
-    }
-}
-
-impl Constrained<'_> {
-    pub(crate) fn check(&self, dimension: usize, constraints: usize) -> Result<(), Error> {
-        check::vector("gradient", self.gradient, dimension)?;
-        check::vector("constraint values", self.values, constraints)?;
-        check::vector("constraint gradients", self.gradients, constraints * dimension)
-    }
-
-    /// The number of constraints, unless their gradients in this dimension would be too large to hold.
-    pub fn check_size(dimension: usize, constraints: usize) -> Result<usize, Error> {
-        if Self::check_count(constraints)?.saturating_mul(dimension) > MAX_GRADIENT_ENTRIES {
-            let problem = format!(
-                "times the dimension must be at most {MAX_GRADIENT_ENTRIES}, got {constraints} x {dimension}"
-            );
-            return Err(Error::invalid("constraints", problem));
-        }
-        Ok(constraints)
-    }
-
-    pub(crate) fn check_count(constraints: usize) -> Result<usize, Error> {
-        if (1..=MAX_CONSTRAINTS).contains(&constraints) {
-            return Ok(constraints);
-        }
-        Err(Error::invalid(
-            "constraints",
-            format!("must be between 1 and {MAX_CONSTRAINTS}, got {constraints}"),
-        ))
-    }
-}
 
 /// What a multiplier grows by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -156,13 +104,19 @@ impl<S: Set> PrimalDual<S> {
         })
     }
 
-    /// A copy of this learner in every lane.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn widen<R: Real>(&self) -> PrimalDual<S, R>
-    where
-        S: Clone,
-    {
+    /// Refuses a stored copy whose lengths or settings do not fit together.
+    pub fn validate(&self) -> Result<(), Error> {
+        self.primal.validate()?;
+        let dimension = self.primal.set().dimension();
+        check::positive("dual step", self.dual_step)?;
+        Constrained::check_size(dimension, self.multipliers.len())?;
+        check_length("the stored direction", &self.direction, dimension)?;
+        check_length("the stored movement", &self.movement, dimension)
+    }
+}
+
+impl<S: Set + Clone + 'static> Vectorise for PrimalDual<S> {
+    fn in_lanes<R: Real>(&self) -> impl Update<R> + 'static {
         PrimalDual {
             primal: self.primal.widen(),
             dual_step: self.dual_step,
@@ -181,16 +135,14 @@ impl<S: Set, R: Real> PrimalDual<S, R> {
         &self.multipliers
     }
 
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn point(&self) -> &[R] {
-        self.primal.point()
+    pub(crate) fn point(&self) -> &[R] {
+        self.primal.decision()
     }
 
     /// One step, with no check of the feedback.
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn advance(&mut self, feedback: Constrained<'_, R>) {
+    pub(crate) fn advance(&mut self, feedback: Constrained<'_, R>) {
         let dimension = self.direction.len();
         for (index, (entry, &slope)) in self.direction.iter_mut().zip(feedback.gradient).enumerate() {
             let mut sum = slope;
@@ -201,11 +153,11 @@ impl<S: Set, R: Real> PrimalDual<S, R> {
         }
         let looks_ahead = self.update == DualUpdate::DriftPlusPenalty;
         if looks_ahead {
-            self.movement.copy_from_slice(self.primal.point());
+            self.movement.copy_from_slice(self.primal.decision());
         }
         self.primal.advance(&self.direction);
         if looks_ahead {
-            for (entry, &next) in self.movement.iter_mut().zip(self.primal.point()) {
+            for (entry, &next) in self.movement.iter_mut().zip(self.primal.decision()) {
                 *entry = next - *entry;
             }
         }
@@ -217,6 +169,22 @@ impl<S: Set, R: Real> PrimalDual<S, R> {
             }
             *multiplier = (*multiplier + growth.times(self.dual_step)).at_least(R::zero());
         }
+    }
+}
+
+impl<S: Set, R: Real> Update<R> for PrimalDual<S, R> {
+    #[inline(always)]
+    fn decision(&self) -> &[R] {
+        self.point()
+    }
+
+    #[inline(always)]
+    fn update(&mut self, feedback: Constrained<'_, R>) {
+        self.advance(feedback);
+    }
+
+    fn multipliers(&self) -> &[R] {
+        &self.multipliers
     }
 }
 

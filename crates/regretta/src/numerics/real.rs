@@ -14,6 +14,7 @@ pub trait Real:
     + Div<Output = Self>
     + AddAssign
     + SubAssign
+    + 'static
 {
     /// How many numbers it holds.
     const LANES: usize;
@@ -38,6 +39,22 @@ pub trait Real:
     fn lane(&self, index: usize) -> f64;
     /// Replaces the number in one lane.
     fn set_lane(&mut self, index: usize, value: f64);
+
+    /// Runs `work` in a function of its own that has this type's CPU features, so that large code need not be
+    /// copied into each caller. `work` must be `#[inline(always)]`.
+    #[inline(never)]
+    fn outlined<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
+    /// `function` of each lane in turn, for what has no vector instruction.
+    #[inline(always)]
+    fn map(mut self, function: impl Fn(f64) -> f64) -> Self {
+        for index in 0..Self::LANES {
+            self.set_lane(index, function(self.lane(index)));
+        }
+        self
+    }
 
     /// Zero in every lane.
     #[inline(always)]

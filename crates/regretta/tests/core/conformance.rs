@@ -1,9 +1,10 @@
-//! What every learner must do. A new learner gets an [`Entrant`] here, and a line in a test below.
+//! What every learner must do. The registered ones all take part; any other gets an [`Entrant`] here.
 
 use std::fmt::Debug;
 
 use regretta::learners::{
-    Averaged, Constrained, DualSteps, DualUpdate, Ogd, OnePoint, PrimalDual, Step, TwoPoint,
+    AnyLearner, Averaged, Constrained, DualSteps, DualUpdate, Ogd, OnePoint, PrimalDual, Setup, Step,
+    TwoPoint,
 };
 use regretta::models::{Loss, Method, Model, Objective};
 use regretta::numerics::vector::{difference, dot, squared_distance};
@@ -40,6 +41,7 @@ macro_rules! entrant {
 }
 
 entrant!(Ogd<AnySet>, 3, |data| data);
+entrant!(AnyLearner, 3, |data| data);
 entrant!(Averaged<Ogd<AnySet>>, 3, |data| data);
 entrant!(OnePoint<AnySet>, 1, |data| [data[0]]);
 entrant!(PrimalDual<AnySet>, 7, |data| Constrained::new(&data[..3], &data[3..4], &data[4..]));
@@ -160,6 +162,31 @@ fn learners_on_sets_find_the_minimiser() {
             "{set:?}"
         );
         assert!(near(one.decide(), 0.3) && near(two.decide(), 0.03), "{set:?}");
+    }
+}
+
+#[test]
+fn registered_learners_conform_and_find_the_minimiser() {
+    for name in AnyLearner::NAMES {
+        let mut accepted = 0;
+        for set in all_sets() {
+            for strong_convexity in [0.0, 1.0] {
+                let mut setup = Setup::new(set.clone());
+                setup.strong_convexity = strong_convexity;
+                let Ok(learner) = AnyLearner::named(name, &setup) else { continue };
+                accepted += 1;
+                learner.validate().unwrap();
+                conforms(learner.clone(), |decision| set.contains(decision));
+                let mut learner = Averaged::new(learner);
+                let target = point_of(&set, &mut random(3));
+                for _ in 0..5000 {
+                    learner.observe(&difference(learner.decide(), &target)).unwrap();
+                }
+                let distance = squared_distance(learner.average(), &target).sqrt();
+                assert!(distance < 0.05 * set.diameter(), "{name} on {set:?}: {distance}");
+            }
+        }
+        assert!(accepted >= 4, "{name}");
     }
 }
 

@@ -1,8 +1,8 @@
-//! The learner that a scenario calls for, with its constraints.
+//! The feedback and the learner that a scenario calls for.
 
 use std::sync::OnceLock;
 
-use regretta::learners::{DualSteps, DualUpdate, Ogd, PrimalDual, Prober, Step};
+use regretta::learners::{AnyLearner, DualSteps, DualUpdate, Ogd, PrimalDual, Prober, Setup, Step};
 use regretta::numerics::saddle::Quadratic;
 use regretta::numerics::{Solution, vector};
 use regretta::sets::{AnySet, Set};
@@ -11,14 +11,28 @@ use regretta_solve::feasible::{self, NoRoom, Slater};
 
 use crate::Scenario;
 use crate::geometry::Geometry;
+use crate::learner::Factory;
 use crate::limits::{MAX_SIZE, moderate, padded, within};
 use crate::random::{CONSTRAINT_STREAM, Stream};
 use crate::scenario::{Constraint, Constraints, LearnerName};
 
+/// What the learner is shown, with what its bounds need to know of it.
+pub(crate) enum Feedback {
+    /// Noisy gradients. There is a step if the learner is plain gradient descent.
+    Gradients(Option<Step>),
+    Values(Probing),
+    Constrained(Box<Limited>),
+}
+
+pub(crate) struct Probing {
+    pub(crate) prober: Prober<AnySet>,
+    pub(crate) radius: f64,
+    pub(crate) two_points: bool,
+}
+
 pub(crate) struct Limited {
-    pub(crate) learner: PrimalDual<AnySet>,
-    pub(crate) steps: DualSteps,
-    pub(crate) update: DualUpdate,
+    /// The rule, if the learner is primal-dual descent.
+    pub(crate) rule: Option<(DualSteps, DualUpdate)>,
     pub(crate) constraints: Vec<Quadratic>,
     pub(crate) slater: Slater,
     pub(crate) clip: f64,
@@ -26,17 +40,19 @@ pub(crate) struct Limited {
     pub(crate) shared_best: OnceLock<Solution>,
 }
 
-pub(crate) enum Player {
-    Gradient(Ogd<AnySet>, Step),
-    Bandit { prober: Prober<AnySet>, radius: f64, two_points: bool },
-    Limited(Box<Limited>),
-}
-
 impl Geometry<'_> {
-    pub(crate) fn player(&self) -> Result<Player, Error> {
+    pub(crate) fn setup(&self) -> Setup {
+        let mut setup = Setup::new(self.set.clone());
+        setup.strong_convexity = self.scenario.losses.strong_convexity;
+        setup.horizon = Some(self.scenario.horizon);
+        setup.step = self.scenario.learner.step;
+        setup
+    }
+
+    pub(crate) fn feedback(&self) -> Result<Feedback, Error> {
         let Scenario { learner, losses, horizon, constraints, .. } = self.scenario;
         if let Some(constraints) = constraints {
-            return self.limited(constraints).map(|limited| Player::Limited(Box::new(limited)));
+            return self.limited(constraints).map(|limited| Feedback::Constrained(Box::new(limited)));
         }
         let strong_convexity = losses.strong_convexity;
         let step = match learner.name {
@@ -52,16 +68,10 @@ impl Geometry<'_> {
                 Step::Constant { size: learner.step.unwrap_or(balanced) }
             }
             LearnerName::Adaptive => Step::Adaptive,
-            LearnerName::OnePoint | LearnerName::TwoPoint => {
-                let two_points = learner.name == LearnerName::TwoPoint;
-                let best = || self.bandit_problem(two_points).map(|problem| problem.best_radius());
-                let radius = learner.probe_radius.map_or_else(best, Ok)?;
-                return Ok(Player::Bandit {
-                    prober: Prober::new(self.set.clone(), strong_convexity, radius)?,
-                    radius,
-                    two_points,
-                });
-            }
+            LearnerName::Registered("ogd") => self.setup().step_rule(),
+            LearnerName::Registered(_) | LearnerName::Own => return Ok(Feedback::Gradients(None)),
+            LearnerName::OnePoint => return self.probing(false).map(Feedback::Values),
+            LearnerName::TwoPoint => return self.probing(true).map(Feedback::Values),
             LearnerName::PrimalDual | LearnerName::DriftPlusPenalty => {
                 return Err(Error::invalid(
                     "this learner",
@@ -69,7 +79,31 @@ impl Geometry<'_> {
                 ));
             }
         };
-        Ok(Player::Gradient(Ogd::new(self.set.clone(), step)?, step))
+        Ok(Feedback::Gradients(Some(step)))
+    }
+
+    /// The first-order learner, if it is a built-in one.
+    pub(crate) fn learner(&self, feedback: &Feedback) -> Result<Option<Box<dyn Factory>>, Error> {
+        let set = self.set.clone();
+        Ok(Some(match (feedback, self.scenario.learner.name) {
+            (Feedback::Gradients(Some(step)), _) => Box::new(Ogd::new(set, *step)?),
+            (_, LearnerName::Registered(name)) => Box::new(AnyLearner::named(name, &self.setup())?),
+            (Feedback::Constrained(limited), _) => match limited.rule {
+                Some((steps, update)) => {
+                    Box::new(PrimalDual::new(set, limited.constraints.len(), steps, update)?)
+                }
+                None => return Ok(None),
+            },
+            _ => return Ok(None),
+        }))
+    }
+
+    fn probing(&self, two_points: bool) -> Result<Probing, Error> {
+        let Scenario { learner, losses, .. } = self.scenario;
+        let best = || self.bandit_problem(two_points).map(|problem| problem.best_radius());
+        let radius = learner.probe_radius.map_or_else(best, Ok)?;
+        let prober = Prober::new(self.set.clone(), losses.strong_convexity, radius)?;
+        Ok(Probing { prober, radius, two_points })
     }
 
     /// The given constraints, or random ones that lean against the first axis. The first few are the same
@@ -103,9 +137,8 @@ impl Geometry<'_> {
     }
 
     fn limited(&self, settings: &Constraints) -> Result<Limited, Error> {
-        let Scenario { learner, horizon, .. } = *self.scenario;
-        let (constraints, clip) =
-            (self.constraint_functions(settings)?, check::positive("clip", settings.clip)?);
+        let constraints = self.constraint_functions(settings)?;
+        let clip = check::positive("clip", settings.clip)?;
         let slater = feasible::slater(self.set, &constraints).map_err(|no_room| match no_room {
             NoRoom::Infeasible(least) => Error::invalid(
                 "the constraints",
@@ -115,15 +148,27 @@ impl Geometry<'_> {
                 Error::invalid("the constraints", "leave no room: no decision meets them all strictly")
             }
         })?;
-        let (diameter, slope) = (self.set.diameter(), self.gradient_bound());
+        let rule = self.dual_rule(&constraints, clip)?;
+        Ok(Limited { rule, constraints, slater, clip, shared_best: OnceLock::new() })
+    }
+
+    fn dual_rule(
+        &self,
+        constraints: &[Quadratic],
+        clip: f64,
+    ) -> Result<Option<(DualSteps, DualUpdate)>, Error> {
+        let Scenario { learner, horizon, .. } = *self.scenario;
+        let diameter = self.set.diameter();
+        let slope = self.gradient_bound();
         let balanced = DualSteps::balanced(diameter, slope, horizon)?;
         let (steps, update) = match learner.name {
             LearnerName::Paper => (
-                DualSteps::as_printed(diameter, slope, clip, self.lipschitz(&constraints), horizon)?,
+                DualSteps::as_printed(diameter, slope, clip, self.lipschitz(constraints), horizon)?,
                 DualUpdate::Observed,
             ),
             LearnerName::PrimalDual => (balanced, DualUpdate::Observed),
             LearnerName::DriftPlusPenalty => (balanced, DualUpdate::DriftPlusPenalty),
+            LearnerName::Own => return Ok(None),
             _ => {
                 return Err(Error::invalid(
                     "the learner",
@@ -133,7 +178,6 @@ impl Geometry<'_> {
         };
         let steps =
             DualSteps::new(learner.step.unwrap_or(steps.primal), learner.dual_step.unwrap_or(steps.dual))?;
-        let learner = PrimalDual::new(self.set.clone(), constraints.len(), steps, update)?;
-        Ok(Limited { learner, steps, update, constraints, slater, clip, shared_best: OnceLock::new() })
+        Ok(Some((steps, update)))
     }
 }
