@@ -4,6 +4,7 @@ mod averaged;
 mod bandit;
 mod constrained;
 mod lanes;
+mod mirror;
 mod ogd;
 mod primal_dual;
 mod registry;
@@ -13,6 +14,7 @@ pub use averaged::Averaged;
 pub use bandit::{Bandit, OnePoint, Prober, TwoPoint};
 pub use constrained::Constrained;
 pub use lanes::{Update, Vectorise, project};
+pub use mirror::{MirrorDescent, exponential_weights};
 pub use ogd::Ogd;
 pub use primal_dual::{DualSteps, DualUpdate, PrimalDual};
 use registry::Registered;
@@ -26,6 +28,7 @@ use crate::sets::AnySet;
 // A line here makes a learner a choice in `simulate` and in Python, and puts it through the conformance suite.
 registry::register! {
     "ogd" => Ogd(Ogd<AnySet>),
+    "mirror" => Mirror(MirrorDescent),
 }
 
 /// An online learner. The caller owns the loop: [`decide`](Self::decide), play, [`observe`](Self::observe).
