@@ -1,5 +1,8 @@
 """`regretta portfolio`, `regretta provision` and `regretta audit`."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -99,7 +102,7 @@ def test_capacities_in_the_file_are_scored():
 
 def test_an_audit_takes_the_certificate_that_fits_what_is_known():
     log = [write("log.csv", "x1,g1\n0,-1\n0,-1\n"), "--set", "ball:1", "--strong-convexity", 1]
-    assert run("audit", *log)["certificate"]["value"] == 1
+    assert 1 <= run("audit", *log)["certificate"]["value"] <= 1 + 1e-12
     for flags, name in [(["--noise", 0.1], "C1"), (["--gradient-bound", 2], "C3")]:
         certificate = run("audit", *log, *flags)["certificate"]
         assert (certificate["name"], certificate["confidence"]) == (name, 0.95) and certificate["value"] > 1
@@ -121,3 +124,48 @@ def test_an_audit_reports_how_the_constraints_stand():
     assert run("audit", write("log.csv", header + "0,-1,1,1\n"), "--set", "box:0:1", code=3)["limits"][
         "infeasible"
     ]
+
+
+def test_constraints_that_cancel_bind_nothing():
+    header = "x1,g1,q1,q1_g1\n"
+    log = write("log.csv", header + "0,-1,0,0.1\n" * 3 + "0,-1,0,-0.1\n" * 3)
+    assert 6 <= run("audit", log, "--set", "box:0:1")["certificate"]["value"] <= 6 + 1e-9
+    result = run(
+        "audit", write("log.csv", header + "0.1,-1,0.01,0.1\n0.2,-1,-0.02,-0.1\n"), "--set", "box:0:1"
+    )
+    assert not result["limits"]["infeasible"] and result["certificate"]["value"] == pytest.approx(1.7)
+
+
+@pytest.mark.parametrize(
+    "values, total", [(["0.1", "0.2", "-0.3"], 0), (["1e20", "5", "-1e20"], 5), (["1e-30", "0"], 1e-30)]
+)
+def test_a_constraints_total_is_that_of_its_decimals(values, total):
+    log = write("log.csv", "x1,g1,q1,q1_g1\n" + "".join(f"1,1,{value},9\n" for value in values))
+    result = run("audit", log, "--set", "box:0:1", code=3 if total else 0)
+    assert result["limits"]["totals"] == [total] and result["limit_met"] == (total == 0)
+
+
+def test_a_decision_within_the_tolerance_is_paid_for():
+    log = [write("log.csv", "x1,g1\n1.25,4\n"), "--set", "box:0:1", "--tolerance"]
+    certificate = run("audit", *log, 0.25)["certificate"]
+    assert certificate["value"] >= 5 and "within 2.5e-1 of the set" in str(certificate["assumptions"])
+    assert "outside the set, by 0.25" in run("audit", *log, 0.24)["certificate"]["reason"]
+
+
+def test_a_tiny_delta_is_not_certainty():
+    audit = ["audit", write("log.csv", "x1,g1\n0,1\n"), "--set", "ball:1", "--noise", 1, "--delta", 1e-17]
+    assert run(*audit)["certificate"]["confidence"] < 1
+    for arguments in [audit, ["bound", "--delta", 1e-17]]:
+        text = call(*arguments).stdout
+        assert "99.99999999999999%" in text and "certain" not in text and "100%" not in text
+
+
+@pytest.mark.parametrize("limits", [[], ["--max-volatility", 0.004, "--max-weight", 0.2]])
+def test_a_wide_market_is_solved_and_certified_from_a_small_state(limits):
+    random = np.random.default_rng(0)
+    moves = 1.002 + random.normal(0, 0.01, (60, 600)) + random.normal(0, 0.02, (60, 1))
+    rows = write("wide.csv", pd.DataFrame(moves).add_prefix("asset"))
+    flags = ["--input", "relatives", "--learner", "uniform", "--state", "s.json", *limits]
+    result = json.loads(call("portfolio", rows, *flags, "--json").stdout)
+    assert result["best_fixed"]["gap"] < 1e-6 and Path("s.json").stat().st_size < 300 * 600
+    assert result["regret"] <= result["certificate"]["value"] <= result["regret"] + 0.1

@@ -17,14 +17,49 @@ pub fn number(value: f64) -> String {
     }
 }
 
+/// As [`number`], but never below the value.
+pub fn upper_bound(value: f64) -> String {
+    rounded_towards(value, 1.0)
+}
+
+/// As [`number`], but never above the value.
+pub fn lower_bound(value: f64) -> String {
+    rounded_towards(value, -1.0)
+}
+
+fn rounded_towards(value: f64, side: f64) -> String {
+    let nearest = number(value);
+    let Some(shown) = nearest.parse::<f64>().ok().filter(|shown| side * shown < side * value) else {
+        return nearest;
+    };
+    // The value's own exponent: that of `shown` is one more if it was rounded to a power of ten.
+    let exponent = format!("{value:e}").split_once('e').and_then(|(_, digits)| digits.parse::<i32>().ok());
+    let place = exponent.unwrap_or_default() - 4;
+    let place = if value.abs() < 1e9 { place.min(0) } else { place };
+    let last_digit = format!("1e{place}").parse().unwrap_or(0.0_f64).max(f64::MIN_POSITIVE);
+    number(shown + side * last_digit)
+}
+
 /// A probability as a percentage, with digits enough that 1 - 1e-6 does not read as 100%.
 pub fn percent(probability: f64) -> String {
-    if probability < 0.999 || probability == 1.0 {
-        format!("{}%", number(100.0 * probability))
+    if (0.999..1.0).contains(&probability) {
+        percent_at_least(probability)
     } else {
-        let fixed = format!("{:.12}", 100.0 * probability);
-        format!("{}%", fixed.trim_end_matches('0').trim_end_matches('.'))
+        format!("{}%", number(100.0 * probability))
     }
+}
+
+/// A confidence as a percentage, rounded down. Only 1 is 100%.
+pub fn percent_at_least(probability: f64) -> String {
+    // Moving the point in the text is exact, which a product with 100 is not.
+    let text = probability.to_string();
+    let Some(digits) = text.strip_prefix("0.").filter(|_| probability >= 0.1) else {
+        return format!("{}%", lower_bound(format!("{text}e2").parse().unwrap_or(f64::NAN)));
+    };
+    let nines = digits.len() - digits.trim_start_matches('9').len();
+    let kept = format!("{digits:0<2.*}", (nines + 3).max(5));
+    let (whole, decimals) = kept.split_at(2);
+    format!("{}%", format!("{whole}.{decimals}").trim_end_matches('0').trim_end_matches('.'))
 }
 
 /// What a guarantee says, in one line, such as "at most 12.3 with probability 95% (C1)".
@@ -41,10 +76,10 @@ pub fn claim(guarantee: &Guarantee) -> String {
     };
     let trivial = match guarantee.trivial {
         Some(_) if guarantee.capped => "; this is the trivial bound, the analysis is no better".to_owned(),
-        Some(trivial) => format!("; the trivial bound is {}", number(trivial)),
+        Some(trivial) => format!("; the trivial bound is {}", upper_bound(trivial)),
         None => String::new(),
     };
-    format!("at most {} {} ({name}){trivial}", number(value), confidence(guarantee))
+    format!("at most {} {} ({name}){trivial}", upper_bound(value), confidence(guarantee))
 }
 
 /// As [`claim`], for a simulation. There a certificate has a `median` over the trials, which bounds nothing.
@@ -62,7 +97,7 @@ fn confidence(guarantee: &Guarantee) -> String {
     if guarantee.confidence == 1.0 {
         "with certainty".to_owned()
     } else {
-        format!("with probability {}", percent(guarantee.confidence))
+        format!("with probability {}", percent_at_least(guarantee.confidence))
     }
 }
 
@@ -132,4 +167,53 @@ pub(crate) fn provenance(settings: &impl serde::Serialize, source: &str, hash: O
     }));
     facts.push(fact("regretta", env!("CARGO_PKG_VERSION")));
     Section::new("Settings and data").facts(facts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bounds_are_rounded_outwards_by_less_than_their_last_digit() {
+        for (value, lower, upper) in [
+            (85385.33, "85385", "85386"),
+            (123456.5, "123456", "123457"),
+            (0.01, "0.01", "0.01"),
+            (1.0 + f64::EPSILON, "1", "1.0001"),
+            (-9.99996, "-10", "-9.9999"),
+            (9.99994, "9.9999", "10"),
+            (1.23456e-7, "1.2345e-7", "1.2346e-7"),
+            (0.0, "0", "0"),
+        ] {
+            assert_eq!([lower_bound(value), upper_bound(value)], [lower, upper]);
+        }
+        for exponent in -300..300 {
+            for digits in ["1", "1.000001", "-3.141592", "9.999949", "9.999951", "-9.99999999999999"] {
+                let value: f64 = format!("{digits}e{exponent}").parse().unwrap();
+                let [lower, upper] =
+                    [lower_bound(value), upper_bound(value)].map(|text| text.parse::<f64>().unwrap());
+                assert!(
+                    lower <= value && value <= upper && upper - lower <= 1.01e-4 * value.abs(),
+                    "{value}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_confidence_is_rounded_down_and_certain_only_without_a_delta() {
+        for (delta, words) in [
+            (0.0, "with certainty"),
+            (0.05, "with probability 95%"),
+            (0.07, "with probability 93%"),
+            (0.5, "with probability 50%"),
+            (0.93, "with probability 7%"),
+            (1.0 / 3.0, "with probability 66.666%"),
+            (1e-9, "with probability 99.9999999%"),
+            (1e-17, "with probability 99.99999999999999%"),
+            (1e-60, "with probability 99.99999999999999%"),
+        ] {
+            assert_eq!(confidence(&Guarantee::new("C1", 1.0, delta, "")), words);
+        }
+    }
 }

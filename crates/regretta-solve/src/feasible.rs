@@ -1,7 +1,7 @@
 //! The best point of a set that meets convex constraints.
 
 use regretta::numerics::Solution;
-use regretta::numerics::saddle::{self, Constraints, Effort, Quadratic};
+use regretta::numerics::saddle::{self, Effort, Quadratic};
 use regretta::sets::Set;
 
 const EFFORT: Effort = Effort { tolerance: 1e-11, iterations: 200_000 };
@@ -29,7 +29,7 @@ fn worst(values: &[f64]) -> f64 {
 }
 
 /// The point with the widest margin.
-pub fn slater(set: &dyn Set, constraints: &dyn Constraints) -> Result<Slater, NoRoom> {
+pub fn slater(set: &dyn Set, constraints: &[Quadratic]) -> Result<Slater, NoRoom> {
     let found = saddle::most_feasible(set, constraints, Effort { tolerance: 1e-9, ..EFFORT }, false);
     match -worst(&found.values) {
         margin if margin > 1e-12 => Ok(Slater { point: found.point, margin }),
@@ -39,12 +39,7 @@ pub fn slater(set: &dyn Set, constraints: &dyn Constraints) -> Result<Slater, No
 }
 
 /// Minimises a convex quadratic over the feasible points.
-pub fn best(
-    set: &dyn Set,
-    objective: &Quadratic,
-    constraints: &dyn Constraints,
-    slater: &Slater,
-) -> Solution {
+pub fn best(set: &dyn Set, objective: &Quadratic, constraints: &[Quadratic], slater: &Slater) -> Solution {
     let found = saddle::minimise(set, objective, constraints, EFFORT);
     // By convexity, this much of the Slater point undoes what is left of the violation.
     let excess = worst(&found.values).max(0.0);

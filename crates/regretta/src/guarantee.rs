@@ -47,7 +47,7 @@ pub struct Guarantee {
     pub name: String,
     /// The guaranteed number; `None` when the guarantee is withdrawn.
     pub value: Option<f64>,
-    /// The probability with which it holds; 1 when it is certain.
+    /// The probability with which it holds; 1 only when it is certain.
     pub confidence: f64,
     /// What the decisions are compared with.
     pub comparator: String,
@@ -67,14 +67,24 @@ pub struct Guarantee {
     pub capped: bool,
 }
 
+/// `1 - delta`, rounded down. A `delta` of up to 15 decimals gives the exact decimal, as 0.07 gives 0.93.
+fn confidence(delta: f64) -> f64 {
+    const DECIMALS: f64 = 1e15;
+    let units = (delta * DECIMALS).round();
+    if units / DECIMALS == delta {
+        return (DECIMALS - units) / DECIMALS;
+    }
+    let nearest = 1.0 - delta;
+    if 1.0 - nearest < delta { nearest.next_down() } else { nearest }
+}
+
 impl Guarantee {
     /// A guarantee that fails with probability `delta`. A value that is not finite withdraws it.
-    #[doc(hidden)]
     pub fn new(name: &str, value: f64, delta: f64, comparator: impl Into<String>) -> Self {
         let guarantee = Self {
             name: name.to_owned(),
             value: Some(value),
-            confidence: 1.0 - delta,
+            confidence: confidence(delta),
             comparator: comparator.into(),
             assumptions: Vec::new(),
             reason: None,
@@ -91,14 +101,12 @@ impl Guarantee {
     }
 
     /// Adds a condition.
-    #[doc(hidden)]
     pub fn assuming(mut self, status: Status, statement: impl Into<String>) -> Self {
         self.assumptions.push(Assumption { statement: statement.into(), status });
         self
     }
 
     /// Records one named part of the formula.
-    #[doc(hidden)]
     pub fn with_term(mut self, name: &str, value: f64) -> Self {
         if self.value.is_some() && value.is_finite() {
             self.terms.insert(name.to_owned(), value);
@@ -107,7 +115,6 @@ impl Guarantee {
     }
 
     /// Lowers the value to `trivial`, a bound that holds surely, if that is smaller.
-    #[doc(hidden)]
     pub fn capped_at(mut self, trivial: f64) -> Self {
         if let Some(value) = self.value.filter(|_| trivial.is_finite()) {
             self.capped = value >= trivial;
@@ -121,7 +128,6 @@ impl Guarantee {
     }
 
     /// Withdraws the value, but keeps the formula's number, before any cap, as a `reference`.
-    #[doc(hidden)]
     pub fn demote(mut self, reason: impl Into<String>) -> Self {
         let uncapped = if self.capped { self.terms.get(UNCAPPED).copied() } else { self.value };
         self.reference = self.reference.or(uncapped);
@@ -129,7 +135,6 @@ impl Guarantee {
     }
 
     /// Removes the value and says why. The first reason given stays.
-    #[doc(hidden)]
     pub fn withdraw(mut self, reason: impl Into<String>) -> Self {
         self.value = None;
         self.terms.clear();

@@ -7,7 +7,6 @@ use regretta::certificates::{Certifier, ConstraintLaw, Gradients};
 use regretta::learners::Constrained;
 use regretta::numerics::vector::squared_distance;
 use regretta::sets::{AnySet, Set};
-use regretta::{Status, check};
 use serde::{Deserialize, Serialize};
 
 pub use log::{Columns, run};
@@ -54,7 +53,6 @@ pub struct Audit {
     tolerance: f64,
     certifier: Certifier<AnySet>,
     breach: Option<String>,
-    nearest: Vec<f64>,
     trace: Option<Vec<(f64, f64)>>,
 }
 
@@ -89,20 +87,11 @@ impl Settings {
 impl Audit {
     /// An audit of decisions in `set`, under this many constraints. `traced` records what a report needs.
     pub fn new(settings: Settings, set: AnySet, constraints: usize, traced: bool) -> Result<Self, Error> {
-        let (certifier, dimension) = (settings.certifier(set.clone(), constraints)?, set.dimension());
-        let tolerance =
-            settings.tolerance.map_or(Ok(1e-6 * set.diameter() * (dimension as f64).sqrt()), |given| {
-                check::non_negative("tolerance", given)
-            })?;
-        Ok(Self {
-            settings,
-            set,
-            tolerance,
-            certifier,
-            breach: None,
-            nearest: Vec::new(),
-            trace: traced.then(Vec::new),
-        })
+        // A tolerance is printed in full, so the default has few digits.
+        let usual = format!("{:.4e}", 1e-6 * set.diameter() * (set.dimension() as f64).sqrt());
+        let tolerance = settings.tolerance.or(usual.parse().ok()).unwrap_or_default();
+        let certifier = settings.certifier(set.clone(), constraints)?.with_tolerance(tolerance)?;
+        Ok(Self { settings, set, tolerance, certifier, breach: None, trace: traced.then(Vec::new) })
     }
 
     /// Adds a round. `place` says where it is, should it break an assumption.
@@ -112,15 +101,11 @@ impl Audit {
         feedback: Constrained<'_>,
         place: impl Fn() -> String,
     ) -> Result<(), Error> {
-        check::vector("decision", decision, self.set.dimension())?;
-        decision.clone_into(&mut self.nearest);
-        self.set.project(&mut self.nearest);
-        let distance = squared_distance(decision, &self.nearest).sqrt();
-        self.certifier.record_constrained(
-            if distance <= self.tolerance { &self.nearest } else { decision },
-            feedback,
-        )?;
+        self.certifier.record_constrained(decision, feedback)?;
         if let Some(breach) = self.certifier.breach().filter(|_| self.breach.is_none()) {
+            let mut nearest = decision.to_vec();
+            self.set.project(&mut nearest);
+            let distance = squared_distance(decision, &nearest).sqrt();
             let far =
                 if distance > self.tolerance { format!(", by {}", number(distance)) } else { String::new() };
             self.breach = Some(format!("{}: {breach}{far}", place()));
@@ -139,11 +124,6 @@ impl Audit {
     /// The result.
     pub fn finish(self, source: &str, hash: Option<String>) -> Outcome {
         let mut certificate = self.certifier.certificate();
-        let rounding = format!(
-            "a logged decision within {} of the set stands for its nearest point there",
-            number(self.tolerance)
-        );
-        certificate = certificate.assuming(Status::Assumed, rounding);
         certificate.reason = self.breach.or(certificate.reason);
         let (rounds, limits) = (self.certifier.rounds(), self.certifier.limits());
         let mut trace = self.trace.unwrap_or_default();

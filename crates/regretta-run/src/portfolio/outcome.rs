@@ -3,7 +3,6 @@
 use std::fmt;
 
 use libm::exp;
-use regretta::Status::{Checked, Enforced};
 use regretta::numerics::Solution;
 use regretta::portfolio::Account;
 use regretta::{Guarantee, Learner};
@@ -95,28 +94,7 @@ pub(super) fn cash(weights: &[f64]) -> f64 {
 }
 
 fn certificate(fund: &Fund) -> Guarantee {
-    let (rules, costs) = (fund.investor.allocator.rules(), fund.investor.account.log_costs());
-    let cap = if rules.max_weight < 1.0 {
-        format!(", with no weight above {}", rules.max_weight)
-    } else {
-        String::new()
-    };
-    let risk = rules
-        .max_volatility
-        .map_or(String::new(), |limit| format!(", with cash, and with volatility at most {limit}"));
-    let comparator = format!("the best constant mix in hindsight{cap}{risk}; it pays no costs");
-    let before_costs = fund.summary.certificate();
-    Guarantee::new(
-        if rules.max_volatility.is_some() { "C4" } else { "C0" },
-        before_costs + costs,
-        0.0,
-        comparator,
-    )
-    .with_term("before_costs", before_costs)
-    .with_term("costs", costs)
-    .assuming(Checked, "every relative is positive")
-    .assuming(Enforced, "each period's weights are chosen before its prices are seen")
-    .assuming(Enforced, "the regret is in log-wealth, and the learner's costs are inside it")
+    fund.summary.guarantee(fund.investor.allocator.rules(), &fund.investor.account)
 }
 
 impl Outcome {

@@ -2,10 +2,8 @@
 
 use std::fmt;
 
-use regretta::Status::{Assumed, Checked, Enforced};
 use regretta::numerics::Solution;
 use regretta::{Guarantee, Learner};
-use regretta_solve::capacity::MAX_WEIGHT;
 use serde::Serialize;
 
 use super::{Planner, Rounds, Settings, Stretch};
@@ -47,35 +45,17 @@ pub struct Outcome {
 
 impl Planner {
     fn certificate(&self) -> Guarantee {
-        let (limit, paid) = (self.provisioner.terms().max_shortfall, self.service.capacity());
-        let comparator = format!(
-            "the cheapest fixed weighting of 1, the last three demands and the demand a period ago that keeps the limit, with weights up to {MAX_WEIGHT} in units of the mean demand"
-        );
-        Guarantee::new("C5", paid - self.summary.least_capacity(limit), 0.0, comparator)
-            .assuming(Checked, "no demand is negative")
-            .assuming(Enforced, "that weighting is linear: a negative capacity is not cut off at 0, and counts as unserved demand")
-            .assuming(
-                Enforced,
-                "the regret is total capacity, and takes no account of whether the learner kept the limit",
-            )
-            .capped_at(paid - (1.0 - limit) * self.service.demand())
+        self.summary.guarantee(&self.service)
     }
 
+    /// The core's reasons, in the command's words.
     fn shortfall_guarantee(&self) -> Guarantee {
-        let terms = self.provisioner.terms();
-        let guarantee =
-            Guarantee::new("S1", terms.max_shortfall, 0.0, "all demand so far, after every round");
-        match (terms.max_demand, &self.breach) {
-            (None, _) => guarantee.withdraw("it needs --max-demand"),
-            (_, Some(breach)) => guarantee.withdraw(breach),
-            (Some(bound), None) => guarantee
-                .assuming(Checked, format!("no demand so far is above {bound}"))
-                .assuming(Assumed, "nor will a later one be")
-                .assuming(
-                    Enforced,
-                    "the capacity never falls below (1 - limit) x that bound - the budget left",
-                ),
-        }
+        let mut guarantee = self.provisioner.shortfall_guarantee();
+        guarantee.reason = match self.provisioner.terms().max_demand {
+            None => Some("it needs --max-demand".to_owned()),
+            Some(_) => self.breach.clone(),
+        };
+        guarantee
     }
 }
 

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Ledger;
+use super::estimate::Estimate;
+use crate::Error;
 use crate::numerics::saddle::{self, Effort, Quadratic};
 use crate::numerics::{Real, vector};
 use crate::sets::Set;
@@ -10,7 +13,7 @@ use crate::sets::Set;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Limits {
-    /// Each constraint's sum over the rounds.
+    /// Each constraint's sum over the rounds. One that is no more than the rounding of its decimals is 0.
     pub totals: Vec<f64>,
     /// The sum of the totals that are positive.
     pub long_run_violation: f64,
@@ -20,6 +23,17 @@ pub struct Limits {
     pub worst_round: f64,
     /// Whether it is proved, at the certificate's confidence, that no fixed decision meets them all.
     pub infeasible: bool,
+}
+
+impl Limits {
+    /// The same figures for these totals.
+    pub(super) fn with_totals(self, totals: Vec<f64>) -> Self {
+        Self { long_run_violation: violation(&totals), totals, ..self }
+    }
+}
+
+fn violation(totals: &[f64]) -> f64 {
+    totals.iter().map(|total| total.at_least(0.0)).sum()
 }
 
 /// The sums behind [`Limits`].
@@ -50,11 +64,16 @@ impl<R: Real> Violations<R> {
         self.worst = worst;
     }
 
+    /// The number of constraints.
+    pub(super) fn count(&self) -> usize {
+        self.totals.len()
+    }
+
     /// The figures of one lane, with no verdict on feasibility.
     pub fn limits(&self, lane: usize) -> Limits {
         let totals = vector::lane(&self.totals, lane);
         Limits {
-            long_run_violation: totals.iter().map(|total| total.at_least(0.0)).sum(),
+            long_run_violation: violation(&totals),
             totals,
             per_round_violation: self.per_round.lane(lane),
             worst_round: self.worst.lane(lane),
@@ -63,7 +82,7 @@ impl<R: Real> Violations<R> {
     }
 }
 
-/// The sum of each constraint's tangents: `h(u) = offset + <slope, u - anchor>`.
+/// The plain sum of each constraint's tangents: `h(u) = offset + <slope, u - anchor>`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ConstraintLedger<R = f64> {
     anchor: Vec<f64>,
@@ -104,26 +123,54 @@ impl<R: Real> ConstraintLedger<R> {
         }
     }
 
-    /// The constraints `h(u) - allowance <= 0` of one lane, which the comparator meets.
-    pub fn tangents(&self, lane: usize, allowance: f64) -> Vec<Quadratic> {
-        let tangent = |(offset, slope): (&R, &[R])| Quadratic {
+    fn tangents(&self, lane: usize) -> impl Iterator<Item = Quadratic> {
+        let tangent = move |(offset, slope): (&R, &[R])| Quadratic {
             anchor: self.anchor.clone(),
-            constant: offset.lane(lane) - allowance,
+            constant: offset.lane(lane),
             slope: vector::lane(slope, lane),
             curvature: 0.0,
         };
-        self.offsets.iter().zip(self.slopes.chunks(self.anchor.len())).map(tangent).collect()
+        self.offsets.iter().zip(self.slopes.chunks(self.anchor.len())).map(tangent)
+    }
+
+    /// The largest size, `|value| + diameter |gradient|`, of any constraint's sum.
+    pub(super) fn largest_size(&self, lane: usize, diameter: f64) -> f64 {
+        let size = |tangent: Quadratic| tangent.constant.abs() + diameter * vector::norm(&tangent.slope);
+        self.tangents(lane).map(size).fold(0.0, f64::max)
+    }
+
+    pub(super) fn validate(&self, dimension: usize, count: usize) -> Result<(), Error> {
+        vector::check_length("the constraints' anchor", self.anchor.len(), dimension)?;
+        vector::check_length("the constraints' offsets", self.offsets.len(), count)?;
+        vector::check_length("the constraints' slopes", self.slopes.len(), count.saturating_mul(dimension))
+    }
+
+    /// Each `h(u)` of one lane, about the mean of `ledger`. In no round was a constraint's size,
+    /// `|value| + diameter |gradient|`, above `size`.
+    pub(super) fn estimates(&self, lane: usize, ledger: &Ledger, size: f64) -> Vec<Estimate> {
+        let error = 2.0 * ledger.precision() * ledger.rounds() as f64 * size;
+        let estimate = |tangent: Quadratic| Estimate {
+            quadratic: tangent.about(ledger.mean()),
+            error,
+            slope_error: 0.0,
+            curvature_error: 0.0,
+        };
+        self.tangents(lane).map(estimate).collect()
     }
 }
 
-/// Whether some mixture of the tangents is positive on the whole set, by more than rounding.
+/// Whether some mixture of the tangents is positive on the whole set. They must lie below the true ones.
 pub(super) fn infeasible(set: &dyn Set, tangents: &[Quadratic]) -> bool {
+    /// Far above the rounding of the division below, which is a few times 1e-16 on this scale.
+    const MARGIN: f64 = 1e-9;
+    let Some(first) = tangents.first() else { return false };
+    let reach = super::estimate::reach(set, &first.anchor);
     // On one scale, so that a small constraint counts as much as a large one.
     let normalised = |tangent: &Quadratic| {
-        let size = (vector::norm(&tangent.slope) * set.diameter() + tangent.constant.abs()).max(1e-300);
+        let size = (vector::norm(&tangent.slope) * reach + tangent.constant.abs()).max(1e-300);
         let slope = tangent.slope.iter().map(|entry| entry / size).collect();
-        Quadratic { constant: tangent.constant / size, slope, ..tangent.clone() }
+        Quadratic { anchor: tangent.anchor.clone(), constant: tangent.constant / size, slope, curvature: 0.0 }
     };
     let tangents: Vec<Quadratic> = tangents.iter().map(normalised).collect();
-    saddle::most_feasible(set, &tangents, Effort { tolerance: 1e-9, iterations: 4000 }, true).lower > 1e-9
+    saddle::most_feasible(set, &tangents, Effort { tolerance: MARGIN, iterations: 4000 }, true).lower > MARGIN
 }

@@ -3,12 +3,14 @@
 use libm::{exp2, log, log1p};
 
 use super::constraints::infeasible;
+use super::estimate::{Estimate, reach};
+use super::sums::Functions;
 use super::{Dispersion, Gradients, Ledger};
 use crate::numerics::saddle::{self, Effort, Quadratic};
 use crate::sets::Set;
 
 /// The size of each grid. Its points fall by a factor of `sqrt 2`, which covers about 1e9 rounds.
-const GRID: u32 = 32;
+pub(super) const GRID: u32 = 32;
 
 const EFFORT: Effort = Effort { tolerance: 1e-5, iterations: 4000 };
 
@@ -28,18 +30,23 @@ pub(super) struct Formula<'a> {
 impl Formula<'_> {
     /// C0 to C3, or C4 if there are `tangents`. `None` if those cannot all be met.
     ///
-    /// `dispersion` is read for [`Gradients::Bounded`] alone.
+    /// `ledger` counts the rounds, and `dispersion` is read for [`Gradients::Bounded`] alone.
     pub(super) fn value(
         &self,
+        functions: &Functions,
         ledger: &Ledger,
         dispersion: &Dispersion,
-        tangents: &Vec<Quadratic>,
+        tangents: &[Quadratic],
     ) -> Option<f64> {
-        if !tangents.is_empty() && infeasible(self.set, tangents) {
+        if infeasible(self.set, tangents) {
             return None;
         }
-        let worst_case = |advantage: Quadratic| {
-            let advantage = advantage.convex_on(self.set);
+        // `-L(u) + (curvature / 2) Q(u)`: how much more `u` must have cost than the decisions.
+        let advantage = |curvature: f64| functions.tangents.clone().plus(curvature / 2.0, &functions.squares);
+        let anchor = &functions.tangents.quadratic.anchor;
+        let reach = reach(self.set, anchor);
+        let worst_case = |advantage: Estimate| {
+            let advantage = advantage.lowered(reach).convex_on(self.set);
             if tangents.is_empty() {
                 -advantage.minimise(self.set).0
             } else {
@@ -50,34 +57,36 @@ impl Formula<'_> {
         Some(match self.gradients {
             Gradients::Noisy { noise } | Gradients::NoisyOneComparator { noise } if noise > 0.0 => {
                 let radius = self.set.enclosing_ball().radius();
-                let (dimension, rounds) = (self.set.dimension() as f64, ledger.rounds() as f64);
+                let dimension = self.set.dimension() as f64;
+                let rounds = ledger.rounds() as f64;
                 let every_comparator = matches!(self.gradients, Gradients::Noisy { .. });
                 least_on_grid(|point| {
                     // kappa in units of noise / radius.
                     let kappa = 4.0 * point;
                     let mixture = dimension / 2.0 * (1.0 + log1p(kappa * kappa * rounds / dimension));
                     let price = confidence + if every_comparator { mixture } else { 0.0 };
-                    let advantage = ledger.advantage(self.strong_convexity - kappa * noise / radius);
-                    worst_case(advantage) + noise * radius / kappa * price
+                    worst_case(advantage(self.strong_convexity - kappa * noise / radius))
+                        + noise * radius / kappa * price
                 })
             }
             Gradients::Bounded { gradient_bound } => {
                 let range = (2.0 * gradient_bound * self.set.diameter()).max(1e-120);
+                let surprises = dispersion.squares(ledger, anchor, self.set.diameter());
                 least_on_grid(|point| {
                     let bet = 0.9 * point;
-                    let mut advantage = ledger.advantage(self.strong_convexity);
-                    dispersion.discount((-log1p(-bet) - bet) / (bet * range), &mut advantage);
-                    worst_case(advantage) + range * confidence / bet
+                    let discount = (-log1p(-bet) - bet) / (bet * range);
+                    worst_case(advantage(self.strong_convexity).plus(-discount, &surprises))
+                        + range * confidence / bet
                 })
             }
-            _ => worst_case(ledger.advantage(self.strong_convexity)),
+            _ => worst_case(advantage(self.strong_convexity)),
         })
     }
 }
 
 /// Every point of the grid gives a valid certificate, and their values fall and then rise. So a Fibonacci search
 /// finds the best in seven tries.
-fn least_on_grid(value: impl Fn(f64) -> f64) -> f64 {
+pub(super) fn least_on_grid(value: impl Fn(f64) -> f64) -> f64 {
     let at = |index: u32| if index < GRID { value(exp2(-f64::from(index) / 2.0)) } else { f64::INFINITY };
     // The best index is at least `first`, and below `first + near + far - 1`.
     let (mut first, mut near, mut far) = (0, 13, 21);

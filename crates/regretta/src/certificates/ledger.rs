@@ -1,8 +1,11 @@
-//! The running sums that certificates read. All are centred, so that they do not cancel on long runs or
-//! on sets far from the origin.
+//! Plain running sums, which the simulator keeps for many trials at once. All are centred, so that they cancel
+//! little on long runs or on sets far from the origin.
 
 use serde::{Deserialize, Serialize};
 
+use super::estimate::Estimate;
+use crate::Error;
+use crate::numerics::rounding::{UNDERFLOW, rounding};
 use crate::numerics::saddle::Quadratic;
 use crate::numerics::{Real, vector};
 
@@ -31,7 +34,8 @@ impl<R: Real> Ledger<R> {
     pub fn record(&mut self, decision: &[R], gradient: &[R]) {
         self.rounds += 1;
         let share = 1.0 / self.rounds as f64;
-        let (mut square, mut aligned) = (R::zero(), R::zero());
+        let mut square = R::zero();
+        let mut aligned = R::zero();
         let sums = self.mean.iter_mut().zip(&mut self.gradient_sum);
         for ((mean, sum), (&entry, &slope)) in sums.zip(decision.iter().zip(gradient)) {
             let offset = entry - *mean;
@@ -72,13 +76,72 @@ impl Ledger {
         self.spread
     }
 
-    /// `-L(u) + (curvature / 2) Q(u)`: how much more `u` must have cost than the decisions.
-    pub(super) fn advantage(&self, curvature: f64) -> Quadratic {
-        Quadratic {
-            anchor: self.mean.clone(),
-            constant: curvature / 2.0 * self.spread - self.alignment,
-            slope: self.gradient_sum.clone(),
-            curvature: curvature * self.rounds as f64,
+    /// The norm of the mean gradient.
+    pub(super) fn mean_gradient(&self) -> f64 {
+        vector::norm(&self.gradient_sum) / self.rounds.max(1) as f64
+    }
+
+    pub(super) fn validate(&self, dimension: usize) -> Result<(), Error> {
+        vector::check_length("the mean decision", self.mean.len(), dimension)?;
+        vector::check_length("the sum of the gradients", self.gradient_sum.len(), dimension)
+    }
+
+    /// The share of their magnitudes by which the sums can be off.
+    pub(super) fn precision(&self) -> f64 {
+        let rounds = self.rounds as f64;
+        // The sum of 1 / t is at most the number of binary digits.
+        let harmonic = f64::from(self.rounds.max(1).ilog2() + 1);
+        rounding(rounds + (self.mean.len() as f64 + 10.0) * harmonic)
+    }
+
+    /// A bound on the distance from the mean to every decision and to every earlier mean.
+    fn wander(&self) -> f64 {
+        3.0 * self.spread.sqrt() + self.precision() * vector::norm(&self.mean)
+    }
+
+    /// `-L(u)`, if the gradients' norms add up to at most `norm_sum`.
+    pub(super) fn tangents(&self, norm_sum: f64, diameter: f64) -> Estimate {
+        let slope_error = self.precision() * norm_sum + UNDERFLOW;
+        Estimate {
+            quadratic: Quadratic {
+                anchor: self.mean.clone(),
+                constant: -self.alignment,
+                slope: self.gradient_sum.clone(),
+                curvature: 0.0,
+            },
+            error: slope_error * (vector::norm(&self.mean) + 2.0 * self.wander().min(diameter)) + UNDERFLOW,
+            slope_error,
+            curvature_error: 0.0,
+        }
+    }
+
+    /// `Q(u)`.
+    pub(super) fn squares(&self, diameter: f64) -> Estimate {
+        self.weighted_squares(self.rounds as f64, &self.mean, self.spread, &self.mean, diameter)
+    }
+
+    /// `spread + weight |u - mean|^2` about `anchor`, for a weighting of this ledger's decisions.
+    fn weighted_squares(
+        &self,
+        weight: f64,
+        mean: &[f64],
+        spread: f64,
+        anchor: &[f64],
+        diameter: f64,
+    ) -> Estimate {
+        let wander = self.wander().min(diameter) + vector::distance(anchor, &self.mean);
+        let slope_error = 2.0 * self.precision() * weight * (vector::norm(&self.mean) + wander);
+        let about_mean = Quadratic {
+            anchor: mean.to_vec(),
+            constant: spread,
+            slope: vec![0.0; mean.len()],
+            curvature: 2.0 * weight,
+        };
+        Estimate {
+            quadratic: about_mean.about(anchor),
+            error: 2.0 * slope_error * wander + UNDERFLOW,
+            slope_error,
+            curvature_error: 2.0 * self.precision() * weight,
         }
     }
 }
@@ -129,11 +192,12 @@ impl<R: Real> Dispersion<R> {
 }
 
 impl Dispersion {
-    /// Subtracts `factor * Qw(u)`.
-    pub(super) fn discount(&self, factor: f64, advantage: &mut Quadratic) {
-        let offset = vector::difference(&advantage.anchor, &self.mean);
-        advantage.constant -= factor * (self.spread + self.weight * vector::dot(&offset, &offset));
-        vector::add_scaled(&mut advantage.slope, -2.0 * factor * self.weight, &offset);
-        advantage.curvature -= 2.0 * factor * self.weight;
+    pub(super) fn validate(&self, dimension: usize) -> Result<(), Error> {
+        vector::check_length("the weighted mean decision", self.mean.len(), dimension)
+    }
+
+    /// `Qw(u)` about `anchor`, for the rounds of `ledger`.
+    pub(super) fn squares(&self, ledger: &Ledger, anchor: &[f64], diameter: f64) -> Estimate {
+        ledger.weighted_squares(self.weight, &self.mean, self.spread, anchor, diameter)
     }
 }

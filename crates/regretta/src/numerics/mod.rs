@@ -1,8 +1,11 @@
 //! Arithmetic and small solvers shared by the workspace. Not part of the stable interface.
 
+mod extragradient;
 mod least_squares;
 pub(crate) mod logistic;
+mod quadratic;
 mod real;
+pub mod rounding;
 pub mod saddle;
 mod simplex_qp;
 mod unroll;

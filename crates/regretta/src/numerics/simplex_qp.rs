@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use super::vector::{add_scaled, advance, dot, largest_magnitude};
+use super::vector::{add_scaled, check_length, dot, largest_magnitude};
+use crate::Error;
 
 /// The convex quadratic `<slope, u> + u' hessian u / 2`, for `0 <= u <= caps` and `sum u = 1`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +16,12 @@ impl SimplexQp {
         let mut hessian = vec![0.0; dimension * dimension];
         hessian.iter_mut().step_by(dimension + 1).for_each(|entry| *entry = ridge);
         Self { slope: vec![0.0; dimension], hessian }
+    }
+
+    /// Refuses a deserialised quadratic of another dimension.
+    pub fn validate(&self, dimension: usize) -> Result<(), Error> {
+        check_length("a quadratic's slope", self.slope.len(), dimension)?;
+        check_length("a quadratic's Hessian", self.hessian.len(), dimension.saturating_mul(dimension))
     }
 
     fn rows(&self) -> impl Iterator<Item = &[f64]> {
@@ -89,15 +96,17 @@ impl SimplexQp {
         }
     }
 
-    /// How far below its value at `point` a convex function with this `gradient` there can go.
-    pub fn gap(caps: &[f64], point: &[f64], gradient: &[f64]) -> f64 {
-        let mut order: Vec<usize> = (0..point.len()).collect();
-        order.sort_by(|&a, &b| gradient[a].total_cmp(&gradient[b]));
-        let (mut vertex, mut left) = (vec![0.0; point.len()], 1.0_f64);
-        for index in order {
-            vertex[index] = caps[index].min(left);
-            left -= vertex[index];
-        }
-        advance(gradient, &vertex, point).max(0.0)
+    /// The gradient at 0.
+    pub fn slope(&self) -> &[f64] {
+        &self.slope
+    }
+
+    /// The Hessian's product with `point`, and for each entry a bound on the magnitudes of all its terms, from
+    /// the first [`add`](Self::add) on. No curvature that was added may be negative, nor an entry of `point`.
+    pub fn bend(&self, point: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let roots: Vec<f64> =
+            self.hessian.iter().step_by(point.len() + 1).map(|entry| entry.sqrt()).collect();
+        let length = dot(&roots, point);
+        (self.rows().map(|row| dot(row, point)).collect(), roots.iter().map(|root| root * length).collect())
     }
 }

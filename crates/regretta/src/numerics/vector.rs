@@ -1,6 +1,12 @@
 //! Vectors as slices. Sums run in index order, so results do not depend on the CPU.
 
 use super::Real;
+use crate::Error;
+
+/// Refuses a length that is not the one expected.
+pub fn check_length(name: &'static str, found: usize, expected: usize) -> Result<(), Error> {
+    if found == expected { Ok(()) } else { Err(Error::Shape { name, expected, found }) }
+}
 
 /// The inner product.
 #[inline(always)]
@@ -68,6 +74,15 @@ pub fn advance(direction: &[f64], from: &[f64], to: &[f64]) -> f64 {
 /// `|left - right|^2`.
 pub fn squared_distance(left: &[f64], right: &[f64]) -> f64 {
     left.iter().zip(right).map(|(a, b)| (a - b) * (a - b)).sum()
+}
+
+/// `|left - right|`, free of overflow and underflow.
+pub fn distance(left: &[f64], right: &[f64]) -> f64 {
+    let square = squared_distance(left, right);
+    if (1e-280..1e280).contains(&square) || left == right {
+        return square.sqrt();
+    }
+    norm(&difference(left, right))
 }
 
 /// The index of the least entry; the first of equals, and 0 if there are none.

@@ -58,6 +58,12 @@ impl Account {
         Ok(Self { cost_per_side, holdings: vec![0.0; assets], ..Self::default() })
     }
 
+    /// Refuses stored books that are not for this many assets.
+    pub fn validate(&self, assets: usize) -> Result<(), Error> {
+        Self::new(0, self.cost_per_side)?;
+        check::vector("the holdings", &self.holdings, assets)
+    }
+
     /// Rebalances to `weights`, and holds them for a period.
     pub fn trade(&mut self, weights: &[f64], relatives: &[f64]) -> Result<(), Error> {
         check::vector("weights", weights, self.holdings.len())?;

@@ -9,7 +9,6 @@ mod strategy;
 use serde::{Deserialize, Serialize};
 
 pub use account::Account;
-#[doc(hidden)]
 pub use account::{excess_relatives, period_return};
 pub use strategy::Strategy;
 
@@ -94,6 +93,15 @@ impl Allocator {
         let mut allocator = Self { rules, set, mixer, exposure, weights: Vec::new() };
         allocator.scale();
         Ok(allocator)
+    }
+
+    /// Refuses a stored allocator whose lengths or rules do not fit together.
+    pub fn validate(&self) -> Result<(), Error> {
+        if Self::new(self.rules, Strategy::Uniform)?.set != self.set {
+            return Err(Error::invalid("the set of mixes", "does not fit the rules"));
+        }
+        check::vector("the weights", &self.weights, self.rules.assets)?;
+        self.mixer.validate(&self.set)
     }
 
     /// The rules that it keeps.

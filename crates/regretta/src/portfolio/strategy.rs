@@ -92,6 +92,25 @@ impl Mixer {
         Ok(Self { rule, mix })
     }
 
+    pub(super) fn validate(&self, set: &CappedSimplex) -> Result<(), Error> {
+        let assets = set.dimension();
+        check::vector("the mix", &self.mix, assets)?;
+        match &self.rule {
+            Rule::Uniform | Rule::BuyAndHold => Ok(()),
+            Rule::Eg { scores, .. } => vector::check_length("the scores", scores.len(), assets),
+            Rule::Newton { model, .. } => model.validate(assets),
+            Rule::Ogd { holdings, descent, .. } => {
+                vector::check_length("the holdings", holdings.len(), assets)?;
+                vector::check_length("the descent's set", descent.set().dimension(), assets)?;
+                vector::check_length("the descent's point", descent.decide().len(), assets)
+            }
+            Rule::Blend(parts) => {
+                vector::check_length("the blend", parts.len(), 2)?;
+                parts.iter().try_for_each(|(part, books)| part.validate(set).and(books.validate(assets)))
+            }
+        }
+    }
+
     pub(super) fn mix(&self) -> &[f64] {
         &self.mix
     }

@@ -5,7 +5,9 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::History;
+use crate::Error;
 use crate::numerics::LeastSquares;
+use crate::numerics::vector::check_length;
 
 /// The number of guesses at the error's size.
 pub(super) const SCALES: usize = 5;
@@ -33,6 +35,10 @@ pub(super) struct Forecast {
 impl Forecast {
     pub(super) fn new() -> Self {
         Self { regression: LeastSquares::new(COLUMNS), ..Self::default() }
+    }
+
+    pub(super) fn validate(&self) -> Result<(), Error> {
+        check_length("the forecast's regression", self.regression.columns(), COLUMNS)
     }
 
     /// The newest round's share in long-run averages. Round `t` weighs in proportion to `t`, which forgets

@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 
 pub use service::Service;
 
-use crate::{Error, Learner, check};
+use crate::Status::{Assumed, Checked, Enforced};
+use crate::numerics::vector::check_length;
+use crate::{Error, Guarantee, Learner, check};
 use paced::Paced;
 use textbook::Textbook;
 
@@ -73,6 +75,10 @@ struct History {
 impl History {
     fn new(period: usize) -> Self {
         Self { period, demands: VecDeque::new() }
+    }
+
+    fn validate(&self, period: usize) -> Result<(), Error> {
+        check_length("the cycle", self.period, period)
     }
 
     /// The demand `lag` rounds ago, or the oldest there is.
@@ -141,6 +147,19 @@ impl Provisioner {
         Ok(Self { terms, rounds: 0, history, chooser, service, capacity, breach: None })
     }
 
+    /// Refuses a stored provisioner whose lengths or terms do not fit together.
+    pub fn validate(&self) -> Result<(), Error> {
+        Self::new(self.terms, Policy::Paced)?;
+        if self.service.max_shortfall != self.terms.max_shortfall {
+            return Err(Error::invalid("the record of service", "is for another limit"));
+        }
+        self.history.validate(self.terms.period)?;
+        match &self.chooser {
+            Chooser::Paced(paced) => paced.validate(self.terms.period),
+            Chooser::Textbook(textbook) => textbook.validate(),
+        }
+    }
+
     /// The terms that it keeps.
     pub fn terms(&self) -> &Terms {
         &self.terms
@@ -162,9 +181,27 @@ impl Provisioner {
     }
 
     /// What a fixed policy weighs in the coming round: 1, the last three demands, and the demand a period ago.
-    #[doc(hidden)]
     pub fn features(&self) -> [f64; 5] {
         self.history.features()
+    }
+
+    /// S1: the bound on the shortfall after every round, or why there is none.
+    pub fn shortfall_guarantee(&self) -> Guarantee {
+        let guarantee =
+            Guarantee::new("S1", self.terms.max_shortfall, 0.0, "all demand so far, after every round");
+        match (self.terms.max_demand, self.breach) {
+            (None, _) => guarantee.withdraw("it needs max_demand"),
+            (_, Some(round)) => {
+                guarantee.withdraw(format!("the demand of round {round} is above max_demand"))
+            }
+            (Some(bound), None) => guarantee
+                .assuming(Checked, format!("no demand so far is above {bound}"))
+                .assuming(Assumed, "nor will a later one be")
+                .assuming(
+                    Enforced,
+                    "the capacity never falls below (1 - limit) x that bound - the budget left",
+                ),
+        }
     }
 
     /// Raises a capacity to where no allowed demand can overdraw the budget.

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::forecast::{Forecast, SCALES, SETTLING};
 use super::{History, Service};
+use crate::numerics::vector::check_length;
+use crate::{Error, check};
 
 const LEVELS: usize = 160;
 /// Headrooms in units of the error's size: fine near 0, and reaching to 450.
@@ -84,6 +86,18 @@ impl Paced {
             peak: 0.0,
             doubt: None,
         }
+    }
+
+    pub(super) fn validate(&self, period: usize) -> Result<(), Error> {
+        self.history.validate(period)?;
+        self.forecast.validate()?;
+        for record in &self.records {
+            check_length("the unserved demands", record.unserved.len(), LEVELS)?;
+            check_length("the short rounds", record.short_rounds.len(), LEVELS)?;
+        }
+        let Some(doubt) = &self.doubt else { return Ok(()) };
+        check::count("the rounds until a spike may return", doubt.rounds_until as u64)?;
+        doubt.believer.validate(period)
     }
 
     /// Learns the newest demand, and returns the next capacity.

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use crate::numerics::rounding::rounding;
 use crate::{Error, check};
 
 /// How a run of capacities has served the demand, whoever chose them.
@@ -75,8 +76,13 @@ impl Service {
         self.shortfall() <= self.max_shortfall
     }
 
-    /// More than one round can add to the rounding error of the budget.
+    /// The limit on the shortfall.
+    pub fn max_shortfall(&self) -> f64 {
+        self.max_shortfall
+    }
+
+    /// A bound on the rounding error of a budget that is not overdrawn, with room for that of the next round.
     pub(super) fn rounding(&self) -> f64 {
-        1e-13 * self.max_shortfall * self.demand
+        rounding(self.rounds as f64 + 8.0).max(1e-13) * self.max_shortfall * self.demand
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::History;
 use crate::learners::{Constrained, DualSteps, DualUpdate, PrimalDual};
-use crate::numerics::vector::dot;
+use crate::numerics::vector::{check_length, dot};
 use crate::sets::{BoxSet, Set};
 use crate::{Error, check};
 
@@ -29,6 +29,11 @@ impl Textbook {
             DualSteps::new(size, size)?
         };
         Ok(Self { learner: PrimalDual::new(set, 1, steps, DualUpdate::Observed)?, unit: 0.0, warm_up: 0.0 })
+    }
+
+    pub(super) fn validate(&self) -> Result<(), Error> {
+        check_length("the policy's weights", self.learner.point().len(), 5)?;
+        check_length("the multipliers", self.learner.multipliers().len(), 1)
     }
 
     fn scaled(&self, mut features: [f64; 5]) -> [f64; 5] {

@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Ball, BoxSet, CappedSimplex, L1Ball, Polytope, Set, Simplex};
+use crate::Error;
 use crate::numerics::Real;
 
 macro_rules! any_set {
@@ -65,5 +66,9 @@ impl Set for AnySet {
 
     fn has_fixed_sum(&self) -> bool {
         self.inner().has_fixed_sum()
+    }
+
+    fn validate(&self) -> Result<(), Error> {
+        self.inner().validate()
     }
 }

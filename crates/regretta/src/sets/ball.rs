@@ -117,4 +117,8 @@ impl Set for Ball {
     fn inner_ball(&self) -> Option<Ball> {
         Some(self.clone())
     }
+
+    fn validate(&self) -> Result<(), Error> {
+        Self::centred(self.centre.clone(), self.radius).map(drop)
+    }
 }

@@ -58,7 +58,7 @@ impl Set for BoxSet {
     }
 
     fn diameter(&self) -> f64 {
-        vector::squared_distance(&self.lower, &self.upper).sqrt()
+        vector::distance(&self.lower, &self.upper)
     }
 
     fn enclosing_ball(&self) -> Ball {
@@ -68,5 +68,9 @@ impl Set for BoxSet {
     fn inner_ball(&self) -> Option<Ball> {
         let narrowest = vector::difference(&self.upper, &self.lower).into_iter().fold(f64::MAX, f64::min);
         Ball::inside(self.centre(), narrowest / 2.0)
+    }
+
+    fn validate(&self) -> Result<(), Error> {
+        Self::new(self.lower.clone(), self.upper.clone()).map(drop)
     }
 }

@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Ball, Set, check_dimension};
+use crate::numerics::rounding::rounding;
 use crate::numerics::vector;
 use crate::{Error, check};
 
@@ -73,7 +74,8 @@ impl Set for CappedSimplex {
         for (rank, index) in order.into_iter().enumerate() {
             minimiser[index] = self.share(rank);
         }
-        0.0
+        // Only the entry that takes what the caps leave is rounded.
+        rounding(1.0) * vector::largest_magnitude(direction)
     }
 
     /// Vertices are permutations of one another, and the reversed one is the farthest.
@@ -93,5 +95,9 @@ impl Set for CappedSimplex {
 
     fn has_fixed_sum(&self) -> bool {
         true
+    }
+
+    fn validate(&self) -> Result<(), Error> {
+        Self::new(self.dimension, self.cap).map(drop)
     }
 }

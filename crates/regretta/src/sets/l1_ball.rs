@@ -64,4 +64,8 @@ impl Set for L1Ball {
     fn inner_ball(&self) -> Option<Ball> {
         Ball::inside(vec![0.0; self.dimension], self.radius / (self.dimension as f64).sqrt())
     }
+
+    fn validate(&self) -> Result<(), Error> {
+        Self::new(self.dimension, self.radius).map(drop)
+    }
 }

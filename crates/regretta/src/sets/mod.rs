@@ -60,7 +60,8 @@ pub trait Set {
     fn project(&self, point: &mut [f64]);
 
     /// Writes a point of the set that minimises `<direction, point>`, and returns an upper bound on how far
-    /// its value is above the minimum: 0 for a closed form. Certificates add that gap.
+    /// its value is above the minimum: 0 for a closed form. Certificates add that gap, and allow for the
+    /// rounding of the point itself.
     fn minimise_linear(&self, direction: &[f64], minimiser: &mut [f64]) -> f64;
 
     /// The largest distance between two points of the set, or an upper bound on it.
@@ -88,8 +89,12 @@ pub trait Set {
         vector::squared_distance(point, &nearest).sqrt() <= tolerance
     }
 
+    /// Refuses a deserialised set that its constructor would have refused.
+    fn validate(&self) -> Result<(), Error> {
+        check_dimension(self.dimension()).map(drop)
+    }
+
     /// [`project`](Self::project) for one point in each lane.
-    #[doc(hidden)]
     #[inline(always)]
     fn project_lanes<R: Real>(&self, point: &mut [R])
     where

@@ -15,12 +15,14 @@ fn on_the_line(strong_convexity: f64, gradients: Gradients, rounds: &[(f64, f64)
 
 #[test]
 fn the_regret_keeps_its_sign() {
-    assert_eq!(on_the_line(1.0, Gradients::Exact, &[(0.0, -1.0); 2]).certificate().value, Some(1.0));
-    assert_eq!(on_the_line(0.0, Gradients::Exact, &[(0.0, 1.0), (0.0, -1.0)]).certificate().value, Some(0.0));
-    assert_eq!(
-        on_the_line(0.0, Gradients::Exact, &[(-1.0, 1.0), (1.0, -1.0)]).certificate().value,
-        Some(-2.0)
-    );
+    for (strong_convexity, rounds, regret) in [
+        (1.0, [(0.0, -1.0), (0.0, -1.0)], 1.0),
+        (0.0, [(0.0, 1.0), (0.0, -1.0)], 0.0),
+        (0.0, [(-1.0, 1.0), (1.0, -1.0)], -2.0),
+    ] {
+        let value = on_the_line(strong_convexity, Gradients::Exact, &rounds).certificate().value.unwrap();
+        assert!((regret..regret + 1e-12).contains(&value), "{value}");
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod nearest;
 use serde::{Deserialize, Serialize};
 
 use super::{Ball, BoxSet, Set};
+use crate::numerics::rounding::rounding;
 use crate::numerics::vector;
 use crate::{Error, check};
 
@@ -108,13 +109,18 @@ impl Set for Polytope {
         // Weak duality: any multipliers >= 0 give a lower bound, with the box taking up what they leave.
         let mut leftover = direction.to_vec();
         let mut gap = 0.0;
+        // Making a normal's length 1 moved its face, by more where the box is far from the origin.
+        let extent = vector::norm(minimiser) + self.diameter();
+        let mut magnitude = vector::norm(direction) * self.diameter();
         for (face, multiplier) in multipliers {
             vector::add_scaled(&mut leftover, multiplier, &self.faces[face].normal);
             gap -= multiplier * self.faces[face].excess(minimiser);
+            magnitude += multiplier * (extent + self.faces[face].offset.abs());
         }
         let mut corner = vec![0.0; direction.len()];
         self.bounds.minimise_linear(&leftover, &mut corner);
-        (gap + vector::advance(&leftover, &corner, minimiser)).max(0.0)
+        let allowance = rounding(2.0 * direction.len() as f64 + 4.0) * magnitude;
+        (gap + vector::advance(&leftover, &corner, minimiser)).max(0.0) + allowance
     }
 
     fn diameter(&self) -> f64 {
@@ -140,5 +146,12 @@ impl Set for Polytope {
             }
         }
         Ball::inside(centre, fits)
+    }
+
+    fn validate(&self) -> Result<(), Error> {
+        self.bounds.validate()?;
+        let box_faces = 2 * self.dimension();
+        vector::check_length("the faces of the box", self.faces.len().min(box_faces), box_faces)?;
+        self.faces.iter().try_for_each(|face| check::vector("normal", &face.normal, self.dimension()))
     }
 }

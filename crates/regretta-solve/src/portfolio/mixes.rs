@@ -1,0 +1,112 @@
+//! The mixes that keep the investor's limits.
+
+use regretta::numerics::SimplexQp;
+use regretta::numerics::rounding::rounding;
+use regretta::portfolio::Rules;
+use serde::{Deserialize, Serialize};
+
+/// Under a volatility limit, cash is the last coordinate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Mixes {
+    pub(super) caps: Vec<f64>,
+    /// A mix's sum of squared returns, and the limit's square.
+    pub(super) risk: Option<(SimplexQp, f64)>,
+    pub(super) periods: u64,
+}
+
+/// The cap on each asset, and on cash if there is any.
+pub(super) fn caps(rules: &Rules) -> Vec<f64> {
+    let mut caps = vec![rules.max_weight; rules.assets];
+    caps.extend(rules.max_volatility.map(|_| 1.0));
+    caps
+}
+
+/// The relatives, with 1 for cash if the `caps` have room for it.
+pub(super) fn with_cash(relatives: &[f64], caps: &[f64]) -> Vec<f64> {
+    relatives.iter().copied().chain([1.0]).take(caps.len()).collect()
+}
+
+/// The most that the squares of an allowed mix's returns add up to, when those are computed with rounding.
+pub(super) fn risk_budget(max_volatility: f64, periods: u64) -> f64 {
+    let limit = max_volatility + rounding(8.0) * (1.0 + max_volatility);
+    limit * limit * periods as f64
+}
+
+/// A lower bound on `<slopes, mix>` over the mixes within the `caps`.
+///
+/// For any level, a mix pays that level, less what it saves on the slopes below it. The best level is the slope
+/// at which the cheapest assets fill the mix.
+pub(super) fn least_linear(caps: &[f64], slopes: &[f64]) -> f64 {
+    let mut order: Vec<usize> = (0..slopes.len()).collect();
+    order.sort_unstable_by(|&a, &b| slopes[a].total_cmp(&slopes[b]));
+    let mut level = 0.0;
+    let mut left = 1.0;
+    for index in order {
+        level = slopes[index];
+        left -= caps[index];
+        if left <= 0.0 {
+            break;
+        }
+    }
+    let saved: f64 = slopes.iter().zip(caps).map(|(slope, cap)| cap * (level - slope).max(0.0)).sum();
+    level - saved - rounding(slopes.len() as f64 + 4.0) * (level.abs() + saved)
+}
+
+impl Mixes {
+    pub(super) fn new(rules: &Rules) -> Self {
+        let caps = caps(rules);
+        let risk = rules.max_volatility.map(|limit| (SimplexQp::new(caps.len(), 0.0), limit * limit));
+        Self { caps, risk, periods: 0 }
+    }
+
+    pub(super) fn record(&mut self, relatives: &[f64]) {
+        self.periods += 1;
+        if let Some((risk, _)) = &mut self.risk {
+            risk.add(&relatives.iter().map(|relative| relative - 1.0).collect::<Vec<_>>(), 0.0, 2.0);
+        }
+    }
+
+    /// All in cash if there is cash, else the uniform mix.
+    pub(super) fn safest(&self) -> Vec<f64> {
+        let count = self.caps.len();
+        let weight =
+            |index| if self.risk.is_some() { f64::from(index + 1 == count) } else { 1.0 / count as f64 };
+        (0..count).map(weight).collect()
+    }
+
+    fn is_too_risky(&self, mix: &[f64]) -> bool {
+        self.risk.as_ref().is_some_and(|(risk, variance)| risk.at(mix) > variance * self.periods as f64)
+    }
+
+    /// The best mix for a quadratic model, and the price of risk at which it keeps the limit. Once `proceed`
+    /// says no, it returns the best allowed mix so far.
+    pub(super) fn minimise(
+        &self,
+        model: &SimplexQp,
+        start: &[f64],
+        proceed: &mut dyn FnMut() -> bool,
+    ) -> (Vec<f64>, f64) {
+        let mut mix = start.to_vec();
+        model.minimise(&self.caps, &mut mix);
+        let Some((risk, _)) = self.risk.as_ref().filter(|_| self.is_too_risky(&mix)) else {
+            return (mix, 0.0);
+        };
+        let mut too_low = 0.0;
+        let mut enough = f64::INFINITY;
+        let mut safe = (self.safest(), 0.0);
+        for _ in 0..120 {
+            let price = if enough.is_finite() { (too_low + enough) / 2.0 } else { 1.0 + 8.0 * too_low };
+            model.plus(price, risk).minimise(&self.caps, &mut mix);
+            if self.is_too_risky(&mix) {
+                too_low = price;
+            } else {
+                enough = price;
+                safe = (mix.clone(), price);
+            }
+            if too_low >= enough * (1.0 - 1e-11) || !proceed() {
+                break;
+            }
+        }
+        safe
+    }
+}

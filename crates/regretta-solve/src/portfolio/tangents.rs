@@ -1,0 +1,71 @@
+//! A lower model of a wide market, in memory that grows only in proportion to the assets.
+
+use libm::exp2;
+use regretta::Error;
+use regretta::numerics::rounding::rounding;
+use regretta::numerics::vector::{add_scaled, check_length, largest_magnitude};
+use serde::{Deserialize, Serialize};
+
+use super::mixes::{least_linear, risk_budget};
+
+/// The sum of the losses' tangents, and what a volatility limit says of a mix's exposure to the market.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Tangents {
+    slopes: Vec<f64>,
+    max_volatility: Option<f64>,
+    /// For each asset, the sum of its return times the market's, which is the mean of all assets'.
+    exposures: Vec<f64>,
+    /// The sum of the market's squared returns.
+    market_squares: f64,
+    /// A bound on the sum of the magnitudes behind any one exposure.
+    exposure_magnitude: f64,
+}
+
+impl Tangents {
+    pub(super) fn new(coordinates: usize, max_volatility: Option<f64>) -> Self {
+        Self {
+            slopes: vec![0.0; coordinates],
+            max_volatility,
+            exposures: vec![0.0; max_volatility.map_or(0, |_| coordinates)],
+            market_squares: 0.0,
+            exposure_magnitude: 0.0,
+        }
+    }
+
+    pub(super) fn validate(&self, coordinates: usize) -> Result<(), Error> {
+        check_length("the slopes", self.slopes.len(), coordinates)?;
+        check_length("the exposures", self.exposures.len(), self.max_volatility.map_or(0, |_| coordinates))
+    }
+
+    pub(super) fn record(&mut self, excess: &[f64], relatives: &[f64]) {
+        add_scaled(&mut self.slopes, -1.0, excess);
+        if self.max_volatility.is_some() {
+            let returns: Vec<f64> = relatives.iter().map(|relative| relative - 1.0).collect();
+            let market = returns.iter().sum::<f64>() / returns.len() as f64;
+            add_scaled(&mut self.exposures, market, &returns);
+            self.market_squares += market * market;
+            self.exposure_magnitude += market.abs() * largest_magnitude(&returns);
+        }
+    }
+
+    /// A lower bound on the model over the allowed mixes. `lowered` takes a slope's rounding off it.
+    pub(super) fn floor(&self, caps: &[f64], periods: u64, lowered: impl Fn(f64) -> f64) -> f64 {
+        let slopes: Vec<f64> = self.slopes.iter().copied().map(lowered).collect();
+        let unlimited = least_linear(caps, &slopes);
+        let Some(limit) = self.max_volatility.filter(|_| self.market_squares > 1e-100) else {
+            return unlimited;
+        };
+        // By the Cauchy-Schwarz inequality, no allowed mix has a larger exposure.
+        let largest = (self.market_squares * risk_budget(limit, periods)).sqrt();
+        let largest = largest + rounding(periods as f64 + 8.0) * (largest + self.exposure_magnitude);
+        // Any price is valid. These span twelve orders of magnitude about the natural one.
+        let natural = largest_magnitude(&slopes) / self.exposure_magnitude;
+        let at_price = |step: i32| {
+            let price = natural * exp2(f64::from(step) / 4.0);
+            let mut priced = slopes.clone();
+            add_scaled(&mut priced, price, &self.exposures);
+            least_linear(caps, &priced) - price * largest
+        };
+        (-80..=80).map(at_price).fold(unlimited, f64::max)
+    }
+}

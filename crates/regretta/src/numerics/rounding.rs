@@ -1,0 +1,64 @@
+//! Bounds on rounding error, and sums that keep it small. `docs/proofs/certificates.md` has the rules.
+
+use serde::{Deserialize, Serialize};
+
+/// More than all the products of a run can lose by underflow.
+pub const UNDERFLOW: f64 = 1e-290;
+
+/// The error of a chain of this many operations, as a share of the sum of the terms' magnitudes.
+///
+/// It is twice the first-order bound. The other half covers the higher orders and the rounding of the bound.
+pub fn rounding(operations: f64) -> f64 {
+    operations * f64::EPSILON
+}
+
+/// The rounded sum, and exactly what rounding took from it.
+#[inline(always)]
+fn two_sum(left: f64, right: f64) -> (f64, f64) {
+    let sum = left + right;
+    let right_part = sum - left;
+    (sum, (left - (sum - right_part)) + (right - right_part))
+}
+
+/// A compensated sum. After `n` terms it is off by at most `rounding(1) + rounding(n)^2` of their magnitudes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sum(f64, f64);
+
+impl Sum {
+    /// A sum of one term.
+    pub fn new(term: f64) -> Self {
+        Self(term, 0.0)
+    }
+
+    /// Adds a term.
+    #[inline(always)]
+    pub fn add(&mut self, term: f64) {
+        let (sum, lost) = two_sum(self.0, term);
+        self.0 = sum;
+        self.1 += lost;
+    }
+
+    /// The sum.
+    pub fn value(self) -> f64 {
+        self.0 + self.1
+    }
+}
+
+/// A sum with no error, as parts whose bits do not overlap, smallest first (Shewchuk, 1997).
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ExactSum(Vec<f64>);
+
+impl ExactSum {
+    pub(crate) fn add(&mut self, term: f64) {
+        let mut carry = term;
+        self.0.retain_mut(|part| {
+            (carry, *part) = two_sum(carry, *part);
+            *part != 0.0
+        });
+        self.0.push(carry);
+    }
+
+    pub(crate) fn value(&self) -> f64 {
+        self.0.iter().rev().sum()
+    }
+}
