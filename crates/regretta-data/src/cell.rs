@@ -1,11 +1,10 @@
 //! What a cell's text means.
 
-use serde::{Deserialize, Serialize};
-
+use crate::date::{self, Moment};
 use crate::text::{quoted, trim};
-use crate::{DateOrder, Decimal, date, number};
+use crate::{Conventions, Decimal, Options, number};
 
-const MISSING: [&str; 8] = ["", "NA", "N/A", "#N/A", "null", "<NA>", "NaT", "?"];
+pub(crate) const MISSING_WORDS: [&str; 7] = ["NA", "N/A", "#N/A", "null", "<NA>", "NaT", "?"];
 
 /// A cell's value.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,92 +21,155 @@ pub enum Cell<'a> {
     Text(&'a str),
 }
 
-/// How a file writes what can be read in two ways.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Conventions {
-    /// The decimal mark.
-    pub decimal: Option<Decimal>,
-    /// The order of day and month.
-    pub date_order: Option<DateOrder>,
+/// Why a cell has no value.
+pub(crate) enum Fault {
+    /// It is NaN, which `--missing` can allow.
+    NotANumber(String),
+    Other(String),
 }
 
-/// The choice that the evidence supports, if it supports just one.
-fn sole<T>(seen: [bool; 2], [first, second]: [T; 2]) -> Option<T> {
-    match seen {
-        [true, false] => Some(first),
-        [false, true] => Some(second),
-        _ => None,
+impl Fault {
+    /// The message for a reader to whom a missing cell is of use.
+    pub(crate) fn advice(self) -> String {
+        match self {
+            Self::NotANumber(text) => {
+                format!("{} is not a number; if it marks a missing cell, pass --missing NaN", quoted(&text))
+            }
+            Self::Other(message) => message,
+        }
     }
+}
+
+/// All that decides what a cell means.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rules {
+    pub(crate) conventions: Conventions,
+    /// Whether the file gives reason to think that `1.000` may be a thousand.
+    pub(crate) doubts_points: bool,
+    missing: Vec<String>,
+    /// The values of those spellings that are numbers.
+    missing_numbers: Vec<f64>,
+    not_missing: Vec<String>,
 }
 
 impl Conventions {
-    /// What these cells show: a cell is evidence if only one convention can read it.
-    pub(crate) fn shown_by<'a>(cells: impl Iterator<Item = &'a str>) -> Self {
-        let (decimals, orders) = ([Decimal::Point, Decimal::Comma], [DateOrder::Dmy, DateOrder::Mdy]);
-        let (mut decimal, mut order) = ([false; 2], [false; 2]);
-        let note = |seen: &mut [bool; 2], [first, second]: [bool; 2]| {
-            *seen = [seen[0] || (first && !second), seen[1] || (second && !first)];
-        };
-        for cell in cells {
-            let is_plain = number::plain(cell).is_some();
-            if !(is_plain && (decimal[0] || !cell.contains('.'))) {
-                note(&mut decimal, decimals.map(|mark| number::spelled(cell, mark).is_some()));
-            }
-            if !is_plain {
-                note(&mut order, orders.map(|order| date::parse(cell, order).is_some()));
-            }
-        }
-        Self { decimal: sole(decimal, decimals), date_order: sole(order, orders) }
-    }
-
-    /// These, and `other` where they say nothing.
-    #[must_use]
-    pub fn or(self, other: Self) -> Self {
-        Self { decimal: self.decimal.or(other.decimal), date_order: self.date_order.or(other.date_order) }
-    }
-
     /// Reads a cell; `missing` holds more spellings of a missing one.
     #[inline]
     pub fn read<'a>(self, text: &'a str, missing: &[String]) -> Result<Cell<'a>, String> {
         if missing.is_empty()
             && self.decimal != Some(Decimal::Comma)
-            && let Some(value) = number::plain(text)
+            && let Some(value) = number::plain(text).filter(|&value| number::is_allowed(value))
         {
-            return number::checked(value, text).map(Cell::Number);
+            return Ok(Cell::Number(value));
         }
-        self.read_slowly(trim(text), missing)
+        Rules::with_missing(self, missing).read(text).map_err(Fault::advice)
+    }
+}
+
+impl Rules {
+    fn with_missing(conventions: Conventions, missing: &[String]) -> Self {
+        let missing: Vec<String> = missing.iter().map(|word| trim(word).to_owned()).collect();
+        let mut rules = Self { conventions, ..Self::default() };
+        let numbers = missing.iter().filter_map(|word| rules.parse_number(word).or(number::plain(word)));
+        rules.missing_numbers = numbers.collect();
+        Self { missing, ..rules }
     }
 
-    fn read_slowly<'a>(self, text: &'a str, missing: &[String]) -> Result<Cell<'a>, String> {
-        if MISSING
-            .into_iter()
-            .chain(missing.iter().map(String::as_str))
-            .any(|word| word.eq_ignore_ascii_case(text))
+    /// The rules for a table whose first cells of text are `sample`.
+    pub(crate) fn new<'a>(options: &Options, sample: impl Iterator<Item = &'a str>) -> Self {
+        let conventions = options.stated.or(Conventions::shown_by(sample)).or(options.remembered);
+        Self { not_missing: options.not_missing.clone(), ..Self::with_missing(conventions, &options.missing) }
+    }
+
+    /// Whether a point in a number is certain to be its decimal mark.
+    pub(crate) fn trusts_points(&self) -> bool {
+        self.conventions.decimal.map_or(!self.doubts_points, |mark| mark == Decimal::Point)
+    }
+
+    pub(crate) fn has_missing_numbers(&self) -> bool {
+        !self.missing_numbers.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn marks_missing(&self, value: f64) -> bool {
+        self.missing_numbers.iter().any(|&mark| {
+            // A mark such as -999.9 or 1e20 is rounded in a column of 32-bit floats. A whole number of
+            // ordinary size must match exactly, or 999999999 would also take in 1e9.
+            let may_be_rounded = mark.fract() != 0.0 || mark.abs() > 1e15;
+            let rounded = f64::from(mark as f32);
+            mark == value
+                || (mark.is_nan() && value.is_nan())
+                || (may_be_rounded && rounded.is_normal() && rounded == value)
+        })
+    }
+
+    /// Which of the usual words for a missing cell this is, unless the user has named it.
+    pub(crate) fn usual_missing_word(&self, text: &str) -> Option<usize> {
+        let is_named = |words: &[String]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+        let word = MISSING_WORDS.iter().position(|word| word.eq_ignore_ascii_case(text));
+        word.filter(|_| !is_named(&self.not_missing) && !is_named(&self.missing))
+    }
+
+    /// Reads a cell that is stored as a number.
+    #[inline]
+    pub(crate) fn number<'a>(&self, value: f64, text: impl Fn() -> &'a str) -> Result<Cell<'a>, Fault> {
+        if self.marks_missing(value) {
+            Ok(Cell::Missing)
+        } else if number::is_allowed(value) {
+            Ok(Cell::Number(value))
+        } else if value.is_nan() {
+            Err(Fault::NotANumber(text().to_owned()))
+        } else {
+            Err(Fault::Other(number::beyond_limit(text())))
+        }
+    }
+
+    fn parse_number(&self, text: &str) -> Option<f64> {
+        let mark = self.conventions.decimal.unwrap_or(Decimal::Point);
+        let plain = number::plain(text).filter(|_| mark == Decimal::Point || !text.contains('.'));
+        plain.or_else(|| number::spelled(text, mark))
+    }
+
+    /// Refuses a number whose value depends on a decimal mark that is not known.
+    fn check_decimal_mark(&self, text: &str) -> Result<(), Fault> {
+        let has_comma = text.contains(',');
+        let is_doubted = has_comma || (self.doubts_points && text.contains('.'));
+        if self.conventions.decimal.is_some()
+            || !is_doubted
+            || number::spelled(text, Decimal::Comma).is_none()
+        {
+            return Ok(());
+        }
+        let doubt = if has_comma {
+            format!("the comma in {} could be a decimal mark", quoted(text))
+        } else {
+            format!("the point in {} could separate thousands", quoted(text))
+        };
+        Err(Fault::Other(format!("{doubt}; pass --decimal comma or --decimal point")))
+    }
+
+    /// Reads a cell that is stored as text.
+    pub(crate) fn read<'a>(&self, text: &'a str) -> Result<Cell<'a>, Fault> {
+        let text = trim(text);
+        if text.is_empty()
+            || self.usual_missing_word(text).is_some()
+            || self.missing.iter().any(|word| word.eq_ignore_ascii_case(text))
         {
             return Ok(Cell::Missing);
         }
-        let plain =
-            number::plain(text).filter(|_| self.decimal != Some(Decimal::Comma) || !text.contains('.'));
-        if self.decimal.is_none() && plain.is_none() && text.contains(',') {
-            match [Decimal::Point, Decimal::Comma].map(|mark| number::spelled(text, mark)) {
-                [Some(_), None] | [None, None] => {}
-                _ => {
-                    return Err(format!(
-                        "the comma in {} could be a decimal mark; pass --decimal comma or --decimal point",
-                        quoted(text)
-                    ));
-                }
-            }
+        self.check_decimal_mark(text)?;
+        if let Some(value) = self.parse_number(text) {
+            return self.number(value, || text);
         }
-        if let Some(value) = plain.or_else(|| number::spelled(text, self.decimal.unwrap_or(Decimal::Point))) {
-            return number::checked(value, text).map(Cell::Number);
-        }
-        let [day_first, month_first] =
-            [DateOrder::Dmy, DateOrder::Mdy].map(|order| date::parse(text, self.date_order.unwrap_or(order)));
-        Ok(match (day_first, month_first) {
-            (Some(first), Some(second)) if first != second => Cell::EitherDate(first, second),
-            (Some(date), _) | (_, Some(date)) => Cell::Date(date),
-            (None, None) => Cell::Text(text),
+        Ok(match self.moments(text) {
+            Some([first, second]) if first != second => Cell::EitherDate(first.days, second.days),
+            Some([moment, _]) => Cell::Date(moment.days),
+            None => Cell::Text(text),
         })
+    }
+
+    /// A date or a time, read with its day first and with its month first.
+    pub(crate) fn moments(&self, text: &str) -> Option<[Moment; 2]> {
+        date::read(text, self.conventions.date_order)
     }
 }

@@ -3,6 +3,8 @@
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+use crate::time::{DAY_SECONDS, days_of_seconds};
+
 /// The order of the numbers in a date such as 01/02/24.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -15,7 +17,15 @@ pub enum DateOrder {
     Ymd,
 }
 
-pub(crate) const EPOCH: Date = Date::constant(1970, 1, 1);
+/// A point in time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Moment {
+    pub(crate) days: f64,
+    /// Seconds east of UTC, if they are known.
+    pub(crate) offset: Option<i32>,
+}
+
+const EPOCH: Date = Date::constant(1970, 1, 1);
 const MONTHS: [&str; 12] = [
     "january",
     "february",
@@ -44,74 +54,131 @@ fn month_named(text: &str) -> Option<i16> {
     (1..).zip(MONTHS).find(|(_, name)| abbreviates(text, name)).map(|(month, _)| month)
 }
 
-fn day_number(text: &str, order: DateOrder) -> Option<f64> {
-    let dotted = text.contains('.');
-    let year = |text: &str| match text.len() {
-        4 => digits(text),
-        // 1.2.30 is more often a version than a date.
-        2 if !dotted => digits(text).map(|year| year + if year < 69 { 2000 } else { 1900 }),
+fn day_of(year: i16, month: i16, day: i16) -> Option<i64> {
+    let date = Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()?;
+    Some(date.duration_since(EPOCH).as_secs() / DAY_SECONDS)
+}
+
+/// A date in days since 1970. Where the order is a guess, 1.2.30 is more often a version than a date.
+fn day_number(text: &str, order: DateOrder, is_guess: bool) -> Option<i64> {
+    let year = |part: &str| match part.len() {
+        4 => digits(part),
+        2 if !(is_guess && text.contains('.')) => {
+            digits(part).map(|year| year + if year < 69 { 2000 } else { 1900 })
+        }
         _ => None,
     };
-    let parts: Vec<&str> = text.split(['-', '/', '.', ' ', ',']).filter(|part| !part.is_empty()).collect();
-    let (year, month, day) = match parts[..] {
-        [first, month, day] if (first.len() == 4 || order == DateOrder::Ymd) && digits(first).is_some() => {
+    let mut parts = text.split(['-', '/', '.', ' ', ',']).filter(|part| !part.is_empty());
+    let (year, month, day) = match std::array::from_fn(|_| parts.next()) {
+        [Some(first), Some(month), Some(day), None]
+            if (first.len() == 4 || order == DateOrder::Ymd) && digits(first).is_some() =>
+        {
             (year(first)?, digits(month).or_else(|| month_named(month))?, digits(day)?)
         }
-        [first, second, last] => match (month_named(first), month_named(second)) {
+        [Some(first), Some(second), Some(last), None] => match (month_named(first), month_named(second)) {
             (Some(month), _) => (year(last)?, month, digits(second)?),
             (_, Some(month)) => (year(last)?, month, digits(first)?),
             _ if !text.contains(['-', '/', '.']) => return None,
-            _ if dotted || order == DateOrder::Dmy => (year(last)?, digits(second)?, digits(first)?),
+            _ if order == DateOrder::Dmy => (year(last)?, digits(second)?, digits(first)?),
             _ => (year(last)?, digits(first)?, digits(second)?),
         },
-        [first, month] if first.len() == 4 && month.len() == 2 && text.contains('-') => {
+        [Some(first), Some(month), None, _] if first.len() == 4 && month.len() == 2 && text.contains('-') => {
             (year(first)?, digits(month)?, 1)
         }
-        [month, last] if last.len() == 4 => (year(last)?, month_named(month)?, 1),
+        [Some(month), Some(last), None, _] if last.len() == 4 => (year(last)?, month_named(month)?, 1),
         _ => return None,
     };
-    let date = Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()?;
-    Some((date.duration_since(EPOCH).as_hours() / 24) as f64)
+    day_of(year, month, day)
 }
 
-fn seconds(clock: &str) -> Option<f64> {
-    let mut parts = clock.split(':');
-    let (hours, minutes) = (digits(parts.next()?)?, parts.next().map_or(Some(0), digits)?);
-    let seconds = parts.next().map_or(Some(0.0), |seconds| seconds.parse::<f64>().ok())?;
-    let valid = parts.next().is_none() && hours <= 24 && minutes < 60 && (0.0..61.0).contains(&seconds);
-    valid.then(|| f64::from(hours) * 3600.0 + f64::from(minutes) * 60.0 + seconds)
-}
-
-fn time_of_day(text: &str) -> Option<f64> {
-    let (clock, suffix) = text
-        .split_at(text.find(|c: char| !(c.is_ascii_digit() || c == ':' || c == '.')).unwrap_or(text.len()));
-    let (time, half_day) = (seconds(clock)?, 12.0 * 3600.0);
-    let offset = |text: &str| match text.split_at_checked(2) {
-        Some((hours, minutes)) if text.len() == 4 && !text.contains(':') => {
-            seconds(&format!("{hours}:{minutes}"))
-        }
-        _ => seconds(text),
+/// Seconds since midnight and nanoseconds, of a clock such as `9:30`, `09:30:15.5` or `093015`.
+fn clock(text: &str) -> Option<(i64, u32)> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let mut split = whole.split(':');
+    let parts: [Option<&str>; 4] = if !whole.contains(':') && matches!(whole.len(), 4 | 6) {
+        [whole.get(..2), whole.get(2..4), whole.get(4..6), None]
+    } else {
+        std::array::from_fn(|_| split.next())
     };
-    Some(match suffix.trim().to_ascii_uppercase().as_str() {
-        "" | "Z" | "UTC" | "GMT" => time,
-        "AM" => time % half_day,
-        "PM" => time % half_day + half_day,
-        suffix => match suffix.split_at_checked(1)? {
-            ("+", east) => time - offset(east)?,
-            ("-", west) => time + offset(west)?,
-            _ => return None,
-        },
+    let part = |index: usize| parts[index].map_or(Some(0), digits).map(i64::from);
+    let hours = part(0).filter(|&hours| hours <= 24)?;
+    let minutes = part(1).filter(|&minutes| minutes < 60)?;
+    let seconds = part(2).filter(|&seconds| seconds <= 60)?;
+    let is_fraction = parts[2].is_some() && fraction.bytes().all(|byte| byte.is_ascii_digit());
+    if parts[3].is_some() || !(fraction.is_empty() || is_fraction) {
+        return None;
+    }
+    let nine_digits = fraction.bytes().chain(std::iter::repeat(b'0')).take(9);
+    let nanoseconds = nine_digits.fold(0, |sum, digit| 10 * sum + u32::from(digit - b'0'));
+    Some((3600 * hours + 60 * minutes + seconds, nanoseconds))
+}
+
+/// The moment on a day that a clock shows, with any offset, AM or PM after it.
+fn moment_on(day: i64, text: &str) -> Option<Moment> {
+    const HALF_DAY: i64 = DAY_SECONDS / 2;
+    let end = text.find(|c: char| !(c.is_ascii_digit() || c == ':' || c == '.')).unwrap_or(text.len());
+    let (seconds, nanoseconds) = clock(&text[..end])?;
+    let suffix = text[end..].trim();
+    let is = |word: &str| suffix.eq_ignore_ascii_case(word);
+    let (seconds, offset) = match suffix.split_at_checked(1) {
+        _ if suffix.is_empty() => (seconds, None),
+        _ if is("Z") || is("UTC") || is("GMT") => (seconds, Some(0)),
+        _ if is("AM") => (seconds % HALF_DAY, None),
+        _ if is("PM") => (seconds % HALF_DAY + HALF_DAY, None),
+        Some(("+", east)) => (seconds, Some(clock(east)?.0)),
+        Some(("-", west)) => (seconds, Some(-clock(west)?.0)),
+        _ => return None,
+    };
+    Some(Moment {
+        days: days_of_seconds(day * DAY_SECONDS + seconds - offset.unwrap_or(0), nanoseconds),
+        offset: offset.map(|offset| offset as i32),
     })
 }
 
-pub(crate) fn parse(text: &str, order: DateOrder) -> Option<f64> {
+/// ISO 8601's basic form: `20240131`, `20240131T0930Z`, or with nothing between the date and the time.
+pub(crate) fn basic(text: &str) -> Option<Moment> {
+    let day = day_of(digits(text.get(..4)?)?, digits(text.get(4..6)?)?, digits(text.get(6..8)?)?)?;
+    match &text[8..] {
+        "" => Some(Moment { days: day as f64, offset: None }),
+        time => moment_on(day, time.strip_prefix(['T', 't', ' ']).unwrap_or(time)),
+    }
+}
+
+fn parse(text: &str, order: DateOrder, is_guess: bool) -> Option<Moment> {
     if !(6..=48).contains(&text.len()) || !text.contains(|character: char| character.is_ascii_digit()) {
         return None;
+    }
+    if matches!(text.as_bytes().get(8), Some(b'T' | b't' | b' '))
+        && let Some(moment) = basic(text)
+    {
+        return Some(moment);
     }
     let is_weekday = |word: &str| WEEKDAYS.iter().any(|name| abbreviates(word, name));
     let text =
         text.split_once([',', ' ']).filter(|(word, _)| is_weekday(word)).map_or(text, |(_, rest)| rest);
-    let Some(colon) = text.find(':') else { return day_number(text, order) };
+    let Some(colon) = text.find(':') else {
+        return Some(Moment { days: day_number(text, order, is_guess)? as f64, offset: None });
+    };
     let gap = text[..colon].rfind([' ', 'T', 't'])?;
-    Some(day_number(&text[..gap], order)? + time_of_day(&text[gap + 1..])? / 86_400.0)
+    moment_on(day_number(&text[..gap], order, is_guess)?, &text[gap + 1..])
+}
+
+/// Whether a text can be a date in this order.
+pub(crate) fn shows(text: &str, order: DateOrder) -> bool {
+    parse(text, order, true).is_some()
+}
+
+/// A date or a time, read with its day first and with its month first. They differ only if no order is known.
+pub(crate) fn read(text: &str, order: Option<DateOrder>) -> Option<[Moment; 2]> {
+    if let Some(order) = order {
+        return parse(text, order, false).map(|moment| [moment; 2]);
+    }
+    let day_first = parse(text, DateOrder::Dmy, true);
+    // Where dates have dots, the day comes first. A year in front leaves no choice either.
+    let separator = text.chars().find(|character| matches!(character, '-' | '/' | '.'));
+    if matches!(separator, None | Some('.')) || text.get(..4).and_then(digits).is_some() {
+        return day_first.map(|moment| [moment; 2]);
+    }
+    let month_first = parse(text, DateOrder::Mdy, true);
+    Some([day_first.or(month_first)?, month_first.or(day_first)?])
 }

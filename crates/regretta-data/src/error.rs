@@ -1,4 +1,5 @@
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// What an [`Error`] allows next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +46,20 @@ impl Error {
             ..Self::file(name, error)
         }
     }
+}
+
+/// Runs a library's reader, some of which panic on damaged files.
+pub(crate) fn guarded<T, E: fmt::Display>(
+    name: &str,
+    format: &str,
+    read: impl FnOnce() -> Result<T, E>,
+) -> Result<T, Error> {
+    let cause = match catch_unwind(AssertUnwindSafe(read)) {
+        Ok(Ok(value)) => return Ok(value),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "it is damaged".to_owned(),
+    };
+    Err(Error::file(name, format!("cannot be read as {format} ({cause})")))
 }
 
 impl fmt::Display for Error {

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::cell::{Cell, Conventions};
 use crate::delimited::Delimited;
 use crate::lines::Lines;
 use crate::record::Record;
-use crate::{Options, find_name};
+use crate::{Cell, Conventions, Options, find_name};
 
 /// In rising order of preference, when they fit equally: a comma may also be a decimal mark.
 const DELIMITERS: [u8; 4] = *b",|;\t";
@@ -25,21 +24,26 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    /// The layout of rows that are in cells already.
+    pub(crate) fn of_records(records: Vec<Record>) -> Self {
+        let mut counts = BTreeMap::new();
+        records.iter().for_each(|record| *counts.entry(record.len()).or_insert(0) += 1);
+        let (width, agreeing) = counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or((0, 0));
+        Self { delimiter: b',', spaced: false, records, width, agreeing }
+    }
+
     fn with(head: &[u8], delimiter: u8, spaced: bool) -> Self {
-        let (mut reader, mut record) =
-            (Delimited::new(Lines::of(head), delimiter, spaced), Record::default());
+        let mut reader = Delimited::new(Lines::of(head), delimiter, spaced);
+        let mut record = Record::default();
         let mut records = Vec::new();
         // A line that cannot be read is reported when the reader proper reaches it.
         while let result @ (Ok(true) | Err(_)) = reader.read(&mut record) {
             records.extend(result.ok().map(|_| record.clone()));
         }
-        let mut counts = BTreeMap::new();
-        records.iter().for_each(|record| *counts.entry(record.len()).or_insert(0) += 1);
-        let (width, agreeing) = counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or((0, 0));
-        Self { delimiter, spaced, records, width, agreeing }
+        Self { delimiter, spaced, ..Self::of_records(records) }
     }
 
-    pub(crate) fn of(head: &[u8]) -> Self {
+    pub(crate) fn of_text(head: &[u8]) -> Self {
         let candidate = |delimiter: u8| {
             let follows = |next: &[u8]| {
                 head.windows(2).filter(|pair| pair[0] == delimiter && next.contains(&pair[1])).count()
@@ -49,6 +53,17 @@ impl Layout {
         let layouts = DELIMITERS.into_iter().filter(|delimiter| head.contains(delimiter)).map(candidate);
         let best = layouts.filter(|layout| layout.width > 1).max_by_key(|layout| layout.agreeing);
         best.unwrap_or_else(|| Self::with(head, b',', false))
+    }
+
+    /// Whether the records reach a row of data.
+    pub(crate) fn has_first_row(&self, options: &Options) -> bool {
+        self.records.len() > self.first_row(options) + usize::from(!options.no_header)
+    }
+
+    /// Whether a blank line follows every row, as when CRLF was written in text mode on Windows.
+    pub(crate) fn is_double_spaced(&self, first_row: usize) -> bool {
+        let rows = self.records.get(first_row..).unwrap_or_default();
+        rows.len() > 2 && rows.windows(2).all(|pair| pair[1].line > pair[0].line + 1)
     }
 
     fn has_data(record: &Record) -> bool {

@@ -1,33 +1,46 @@
-//! Files to numeric rows: CSV and its kin, svmlight and Parquet, plain or compressed, as streams.
+//! Files and frames to rows of cells, by one set of rules: CSV and its kin, svmlight, JSON Lines, Parquet and
+//! workbooks, plain or compressed.
 
 mod cell;
+mod conventions;
 mod date;
 mod delimited;
 mod error;
+mod frame;
+mod input;
+mod json;
 mod layout;
 mod lines;
+mod names;
 mod number;
-mod parquet_file;
+mod parquet;
+mod prometheus;
 mod record;
 mod source;
 mod svmlight;
 mod table;
 mod text;
-
-use std::path::Path;
+mod time;
+mod value;
+mod workbook;
+mod yfinance;
 
 use serde::{Deserialize, Serialize};
 
-pub use cell::{Cell, Conventions};
+pub use cell::Cell;
+pub use conventions::Conventions;
 pub use date::DateOrder;
 pub use error::{Error, ErrorKind};
+pub use frame::{Column, Frame};
+pub use input::Input;
+pub use json::object_keys;
+pub use names::{Names, find_name};
 pub use number::Decimal;
+pub use source::{STOPPED, standard_input};
 pub use svmlight::Svmlight;
 pub use table::Table;
-pub use text::{find_name, fold};
-
-use lines::Lines;
-use source::Source;
+pub use text::fold;
+pub use time::{Stamp, days_of_count, days_of_number};
 
 /// The longest row, in bytes.
 pub const MAX_ROW_BYTES: usize = 32 << 20;
@@ -48,8 +61,16 @@ pub enum Format {
     /// A label, then `index:value` pairs.
     #[serde(alias = "libsvm")]
     Svmlight,
-    /// Apache Parquet.
+    /// Apache Parquet: a file, or a folder of parts.
     Parquet,
+    /// One JSON object on each line.
+    #[serde(alias = "ndjson")]
+    Jsonl,
+    /// A workbook of Excel or OpenDocument.
+    #[serde(alias = "xlsx", alias = "xls", alias = "ods")]
+    Excel,
+    /// The answer to a range query of Prometheus.
+    Prometheus,
 }
 
 /// How to read a file. What is left out is worked out from its first lines.
@@ -57,6 +78,10 @@ pub enum Format {
 pub struct Options {
     /// The format.
     pub format: Option<Format>,
+    /// The label of a text file's encoding, such as `windows-1252`.
+    pub encoding: Option<String>,
+    /// A workbook's sheet, by name or by position from 1.
+    pub sheet: Option<String>,
     /// Whether the first row is data; columns are then named by position, from 1.
     pub no_header: bool,
     /// A column that the header is known to have, which helps to find it.
@@ -65,53 +90,10 @@ pub struct Options {
     pub stated: Conventions,
     /// The conventions of earlier files, for a file that does not show its own.
     pub remembered: Conventions,
-    /// More spellings of a missing cell.
+    /// More spellings of a missing cell. A number stands for its value, however that is written.
     pub missing: Vec<String>,
+    /// Usual spellings of a missing cell, such as `NA`, that are ordinary text here.
+    pub not_missing: Vec<String>,
     /// Whether to hash the file's bytes.
     pub hash: bool,
-}
-
-/// An open file.
-pub enum Input<'a> {
-    /// Named columns.
-    Table(Box<Table<'a>>),
-    /// Sparse rows.
-    Svmlight(Box<Svmlight<'a>>),
-}
-
-impl<'a> Input<'a> {
-    /// Opens a file, or standard input for `-`. While a pipe is silent, `keep_waiting` is asked now and then.
-    pub fn open(path: &Path, options: &Options, keep_waiting: &'a dyn Fn() -> bool) -> Result<Self, Error> {
-        Self::from_source(Source::open(path, options.hash, keep_waiting)?, options)
-    }
-
-    /// Reads bytes that are already in memory.
-    pub fn from_bytes(name: &str, bytes: &'a [u8], options: &Options) -> Result<Self, Error> {
-        Self::from_source(Source::new(name.to_owned(), Box::new(bytes), options.hash)?, options)
-    }
-
-    fn from_source(source: Source<'a>, options: &Options) -> Result<Self, Error> {
-        if options.format.map_or(source.is_parquet(), |format| format == Format::Parquet) {
-            return Table::parquet(source, options).map(|table| Self::Table(Box::new(table)));
-        }
-        let lines = Lines::new(source)?;
-        if options
-            .format
-            .map_or_else(|| svmlight::recognises(lines.head()), |format| format == Format::Svmlight)
-        {
-            Ok(Self::Svmlight(Box::new(Svmlight::new(lines))))
-        } else {
-            Table::delimited(lines, options).map(|table| Self::Table(Box::new(table)))
-        }
-    }
-
-    /// The table, or an error for sparse rows.
-    pub fn into_table(self) -> Result<Table<'a>, Error> {
-        match self {
-            Self::Table(table) => Ok(*table),
-            Self::Svmlight(rows) => {
-                Err(Error::file(rows.name(), "this command needs a table, and the file is svmlight"))
-            }
-        }
-    }
 }

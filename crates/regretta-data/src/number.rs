@@ -1,5 +1,7 @@
 //! Numbers as spreadsheets write them.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
@@ -19,16 +21,14 @@ pub enum Decimal {
     Comma,
 }
 
-/// Refuses what would poison a model.
-#[inline]
-pub(crate) fn checked(value: f64, text: &str) -> Result<f64, String> {
-    if value.abs() <= MAX_MAGNITUDE {
-        Ok(value)
-    } else if value.is_nan() {
-        Err(format!("{} is not a number; if it marks a missing cell, pass --missing {text}", quoted(text)))
-    } else {
-        Err(format!("{} is beyond the limit of {MAX_MAGNITUDE:e} in magnitude", quoted(text)))
-    }
+/// NaN and huge numbers would poison a model.
+#[inline(always)]
+pub(crate) fn is_allowed(value: f64) -> bool {
+    value.abs() <= MAX_MAGNITUDE
+}
+
+pub(crate) fn beyond_limit(text: &str) -> String {
+    format!("{} is beyond the limit of {MAX_MAGNITUDE:e} in magnitude", quoted(text))
 }
 
 /// A number as programs write it.
@@ -49,7 +49,8 @@ pub(crate) fn leading(bytes: &[u8]) -> Option<(f64, usize)> {
 fn short(window: &[u8; WINDOW]) -> Option<(f64, usize)> {
     const POWERS: [[f64; 8]; 2] =
         [[1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7], [-1e0, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7]];
-    let (sign, mut digits) = (usize::from(window[0] == b'-'), 0_i64);
+    let sign = usize::from(window[0] == b'-');
+    let mut digits = 0_i64;
     let mut read_digits = |from: usize| {
         window[from..][..8].iter().position(|&byte| {
             let digit = u32::from(byte).wrapping_sub(b'0'.into());
@@ -72,13 +73,20 @@ fn short(window: &[u8; WINDOW]) -> Option<(f64, usize)> {
 /// Reads a number that may have groups of thousands, a currency sign, a percent sign or full-width digits.
 pub(crate) fn spelled(text: &str, decimal: Decimal) -> Option<f64> {
     const CURRENCY: [char; 5] = ['$', '€', '£', '¥', ' '];
+    // Most labels and times end here, before the costly steps below.
+    if text.starts_with(|first: char| first.is_ascii_alphabetic()) || text.contains([':', '/']) {
+        return None;
+    }
     if !text.chars().any(char::is_numeric) {
         // Accountants write 0 as a currency sign and a dash.
         return (text.len() > 1 && text.trim_matches(CURRENCY) == "-").then_some(0.0);
     }
-    let text: String =
-        text.nfkc().map(|character| if character == '\u{2212}' { '-' } else { character }).collect();
-    let (text, divisor) = text.strip_suffix('%').map_or((text.as_str(), 1.0), |rest| (rest, 100.0));
+    let text: Cow<'_, str> = if text.is_ascii() {
+        text.into()
+    } else {
+        text.nfkc().map(|character| if character == '\u{2212}' { '-' } else { character }).collect()
+    };
+    let (text, divisor) = text.strip_suffix('%').map_or((&*text, 1.0), |rest| (rest, 100.0));
     let (mark, separator) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
     // Accountants write (1.50) or 1.50-. Without decimals that is more often a label.
     let text = text.trim_matches(CURRENCY);

@@ -1,11 +1,15 @@
-use crate::{MAX_MAGNITUDE, number};
+use crate::number;
+use crate::text::trim;
 
-/// Where a cell ends in its record's bytes, and its value if it is a plain number; else NaN.
+/// Where a cell lies in its record's bytes, and its value if it is a plain number; else NaN.
 #[derive(Clone, Copy, Debug)]
 struct Field {
-    end: usize,
+    start: u32,
+    end: u32,
     number: f64,
 }
+
+const EMPTY: Field = Field { start: 0, end: 0, number: f64::NAN };
 
 /// What a line turned out to hold.
 pub(crate) enum Split {
@@ -19,23 +23,36 @@ pub(crate) enum Split {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Record {
     /// UTF-8 once the record is whole.
-    pub(crate) bytes: Vec<u8>,
-    /// One byte separates each from the next.
+    bytes: Vec<u8>,
     fields: Vec<Field>,
     /// The line on which the row starts, from 1.
     pub(crate) line: u64,
+    /// Whether the file ends after it with no line ending.
+    pub(crate) lacks_ending: bool,
 }
 
 impl Record {
-    pub(crate) fn clear(&mut self) {
+    /// Makes it a row of so many empty cells.
+    #[inline]
+    pub(crate) fn reset(&mut self, width: usize) {
         self.bytes.clear();
         self.fields.clear();
+        self.fields.resize(width, EMPTY);
     }
 
-    pub(crate) fn push(&mut self, cell: &str) {
-        self.bytes.extend(cell.as_bytes());
-        self.fields.push(Field { end: self.bytes.len(), number: f64::NAN });
+    /// Sets a cell, with the number that it is known to be.
+    #[inline]
+    pub(crate) fn set(&mut self, index: usize, text: &str, number: Option<f64>) {
+        let start = self.bytes.len() as u32;
+        self.bytes.extend(text.as_bytes());
+        self.fields[index] =
+            Field { start, end: self.bytes.len() as u32, number: number.unwrap_or(f64::NAN) };
         self.bytes.push(b',');
+    }
+
+    pub(crate) fn push(&mut self, text: &str, number: Option<f64>) {
+        self.fields.push(EMPTY);
+        self.set(self.len() - 1, text, number);
     }
 
     /// Fills an empty record from a line, unless the line has a quote. Reading a number also finds its end,
@@ -45,7 +62,9 @@ impl Record {
         let Self { bytes, fields, .. } = self;
         bytes.extend_from_slice(line);
         bytes.extend([delimiter; number::WINDOW]);
-        let (bytes, mut start, mut found) = (bytes.as_slice(), 0, Split::Numbers);
+        let bytes = bytes.as_slice();
+        let mut start = 0;
+        let mut found = Split::Numbers;
         while start <= line.len() {
             let rest = &bytes[start..];
             let (number, length) =
@@ -57,43 +76,71 @@ impl Record {
                             (f64::NAN, length)
                         }
                         _ => {
-                            self.clear();
+                            self.reset(0);
                             return Split::Quoted;
                         }
                     },
                 };
-            fields.push(Field { end: start + length, number });
+            fields.push(Field { start: start as u32, end: (start + length) as u32, number });
             start += length + 1;
         }
         found
     }
 
-    /// A cell's value, if it was read as a number already.
-    #[inline]
-    pub(crate) fn number(&self, index: usize) -> Option<f64> {
-        Some(self.fields[index].number).filter(|number| number.abs() <= MAX_MAGNITUDE)
+    /// Keeps only these cells, in this order.
+    pub(crate) fn select(&mut self, indices: &[usize]) {
+        self.fields = indices.iter().map(|&index| self.fields[index]).collect();
     }
 
-    #[inline]
+    /// Leaves the numbers that have a point to be read from their text.
+    pub(crate) fn forget_numbers_with_points(&mut self) {
+        for field in &mut self.fields {
+            if self.bytes[field.start as usize..field.end as usize].contains(&b'.') {
+                field.number = f64::NAN;
+            }
+        }
+    }
+
+    /// A cell's value, if it was read as a number already.
+    #[inline(always)]
+    pub(crate) fn number(&self, index: usize) -> Option<f64> {
+        Some(self.fields[index].number).filter(|&number| number::is_allowed(number))
+    }
+
+    #[inline(always)]
     pub(crate) fn len(&self) -> usize {
         self.fields.len()
     }
 
-    /// A cell as it stands, with any space around it.
+    /// The bytes from the start to the end of the last cell.
     #[inline]
-    pub(crate) fn raw(&self, index: usize) -> &str {
-        let start = index.checked_sub(1).map_or(0, |before| self.fields[before].end + 1);
-        str::from_utf8(&self.bytes[start..self.fields[index].end]).unwrap_or_default()
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.fields.last().map_or(0, |field| field.end as usize)]
+    }
+
+    /// A cell without the space around it.
+    #[inline]
+    pub(crate) fn text(&self, index: usize) -> &str {
+        let Field { start, end, .. } = self.fields[index];
+        trim(str::from_utf8(&self.bytes[start as usize..end as usize]).unwrap_or_default())
+    }
+
+    pub(crate) fn get(&self, index: usize) -> Option<&str> {
+        (index < self.len()).then(|| self.text(index))
     }
 
     pub(crate) fn cells(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator {
-        (0..self.len()).map(|index| crate::text::trim(self.raw(index)))
+        (0..self.len()).map(|index| self.text(index))
     }
 
-    /// Whether it holds no data: only separators and spaces, or the fence of a Markdown code block.
+    /// The cells that are not known to be numbers.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).filter(|&index| self.number(index).is_none()).map(|index| self.text(index))
+    }
+
+    /// Whether it has only separators and spaces.
     #[inline]
     pub(crate) fn is_blank(&self) -> bool {
-        self.number(0).is_none()
-            && (self.cells().all(str::is_empty) || (self.len() == 1 && self.bytes.starts_with(b"```")))
+        self.number(0).is_none() && self.cells().all(str::is_empty)
     }
 }

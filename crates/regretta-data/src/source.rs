@@ -6,65 +6,62 @@ use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
-use crate::Error;
+use crate::{Error, Format};
 
 /// The kind of the error with which a read ends when the caller stops waiting.
-pub(crate) const STOPPED: io::ErrorKind = io::ErrorKind::ConnectionAborted;
+pub const STOPPED: io::ErrorKind = io::ErrorKind::ConnectionAborted;
+/// How often the caller is asked whether to wait for a silent pipe: too short a delay for Ctrl-C to seem slow.
+const POLL: Duration = Duration::from_millis(100);
+
+/// While it is set and has passed, a pipe with nothing to give answers `WouldBlock`.
+pub(crate) type Deadline = Rc<Cell<Option<Instant>>>;
 
 /// A pipe, read on a thread of its own so that a silent one cannot block Ctrl-C.
 struct Pipe<'a> {
     chunks: Receiver<io::Result<Vec<u8>>>,
     current: Cursor<Vec<u8>>,
     keep_waiting: &'a dyn Fn() -> bool,
-    impatient: Rc<Cell<bool>>,
+    deadline: Deadline,
 }
 
 impl<'a> Pipe<'a> {
     fn new(
         mut pipe: impl Read + Send + 'static,
         keep_waiting: &'a dyn Fn() -> bool,
-        impatient: Rc<Cell<bool>>,
+        deadline: Deadline,
     ) -> Self {
         let (sender, chunks) = mpsc::sync_channel(4);
         std::thread::spawn(move || {
             let mut buffer = vec![0; 1 << 16];
             loop {
-                match pipe.read(&mut buffer) {
-                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                let chunk = match pipe.read(&mut buffer) {
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                     Ok(0) => break,
-                    result
-                        if sender
-                            .send(
-                                result
-                                    .as_ref()
-                                    .map(|&length| buffer[..length].to_vec())
-                                    .map_err(|error| error.kind().into()),
-                            )
-                            .is_err() =>
-                    {
-                        break;
-                    }
-                    _ => {}
+                    result => result.map(|length| buffer[..length].to_vec()),
+                };
+                if sender.send(chunk).is_err() {
+                    break;
                 }
             }
         });
-        Self { chunks, current: Cursor::default(), keep_waiting, impatient }
+        Self { chunks, current: Cursor::default(), keep_waiting, deadline }
     }
 }
 
 impl Read for Pipe<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.position() == self.current.get_ref().len() as u64 {
-            match self.chunks.recv_timeout(Duration::from_millis(100)) {
+            let left = self.deadline.get().map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            match self.chunks.recv_timeout(left.unwrap_or(POLL)) {
                 Ok(chunk) => self.current = Cursor::new(chunk?),
                 // Ctrl-C also ends the writer, whose last line may be cut short.
                 Err(_) if !(self.keep_waiting)() => return Err(io::Error::new(STOPPED, "interrupted")),
                 Err(RecvTimeoutError::Disconnected) => return Ok(0),
-                Err(RecvTimeoutError::Timeout) if self.impatient.get() => {
+                Err(RecvTimeoutError::Timeout) if left.is_some() => {
                     return Err(io::ErrorKind::WouldBlock.into());
                 }
                 Err(RecvTimeoutError::Timeout) => {}
@@ -74,11 +71,29 @@ impl Read for Pipe<'_> {
     }
 }
 
+/// The bytes of standard input as they arrive. Once `keep_waiting` is false, a read that would wait fails with
+/// the kind [`STOPPED`].
+pub fn standard_input(keep_waiting: &dyn Fn() -> bool) -> impl Read {
+    Pipe::new(io::stdin(), keep_waiting, Deadline::default())
+}
+
 /// The hash of the bytes read so far, if one was asked for.
 #[derive(Clone, Default)]
 pub(crate) struct Fingerprint(Option<Rc<RefCell<Sha256>>>);
 
 impl Fingerprint {
+    pub(crate) fn new(is_wanted: bool) -> Self {
+        Self(is_wanted.then(Rc::default))
+    }
+
+    /// Takes in a whole file.
+    pub(crate) fn add_file(&self, path: &Path) -> io::Result<()> {
+        match &self.0 {
+            Some(hash) => io::copy(&mut File::open(path)?, &mut *hash.borrow_mut()).map(drop),
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn hex(&self) -> Option<String> {
         self.0.as_ref().map(|hash| format!("{:x}", hash.borrow().clone().finalize()))
     }
@@ -100,61 +115,66 @@ pub(crate) struct Source<'a> {
     pub(crate) name: String,
     pub(crate) bytes: Box<dyn Read + 'a>,
     pub(crate) fingerprint: Fingerprint,
-    /// While it is set, a silent pipe answers `WouldBlock`.
-    pub(crate) impatient: Rc<Cell<bool>>,
+    /// Only a pipe has one.
+    pub(crate) deadline: Option<Deadline>,
     /// The file, if it can be opened again and read as it is.
     pub(crate) plain_path: Option<PathBuf>,
-    magic: Vec<u8>,
+    /// The first bytes.
+    pub(crate) magic: Vec<u8>,
     compressed: bool,
 }
 
+/// The first four bytes, and all of them again. It stops at a line's end, after which a pipe may fall silent.
 fn peek<'a>(mut bytes: Box<dyn Read + 'a>) -> io::Result<(Vec<u8>, Box<dyn Read + 'a>)> {
     let mut magic = Vec::new();
-    bytes.by_ref().take(4).read_to_end(&mut magic)?;
+    while magic.len() < 4
+        && magic.last() != Some(&b'\n')
+        && bytes.by_ref().take(1).read_to_end(&mut magic)? > 0
+    {}
     Ok((magic.clone(), Box::new(Cursor::new(magic).chain(bytes))))
 }
 
 impl<'a> Source<'a> {
     pub(crate) fn open(path: &Path, hash: bool, keep_waiting: &'a dyn Fn() -> bool) -> Result<Self, Error> {
-        let (impatient, is_stdin) = (Rc::new(Cell::new(false)), path == Path::new("-"));
-        let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
-        let bytes: Box<dyn Read> = if is_stdin {
-            Box::new(Pipe::new(io::stdin(), keep_waiting, impatient.clone()))
+        let deadline = Deadline::default();
+        let (name, pipe) = if path == Path::new("-") {
+            ("standard input".to_owned(), Pipe::new(io::stdin(), keep_waiting, deadline.clone()))
         } else {
+            let name = path.display().to_string();
             let file = File::open(path).map_err(|error| Error::io(&name, &error))?;
             if path.is_file() {
-                Box::new(file)
-            } else {
-                Box::new(Pipe::new(file, keep_waiting, impatient.clone()))
+                let source = Self::new(name, Box::new(file), hash)?;
+                return Ok(Self { plain_path: (!source.compressed).then(|| path.to_owned()), ..source });
             }
+            (name, Pipe::new(file, keep_waiting, deadline.clone()))
         };
-        let source = Self::new(name, bytes, hash)?;
-        let plain_path = (!is_stdin && path.is_file() && !source.compressed).then(|| path.to_owned());
-        Ok(Self { impatient, plain_path, ..source })
+        Ok(Self { deadline: Some(deadline), ..Self::new(name, Box::new(pipe), hash)? })
     }
 
     pub(crate) fn new(name: String, bytes: Box<dyn Read + 'a>, hash: bool) -> Result<Self, Error> {
-        let fingerprint = Fingerprint(hash.then(Rc::default));
+        let fingerprint = Fingerprint::new(hash);
         let unpack = || {
             let (magic, bytes) = peek(Box::new(Hashed(bytes, fingerprint.clone())))?;
             let (compressed, (magic, bytes)) = match magic[..] {
                 [0x1f, 0x8b, ..] => (true, peek(Box::new(flate2::read::MultiGzDecoder::new(bytes)))?),
-                [0x28, 0xb5, 0x2f, 0xfd] => (true, peek(Box::new(zstd::Decoder::new(bytes)?))?),
+                // The second is a skippable frame, with which pzstd starts.
+                [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+                    (true, peek(Box::new(zstd::Decoder::new(bytes)?))?)
+                }
                 _ => (false, (magic, bytes)),
             };
             Ok((compressed, magic, bytes))
         };
         let (compressed, magic, bytes) = unpack().map_err(|error| Error::io(&name, &error))?;
-        if magic == b"PK\x03\x04" {
-            return Err(Error::file(
-                &name,
-                "this is a zip archive or an Excel workbook; save the table as CSV",
-            ));
-        }
-        Ok(Self { name, bytes, fingerprint, impatient: Rc::default(), plain_path: None, magic, compressed })
+        Ok(Self { name, bytes, fingerprint, deadline: None, plain_path: None, magic, compressed })
     }
 
-    pub(crate) fn is_parquet(&self) -> bool {
-        self.magic == b"PAR1"
+    /// The format, if the first bytes show that it is not text.
+    pub(crate) fn binary_format(&self) -> Option<Format> {
+        match &self.magic[..] {
+            b"PAR1" => Some(Format::Parquet),
+            b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" => Some(Format::Excel),
+            _ => None,
+        }
     }
 }

@@ -44,7 +44,8 @@ fn read_pairs(line: &str, mut at: usize, features: &mut Vec<(u32, f64)>) -> Resu
             at += 1;
             continue;
         }
-        let (start, mut index) = (at, 0_u32);
+        let start = at;
+        let mut index = 0_u32;
         while let Some(digit @ b'0'..=b'9') = bytes.get(at) {
             index = (index * 10 + u32::from(digit - b'0')).min(MAX_INDEX);
             at += 1;
@@ -61,11 +62,11 @@ fn read_pairs(line: &str, mut at: usize, features: &mut Vec<(u32, f64)>) -> Resu
             Some((value, _)) if value.is_nan() => {
                 return Err((start, format!("the value of {} is not a number", quoted(token(start)))));
             }
+            Some((value, length)) if !number::is_allowed(value) => {
+                return Err((start, number::beyond_limit(&line[at + 1..][..length])));
+            }
             Some((value, length)) => {
-                features.push((
-                    index,
-                    number::checked(value, &line[at + 1..][..length]).map_err(|message| (start, message))?,
-                ));
+                features.push((index, value));
                 at += 1 + length;
             }
             None if token(start).starts_with("qid:") => at = start + token(start).len(),
@@ -127,6 +128,15 @@ impl<'a> Svmlight<'a> {
     /// The line of the current row.
     pub fn line(&self) -> u64 {
         self.lines.number
+    }
+
+    /// Whether the current row is the last and has no line ending.
+    pub fn ends_mid_line(&self) -> bool {
+        self.lines.lacks_ending()
+    }
+
+    pub(crate) fn row_bytes(&self) -> &[u8] {
+        self.lines.current()
     }
 
     /// A problem with the current row, `offset` bytes into its line.

@@ -1,32 +1,49 @@
+//! The options for reading input, as flags and as JSON.
+
 use std::path::Path;
 
-use regretta_data::{Conventions, DateOrder, Decimal, Format, Input, Options};
+use regretta_data::{Conventions, DateOrder, Decimal, Format, Frame, Input, Options, Table};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Monitor, named};
 
-/// How to read the input. A state remembers it, but a later file may be written another way.
+/// How to read the input. A state remembers what the cells mean, but not how a file was saved: a later one may
+/// be saved another way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "Input options", about = None, long_about = None)]
+#[serde(default, deny_unknown_fields)]
 pub struct Reading {
     /// The first row is data; columns are named by position, from 1
     #[arg(long)]
     no_header: bool,
-    /// csv, svmlight or parquet [default: by content; gzip and zstd are always recognised]
+    /// csv, svmlight, parquet, jsonl, excel or prometheus [default: by content; gzip and zstd are always
+    /// recognised]
     #[arg(long, value_parser = named::<Format>)]
-    #[serde(skip)]
+    #[serde(skip_serializing)]
     format: Option<Format>,
+    /// The text's encoding, such as windows-1252 or shift_jis [default: UTF-8, or what a byte-order mark says]
+    #[arg(long, value_name = "LABEL")]
+    #[serde(skip_serializing)]
+    encoding: Option<String>,
+    /// A workbook's sheet, by name or by position from 1 [default: the first with cells]
+    #[arg(long, value_name = "NAME")]
+    #[serde(skip_serializing)]
+    sheet: Option<String>,
     /// point or comma, where the file does not show it
     #[arg(long, value_parser = named::<Decimal>, value_name = "MARK")]
-    #[serde(skip)]
+    #[serde(skip_serializing)]
     decimal: Option<Decimal>,
     /// dmy, mdy or ymd, for dates such as 01/02/24, where the file does not show it
     #[arg(long, value_parser = named::<DateOrder>, value_name = "ORDER")]
-    #[serde(skip)]
+    #[serde(skip_serializing)]
     date_order: Option<DateOrder>,
     /// More spellings of a missing cell, such as NaN or -999
     #[arg(long, value_delimiter = ',', value_name = "TEXT,..", allow_hyphen_values = true)]
     missing: Vec<String>,
+    /// Usual spellings of a missing cell that are values here, such as NA for Namibia
+    #[arg(long, value_delimiter = ',', value_name = "TEXT,..")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    not_missing: Vec<String>,
     #[arg(skip)]
     date_order_seen: Option<DateOrder>,
     /// Whether to hash the data, for a report.
@@ -37,47 +54,78 @@ pub struct Reading {
 
 impl Reading {
     /// These options, with those of an earlier run where they say nothing.
-    pub(crate) fn continuing(mut self, earlier: &Self) -> Self {
+    #[must_use]
+    pub fn continuing(mut self, earlier: &Self) -> Self {
         self.no_header |= earlier.no_header;
         self.date_order_seen = earlier.date_order_seen;
         if self.missing.is_empty() {
             self.missing.clone_from(&earlier.missing);
         }
+        if self.not_missing.is_empty() {
+            self.not_missing.clone_from(&earlier.not_missing);
+        }
         self
     }
 
-    pub(crate) fn missing(&self) -> &[String] {
+    /// The user's own spellings of a missing cell.
+    pub fn missing(&self) -> &[String] {
         &self.missing
     }
 
-    /// Opens the input, and remembers what it showed of its dates.
-    pub(crate) fn open<'a>(
+    /// The options for the reader. `known_column` is one that the table should have.
+    pub fn options(&self, known_column: Option<&str>) -> Options {
+        Options {
+            format: self.format,
+            encoding: self.encoding.clone(),
+            sheet: self.sheet.clone(),
+            no_header: self.no_header,
+            known_column: known_column.map(str::to_owned),
+            stated: Conventions { decimal: self.decimal, date_order: self.date_order },
+            remembered: Conventions { decimal: None, date_order: self.date_order_seen },
+            missing: self.missing.clone(),
+            not_missing: self.not_missing.clone(),
+            hash: self.hash,
+        }
+    }
+
+    /// Opens a file, a folder of Parquet parts, or standard input for `-`.
+    pub fn open<'a>(
         &mut self,
         path: &Path,
         known_column: Option<&str>,
         monitor: &dyn Monitor,
         keep_waiting: &'a dyn Fn() -> bool,
     ) -> Result<Input<'a>, Error> {
-        let options = Options {
-            format: self.format,
-            no_header: self.no_header,
-            known_column: known_column.map(str::to_owned),
-            stated: Conventions { decimal: self.decimal, date_order: self.date_order },
-            remembered: Conventions { decimal: None, date_order: self.date_order_seen },
-            missing: self.missing.clone(),
-            hash: self.hash,
-        };
-        let input = Input::open(path, &options, keep_waiting)?;
-        if let Input::Table(table) = &input {
-            self.date_order_seen = table.conventions().date_order;
-            if table.preamble() > 0 {
-                monitor.warn(&format!(
-                    "{}: passed over {} row(s) above the table",
-                    table.name(),
-                    table.preamble()
-                ));
-            }
-        }
+        let input = Input::open(path, &self.options(known_column), keep_waiting)?;
+        self.take_note(&input, monitor);
         Ok(input)
+    }
+
+    /// Opens a frame.
+    pub fn open_frame<'a>(&mut self, frame: &'a Frame, monitor: &dyn Monitor) -> Result<Input<'a>, Error> {
+        let input = Input::from_frame(frame, &self.options(None))?;
+        self.take_note(&input, monitor);
+        Ok(input)
+    }
+
+    /// A table with these columns, whose rows will be given as JSON objects.
+    pub fn objects(&self, name: &str, columns: Vec<String>) -> Result<Table<'static>, Error> {
+        Ok(Table::of_objects(name, columns, &self.options(None))?)
+    }
+
+    /// Remembers what a table showed of its dates, and tells the user what was left out of it.
+    fn take_note(&mut self, input: &Input<'_>, monitor: &dyn Monitor) {
+        let Input::Table(table) = input else { return };
+        self.date_order_seen = table.conventions().date_order;
+        if table.preamble() > 0 {
+            monitor.warn(&format!(
+                "{}: passed over {} row(s) above the table",
+                table.name(),
+                table.preamble()
+            ));
+        }
+        for note in table.notes() {
+            monitor.warn(&format!("{}: {note}", table.name()));
+        }
     }
 }

@@ -1,0 +1,199 @@
+"""Frames, series, arrays and dicts as typed columns, which the native reader reads as it reads a file."""
+
+import datetime
+import decimal
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+class Times(NamedTuple):
+    """Counts since 1970 in UTC, where the least integer is a missing cell."""
+
+    counts: NDArray[np.int64]
+    per_second: int
+    offsets: NDArray[np.int32] | None = None
+    """Each time's seconds east of UTC, if the column has a time zone."""
+
+
+Cells = (
+    tuple[Literal["numbers"], NDArray[np.float64]]
+    | tuple[Literal["times"], Times]
+    | tuple[Literal["texts"], list[str | None]]
+)
+
+
+class Frame(NamedTuple):
+    name: str
+    columns: list[tuple[str, Cells]]
+    index_columns: list[int]
+    """The positions of the columns that were a pandas index."""
+
+
+def _numbers(values: Any) -> Cells:
+    return "numbers", np.require(values, np.float64, "A")
+
+
+def _times(universal: NDArray[Any], local: NDArray[Any] | None = None) -> Cells:
+    """Takes `datetime64` in any unit: the times in UTC, and as the clock on the wall showed them."""
+    unit, _ = np.datetime_data(universal.dtype)
+    if unit not in _PER_SECOND:
+        unit = "ns" if unit in ("ps", "fs", "as") else "s"
+    counts = universal.astype(f"datetime64[{unit}]").view(np.int64)
+    if local is None:
+        return "times", Times(counts, _PER_SECOND[unit])
+    offsets = (local.astype(f"datetime64[{unit}]").view(np.int64) - counts) // _PER_SECOND[unit]
+    return "times", Times(counts, _PER_SECOND[unit], offsets.astype(np.int32))
+
+
+def text(value: Any) -> str | None:
+    """One value as a CSV file would have it, or `None` if it is missing."""
+    if value is None or isinstance(value, str):
+        return value
+    if value is np.ma.masked or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, bool | np.bool_):
+        return str(bool(value))
+    if isinstance(value, np.datetime64):
+        return None if np.isnat(value) else str(value.astype("datetime64[us]"))
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return text(np.timedelta64(value) / np.timedelta64(1, "s"))
+    if isinstance(value, numbers.Integral):
+        return str(int(value))
+    if isinstance(value, numbers.Real | decimal.Decimal):
+        return None if value != value else repr(float(value))
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, numbers.Complex):
+        raise ValueError("it holds complex numbers")
+    return str(value)
+
+
+def _objects(values: Iterable[Any]) -> Cells:
+    """Numbers stay numbers, so that `decimal="comma"` applies to texts alone."""
+    values = list(values)
+    texts = [text(value) for value in values]
+    present = (value for value, written in zip(values, texts, strict=True) if written is not None)
+    if all(
+        isinstance(value, numbers.Real | decimal.Decimal) and type(value) is not bool for value in present
+    ):
+        return _numbers([np.nan if written is None else float(written) for written in texts])
+    return "texts", texts
+
+
+def _array(values: Any) -> Cells:
+    if np.ma.is_masked(values):
+        return _objects(values)
+    values = np.asarray(values)
+    if values.dtype.kind in "fiu":
+        return _numbers(values)
+    if values.dtype.kind == "M":
+        return _times(values)
+    if values.dtype.kind == "m":
+        return _numbers(values / np.timedelta64(1, "s"))
+    return _objects(values.tolist())
+
+
+def _pandas(values: Any) -> Cells:
+    """A series or an index."""
+    import pandas as pd
+
+    kind = values.dtype
+    if isinstance(kind, np.dtype):
+        return _array(values.to_numpy())
+    if isinstance(kind, pd.PeriodDtype):
+        return _times(pd.PeriodIndex(values).to_timestamp().to_numpy())
+    if isinstance(kind, pd.DatetimeTZDtype):
+        times = pd.DatetimeIndex(values)
+        return _times(times.tz_convert(None).to_numpy(), times.tz_localize(None).to_numpy())
+    if kind.kind in "fiu":
+        return _numbers(values.to_numpy(np.float64, na_value=np.nan))
+    return _objects(values.tolist())
+
+
+def _polars(series: Any) -> Cells:
+    kind = series.dtype
+    if getattr(kind, "time_zone", None):
+        return _times(series.to_numpy(), series.dt.replace_time_zone(None).to_numpy())
+    if kind.is_numeric():
+        return _numbers(series.cast(float).to_numpy())
+    if kind.is_temporal() and kind.base_type().__name__ != "Time":
+        return _array(series.to_numpy())
+    return _objects(series.to_list())
+
+
+def _is_from(library: str, data: Any) -> bool:
+    return any(kind.__module__.partition(".")[0] == library for kind in type(data).__mro__)
+
+
+def _cells(values: Any) -> Cells:
+    if _is_from("polars", values):
+        return _polars(values)
+    if _is_from("pandas", values) and hasattr(values, "dtype"):
+        return _pandas(values)
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise ValueError(f"it must be a sequence of cells, got {type(values).__name__}")
+    if not hasattr(values, "__array__"):
+        return _objects(values)
+    if np.ndim(values) != 1:
+        raise ValueError(f"it must have one axis, got shape {np.shape(values)}")
+    return _array(values)
+
+
+def _index_columns(index: Any, taken: set[str]) -> list[tuple[str, Any]]:
+    """The levels of a pandas index. The default one says nothing, so it is left out."""
+    if type(index).__name__ == "RangeIndex" and index.name is None:
+        return []
+    names = ["" if name is None or str(name) in taken else str(name) for name in index.names]
+    return [(name, index.get_level_values(level)) for level, name in enumerate(names)]
+
+
+def _array_columns(data: Any, name: str) -> list[tuple[Any, Any]]:
+    # A list may mix numbers and texts, which NumPy would make all texts.
+    array = np.asanyarray(data) if hasattr(data, "__array__") else np.array(data, dtype=object)
+    if array.dtype.names:
+        return [(field, array[field]) for field in array.dtype.names]
+    if array.ndim not in (1, 2):
+        raise ValueError(f"{name} must have 1 or 2 axes, got shape {array.shape}")
+    if array.ndim == 1 and any(isinstance(cell, list | tuple | np.ndarray | Mapping) for cell in array[:1]):
+        raise ValueError(f"the rows of {name} must be sequences of one length")
+    array = np.asarray(array) if isinstance(array, np.matrix) else array
+    return list(enumerate(array.T if array.ndim == 2 else [array], start=1))
+
+
+def _data_columns(data: Any, name: str) -> list[tuple[Any, Any]]:
+    if isinstance(data, Mapping) or (_is_from("pandas", data) and data.ndim == 2):
+        return list(data.items())
+    if _is_from("polars", data) and hasattr(data, "collect"):
+        data = data.collect()
+    if _is_from("polars", data) and hasattr(data, "get_columns"):
+        return [(series.name, series) for series in data.get_columns()]
+    if _is_from("polars", data) or _is_from("pandas", data):
+        return [(1 if getattr(data, "name", None) in (None, "") else data.name, data)]
+    return _array_columns(data, name)
+
+
+def frame(data: Any, name: str = "the data") -> Frame:
+    """The columns of a pandas or polars frame or series, an array, or a dict of columns.
+
+    An index comes first. Columns that have no names are named by position from 1, as with `--no-header`.
+    """
+    given = [(str(label), values) for label, values in _data_columns(data, name)]
+    indexed = [values for _, values in given if hasattr(values, "iloc")]
+    if isinstance(data, Mapping) and any(not series.index.equals(indexed[0].index) for series in indexed):
+        raise ValueError(f"the series in {name} have different indexes; align them, or pass their values")
+    index = _index_columns(indexed[0].index, {label for label, _ in given}) if indexed else []
+    columns = []
+    for label, values in index + given:
+        try:
+            columns.append((label, _cells(values)))
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ValueError(f"{name}, column {label!r}: {error}") from None
+    return Frame(name, columns, list(range(len(index))))
