@@ -3,11 +3,11 @@
 use std::sync::OnceLock;
 
 use regretta::learners::{AnyLearner, DualSteps, DualUpdate, Ogd, PrimalDual, Prober, Setup, Step};
+use regretta::numerics::feasible::{self, NoRoom, Slater};
 use regretta::numerics::saddle::Quadratic;
 use regretta::numerics::{Solution, vector};
 use regretta::sets::{AnySet, Set};
 use regretta::{Error, check};
-use regretta_solve::feasible::{self, NoRoom, Slater};
 
 use crate::Scenario;
 use crate::geometry::Geometry;

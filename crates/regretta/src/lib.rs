@@ -33,6 +33,7 @@ pub mod bounds;
 pub mod certificates;
 mod error;
 mod guarantee;
+pub mod hindsight;
 pub mod learners;
 pub mod models;
 pub mod portfolio;

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use regretta::check;
+use regretta::hindsight::regression::{self, Fit, Rows};
 use regretta::models::{Loss, Slots};
 use regretta_data::ErrorKind;
-use regretta_solve::regression::{self, Fit, Rows};
 
 use super::feed::{Feed, Purpose, Row};
 use super::outcome::Outcome;

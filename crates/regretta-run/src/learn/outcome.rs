@@ -3,8 +3,8 @@
 use std::fmt;
 
 use regretta::Guarantee;
+use regretta::hindsight::regression::Fit;
 use regretta::models::Loss;
-use regretta_solve::regression::Fit;
 use serde::Serialize;
 
 use super::page::Trace;

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 
+use regretta::hindsight::regression::Rows;
 use regretta::models::Feature;
-use regretta_solve::regression::Rows;
 
 use crate::monitor::pulse;
 use crate::{Error, Monitor};

@@ -1,7 +1,7 @@
 use regretta::Guarantee;
+use regretta::hindsight::regression::Summary;
 use regretta::models::{Feature, Loss, Model, Objective, check_row};
 use regretta_data::Cell;
-use regretta_solve::regression::Summary;
 use serde::{Deserialize, Serialize};
 
 use super::Settings;

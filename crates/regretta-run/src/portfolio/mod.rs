@@ -7,8 +7,8 @@ mod page;
 use std::path::PathBuf;
 
 use regretta::Learner;
+use regretta::hindsight::portfolio::{Summary, best_mix};
 use regretta::portfolio::{Account, Allocator, Rules, Strategy};
-use regretta_solve::portfolio::{Summary, best_mix};
 use serde::{Deserialize, Serialize};
 
 pub use outcome::Outcome;

@@ -6,9 +6,9 @@ mod page;
 use std::path::PathBuf;
 
 use regretta::Learner;
+use regretta::hindsight::capacity::{Round, Summary, best_policy};
 use regretta::provision::{Policy, Provisioner, Service, Terms};
 use regretta_data::{Cell, Table};
-use regretta_solve::capacity::{Round, Summary, best_policy};
 use serde::{Deserialize, Serialize};
 
 pub use outcome::Outcome;

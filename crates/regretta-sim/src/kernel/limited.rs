@@ -2,8 +2,8 @@
 
 use regretta::certificates::{ConstraintLedger, Dispersion, Ledger, Violations};
 use regretta::learners::{Constrained, Update};
+use regretta::numerics::feasible;
 use regretta::numerics::vector;
-use regretta_solve::feasible;
 
 use super::costs::CostStream;
 use super::{Block, Environment};

@@ -1,6 +1,7 @@
 //! Arithmetic and small solvers shared by the workspace. Not part of the stable interface.
 
 mod extragradient;
+pub mod feasible;
 mod least_squares;
 pub(crate) mod logistic;
 mod quadratic;

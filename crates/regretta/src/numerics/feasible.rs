@@ -1,8 +1,8 @@
 //! The best point of a set that meets convex constraints.
 
-use regretta::numerics::Solution;
-use regretta::numerics::saddle::{self, Effort, Quadratic};
-use regretta::sets::Set;
+use crate::numerics::Solution;
+use crate::numerics::saddle::{self, Effort, Quadratic};
+use crate::sets::Set;
 
 const EFFORT: Effort = Effort { tolerance: 1e-11, iterations: 200_000 };
 

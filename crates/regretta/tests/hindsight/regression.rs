@@ -1,8 +1,8 @@
 use std::convert::Infallible;
 
 use rand::Rng;
+use regretta::hindsight::regression::{self, Fit, Rows, Summary};
 use regretta::models::{Feature, Loss, Method, Model, Objective};
-use regretta_solve::regression::{self, Fit, Rows, Summary};
 
 use crate::{assert_only_the_right_one_holds, random};
 

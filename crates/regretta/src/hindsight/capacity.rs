@@ -4,14 +4,14 @@
 
 use std::collections::BTreeMap;
 
+use crate::Status::{Checked, Enforced};
+use crate::numerics::Solution;
+use crate::numerics::rounding::{Sum, rounding};
+use crate::numerics::vector::{add_scaled, dot, norm};
+use crate::provision::Service;
+use crate::sets::{BoxSet, Polytope, Set};
+use crate::{Error, Guarantee};
 use libm::{asinh, log2};
-use regretta::Status::{Checked, Enforced};
-use regretta::numerics::Solution;
-use regretta::numerics::rounding::{Sum, rounding};
-use regretta::numerics::vector::{add_scaled, dot, norm};
-use regretta::provision::Service;
-use regretta::sets::{BoxSet, Polytope, Set};
-use regretta::{Error, Guarantee};
 use serde::{Deserialize, Serialize};
 
 /// The largest size of a policy's weights, with its constant in units of the mean demand.

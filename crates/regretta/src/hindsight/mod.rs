@@ -4,6 +4,8 @@
 //! paid, minus that bound, is the job's certificate.
 
 pub mod capacity;
-pub mod feasible;
+
 pub mod portfolio;
 pub mod regression;
+
+pub use crate::numerics::Solution;

@@ -1,7 +1,7 @@
 //! One period, as seen from the weights that were held in it.
 
-use regretta::numerics::rounding::rounding;
-use regretta::portfolio::{excess_relatives, period_return};
+use crate::numerics::rounding::rounding;
+use crate::portfolio::{excess_relatives, period_return};
 
 pub(super) struct Period {
     /// The return of the weights held.

@@ -16,8 +16,8 @@ mod stored;
 mod summary;
 mod wide;
 
-use regretta::models::{Feature, Loss, Objective, Slots, Table};
-use regretta::numerics::Penalty;
+use crate::models::{Feature, Loss, Objective, Slots, Table};
+use crate::numerics::Penalty;
 
 pub use fit::Fit;
 use fit::Solution;

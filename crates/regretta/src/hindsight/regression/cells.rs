@@ -4,8 +4,8 @@ use std::convert::Infallible;
 use std::hint::select_unpredictable;
 use std::iter::zip;
 
-use regretta::models::{Loss, Slots};
-use regretta::numerics::Penalty;
+use crate::models::{Loss, Slots};
+use crate::numerics::Penalty;
 use serde::{Deserialize, Serialize};
 
 use super::dyadic::Dyadic;

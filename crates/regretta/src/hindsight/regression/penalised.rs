@@ -2,9 +2,9 @@
 
 use std::iter::zip;
 
-use regretta::models::Loss;
-use regretta::numerics::vector::dot;
-use regretta::numerics::{LeastSquares, Penalty};
+use crate::models::Loss;
+use crate::numerics::vector::dot;
+use crate::numerics::{LeastSquares, Penalty};
 
 use super::dual::Tangents;
 use super::{Scan, Solution, derivatives};

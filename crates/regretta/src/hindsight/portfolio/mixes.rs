@@ -1,8 +1,8 @@
 //! The mixes that keep the investor's limits.
 
-use regretta::numerics::SimplexQp;
-use regretta::numerics::rounding::rounding;
-use regretta::portfolio::Rules;
+use crate::numerics::SimplexQp;
+use crate::numerics::rounding::rounding;
+use crate::portfolio::Rules;
 use serde::{Deserialize, Serialize};
 
 /// Under a volatility limit, cash is the last coordinate.

@@ -2,7 +2,7 @@
 
 use std::iter::zip;
 
-use regretta::models::Loss;
+use crate::models::Loss;
 
 use super::basis::Basis;
 use super::coordinates::Coordinates;

@@ -1,12 +1,12 @@
 //! The certificate of a portfolio, from sums that do not grow with the periods.
 
+use crate::Status::{Checked, Enforced};
+use crate::numerics::SimplexQp;
+use crate::numerics::rounding::rounding;
+use crate::numerics::vector::dot;
+use crate::portfolio::{Account, Rules};
+use crate::{Error, Guarantee};
 use libm::log1p;
-use regretta::Status::{Checked, Enforced};
-use regretta::numerics::SimplexQp;
-use regretta::numerics::rounding::rounding;
-use regretta::numerics::vector::dot;
-use regretta::portfolio::{Account, Rules};
-use regretta::{Error, Guarantee};
 use serde::{Deserialize, Serialize};
 
 use super::mixes::{Mixes, caps, least_linear, risk_budget, with_cash};

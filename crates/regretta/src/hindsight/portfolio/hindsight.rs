@@ -1,10 +1,10 @@
 //! The best constant mix, by Newton's method on the few assets that are held or nearly worth holding.
 
+use crate::numerics::rounding::rounding;
+use crate::numerics::vector::add_scaled;
+use crate::numerics::{SimplexQp, Solution};
+use crate::portfolio::{Rules, excess_relatives, period_return};
 use libm::log1p;
-use regretta::numerics::rounding::rounding;
-use regretta::numerics::vector::add_scaled;
-use regretta::numerics::{SimplexQp, Solution};
-use regretta::portfolio::{Rules, excess_relatives, period_return};
 
 use super::mixes::{Mixes, caps, least_linear, risk_budget, with_cash};
 use super::period::Period;

@@ -1,7 +1,7 @@
 //! Preconditioned conjugate gradients for wide rows: four numbers a feature, and two passes a step.
 
-use regretta::models::{Feature, Loss, Objective};
-use regretta::numerics::vector::{add_scaled, dot, norm};
+use crate::models::{Feature, Loss, Objective};
+use crate::numerics::vector::{add_scaled, dot, norm};
 
 use super::dual::Tangents;
 use super::{Fit, Rows, is_separated};

@@ -3,10 +3,10 @@
 //! Any slope `s` in the domain of a loss's conjugate `f*` gives the line `s * prediction - f*(s)`, which is nowhere
 //! above the loss. A dual point is one such slope for each row. Nothing else about the loss is used here.
 
+use crate::models::{Feature, Loss, Table};
+use crate::numerics::Penalty;
+use crate::numerics::vector::{argmin, norm};
 use libm::{log, log1p};
-use regretta::models::{Feature, Loss, Table};
-use regretta::numerics::Penalty;
-use regretta::numerics::vector::{argmin, norm};
 use serde::{Deserialize, Serialize};
 
 use super::Term;

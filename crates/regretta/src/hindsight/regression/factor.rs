@@ -2,7 +2,7 @@
 
 use std::iter::zip;
 
-use regretta::numerics::vector::{add_scaled, argmin, dot};
+use crate::numerics::vector::{add_scaled, argmin, dot};
 
 use super::rounding::sum_error;
 

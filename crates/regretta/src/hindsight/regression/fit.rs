@@ -1,6 +1,6 @@
 //! A model with bounds on the least loss: as the solvers find it, and as callers see it.
 
-use regretta::models::Feature;
+use crate::models::Feature;
 
 use super::rounding::{most_paid, sum_error};
 

@@ -3,7 +3,7 @@
 use std::iter::zip;
 use std::sync::OnceLock;
 
-use regretta::models::{Objective, Slots};
+use crate::models::{Objective, Slots};
 use serde::Deserialize;
 
 use super::cells::{Cells, Voter};

@@ -1,7 +1,7 @@
 //! Least squares from the exact Gram matrix.
 
-use regretta::numerics::Penalty;
-use regretta::numerics::vector::{dot, norm};
+use crate::numerics::Penalty;
+use crate::numerics::vector::{dot, norm};
 
 use super::Solution;
 use super::basis::{Basis, Combination, MOST_ROUNDS, add_multiple, square};

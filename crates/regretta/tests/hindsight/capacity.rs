@@ -1,8 +1,8 @@
 use rand::Rng;
 use regretta::Learner;
+use regretta::hindsight::capacity::{Round, Summary, best_policy};
 use regretta::numerics::vector::dot;
 use regretta::provision::{Policy, Provisioner, Service, Terms};
-use regretta_solve::capacity::{Round, Summary, best_policy};
 
 use crate::{assert_only_the_right_one_holds, random};
 

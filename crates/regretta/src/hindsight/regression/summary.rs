@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
-use regretta::Guarantee;
-use regretta::Status::{Assumed, Checked, Enforced};
-use regretta::models::{Feature, Loss, Objective, Slots};
+use crate::Guarantee;
+use crate::Status::{Assumed, Checked, Enforced};
+use crate::models::{Feature, Loss, Objective, Slots};
 use serde::{Deserialize, Serialize};
 
 use super::cells::Cells;

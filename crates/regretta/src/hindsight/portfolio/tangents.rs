@@ -1,9 +1,9 @@
 //! A lower model of a wide market, in memory that grows only in proportion to the assets.
 
+use crate::Error;
+use crate::numerics::rounding::rounding;
+use crate::numerics::vector::{add_scaled, check_length, largest_magnitude};
 use libm::exp2;
-use regretta::Error;
-use regretta::numerics::rounding::rounding;
-use regretta::numerics::vector::{add_scaled, check_length, largest_magnitude};
 use serde::{Deserialize, Serialize};
 
 use super::mixes::{least_linear, risk_budget};

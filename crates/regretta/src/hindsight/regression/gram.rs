@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use regretta::models::Slots;
+use crate::models::Slots;
 use serde::{Deserialize, Serialize};
 
 use super::Term;

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::iter::zip;
 
-use regretta::numerics::vector::largest_magnitude;
+use crate::numerics::vector::largest_magnitude;
 
 use super::dyadic::Dyadic;
 use super::factor::{Factor, Triangle};

@@ -1,7 +1,7 @@
 use rand::Rng;
 use regretta::Learner;
+use regretta::hindsight::portfolio::{Summary, best_mix};
 use regretta::portfolio::{Account, Allocator, Rules, Strategy};
-use regretta_solve::portfolio::{Summary, best_mix};
 
 use crate::{assert_only_the_right_one_holds, random};
 
