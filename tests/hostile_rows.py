@@ -35,7 +35,7 @@ def fresh_columns(random, count):
 
 
 def derived_column(random, columns):
-    """A column that is constant, or exactly or nearly a combination of others, and the signal in what is left."""
+    """A constant column, or exactly or nearly a combination of others, and the signal in the rest of it."""
     first, second = (columns[index] for index in random.integers(len(columns), size=2))
     hidden = random.integers(-1, 2, len(first))
     nudge = random.choice([1e-6, 1e-10, 1e-13, 1e-15]) * np.abs(first).max()

@@ -1,4 +1,4 @@
-"""An independent search for good fixed linear models, whose losses are evaluated without rounding that matters.
+"""An independent search for good fixed linear models, with losses that are exact or right to 40 digits.
 
 Whatever it returns is the loss of a real model, so it refutes any lower bound above it.
 """
@@ -129,7 +129,7 @@ class Problem:
         return weights
 
     def least_found(self, extreme_rows=()):
-        """With squared loss and no radius, the exact minimum. `extreme_rows` may hide the others from a search."""
+        """The exact minimum for squared loss with no radius. `extreme_rows` are also tried left out."""
         if self.loss == "squared":
             return self.total(self.within_ball(self.squared_solver()))
         every = range(len(self.rows))

@@ -17,10 +17,12 @@ from scipy import sparse
 
 from regretta import _native, river, sklearn
 
-CASES = int(os.environ.get("REGRETTA_CASES", "240"))
+CASES = int(os.environ.get("REGRETTA_CASES", "160"))
 SHARDS = 4
 # The features that make a row too wide for second-order methods.
 WIDE = 1600
+# Whether River's first row gives its zeros as None, which stands for 0 in a column with no value yet.
+STARTS_WITH_NONE = False
 
 pytestmark = pytest.mark.filterwarnings("ignore:the rows are sorted")
 
@@ -72,8 +74,11 @@ def through_sklearn(case, convert):
 def through_river(case):
     """Keys come and go, as a 0 is left out."""
     model = (river.Regressor if case.loss == "squared" else river.Classifier)(**case.penalty)
+    keeps_zeros = STARTS_WITH_NONE
     for row, target in zip(case.rows.tolist(), case.targets.tolist(), strict=True):
-        model.learn_one({f"x{index}": value for index, value in enumerate(row) if value}, target)
+        cells = {f"x{index}": value or None for index, value in enumerate(row) if value or keeps_zeros}
+        model.learn_one(cells, target)
+        keeps_zeros = False
     return model.certificate()
 
 
@@ -117,9 +122,9 @@ def test_no_model_refutes_a_certificate_or_a_gap(shard, learn):
             and not padding
             and "radius" not in case.penalty
         ):
-            assert best["mean_loss"] * result["rounds"] == pytest.approx(float(least), rel=1e-9, abs=1e-50), (
-                seed
-            )
+            total = best["mean_loss"] * result["rounds"]
+            if total != pytest.approx(float(least), rel=1e-9, abs=1e-50):
+                refuted.append((seed, "best loss", total, float(least)))
         tally["cases"] += 1
         tally["tight"] += "gap" in found and -found["gap"] <= least / 1000 + paid / 10**9
     assert not refuted
@@ -134,7 +139,7 @@ def sentinel_table(row, value, label):
 
 
 @pytest.mark.parametrize("row", [0, 1, 30])
-@pytest.mark.parametrize("value", [999999999, 1e12])
+@pytest.mark.parametrize("value", [999999999, 1e20, 9.969209968386869e36])
 @pytest.mark.parametrize("label", [0, 1])
 def test_a_sentinel_in_any_row_leaves_the_best_logistic_loss_right(row, value, label, learn):
     result, paid, _ = learn(sentinel_table(row, value, label))

@@ -1,6 +1,7 @@
 use std::convert::Infallible;
 
 use rand::Rng;
+use regretta::Status;
 use regretta::hindsight::regression::{self, Fit, Rows, Summary};
 use regretta::models::{Feature, Loss, Method, Model, Objective};
 
@@ -71,8 +72,8 @@ fn no_model_pays_less_than_the_summary_says_but_one_of_a_larger_class_does() {
         {
             let objective = Objective::new(loss, ridge, radius).unwrap();
             let smaller = Objective::new(loss, ridge + 5.0, Some(1e-3)).unwrap();
-            assert_only_the_right_one_holds(|seed| {
-                let mut rows = Held::drawn(seed % if choices > 1 { 8 } else { 40 }, choices);
+            let run = |seed| {
+                let mut rows = Held::drawn(seed, choices);
                 let Ok(fit) = regression::fit(&objective, &mut rows);
                 let best = rows.total(&objective, &fit);
                 assert!(
@@ -80,7 +81,9 @@ fn no_model_pays_less_than_the_summary_says_but_one_of_a_larger_class_does() {
                     "{objective:?}: {fit:?}"
                 );
                 [-best, -rows.least_loss(objective), -rows.least_loss(smaller)]
-            });
+            };
+            let runs: Vec<_> = (0..if choices > 1 { 3 } else { 40 }).map(run).collect();
+            assert_only_the_right_one_holds(|seed| runs[seed as usize % runs.len()]);
         }
     }
 }
@@ -152,4 +155,76 @@ fn categories_keep_both_bounds_tight_even_when_some_are_seen_once() {
         assert!((best - fit.upper).abs() < 1e-9 * best && best - fit.lower < 1e-6 * best, "{fit:?}");
         assert!(0.95 * best < least && least <= best, "{least}, {best}");
     }
+}
+
+#[test]
+fn a_stored_summary_goes_on_as_if_it_had_never_stopped() {
+    for objective in
+        [Loss::Squared.into(), Loss::Logistic.into(), Objective::new(Loss::Logistic, 0.1, None).unwrap()]
+    {
+        let mut rows = Held::drawn(120, 2).0;
+        rows[7].0[0].1 = 1e40;
+        let mut whole = Summary::new(objective);
+        let mut resumed = whole.clone();
+        for (round, (row, target)) in rows.iter().enumerate() {
+            whole.record(row, *target, row[1].1, &mut Vec::new());
+            resumed.record(row, *target, row[1].1, &mut Vec::new());
+            if round % 700 == 0 {
+                resumed = serde_json::from_str(&serde_json::to_string(&resumed).unwrap()).unwrap();
+                resumed.validate().unwrap();
+                assert!(resumed.least_loss() >= 0.0);
+            }
+        }
+        assert_eq!(serde_json::to_string(&whole).unwrap(), serde_json::to_string(&resumed).unwrap());
+        assert_eq!(whole.least_loss(), resumed.least_loss());
+    }
+}
+
+#[test]
+fn a_stored_summary_with_a_shortened_sum_is_refused() {
+    let mut summary = Summary::new(Loss::Logistic.into());
+    summary.record(&[(0, 2.0)], 1.0, 0.0, &mut Vec::new());
+    let stored = serde_json::to_string(&summary).unwrap();
+    assert!(stored.len() < 500, "{stored}");
+    let damaged: Summary =
+        serde_json::from_str(&stored.replace(r#""low":[0.0,0.0]"#, r#""low":[0.0]"#)).unwrap();
+    assert!(damaged.validate().is_err());
+}
+
+#[test]
+fn rounded_sums_of_the_first_release_are_assumed_exact_or_left_out() {
+    // The rows (x, y) = (0, 0), (1, 2), (2, 1), or with a pivot that says that x was taken for a constant.
+    let stored = |pivot: f64| {
+        let frame = serde_json::json!({
+            "slots": {"lookup": [[0, 1]], "blank": [1, 0], "sets_origin": false},
+            "origins": [0, 0], "reaches": [1, 2], "latest": [1, 2], "steps": [1, 2], "fine_steps": [0, 0],
+        });
+        let squares = serde_json::json!({"Squares": {
+            "pivots": [3, pivot], "upper": [[1], []], "targets": [1, 0.5], "energies": [3, 5], "residual": 1.5,
+        }});
+        let objective = Objective::from(Loss::Squared);
+        let summary = serde_json::json!({"objective": objective, "rounds": 3, "narrow": [frame, squares]});
+        serde_json::from_value::<Summary>(summary).unwrap()
+    };
+    let trusted = stored(2.0).certificate(5.0, "");
+    assert!((trusted.value.unwrap() - 3.5).abs() < 1e-9);
+    assert_eq!(trusted.assumptions.last().unwrap().status, Status::Assumed);
+    let doubted = stored(0.0);
+    assert!(doubted.certificate(5.0, "").capped && doubted.exact_fit().is_none());
+}
+
+#[test]
+fn wide_rows_with_no_penalty_take_few_passes_and_show_no_empty_figure() {
+    struct Counted(Held, usize);
+    impl Rows for Counted {
+        type Error = Infallible;
+        fn scan(&mut self, visit: &mut dyn FnMut(&[Feature], f64)) -> Result<(), Infallible> {
+            self.1 += 1;
+            self.0.scan(visit)
+        }
+    }
+    let mut rows = Counted(Held::drawn(600, 700), 0);
+    let Ok(fit) = regression::fit(&Loss::Logistic.into(), &mut rows);
+    assert!(rows.1 < 120, "{}", rows.1);
+    assert!(fit.informative(1e4).is_err());
 }

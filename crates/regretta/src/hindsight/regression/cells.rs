@@ -1,5 +1,6 @@
 //! The pooled rows of certificate C5, summed with no rounding.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::hint::select_unpredictable;
 use std::iter::zip;
@@ -15,6 +16,7 @@ use super::{Row, Solution, Term, solve_rows};
 const MARGINS: usize = 64;
 const GROUPS: usize = 6;
 const CELLS_PER_LABEL: usize = MARGINS << GROUPS;
+pub(super) const KEYS: usize = 2 * CELLS_PER_LABEL;
 
 /// What each column adds to a word of eight counters. One with many values votes in the byte of its group. An
 /// indicator adds a key to the top byte, as a category would never win a vote. The keys are the states of a shift
@@ -172,7 +174,7 @@ impl Cells {
         ((majorities ^ votes) >> 56) as usize % (1 << GROUPS)
     }
 
-    /// Adds a sum of rows to the cell with this key, and uses it up.
+    /// Adds a sum of rows to the cell with this key, which is below `KEYS`, and uses it up.
     #[inline]
     pub(super) fn add(&mut self, key: usize, sums: &mut [f64]) {
         let place = self.places.get(key).copied().flatten().unwrap_or_else(|| self.place(key));
@@ -182,14 +184,27 @@ impl Cells {
     #[cold]
     fn place(&mut self, key: usize) -> u16 {
         if self.places.is_empty() {
-            self.places.resize(2 * CELLS_PER_LABEL, None);
+            self.places.resize(KEYS, None);
             for (place, (key, _)) in zip(0..=u16::MAX, &self.cells) {
-                self.places[key % (2 * CELLS_PER_LABEL)] = Some(place);
+                self.places[key % KEYS] = Some(place);
             }
         }
         *self.places[key].get_or_insert_with(|| {
             self.cells.push((key, Cell::default()));
             (self.cells.len() - 1) as u16
+        })
+    }
+
+    /// Whether every cell has a key of its own and whole sums, of no more than this many columns.
+    pub(super) fn fits(&self, columns: usize) -> bool {
+        let mut keys = BTreeSet::new();
+        self.cells.iter().all(|(key, Cell { high, low, spilt })| {
+            *key < KEYS
+                && keys.insert(key)
+                && high.len() == low.len()
+                && high.len() <= columns
+                && high.first().is_some_and(|&count| count >= 1.0)
+                && spilt.iter().all(|(column, _)| *column < high.len())
         })
     }
 

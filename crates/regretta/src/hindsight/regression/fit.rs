@@ -46,7 +46,7 @@ impl Fit {
 /// A [`Fit`] on numbered columns, of which the intercept's is 0.
 pub(super) struct Solution {
     pub(super) weights: Vec<f64>,
-    lower: f64,
+    pub(super) lower: f64,
     pub(super) upper: f64,
     pub(super) separable: bool,
     /// The column that spoilt the latest attempt at a lower bound.

@@ -73,6 +73,11 @@ impl Gram {
         }
     }
 
+    /// Whether it has no more than this many columns.
+    pub(super) fn fits(&self, columns: usize) -> bool {
+        self.sums.len().max(self.block.len()) <= columns + 1
+    }
+
     fn grow(&mut self, size: usize) {
         self.sums.extend((self.sums.len()..size).map(|index| vec![Dyadic::default(); index + 1]));
     }

@@ -1,5 +1,6 @@
 //! The best fixed linear model. Its lower bounds hold in floating point: docs/proofs/regression.md has the proofs.
 
+mod balance;
 mod basis;
 mod cells;
 mod coordinates;
@@ -67,6 +68,10 @@ const DIRECT_WORK: f64 = 4e9;
 const SMALL_WORK: f64 = 2e8;
 const SPARSE: f64 = 50.0;
 
+/// Tangents leave more than this share of the loss open when the penalty is slight beside the columns' sizes. The
+/// bound with no penalty, which holds under any, is then tried too.
+const WEAK_PENALTY_GAP: f64 = 1e-4;
+
 /// Minimises the total of the objective, in memory that does not grow with the rows.
 pub fn fit<R: Rows>(objective: &Objective, rows: &mut R) -> Result<Fit, R::Error> {
     let mut size = wide::Size::default();
@@ -115,7 +120,11 @@ fn solve_rows<E>(loss: Loss, penalty: Penalty, columns: usize, scan: Scan<'_, E>
     } else if penalty.ridge == 0.0 && penalty.radius.is_none() {
         newton::solve(columns, scan)
     } else {
-        penalised::solve(loss, penalty, columns, scan)
+        let mut best = penalised::solve(loss, penalty, columns, scan)?;
+        if !best.is_within(WEAK_PENALTY_GAP) {
+            best.raise(Ok(newton::solve(columns, scan)?.lower));
+        }
+        Ok(best)
     }
 }
 

@@ -4,9 +4,9 @@ use std::iter::zip;
 
 use crate::models::Loss;
 
+use super::balance::Balance;
 use super::basis::Basis;
 use super::coordinates::Coordinates;
-use super::dual::Balance;
 use super::factor::{Factor, Triangle, add_outer, zeros};
 use super::gram::Gram;
 use super::{Row, Scan, Solution, Term, derivatives, is_separated};
@@ -26,7 +26,7 @@ const LEAST_PIVOT: f64 = 1e-13;
 /// rows with slopes below these are set aside in turn: no loss is negative, so a bound on the rest holds for all.
 const SETTLED_SLOPES: [f64; 2] = [1e-6, 1e-3];
 /// The gap, as a share of the loss, at which the first attempt and the later ones end the search.
-const FIRST_GAP: f64 = 1e-7;
+const FIRST_GAP: f64 = 1e-5;
 const LATER_GAP: f64 = 1e-4;
 
 fn predict(entries: &[Term], weights: &[f64]) -> f64 {
@@ -184,8 +184,10 @@ pub(super) fn solve<E>(columns: usize, scan: Scan<'_, E>) -> Result<Solution, E>
             return Ok(best);
         }
     }
-    // A row with a huge value can matter even with a tiny slope, and only many more steps find that slope.
-    whole.descend(0.0, scan)?;
-    whole.report(&mut best, scan)?;
+    if whole.coordinates.unresolved.is_none() {
+        // A row with a huge value can matter even with a tiny slope, which takes many more steps to find.
+        whole.descend(0.0, scan)?;
+        whole.report(&mut best, scan)?;
+    }
     Ok(best)
 }

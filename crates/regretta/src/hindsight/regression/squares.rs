@@ -97,8 +97,13 @@ pub(super) fn solve(products: &Products, penalty: Penalty) -> Solution {
             break;
         }
         let step = length * length / minimum.leverage() * (length / radius - 1.0);
-        multiplier = (multiplier + step).max(multiplier / 100.0);
-        if !multiplier.is_finite() {
+        multiplier = if step.is_normal() {
+            (multiplier + step).max(multiplier / 100.0)
+        } else {
+            // The weights of tiny columns overflowed. This multiplier tames them, and takes nothing from the bound.
+            (1e-20 * best.upper / radius / radius).max(100.0 * multiplier)
+        };
+        if !multiplier.is_normal() {
             break;
         }
     }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use crate::models::{Objective, Slots};
 use serde::Deserialize;
 
-use super::cells::{Cells, Voter};
+use super::cells::{Cells, KEYS, Voter};
 use super::dual::Tangents;
 use super::gram::Gram;
 use super::summary::{Inherited, Narrow, Summary};
@@ -58,6 +58,23 @@ enum RoundedSums {
 }
 
 impl Frame {
+    /// Whether every array has the length that the columns call for.
+    fn fits(&self, sums: &RoundedSums) -> bool {
+        let columns = self.slots.columns();
+        let are_whole = |arrays: &[&Vec<f64>]| arrays.iter().all(|array| array.len() == columns);
+        let sums_fit = match sums {
+            RoundedSums::Squares { pivots, upper, targets, energies, .. } => {
+                are_whole(&[pivots, targets, energies]) && upper.iter().map(Vec::len).eq((0..columns).rev())
+            }
+            RoundedSums::Cells { sums, total } => {
+                are_whole(&[total]) && sums.len() == KEYS && sums.iter().all(|sum| sum.len() <= columns)
+            }
+        };
+        sums_fit
+            && columns <= Slots::NARROW + 1
+            && are_whole(&[&self.origins, &self.reaches, &self.latest, &self.steps, &self.fine_steps])
+    }
+
     /// Whether nothing shows that rounding took something that matters.
     fn trusts(&self, sums: &RoundedSums) -> bool {
         let has_fine_steps = zip(&self.fine_steps, &self.steps).any(|(fine, all)| *fine > FINE_STEPS * all);
@@ -114,15 +131,23 @@ impl Frame {
     }
 }
 
-impl From<Stored> for Summary {
-    fn from(stored: Stored) -> Self {
-        let Stored { objective, rounds, tangents, mut exact, inherited, narrow } = stored;
+impl TryFrom<Stored> for Summary {
+    type Error = &'static str;
+
+    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
+        let Stored { objective, rounds, mut tangents, mut exact, inherited, narrow } = stored;
         let mut inherited = inherited.unwrap_or(Inherited { rounds, is_left_out: false });
         if let Some((frame, sums)) = narrow {
+            if !frame.fits(&sums) {
+                return Err("the summary's sums do not match its columns");
+            }
             inherited.is_left_out = !frame.trusts(&sums);
             let sums = if inherited.is_left_out { Narrow::new(objective.loss) } else { frame.convert(sums) };
+            if inherited.is_left_out {
+                tangents = tangents.map(|_| Tangents::default());
+            }
             exact = Some((frame.slots, sums));
         }
-        Self { objective, rounds, exact, tangents, inherited, solved: OnceLock::new() }
+        Ok(Self { objective, rounds, exact, tangents, inherited, solved: OnceLock::new() })
     }
 }

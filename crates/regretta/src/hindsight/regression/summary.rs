@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
-use crate::Guarantee;
 use crate::Status::{Assumed, Checked, Enforced};
 use crate::models::{Feature, Loss, Objective, Slots};
+use crate::{Error, Guarantee};
 use serde::{Deserialize, Serialize};
 
 use super::cells::Cells;
@@ -39,7 +39,7 @@ pub(super) struct Inherited {
 
 /// What one pass keeps in order to bound the best fixed model's loss from below.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(from = "Stored")]
+#[serde(try_from = "Stored")]
 pub struct Summary {
     pub(super) objective: Objective,
     pub(super) rounds: u64,
@@ -63,6 +63,24 @@ impl Summary {
             tangents: objective.is_regularised().then(Tangents::default),
             inherited: Inherited::default(),
             solved: OnceLock::new(),
+        }
+    }
+
+    /// Refuses a stored summary whose parts do not fit together.
+    pub fn validate(&self) -> Result<(), Error> {
+        let Objective { loss, ridge, radius, .. } = self.objective;
+        let is_regularised = Objective::new(loss, ridge, radius)?.is_regularised();
+        let sums_fit = self.exact.as_ref().is_none_or(|(slots, narrow)| {
+            (1..=Slots::NARROW + 1).contains(&slots.columns())
+                && match narrow {
+                    Narrow::Squares(gram) => loss == Loss::Squared && gram.fits(slots.columns()),
+                    Narrow::Cells(cells) => loss == Loss::Logistic && cells.fits(slots.columns()),
+                }
+        });
+        if sums_fit && self.tangents.is_some() == is_regularised {
+            Ok(())
+        } else {
+            Err(Error::invalid("the summary", "has sums that do not match its columns or its objective"))
         }
     }
 
@@ -139,7 +157,7 @@ impl Summary {
             .capped_at(paid);
         match self.inherited {
             Inherited { rounds: 0, .. } => guarantee,
-            Inherited { rounds, is_left_out: true } if self.tangents.is_none() => guarantee.assuming(
+            Inherited { rounds, is_left_out: true } => guarantee.assuming(
                 Enforced,
                 format!("the comparator is charged nothing for the first {rounds} rounds, whose sums version 0.1.0 rounded too coarsely; learn them afresh for a tighter bound"),
             ),

@@ -12,6 +12,11 @@ const LEAST_STEPS: u64 = 20;
 const MOST_STEPS: u64 = 5000;
 /// With no ridge and no radius the search can only show that the least loss is 0, which it does early or never.
 const FREE_STEPS: u64 = 40;
+/// Under a penalty, plain conjugate gradients need about a step for each row, however many columns there are. A
+/// diagonal preconditioner spoils that, so it is left out for this few rows.
+const FEW_ROWS: u64 = 250;
+/// The steps allowed for each of those rows, for rounding and for a loss that is not quadratic.
+const STEPS_PER_ROW: u64 = 10;
 /// A loss that has fallen to this share of the empty model's is 0 but for rounding.
 const EXACT_FIT: f64 = 1e-24;
 
@@ -79,7 +84,17 @@ impl<R: Rows> Search<'_, R> {
             let scaled = |index: usize| slope(index) / (diagonal[index] + 2.0 * ridge).max(1e-200);
             let steepness: f64 = (0..diagonal.len()).map(|index| slope(index) * scaled(index)).sum();
             let before = self.total(ridge);
-            if steepness <= 1e-20 * before || before <= negligible || (self.separated && ridge == 0.0) {
+            // With a ridge, the gradient's length bounds what is left to gain.
+            let is_solved = if ridge > 0.0 {
+                (0..diagonal.len()).map(|index| slope(index).powi(2)).sum::<f64>() <= 1e-14 * ridge * before
+            } else {
+                steepness <= 1e-20 * before
+            };
+            if is_solved
+                || steepness <= 1e-26 * before
+                || before <= negligible
+                || (self.separated && ridge == 0.0)
+            {
                 break;
             }
             let mut fall = 0.0;
@@ -117,7 +132,13 @@ pub(super) fn fit<R: Rows>(objective: &Objective, rows: &mut R, size: Size) -> R
     let zeros = vec![0.0; size.columns];
     let mut diagonal = zeros.clone();
     let curvature = loss.derivatives(0.0, 0.0).1;
-    rows.scan(&mut |row, _| spread(&mut diagonal, row, |value| curvature * value * value))?;
+    let mut descent_limit = u64::MAX;
+    if objective.is_regularised() && size.rows <= FEW_ROWS {
+        diagonal.fill(1.0);
+        descent_limit = LEAST_STEPS + STEPS_PER_ROW * size.rows;
+    } else {
+        rows.scan(&mut |row, _| spread(&mut diagonal, row, |value| curvature * value * value))?;
+    }
     let mut search =
         Search { loss, rows, weights: zeros.clone(), gradient: zeros, value: 0.0, separated: false };
     search.evaluate()?;
@@ -125,15 +146,22 @@ pub(super) fn fit<R: Rows>(objective: &Objective, rows: &mut R, size: Size) -> R
     let steps = (WORK / (size.entries + size.columns as u64)).clamp(LEAST_STEPS, most_steps);
     if let Some(radius) = penalty.radius {
         // On the ball's edge the loss's gradient is balanced by the ridge, which gives the next ridge to try.
+        // A change of ridge below this changes no loss in the ball by more than rounding.
+        let negligible = 1e-12 * search.value / (radius * radius);
+        let mut earlier = f64::INFINITY;
         for _ in 0..20 {
             let ridge = (norm(&search.gradient) / (2.0 * radius)).max(penalty.ridge);
-            search.descend(ridge, &diagonal, steps.div_ceil(20))?;
+            if (ridge - earlier).abs() <= negligible {
+                break;
+            }
+            earlier = ridge;
+            search.descend(ridge, &diagonal, steps.div_ceil(20).min(descent_limit))?;
         }
         let factor = (radius / norm(&search.weights)).min(1.0);
         search.weights.iter_mut().for_each(|weight| *weight *= factor);
         search.evaluate()?;
     } else {
-        search.descend(penalty.ridge, &diagonal, steps)?;
+        search.descend(penalty.ridge, &diagonal, steps.min(descent_limit))?;
     }
     drop(diagonal);
     let separable = search.separated && !objective.is_regularised();
