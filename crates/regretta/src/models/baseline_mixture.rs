@@ -10,6 +10,7 @@ use super::likelihood::{TargetKind, label_probability};
 use super::{ExponentialWeights, Forecast, Loss};
 use crate::Guarantee;
 use crate::Status::Enforced;
+use crate::numerics::Real;
 use crate::numerics::logistic::decay;
 
 pub(super) const NAME: &str = "baselines";
@@ -27,7 +28,7 @@ const SHARING_COST: f64 = 0.21;
 const GAP_PER_TEMPERATURE: f64 = 8.0;
 /// A likelihood of `exp(-100)` already puts an expert on the floor, and smaller ones could underflow.
 const LARGEST_EXPONENT: f64 = 100.0;
-/// Bounds the rounding error of a round, as a share of the magnitudes in it. The proof needs 2^-46.
+/// Bounds the rounding error of a round, as a share of the magnitudes in it. The proof needs a ninth of it.
 const ROUNDING: f64 = 1e-12;
 
 /// The expected targets of one round.
@@ -58,10 +59,10 @@ fn floor(rounds: u64) -> f64 {
     FIRST_FLOOR / (next * next)
 }
 
-/// At least `ln(x)`, and cheap in the usual case that `x` is nearly 1.
+/// `ln(x)` to within rounding, and cheap in the usual case that `x` is nearly 1.
 #[inline]
-fn log_from_above(x: f64) -> f64 {
-    if (x - 1.0).abs() < 1e-3 { x - 1.0 } else { log(x) }
+fn log_near_one(x: f64) -> f64 {
+    if (x - 1.0).abs() < 1e-9 { x - 1.0 } else { log(x) }
 }
 
 impl BaselineMixture {
@@ -84,6 +85,13 @@ impl BaselineMixture {
         }
     }
 
+    pub(super) fn is_valid(&self) -> bool {
+        self.weights.iter().all(|&weight| weight > 0.0)
+            && (self.weights.iter().sum::<f64>() - 1.0).abs() < 1e-9
+            && self.temperature > 0.0
+            && self.earlier_rounds.max(self.rounds) < u64::MAX / 4
+    }
+
     pub(super) fn weights(&self) -> [f64; EXPERTS] {
         self.weights
     }
@@ -94,8 +102,8 @@ impl BaselineMixture {
         let [model, mean, previous] = experts;
         let expected = model + self.weights[1] * (mean - model) + self.weights[2] * (previous - model);
         // Rounding must not take it below them all, and so below 0.
-        let lowest = model.min(mean).min(previous);
-        Mixed { experts, expected: loss.interior(expected.max(lowest)) }
+        let lowest = model.at_most(mean).at_most(previous);
+        Mixed { experts, expected: loss.interior(expected.at_least(lowest)) }
     }
 
     #[inline]
@@ -103,7 +111,7 @@ impl BaselineMixture {
         self.rounds += 1;
         let loss = forecast.loss;
         let Some(mixed) = forecast.mixed.as_ref().filter(|_| !is_outlier) else {
-            let served = loss.value(forecast.prediction, target);
+            let served = forecast.loss(target);
             let [mean, previous] = forecast.baseline_losses(target);
             self.add_unmixed(loss, weight, served, mean.min(previous));
             return;
@@ -124,12 +132,12 @@ impl BaselineMixture {
             TargetKind::Label if weight == 1.0 && self.temperature == 1.0 => {
                 let likelihoods = mixed.experts.map(|expected| label_probability(expected, target));
                 let evidence = rule.update(&mut self.weights, &likelihoods);
-                self.gap += log_from_above(evidence / label_probability(mixed.expected, target));
+                self.gap += log_near_one(evidence / label_probability(mixed.expected, target));
             }
             TargetKind::Label | TargetKind::Number => self.learn_tempered(rule, loss, mixed, target, weight),
         }
         self.magnitude += LARGEST_EXPONENT * self.temperature + self.gap.abs();
-        self.temperature = self.temperature.max(self.gap / GAP_PER_TEMPERATURE);
+        self.temperature = self.temperature.at_least(self.gap / GAP_PER_TEMPERATURE);
     }
 
     fn learn_tempered(
@@ -142,12 +150,13 @@ impl BaselineMixture {
     ) {
         let served = weight * loss.of_expectation(mixed.expected, target);
         let losses = mixed.experts.map(|expected| weight * loss.of_expectation(expected, target));
-        let least = losses.into_iter().fold(f64::INFINITY, f64::min);
+        let least = losses.into_iter().fold(f64::INFINITY, f64::at_most);
         // No single row may multiply a weight by more than about e.
-        self.temperature = self.temperature.max(served - least);
-        let likelihoods = losses.map(|loss| decay(((loss - least) / self.temperature).min(LARGEST_EXPONENT)));
+        self.temperature = self.temperature.at_least(served - least);
+        let likelihoods =
+            losses.map(|loss| decay(((loss - least) / self.temperature).at_most(LARGEST_EXPONENT)));
         let evidence = rule.update(&mut self.weights, &likelihoods);
-        self.gap += served - least + self.temperature * log_from_above(evidence);
+        self.gap += served - least + self.temperature * log_near_one(evidence);
         self.magnitude += served + least + weight * loss.rounding_unit();
     }
 

@@ -22,6 +22,10 @@ fn smoothed_rate([zeros, ones]: [f64; 2]) -> f64 {
 }
 
 impl Baselines {
+    pub(super) fn is_valid(&self) -> bool {
+        self.weight >= 0.0 && self.transitions.as_flattened().iter().all(|&count| count >= 0.0)
+    }
+
     /// The targets that the two expect next.
     #[inline]
     pub(super) fn expected(&self, loss: Loss) -> [f64; 2] {

@@ -36,7 +36,8 @@ impl Descent {
     }
 
     pub(super) fn adaptive_from((intercept, weights): (f64, Vec<Feature>)) -> Self {
-        let (mut unscaled, mut square) = (Table::default(), 0.0);
+        let mut unscaled = Table::default();
+        let mut square = 0.0;
         for (index, weight) in weights {
             *unscaled.entry(index) = weight;
             square += weight * weight;
@@ -52,6 +53,10 @@ impl Descent {
             unscaled,
             square,
         }
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        self.scale > 0.0 && self.energy >= 0.0 && self.idle_loss >= 0.0 && self.rounds < u64::MAX / 2
     }
 
     pub(super) fn predict(&self, row: &[Feature]) -> f64 {

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::filter::{Estimate, Filter};
 use super::likelihood::{TargetKind, label_probability};
 use super::target_range::TargetRange;
-use super::{ExponentialWeights, Feature, Loss};
+use super::{ExponentialWeights, Feature, Loss, kernels};
+use crate::numerics::Real;
 use crate::numerics::vector::{add_scaled, dot};
 
 /// The most trackers of a model.
@@ -125,6 +126,15 @@ impl Drift {
         }
     }
 
+    pub(super) fn is_valid(&self, loss: Loss, columns: usize) -> bool {
+        let is_valid =
+            |tracker: &Tracker| tracker.weights.len() <= columns && (0.0..=1.0).contains(&tracker.share);
+        self.loss == loss
+            && (1..=TRACKERS).contains(&self.trackers.len())
+            && self.trackers.iter().all(is_valid)
+            && self.delay >= 0.0
+    }
+
     /// Whether it corrects the filter at all.
     pub(super) fn follows(&self) -> bool {
         self.trackers.len() > 1
@@ -148,14 +158,15 @@ impl Drift {
             }
             TargetKind::Label => (unlimited, LARGEST_SHIFT),
         };
-        centred.clear();
-        centred.extend(estimate.dense.iter().zip(&filter.moments.means).map(|(value, mean)| value - mean));
-        let uncorrected = limit(estimate.expected);
+        centred.resize(estimate.dense.len(), 0.0);
+        kernels::subtract(centred, &estimate.dense, filter.means());
+        let uncorrected = limit(estimate.margin.expected);
         *candidates =
             Candidates { round: filter.rounds(), expected: [uncorrected; TRACKERS], mixed: uncorrected };
         let mut prediction = limited;
         for (expected, tracker) in candidates.expected[1..].iter_mut().zip(&self.trackers[1..]) {
-            let correction = dot(&tracker.weights, centred).max(-largest_shift).min(largest_shift);
+            let correction =
+                kernels::dot(&tracker.weights, centred).at_least(-largest_shift).at_most(largest_shift);
             prediction += tracker.share * correction;
             *expected = self.loss.expectation(limit(limited + correction));
             candidates.mixed += tracker.share * (*expected - uncorrected);
@@ -180,7 +191,7 @@ impl Drift {
         let delay = filter.rounds().saturating_sub(served.round);
         match self.loss.target_kind() {
             TargetKind::Number => {
-                let leverage = scratch.estimate.variance();
+                let leverage = scratch.estimate.margin.variance;
                 if self.range.rejects(filter.rounds(), scratch.unlimited, leverage, target) {
                     return true;
                 }
@@ -188,14 +199,21 @@ impl Drift {
             }
             TargetKind::Label => {}
         }
-        filter.observe_features(row, &mut scratch.estimate);
-        filter.learn(&mut scratch.estimate, target, weight);
+        let has_jumps = scratch.estimate.has_jumps();
+        let rescaled = filter.learn(row, &mut scratch.estimate, target, weight);
         if filter.rounds() > 1 && self.follows() {
             self.note_delay(delay);
             // A heavy row is still one moment of the stream, so it moves the trackers no more than another.
-            let weight = weight.min(1.0);
+            let weight = weight.at_most(1.0);
             self.reweigh(filter.rounds(), served, target, weight);
-            self.track(filter, scratch, target, weight);
+            // A row in which a column jumps says nothing of drift.
+            if rescaled.is_empty() && !has_jumps {
+                self.track(filter, scratch, target, weight);
+            }
+        }
+        for column in rescaled {
+            let weights = self.trackers.iter_mut().filter_map(|tracker| tracker.weights.get_mut(column));
+            weights.for_each(|weight| *weight = 0.0);
         }
         if filter.evict_sparse_columns() {
             self.trackers.iter_mut().for_each(|tracker| tracker.weights.truncate(1));
@@ -229,14 +247,14 @@ impl Drift {
                 let precision = 1.0 / (4.0 * self.noise[0].max(self.noise[1])).max(1e-300);
                 for value in likelihoods.iter_mut() {
                     // Student's t with 3 degrees of freedom, so that one large error cannot overturn the weights.
-                    let spread = (1.0 + Loss::Squared.value(*value, target) * precision).min(1e100);
+                    let spread = (1.0 + Loss::Squared.value(*value, target) * precision).at_most(1e100);
                     *value = 1.0 / (spread * spread);
                 }
             }
             TargetKind::Label => {
                 likelihoods
                     .iter_mut()
-                    .for_each(|value| *value = label_probability(*value, target).max(1e-12));
+                    .for_each(|value| *value = label_probability(*value, target).at_least(1e-12));
             }
         }
         // Rows in flight together share their errors, so together they count as about two.
@@ -246,7 +264,7 @@ impl Drift {
                 self.trackers.iter().zip(&*likelihoods).map(|(tracker, value)| tracker.share * value).sum();
             likelihoods.iter_mut().for_each(|value| *value = mean + rate * (*value - mean));
         }
-        let floor = LEAST_WEIGHT.min(1.0 / rounds as f64);
+        let floor = LEAST_WEIGHT.at_most(1.0 / rounds as f64);
         ExponentialWeights::with_floor(floor).update(&mut self.trackers, likelihoods);
     }
 
@@ -255,15 +273,18 @@ impl Drift {
     #[inline]
     fn track(&mut self, filter: &Filter, scratch: &mut Scratch, target: f64, weight: f64) {
         let Scratch { centred, direction, candidates, .. } = scratch;
-        direction.clear();
-        let scaled = |(value, &prior): (&f64, &f64)| value / if prior > 0.0 { prior } else { f64::INFINITY };
-        direction.extend(centred.iter().zip(&filter.moments.priors).map(scaled));
+        direction.resize(centred.len(), 0.0);
+        kernels::divide(direction, centred, filter.scales());
         direction[0] = 1.0;
-        let length = dot(direction, centred);
+        let length = kernels::dot(direction, centred);
         for (tracker, expected) in self.trackers[1..].iter_mut().zip(&candidates.expected[1..]) {
             let (width, length) = if tracker.moves_slopes { (direction.len(), length) } else { (1, 1.0) };
             tracker.weights.resize(width, 0.0);
-            add_scaled(&mut tracker.weights, weight * tracker.rate * (target - expected) / length, direction);
+            kernels::add_scaled(
+                &mut tracker.weights,
+                weight * tracker.rate * (target - expected) / length,
+                direction,
+            );
         }
     }
 
@@ -271,7 +292,7 @@ impl Drift {
         let mut block = filter.block.weights();
         for tracker in &self.trackers {
             add_scaled(&mut block, tracker.share, &tracker.weights);
-            block[0] -= tracker.share * dot(&tracker.weights, &filter.moments.means);
+            block[0] -= tracker.share * dot(&tracker.weights, filter.means());
         }
         filter.weights(&block)
     }

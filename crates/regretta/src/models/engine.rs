@@ -29,6 +29,19 @@ impl Engine {
         }
     }
 
+    pub(super) fn is_valid(&self, objective: &Objective) -> bool {
+        let loss = objective.loss;
+        match self {
+            Self::Filter(filter, drift) => {
+                !objective.is_regularised()
+                    && filter.is_valid(loss)
+                    && drift.is_valid(loss, filter.slots.columns())
+            }
+            Self::Leader(leader) => objective.is_regularised() && leader.is_valid(loss),
+            Self::Descent(descent) => objective.is_regularised() && descent.is_valid(),
+        }
+    }
+
     /// The prediction for a row. The work that [`learn`](Self::learn) needs is left in `scratch`.
     #[inline(always)]
     pub(super) fn predict(&self, row: &[Feature], scratch: &mut Scratch) -> f64 {

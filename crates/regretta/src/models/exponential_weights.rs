@@ -2,6 +2,8 @@
 
 use std::borrow::BorrowMut;
 
+use crate::numerics::Real;
+
 /// Exponential weights with a fixed share (Herbster and Warmuth): Bayes' rule, after which every expert is given a
 /// least weight, so that one that has fallen behind can take the lead again.
 ///
@@ -26,7 +28,7 @@ impl ExponentialWeights {
     /// The rule that leaves every expert at least this weight, or an equal share if that is less.
     #[inline]
     pub fn with_floor(floor: f64) -> Self {
-        Self { floor: floor.max(0.0) }
+        Self { floor: floor.at_least(0.0) }
     }
 
     /// Updates the weights, and returns the mixture's own likelihood: the mean of the experts' under the old
@@ -37,9 +39,9 @@ impl ExponentialWeights {
         for (weight, likelihood) in weights.iter().zip(likelihoods) {
             evidence += weight.borrow() * likelihood;
         }
-        if evidence.is_normal() {
+        if (f64::MIN_POSITIVE..=f64::MAX).contains(&evidence) {
             let experts = weights.len() as f64;
-            let floor = self.floor.min(1.0 / experts);
+            let floor = self.floor.at_most(1.0 / experts);
             let factor = (1.0 - floor * experts) / evidence;
             for (weight, likelihood) in weights.iter_mut().zip(likelihoods) {
                 let weight: &mut f64 = weight.borrow_mut();

@@ -28,6 +28,21 @@ impl Forecast {
         self.prediction
     }
 
+    /// The target that the prediction expects: for labels, the probability of label 1.
+    #[inline]
+    pub fn expectation(&self) -> f64 {
+        self.mixed.map_or_else(|| self.loss.expectation(self.prediction), |mixed| mixed.expected)
+    }
+
+    /// The loss of the prediction on a target. It is [`Loss::value`] to within rounding, and faster.
+    #[inline]
+    pub fn loss(&self, target: f64) -> f64 {
+        match &self.mixed {
+            Some(mixed) => self.loss.of_expectation(mixed.expected, target),
+            None => self.loss.value(self.prediction, target),
+        }
+    }
+
     /// What the running mean and the previous target would have served, in the unit of the
     /// [`prediction`](Self::prediction).
     ///
@@ -47,6 +62,15 @@ impl Forecast {
     #[inline]
     pub fn baseline_losses(&self, target: f64) -> [f64; 2] {
         self.baselines.map(|expected| self.loss.of_expectation(expected, target))
+    }
+
+    /// Makes the prediction the one that expects what the mixture does.
+    #[inline(always)]
+    pub(super) fn linked(mut self) -> Self {
+        if let Some(mixed) = &self.mixed {
+            self.prediction = self.loss.link(mixed.expected);
+        }
+        self
     }
 
     /// Refuses a forecast that no model with this loss has made.

@@ -20,6 +20,10 @@ impl Leader {
         Self { filter: Filter::new(loss, false), weights: vec![0.0] }
     }
 
+    pub(super) fn is_valid(&self, loss: Loss) -> bool {
+        self.filter.is_valid(loss) && self.weights.len() == self.filter.slots.columns()
+    }
+
     pub(super) fn has_room(&self, row: &[Feature]) -> bool {
         let mut features = self.filter.slots.features().len();
         self.filter.slots.spread(row, &mut Vec::new(), |_| features += 1);

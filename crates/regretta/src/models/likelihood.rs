@@ -6,6 +6,7 @@ use std::f64::consts::FRAC_PI_8;
 use libm::log;
 
 use super::Loss;
+use crate::numerics::Real;
 
 /// No probability is nearer to 0 or 1 than this, so that its complement is not rounded to nothing.
 const LEAST_PROBABILITY: f64 = 1e-15;
@@ -72,7 +73,11 @@ impl Loss {
     pub(super) fn moderation(self, variance: f64) -> f64 {
         match self {
             Self::Squared => 1.0,
-            Self::Logistic => 1.0 / (1.0 + FRAC_PI_8 * variance).sqrt(),
+            Self::Logistic => match FRAC_PI_8 * variance {
+                // Most rows of a long stream come here, where the series is right to 4e-10 and much faster.
+                small if small < 1e-3 => 1.0 - small * (0.5 - 0.375 * small),
+                large => 1.0 / (1.0 + large).sqrt(),
+            },
         }
     }
 
@@ -88,7 +93,7 @@ impl Loss {
             Self::Logistic => {
                 let step = moderation * (target - expected);
                 // The floor keeps a saturated row's precision above zero.
-                let gain = moderation * moderation * (expected * (1.0 - expected)).max(1e-9);
+                let gain = moderation * moderation * (expected * (1.0 - expected)).at_least(1e-9);
                 if weight == 1.0 {
                     return Update { step, gain };
                 }

@@ -71,6 +71,20 @@ impl Model {
         })
     }
 
+    /// Refuses a model whose parts contradict each other. Call it on a model that was read from storage.
+    pub fn validate(&self) -> Result<(), Error> {
+        let Objective { loss, ridge, radius } = self.objective;
+        Objective::new(loss, ridge, radius)?;
+        let is_valid = self.engine.is_valid(&self.objective)
+            && self.baselines.is_valid()
+            && self.mixture.as_ref().is_none_or(|mixture| mixture.is_valid() && self.new_mixture().is_some());
+        if is_valid {
+            Ok(())
+        } else {
+            Err(Error::invalid("the stored model", "must have parts that fit together"))
+        }
+    }
+
     /// What it minimises.
     pub fn objective(&self) -> &Objective {
         &self.objective
@@ -86,7 +100,7 @@ impl Model {
         check_row(row)?;
         let mut scratch = Scratch::default();
         let prediction = self.engine.predict(row, &mut scratch);
-        Ok(self.serve(prediction, &scratch))
+        Ok(self.serve(prediction, &scratch).linked())
     }
 
     /// Learns from a row, and returns what [`predict`](Self::predict) gave for it just before.
@@ -110,7 +124,8 @@ impl Model {
         let prediction = self.engine.predict(row, &mut self.scratch.0);
         let forecast = self.serve(prediction, &self.scratch.0);
         self.update(row, target, weight, &forecast);
-        forecast
+        // Last, so that the update need not wait for a logarithm.
+        forecast.linked()
     }
 
     /// The prediction of [`learn_unchecked`](Self::learn_unchecked) with a weight of 1.
@@ -142,7 +157,7 @@ impl Model {
         check::non_negative("a row's weight", weight).map(drop)
     }
 
-    /// Mixes the baselines into the engine's prediction.
+    /// Mixes the baselines into what the engine expects. The result is yet to be [linked](Forecast::linked).
     #[inline(always)]
     fn serve(&self, prediction: f64, scratch: &Scratch) -> Forecast {
         let loss = self.objective.loss;
@@ -159,7 +174,6 @@ impl Model {
             }
             _ => None,
         };
-        let prediction = mixed.map_or(prediction, |mixed| loss.link(mixed.expected));
         Forecast { loss, prediction, baselines, candidates, mixed }
     }
 

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::Feature;
+use super::{Feature, MAX_FEATURES};
 
 /// Gives a few features each a column of a dense row. Column 0 is the intercept's.
 ///
@@ -63,13 +63,17 @@ impl Slots {
             return;
         }
         dense.clone_from(&self.blank);
-        for &(index, value) in row {
+        // Most entries of a wide row come after the last feature with a column, and need no search.
+        let searched =
+            self.lookup.last().map_or(0, |&(last, _)| row.partition_point(|&(index, _)| index <= last));
+        for &(index, value) in &row[..searched] {
             match self.position(index) {
                 Ok(position) => dense[self.lookup[position].1] += value,
                 Err(_) if value != 0.0 => rest((index, value)),
                 Err(_) => {}
             }
         }
+        row[searched..].iter().copied().filter(|&(_, value)| value != 0.0).for_each(rest);
     }
 
     /// Gives columns to the row's new features while there are fewer than `limit`, and writes the dense
@@ -102,6 +106,29 @@ impl Slots {
     /// The dense row of a row with no entries: minus what each column is measured from.
     pub(super) fn blank(&self) -> &[f64] {
         &self.blank
+    }
+
+    /// The row's raw value of a column's feature.
+    pub(super) fn raw_value(&self, row: &[Feature], column: usize) -> f64 {
+        let feature = self.lookup.iter().find(|&&(_, own)| own == column);
+        let position =
+            feature.and_then(|(feature, _)| row.binary_search_by_key(feature, |&(index, _)| index).ok());
+        position.map_or(0.0, |position| row[position].1)
+    }
+
+    /// Measures a column from this raw value from now on.
+    pub(super) fn set_origin(&mut self, column: usize, origin: f64) {
+        self.blank[column] = -origin;
+    }
+
+    /// Whether the features rise, and have one column each. Check it after reading stored slots.
+    pub fn is_valid(&self) -> bool {
+        let mut columns: Vec<usize> = self.lookup.iter().map(|&(_, column)| column).collect();
+        columns.sort_unstable();
+        self.blank.first() == Some(&1.0)
+            && columns.into_iter().eq(1..self.columns())
+            && self.lookup.is_sorted_by(|left, right| left.0 < right.0)
+            && self.lookup.iter().all(|&(feature, _)| feature < MAX_FEATURES)
     }
 
     /// Keeps only these columns, which rise from 0.

@@ -27,6 +27,13 @@ impl<T: Copy + Default + PartialEq> Table<T> {
         (0..).zip(self.0.iter().copied()).filter(|(_, value)| *value != T::default())
     }
 
+    /// The values of all features up to this one, and perhaps more.
+    #[inline]
+    pub(super) fn through(&mut self, index: u32) -> &mut [T] {
+        self.entry(index);
+        &mut self.0
+    }
+
     pub(super) fn values_mut(&mut self) -> &mut [T] {
         &mut self.0
     }

@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::Loss;
+use crate::numerics::Real;
 
 /// The weight of a row in the recent errors: the limits follow the last five or so.
 const RECENT: f64 = 0.2;
 /// An outlier is this many ranges outside the range. Anything nearer does little harm to a fit.
-const OUTLYING: f64 = 4.0;
+const OUTLYING: f64 = 8.0;
 /// The range of `n` targets may be small by chance, so this over `n^2` is added to [`OUTLYING`].
 const SMALL_SAMPLE: f64 = 1000.0;
 /// Each outlier multiplies the distance that the next needs by this, so that recurring ones are learnt in the end.
@@ -54,7 +55,7 @@ impl TargetRange {
     /// The nearest number within the range.
     #[inline]
     pub(super) fn clamp(&self, value: f64) -> f64 {
-        value.max(self.lowest).min(self.highest)
+        value.at_least(self.lowest).at_most(self.highest)
     }
 
     pub(super) fn outliers(&self) -> u64 {

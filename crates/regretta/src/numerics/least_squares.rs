@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use super::unroll::unrolled;
-use super::vector::{dot, norm};
+use super::unroll::{LONGEST_UNROLLED, unrolled, with_length};
+use super::vector::{add_scaled, dot, norm};
 
 /// A column whose unexplained part is below 1e-11 of its length is a combination of the earlier ones.
 const COLLINEAR: f64 = 1e-22;
@@ -82,8 +82,10 @@ impl LeastSquares {
     /// Adds `weight (<row, u> - target)^2`, and uses up `row`.
     pub fn include(&mut self, mut weight: f64, row: &mut [f64], mut target: f64) {
         let columns = row.len();
-        let (uppers, energies) = (&mut self.upper[..columns], &mut self.energies[..columns]);
-        let (pivots, targets) = (&mut self.pivots[..columns], &mut self.targets[..columns]);
+        let uppers = &mut self.upper[..columns];
+        let energies = &mut self.energies[..columns];
+        let pivots = &mut self.pivots[..columns];
+        let targets = &mut self.targets[..columns];
         for (energy, entry) in energies.iter_mut().zip(&*row) {
             *energy += weight * entry * entry;
         }
@@ -91,13 +93,15 @@ impl LeastSquares {
             columns,
             #[inline(always)]
             |index, columns| {
-                let (entry, pivot) = (row[index], pivots[index]);
+                let entry = row[index];
+                let pivot = pivots[index];
                 let gain = weight * (entry * entry);
                 if entry == 0.0 || (pivot <= 0.0 && gain <= COLLINEAR * energies[index] + NEGLIGIBLE) {
                     return;
                 }
                 pivots[index] = pivot + gain;
-                let (keep, take) = (pivot / (pivot + gain), weight * entry / (pivot + gain));
+                let keep = pivot / (pivot + gain);
+                let take = weight * entry / (pivot + gain);
                 let rotate = |held: f64, later: f64| (keep * held + take * later, later - entry * held);
                 let later = &mut row[index + 1..columns];
                 for (held, later) in uppers[index][..later.len()].iter_mut().zip(later) {
@@ -119,17 +123,23 @@ impl LeastSquares {
 
     /// The fitted value at `row` and its leverage `row' (X'WX)^-1 row`. Uses up `row`.
     pub fn forecast(&self, row: &mut [f64]) -> (f64, f64) {
-        let (columns, mut value, mut leverage) = (row.len(), 0.0, 0.0);
-        let (uppers, pivots, targets) =
-            (&self.upper[..columns], &self.pivots[..columns], &self.targets[..columns]);
+        let columns = row.len();
+        let uppers = &self.upper[..columns];
+        let pivots = &self.pivots[..columns];
+        let targets = &self.targets[..columns];
+        let mut value = 0.0;
+        let mut leverage = 0.0;
         unrolled(
             columns,
             #[inline(always)]
             |index, columns| {
-                let (entry, pivot) = (row[index], pivots[index]);
-                if entry != 0.0 && pivot > 0.0 {
+                let entry = row[index];
+                // In a short row the test would cost more than it saves.
+                if columns <= LONGEST_UNROLLED || entry != 0.0 {
+                    // A column with no pivot has only zeros beside it, and adds nothing.
+                    row[index] = if pivots[index] > 0.0 { entry / pivots[index] } else { 0.0 };
                     value += entry * targets[index];
-                    leverage += entry * entry / pivot;
+                    leverage += entry * row[index];
                     let later = &mut row[index + 1..columns];
                     for (held, later) in uppers[index][..later.len()].iter().zip(later) {
                         *later -= entry * held;
@@ -142,11 +152,13 @@ impl LeastSquares {
 
     /// Moves the minimiser by `step (X'WX)^-1 row` and keeps the curvature, given what
     /// [`forecast`](Self::forecast) left of the row.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn nudge(&mut self, step: f64, left: &[f64]) {
-        for ((target, &pivot), entry) in self.targets.iter_mut().zip(&self.pivots).zip(left) {
-            *target += step * entry / if pivot > 0.0 { pivot } else { f64::INFINITY };
-        }
+        with_length(
+            left.len(),
+            #[inline(always)]
+            |length| add_scaled(&mut self.targets[..length], step, left),
+        );
     }
 
     /// A minimiser, with weight 0 on each column that adds nothing.
@@ -161,19 +173,56 @@ impl LeastSquares {
     /// The problem in the `kept` columns alone, with the others held at their best weights.
     #[must_use]
     pub fn restricted(&self, kept: &[usize]) -> Self {
+        self.rebuilt(&kept.iter().copied().map(Some).collect::<Vec<_>>())
+    }
+
+    /// The problem with the `emptied` columns held at their best weights, and empty columns in their places.
+    #[must_use]
+    pub(crate) fn without(&self, emptied: &[usize]) -> Self {
+        let source = |column| (!emptied.contains(&column)).then_some(column);
+        self.rebuilt(&(0..self.columns()).map(source).collect::<Vec<_>>())
+    }
+
+    /// The problem whose columns are these of its own, or empty.
+    fn rebuilt(&self, sources: &[Option<usize>]) -> Self {
         let best = self.weights();
-        let best: Vec<f64> = kept.iter().map(|&column| best[column]).collect();
-        let mut rest = Self::new(kept.len());
+        let best: Vec<f64> = sources.iter().map(|source| source.map_or(0.0, |column| best[column])).collect();
+        let mut rest = Self { residual: self.residual, ..Self::new(sources.len()) };
         for (index, upper) in self.upper.iter().enumerate() {
-            let entry = |&column: &usize| match column.checked_sub(index + 1) {
+            let entry = |column: usize| match column.checked_sub(index + 1) {
                 Some(offset) => upper[offset],
                 None => f64::from(column == index),
             };
-            let mut row: Vec<f64> = kept.iter().map(entry).collect();
+            let mut row: Vec<f64> = sources.iter().map(|source| source.map_or(0.0, entry)).collect();
             let target = dot(&row, &best);
             rest.include(self.pivots[index], &mut row, target);
         }
         rest
+    }
+
+    /// The total weight of the rows, if the first column is the intercept's.
+    pub(crate) fn first_pivot(&self) -> f64 {
+        self.pivots[0]
+    }
+
+    /// Keeps the minimiser, but knows the fit at the columns' means only as well as rows of this total weight would.
+    /// The first column must be the intercept's.
+    pub(crate) fn limit_first_pivot(&mut self, weight: f64) {
+        self.pivots[0] = self.pivots[0].min(weight);
+    }
+
+    /// The least sum of squares.
+    pub fn residual(&self) -> f64 {
+        self.residual
+    }
+
+    /// Whether its arrays have matching lengths. Check it after reading a stored problem.
+    pub fn is_valid(&self) -> bool {
+        let columns = self.columns();
+        self.targets.len() == columns
+            && self.energies.len() == columns
+            && self.upper.iter().map(Vec::len).eq((0..columns).rev())
+            && self.pivots.iter().all(|&pivot| pivot >= 0.0)
     }
 
     fn value(&self, weights: &[f64]) -> f64 {

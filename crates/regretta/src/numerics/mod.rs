@@ -9,7 +9,7 @@ mod real;
 pub mod rounding;
 pub mod saddle;
 mod simplex_qp;
-mod unroll;
+pub(crate) mod unroll;
 pub mod vector;
 
 pub use least_squares::{LeastSquares, Penalty, Solution};

@@ -1,5 +1,8 @@
 //! Loops over a few columns, where looping would cost more than the arithmetic.
 
+/// The longest loop that gets code of its own.
+pub(crate) const LONGEST_UNROLLED: usize = 16;
+
 /// Calls `step(index, count)` for each index below `count`. A small count gets code of its own, in which both
 /// are constants; for that, `step` must be `#[inline(always)]`.
 #[inline(always)]
@@ -20,4 +23,19 @@ pub(crate) fn unrolled(count: usize, mut step: impl FnMut(usize, usize)) {
         };
     }
     counts!(2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+}
+
+/// Calls `work(length)`. A small length gets code of its own, in which it is a constant; for that, `work` must be
+/// `#[inline(always)]`, and should cut its slices to that length.
+#[inline(always)]
+pub(crate) fn with_length<T>(length: usize, work: impl FnOnce(usize) -> T) -> T {
+    macro_rules! lengths {
+        ($($length:literal)*) => {
+            match length {
+                $($length => work($length),)*
+                _ => work(length),
+            }
+        };
+    }
+    lengths!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16)
 }

@@ -1,7 +1,13 @@
+mod baselines;
+mod late;
+mod sparse;
+mod stored;
+mod wild;
+
 use rand::Rng;
 use regretta::Learner;
 use regretta::learners::{Ogd, Step};
-use regretta::models::{Feature, Loss, Method, Model, Objective};
+use regretta::models::{Feature, Forecast, Loss, Method, Model, Objective};
 use regretta::numerics::vector::dot;
 use regretta::sets::Ball;
 
@@ -13,6 +19,51 @@ fn indexed(values: &[f64]) -> Vec<Feature> {
 
 fn auto(loss: Loss) -> Model {
     Model::new(loss.into(), Method::Auto).unwrap()
+}
+
+type Stream = Vec<(Vec<Feature>, f64)>;
+
+const LOSSES: [Loss; 2] = [Loss::Squared, Loss::Logistic];
+
+/// A target whose expectation is that of this margin.
+fn noisy(loss: Loss, margin: f64, random: &mut impl Rng) -> f64 {
+    if loss == Loss::Logistic {
+        f64::from(random.random_bool(loss.expectation(margin)))
+    } else {
+        margin + random.random_range(-0.5..0.5)
+    }
+}
+
+/// Rows of three columns, of which the first matters most.
+fn linear_stream(loss: Loss, rows: usize) -> Stream {
+    let mut random = random(20);
+    let row = |_| {
+        let values = draw(&mut random, 3, 1.0);
+        (indexed(&values), noisy(loss, 3.0 * values[0] + values[1] - values[2], &mut random))
+    };
+    (0..rows).map(row).collect()
+}
+
+/// What a model serves if each target is known after `delay` more rows.
+fn serve(model: &mut Model, stream: &Stream, delay: usize, weight: impl Fn(usize) -> f64) -> Vec<Forecast> {
+    let mut forecasts = Vec::new();
+    for round in 0..stream.len() + delay {
+        if let Some((row, _)) = stream.get(round) {
+            forecasts.push(model.forecast(row).unwrap());
+        }
+        if let Some(due) = round.checked_sub(delay) {
+            model.learn_late(&stream[due].0, stream[due].1, weight(due), &forecasts[due]).unwrap();
+        }
+    }
+    forecasts
+}
+
+/// The mean loss of the default model from one row on.
+fn loss_from(first: usize, loss: Loss, stream: &Stream) -> f64 {
+    let mut model = auto(loss);
+    let losses: Vec<f64> =
+        stream.iter().map(|(row, target)| loss.value(model.learn(row, *target).unwrap(), *target)).collect();
+    losses[first..].iter().sum::<f64>() / (losses.len() - first) as f64
 }
 
 #[test]
@@ -153,5 +204,25 @@ fn a_row_far_outside_keeps_its_side() {
     }
     for (column, side) in (0..3).flat_map(|column| [(column, 1.0), (column, -1.0)]) {
         assert!(side * model.predict(&[(column, side * 1e9)]).unwrap() > 3.0);
+    }
+}
+
+/// The second stream has a difference between two columns that only appears once rows are learnt in batches.
+#[test]
+fn a_long_stream_of_labels_ends_at_the_true_weights() {
+    for first_difference in [0, 40_000] {
+        let mut model = Model::new(Loss::Logistic.into(), Method::Newton).unwrap();
+        let mut random = random(12);
+        for round in 0..70_000 {
+            let mut row = draw(&mut random, 2, 1.0);
+            if round < first_difference {
+                row[1] = row[0];
+            }
+            model.learn(&indexed(&row), noisy(Loss::Logistic, 2.0 * row[0] - row[1], &mut random)).unwrap();
+        }
+        let (intercept, weights) = model.weights();
+        assert_near(intercept, 0.0, 0.04);
+        assert_near(weights[0].1, 2.0, 0.08);
+        assert_near(weights[1].1, -1.0, 0.08);
     }
 }

@@ -1,0 +1,267 @@
+//! Online Newton as a Gaussian posterior of the weights: a full covariance for a block of features, and one
+//! variance each for the rest. Every prior is scaled to its feature, so units do not matter.
+
+mod batch;
+mod column_ranges;
+mod diagonal;
+mod eviction;
+mod moments;
+mod scale_changes;
+
+use serde::{Deserialize, Serialize};
+
+use super::likelihood::{Margin, Update};
+use super::{Feature, Loss, Slots};
+use crate::numerics::LeastSquares;
+use batch::Batch;
+use column_ranges::ColumnRanges;
+use diagonal::{Diagonal, Entries, Prior};
+use moments::Moments;
+
+/// After this many values the rows outweigh a column's prior, so it stays: a large value would raise it above them.
+const SETTLED: f64 = 32.0;
+/// Where the posterior is approximate anyway, the covariance is updated once the rows since the last update would
+/// have shrunk it by this share. So all of the early and the unusual rows update it, and ever fewer of the others.
+const NOTICEABLE: f64 = 1.0 / 256.0;
+
+/// A row as the filter sees it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Estimate {
+    /// The block's columns.
+    pub(super) dense: Vec<f64>,
+    work: Vec<f64>,
+    rest: Entries,
+    block_mean: f64,
+    block_variance: f64,
+    pub(super) margin: Margin,
+    /// Whether a value is outside its column's range.
+    is_exceeded: bool,
+    /// The columns in which it is far outside, with their values.
+    jumps: Vec<(usize, f64)>,
+}
+
+impl Estimate {
+    /// Whether a value is far outside its column's range.
+    pub(super) fn has_jumps(&self) -> bool {
+        !self.jumps.is_empty()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Filter {
+    loss: Loss,
+    rounds: u64,
+    pub(super) slots: Slots,
+    pub(super) block: LeastSquares,
+    moments: Moments,
+    /// Whether the block is closed; it then takes no new features, and its sparse ones are evicted.
+    wide: bool,
+    rest: Diagonal,
+    /// The part of the intercept that evicted and restarted columns left behind.
+    offset: f64,
+    /// The leverage of the rows that the covariance has not taken in.
+    deferred: f64,
+    #[serde(default)]
+    rest_prior: Prior,
+    #[serde(default)]
+    ranges: ColumnRanges,
+    #[serde(default)]
+    batch: Option<Batch>,
+}
+
+impl Filter {
+    pub(super) fn new(loss: Loss, shifted: bool) -> Self {
+        let mut block = LeastSquares::new(1);
+        if let Some(precision) = loss.intercept_precision() {
+            block.shrink(0, precision);
+        }
+        let mut moments = Moments::default();
+        moments.grow(1);
+        Self {
+            loss,
+            rounds: 0,
+            slots: Slots::new(shifted),
+            block,
+            moments,
+            wide: false,
+            rest: Diagonal::default(),
+            offset: 0.0,
+            deferred: 0.0,
+            rest_prior: Prior::default(),
+            ranges: ColumnRanges::default(),
+            batch: None,
+        }
+    }
+
+    pub(super) fn rounds(&self) -> u64 {
+        self.rounds
+    }
+
+    /// The mean of each column, with 0 for the intercept's.
+    pub(super) fn means(&self) -> &[f64] {
+        &self.moments.means
+    }
+
+    /// About half the variance of each column over the rows in which it is set, or 0 if it has not varied.
+    pub(super) fn scales(&self) -> &[f64] {
+        &self.moments.priors
+    }
+
+    /// Fills `estimate`, and returns the prediction.
+    #[inline]
+    pub(super) fn estimate(&self, row: &[Feature], estimate: &mut Estimate) -> f64 {
+        estimate.rest.features.clear();
+        estimate.jumps.clear();
+        self.slots.spread(row, &mut estimate.dense, |feature| estimate.rest.features.push(feature));
+        estimate.is_exceeded = self.ranges.is_exceeded(&estimate.dense);
+        if estimate.is_exceeded {
+            self.mask_doubtful_jumps(estimate);
+        }
+        self.estimate_margin(estimate)
+    }
+
+    #[inline]
+    fn estimate_margin(&self, estimate: &mut Estimate) -> f64 {
+        (estimate.block_mean, estimate.block_variance) = match self.batch_for(estimate) {
+            Some(batch) => batch.estimate(&estimate.dense),
+            None => {
+                estimate.work.clone_from(&estimate.dense);
+                self.block.forecast(&mut estimate.work)
+            }
+        };
+        let mut mean = estimate.block_mean + self.offset;
+        let mut variance = estimate.block_variance;
+        if self.wide {
+            let (rest_mean, rest_variance) = self.rest.estimate(self.rest_prior, &mut estimate.rest);
+            mean += rest_mean;
+            variance += rest_variance;
+        }
+        let moderation = self.loss.moderation(variance);
+        estimate.margin =
+            Margin { mean, variance, moderation, expected: self.loss.expectation(mean * moderation) };
+        mean * moderation
+    }
+
+    /// Takes in the features of the row just estimated, but not yet its target.
+    #[inline]
+    pub(super) fn observe_features(&mut self, row: &[Feature], estimate: &mut Estimate) {
+        let mut changed = !self.wide && (self.rounds == 0 || !estimate.rest.features.is_empty());
+        if changed {
+            self.admit(row, estimate);
+        }
+        self.rounds += 1;
+        if self.moments.record(self.rounds, &estimate.dense, self.slots.blank(), !estimate.is_exceeded) {
+            changed = true;
+            for column in 1..self.slots.columns() {
+                if let Some(rise) = self.moments.raise_prior(column)
+                    && self.moments.moved[column] <= SETTLED
+                {
+                    self.end_batch();
+                    self.block.shrink(column, rise);
+                }
+            }
+        }
+        if changed {
+            self.estimate_margin(estimate);
+        }
+    }
+
+    /// Gives the row's new features columns of the block, as far as there is room.
+    fn admit(&mut self, row: &[Feature], estimate: &mut Estimate) {
+        let mut dense = Vec::new();
+        self.wide = !self.slots.admit(row, Slots::NARROW, &mut dense);
+        self.block.grow(self.slots.columns());
+        self.moments.grow(self.slots.columns());
+        // The earlier columns stay as they are, masked or not.
+        let known = estimate.dense.len();
+        estimate.dense.extend(&dense[known..]);
+        estimate.rest.features.drain(..dense.len() - known);
+    }
+
+    /// Learns the row just estimated. Returns the columns whose scale has changed, so that weights on them are void.
+    #[inline]
+    pub(super) fn learn(
+        &mut self,
+        row: &[Feature],
+        estimate: &mut Estimate,
+        target: f64,
+        weight: f64,
+    ) -> Vec<usize> {
+        if self.batch.is_some() && self.batch_for(estimate).is_none() {
+            self.end_batch();
+            self.estimate_margin(estimate);
+        }
+        let mut rescaled =
+            if estimate.jumps.is_empty() { Vec::new() } else { self.judge_jumps(row, estimate, target) };
+        self.observe_features(row, estimate);
+        self.ranges.record(&estimate.dense, estimate.is_exceeded, &self.moments);
+        let mut update = self.loss.update(&estimate.margin, target, weight);
+        if !self.join_batch(estimate, &update) {
+            self.update_block(estimate, &mut update, target, weight);
+        }
+        if !estimate.rest.features.is_empty() {
+            // The first row only places a flat intercept, which would otherwise be counted twice.
+            if self.rounds == 1 && self.loss.intercept_precision().is_none() {
+                update.step = 0.0;
+            }
+            self.rest.learn(&mut self.rest_prior, &estimate.rest, update);
+        }
+        if ColumnRanges::ends_window(self.rounds) {
+            self.moments.review(self.rounds);
+            self.restart_collapsed(row, &estimate.dense, &mut rescaled);
+        }
+        rescaled
+    }
+
+    #[inline]
+    fn update_block(&mut self, estimate: &mut Estimate, update: &mut Update, target: f64, weight: f64) {
+        let Estimate { block_variance, margin, .. } = *estimate;
+        if self.loss.is_gaussian() {
+            // To the block, the uncertainty of the other weights is more noise.
+            let precision = 1.0 / (1.0 / weight + (margin.variance - block_variance));
+            self.include(precision, estimate, target - margin.mean);
+            return;
+        }
+        // The floor matters only when rounding meets a huge weight.
+        self.deferred += update.gain * block_variance / (1.0 - update.gain * block_variance).max(1e-12);
+        if self.deferred < NOTICEABLE && self.batch.is_none() {
+            self.block.nudge(update.step, &estimate.work);
+            return;
+        }
+        // This row stands for them all: sampling rows by their leverage keeps every direction.
+        let precision = std::mem::take(&mut self.deferred) / block_variance;
+        if self.batch.is_some() {
+            self.end_batch();
+            self.estimate_margin(estimate);
+            *update = self.loss.update(&estimate.margin, target, weight);
+        }
+        self.include(precision, estimate, update.step * (1.0 / precision + estimate.block_variance));
+        self.begin_batch();
+    }
+
+    fn include(&mut self, precision: f64, estimate: &mut Estimate, error: f64) {
+        estimate.work.clone_from(&estimate.dense);
+        self.block.include(precision, &mut estimate.work, estimate.block_mean + error);
+    }
+
+    /// The whole model, given the block's weights.
+    pub(super) fn weights(&self, block: &[f64]) -> (f64, Vec<Feature>) {
+        let (intercept, mut weights) = self.slots.raw_weights(block);
+        weights.extend(self.rest.weights(self.rest_prior));
+        (intercept + self.offset, weights)
+    }
+
+    /// Whether its parts agree with each other and with the model's loss.
+    pub(super) fn is_valid(&self, loss: Loss) -> bool {
+        let columns = self.slots.columns();
+        self.loss == loss
+            && self.rounds < u64::MAX / 2
+            && self.slots.is_valid()
+            && self.block.is_valid()
+            && self.block.columns() == columns
+            && self.moments.fits(columns)
+            && self.ranges.fits(columns)
+            && self.rest_prior.is_valid()
+            && self.batch.as_ref().is_none_or(|batch| batch.fits(columns))
+    }
+}
