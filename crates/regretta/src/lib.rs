@@ -26,7 +26,7 @@
 //! # Ok::<(), regretta::Error>(())
 //! ```
 //!
-//! [`models`], [`portfolio`] and [`provision`] hold learners for particular jobs. The crate does no I/O.
+//! [`models`], [`portfolio`], [`provision`] and [`sgd`] hold learners for particular jobs. The crate does no I/O.
 //! Every learner serialises with serde, and continues with the same bits; see [`STATE_VERSION`].
 
 pub mod bounds;
@@ -39,6 +39,7 @@ pub mod models;
 pub mod portfolio;
 pub mod provision;
 pub mod sets;
+pub mod sgd;
 
 #[doc(hidden)]
 pub mod check;

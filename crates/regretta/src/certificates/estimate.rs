@@ -13,7 +13,7 @@ use crate::sets::Set;
 ///
 /// Each error has room for the few operations that combine estimates.
 #[derive(Clone, Debug)]
-pub(crate) struct Estimate {
+pub(super) struct Estimate {
     pub(super) quadratic: Quadratic,
     pub(super) error: f64,
     pub(super) slope_error: f64,
@@ -33,7 +33,7 @@ impl Estimate {
     }
 
     /// A quadratic that is nowhere above the true one within `reach` of the anchor.
-    pub(crate) fn lowered(mut self, reach: f64) -> Quadratic {
+    pub(super) fn lowered(mut self, reach: f64) -> Quadratic {
         self.quadratic.constant -= self.error + self.slope_error * reach;
         self.quadratic.curvature -= self.curvature_error;
         self.quadratic
@@ -41,13 +41,13 @@ impl Estimate {
 }
 
 /// How far a point of the set can be from `anchor`.
-pub(crate) fn reach(set: &dyn Set, anchor: &[f64]) -> f64 {
+pub(super) fn reach(set: &dyn Set, anchor: &[f64]) -> f64 {
     let ball = set.enclosing_ball();
     vector::distance(anchor, ball.centre()) + ball.radius() + rounding(1.0) * vector::norm(ball.centre())
 }
 
 /// Where a round's decision lies, seen from the anchor of the sums.
-pub(crate) struct Place {
+pub(super) struct Place {
     offset: Vec<f64>,
     distance: f64,
     /// How far the true decision may be from the one recorded.
@@ -55,7 +55,7 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    pub(crate) fn new(anchor: &[f64], decision: &[f64], displacement: f64) -> Self {
+    pub(super) fn new(anchor: &[f64], decision: &[f64], displacement: f64) -> Self {
         let offset = vector::difference(decision, anchor);
         Self { distance: vector::norm(&offset), offset, displacement }
     }
@@ -63,7 +63,7 @@ impl Place {
 
 /// A compensated sum of quadratics, whose error grows only in proportion to their magnitudes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct QuadraticSum {
+pub(super) struct QuadraticSum {
     terms: u64,
     constant: Sum,
     slope: Vec<Sum>,
@@ -74,7 +74,7 @@ pub(crate) struct QuadraticSum {
 }
 
 impl QuadraticSum {
-    pub(crate) fn new(dimension: usize) -> Self {
+    pub(super) fn new(dimension: usize) -> Self {
         let zero = Sum::default();
         Self {
             terms: 0,
@@ -100,7 +100,7 @@ impl QuadraticSum {
         }
     }
 
-    pub(crate) fn validate(&self, dimension: usize) -> Result<(), Error> {
+    pub(super) fn validate(&self, dimension: usize) -> Result<(), Error> {
         vector::check_length("a sum of gradients", self.slope.len(), dimension)
     }
 
@@ -110,7 +110,7 @@ impl QuadraticSum {
     }
 
     /// Adds `value + <gradient, u - x>`, for the decision `x` at `place`.
-    pub(crate) fn add_tangent(&mut self, place: &Place, value: f64, gradient: &[f64]) {
+    pub(super) fn add_tangent(&mut self, place: &Place, value: f64, gradient: &[f64]) {
         let steepness = vector::norm(gradient);
         self.terms += 1;
         self.constant.add(value - vector::dot(gradient, &place.offset));
@@ -121,7 +121,7 @@ impl QuadraticSum {
     }
 
     /// Adds `weight |u - x|^2`.
-    pub(crate) fn add_square(&mut self, place: &Place, weight: f64) {
+    pub(super) fn add_square(&mut self, place: &Place, weight: f64) {
         let Place { offset, distance, displacement } = place;
         self.terms += 1;
         self.constant.add(weight * vector::dot(offset, offset));
@@ -134,7 +134,7 @@ impl QuadraticSum {
     }
 
     /// The sum, which was kept about `anchor`.
-    pub(crate) fn estimate(&self, anchor: &[f64]) -> Estimate {
+    pub(super) fn estimate(&self, anchor: &[f64]) -> Estimate {
         // The second-order error of compensation, and the rounding of the sums of errors.
         let terms = self.terms as f64 + 4.0;
         let growth = 1.0 + rounding(terms * terms);

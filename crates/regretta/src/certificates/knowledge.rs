@@ -3,7 +3,34 @@
 use libm::log;
 use serde::{Deserialize, Serialize};
 
+use crate::numerics::vector;
+use crate::sets::Set;
 use crate::{Error, check};
+
+/// Refuses a bound on the gradients that no loss of this strong convexity keeps on the set.
+pub(super) fn check_gradient_bound(set: &dyn Set, strong_convexity: f64, bound: f64) -> Result<(), Error> {
+    // The set's own diameter may be only an upper bound, so measure one real chord.
+    let [near, far] = [1.0, -1.0].map(|sign| {
+        let mut axis = vec![0.0; set.dimension()];
+        axis[0] = sign;
+        let mut end = axis.clone();
+        set.minimise_linear(&axis, &mut end);
+        end
+    });
+    check::compatible(
+        strong_convexity,
+        vector::distance(&near, &far),
+        check::positive("gradient_bound", bound)?,
+    )
+}
+
+/// The assumption on the losses' shape, in words.
+pub(super) fn convexity(strong_convexity: f64) -> String {
+    match strong_convexity {
+        0.0 => "the losses are convex".to_owned(),
+        modulus => format!("the losses are {modulus}-strongly convex"),
+    }
+}
 
 /// What is known, before the run, about the gradients. It decides which certificate applies.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

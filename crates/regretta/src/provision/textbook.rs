@@ -33,7 +33,8 @@ impl Textbook {
 
     pub(super) fn validate(&self) -> Result<(), Error> {
         check_length("the policy's weights", self.learner.point().len(), 5)?;
-        check_length("the multipliers", self.learner.multipliers().len(), 1)
+        check_length("the multipliers", self.learner.multipliers().len(), 1)?;
+        self.learner.validate()
     }
 
     fn scaled(&self, mut features: [f64; 5]) -> [f64; 5] {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::constraints::infeasible;
 use super::estimate::{Estimate, reach};
+use super::knowledge::check_gradient_bound;
 use super::sums::{Functions, Sums};
 use super::{ConstraintLaw, ConstraintLedger, Dispersion, Formula, Gradients, Ledger, Limits, Violations};
 use crate::Status::Assumed;
@@ -88,15 +89,7 @@ impl<S: Set> Certifier<S> {
     /// States a bound on the norm of every gradient, true or seen. Those seen are checked in each round.
     pub fn with_gradient_bound(mut self, bound: f64) -> Result<Self, Error> {
         self.require_fresh()?;
-        // The set's own diameter may be only an upper bound, so measure one real chord.
-        let (mut near, mut far) = (vec![0.0; self.set.dimension()], vec![0.0; self.set.dimension()]);
-        let mut axis = near.clone();
-        for (end, sign) in [(&mut near, 1.0), (&mut far, -1.0)] {
-            axis[0] = sign;
-            self.set.minimise_linear(&axis, end);
-        }
-        let chord = vector::squared_distance(&near, &far).sqrt();
-        check::compatible(self.strong_convexity, chord, check::positive("gradient_bound", bound)?)?;
+        check_gradient_bound(&self.set, self.strong_convexity, bound)?;
         self.gradient_bound = Some(self.gradient_bound.map_or(bound, |earlier| earlier.min(bound)));
         Ok(self)
     }

@@ -3,6 +3,7 @@
 use super::Certifier;
 use crate::Guarantee;
 use crate::Status::{Assumed, Checked};
+use crate::certificates::knowledge::convexity;
 use crate::certificates::{ConstraintLaw, Gradients};
 use crate::sets::Set;
 
@@ -36,10 +37,6 @@ impl<S: Set> Certifier<S> {
                 Some(_) => " that meets the expected constraints",
             }
         );
-        let convexity = match self.strong_convexity {
-            0.0 => "the losses are convex".to_owned(),
-            modulus => format!("the losses are {modulus}-strongly convex"),
-        };
         let placement = self.tolerance.map_or("every decision is in the set".to_owned(), |tolerance| {
             format!(
                 "every decision is within {tolerance:e} of the set; the bound holds for it and for its nearest point there"
@@ -48,7 +45,7 @@ impl<S: Set> Certifier<S> {
         let (for_gradients, for_constraints) = self.deltas();
         let mut guarantee =
             Guarantee::new(law.map_or(name, |_| "C4"), value, for_gradients + for_constraints, comparator)
-                .assuming(Assumed, convexity)
+                .assuming(Assumed, convexity(self.strong_convexity))
                 .assuming(Assumed, gradients)
                 .assuming(Checked, placement);
         if let Some((rounds, size)) = self.assumed_size() {
