@@ -63,9 +63,16 @@ pub fn object_keys(object: &str) -> Result<Vec<String>, String> {
     Ok(keys)
 }
 
+/// Whether a line is blank, a comment, or the fence of a Markdown code block.
+#[inline]
+pub(crate) fn is_filler(line: &[u8]) -> bool {
+    matches!(line.trim_ascii_start(), [] | [b'#', ..] | [b'/', b'/', ..] | [b'`', b'`', b'`', ..])
+}
+
 /// Whether a text starts as JSON does, with an object or an array of them.
 pub(crate) fn recognises(head: &[u8]) -> bool {
-    let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
+    let lines = head.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !is_filler(line));
+    let mut marks = lines.flatten().filter(|byte| !byte.is_ascii_whitespace());
     matches!((marks.next(), marks.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{')))
 }
 

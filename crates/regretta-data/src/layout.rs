@@ -18,7 +18,7 @@ pub(crate) struct Layout {
     pub(crate) spaced: bool,
     /// The first records.
     pub(crate) records: Vec<Record>,
-    /// The commonest number of cells among them, and how many have it.
+    /// The commonest number of cells among them, and how many lines have it.
     pub(crate) width: usize,
     agreeing: usize,
 }
@@ -28,7 +28,10 @@ impl Layout {
     pub(crate) fn of_records(records: Vec<Record>) -> Self {
         let mut counts = BTreeMap::new();
         records.iter().for_each(|record| *counts.entry(record.len()).or_insert(0) += 1);
-        let (width, agreeing) = counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or((0, 0));
+        let width = counts.into_iter().max_by_key(|&(_, count)| count).map_or(0, |(width, _)| width);
+        // In lines, or a separator that cuts up a quoted cell of several lines would seem to fit better.
+        let lines = |record: &Record| 1 + memchr::memchr_iter(b'\n', record.bytes()).count();
+        let agreeing = records.iter().filter(|record| record.len() == width).map(lines).sum();
         Self { delimiter: b',', spaced: false, records, width, agreeing }
     }
 

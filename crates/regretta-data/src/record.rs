@@ -101,6 +101,13 @@ impl Record {
         }
     }
 
+    /// Empties the cells whose number marks a missing one.
+    pub(crate) fn empty_marks(&mut self, is_mark: impl Fn(f64) -> bool) {
+        for field in self.fields.iter_mut().filter(|field| !field.number.is_nan() && is_mark(field.number)) {
+            *field = Field { start: field.end, number: f64::NAN, ..*field };
+        }
+    }
+
     /// A cell's value, if it was read as a number already.
     #[inline(always)]
     pub(crate) fn number(&self, index: usize) -> Option<f64> {

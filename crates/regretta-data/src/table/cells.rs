@@ -56,18 +56,17 @@ impl Table<'_> {
     /// A cell of the current row, if it is a number that needs no closer look.
     #[inline(always)]
     pub fn plain_number(&self, column: usize) -> Option<f64> {
-        let number =
-            if column < self.record.len() { self.record.number(column) } else { self.typed_number(column) };
-        number.filter(|&number| !(self.rules.has_missing_numbers() && self.rules.marks_missing(number)))
+        if column < self.record.len() { self.record.number(column) } else { self.typed_number(column) }
     }
 
     #[inline(never)]
     fn typed_number(&self, column: usize) -> Option<f64> {
-        match self.value(column) {
-            Ok(Value::Float(value)) if number::is_allowed(value) => Some(value),
-            Ok(Value::Integer(value)) => Some(value as f64),
-            _ => None,
-        }
+        let number = match self.value(column) {
+            Ok(Value::Float(value)) if number::is_allowed(value) => value,
+            Ok(Value::Integer(value)) => value as f64,
+            _ => return None,
+        };
+        (!self.rules.marks_missing(number)).then_some(number)
     }
 
     /// A cell of the current row.

@@ -95,7 +95,8 @@ impl<'a> Table<'a> {
 
     pub(crate) fn json_lines(lines: Lines<'a>, options: &Options) -> Result<Self, Error> {
         let head = String::from_utf8_lossy(lines.head()).into_owned();
-        let objects = || head.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
+        let objects =
+            || head.split(['\n', '\r']).map(str::trim).filter(|line| !json::is_filler(line.as_bytes()));
         match objects().next() {
             None => return Err(Error::file(&lines.name, "the file is empty")),
             Some(first) if first == "{" || first.starts_with('[') => {
@@ -111,7 +112,7 @@ impl<'a> Table<'a> {
         if keys.is_empty()
             && let Some(Err(message)) = objects().next().map(json::object_keys)
         {
-            let line = head.lines().position(|line| !line.trim().is_empty()).unwrap_or(0) + 1;
+            let line = head.lines().position(|line| !json::is_filler(line.as_bytes())).unwrap_or(0) + 1;
             return Err(Error::row(lines.place(line as u64), message).fatal());
         }
         let name = lines.name.clone();

@@ -4,7 +4,7 @@ use super::Table;
 use crate::Error;
 use crate::delimited::Delimited;
 use crate::frame::FrameRows;
-use crate::json::Objects;
+use crate::json::{self, Objects};
 use crate::lines::Lines;
 use crate::parquet::ParquetRows;
 use crate::record::Record;
@@ -73,6 +73,7 @@ impl Table<'_> {
         if !self.rules.trusts_points() && matches!(self.rows, Rows::Delimited(_)) {
             self.record.forget_numbers_with_points();
         }
+        self.empty_missing_marks();
         if self.record.number(0).is_none() && is_total(self.record.text(0)) {
             let is_last = match &mut self.rows {
                 Rows::Delimited(reader) => reader.lines.is_at_end(reader.delimiter)?,
@@ -84,6 +85,14 @@ impl Table<'_> {
             }
         }
         Ok(true)
+    }
+
+    /// Done once for the row, so that asking for a cell needs no comparison.
+    #[inline]
+    fn empty_missing_marks(&mut self) {
+        if self.rules.has_missing_numbers() {
+            self.record.empty_marks(|number| self.rules.marks_missing(number));
+        }
     }
 
     fn check_width(&self) -> Result<(), Error> {
@@ -113,14 +122,14 @@ impl Table<'_> {
             }
             Rows::JsonLines(lines, objects) => {
                 while let Some(line) = lines.next()? {
-                    if !line.trim_ascii().is_empty() {
+                    if !json::is_filler(line.as_bytes()) {
                         let loaded = objects.load(line, &self.names, &mut self.record);
                         self.record.line = lines.number;
                         // An object that closes is whole.
                         self.record.lacks_ending = loaded.is_err() && lines.lacks_ending();
-                        return loaded
-                            .and(Ok(true))
-                            .map_err(|message| Error::row(lines.place(lines.number), message));
+                        loaded.map_err(|message| Error::row(lines.place(lines.number), message))?;
+                        self.empty_missing_marks();
+                        return Ok(true);
                     }
                 }
                 (None, false)
@@ -141,7 +150,9 @@ impl Table<'_> {
         self.record.line = line;
         objects
             .load(object, &self.names, &mut self.record)
-            .map_err(|message| Error::row(self.place(line), message))
+            .map_err(|message| Error::row(self.place(line), message))?;
+        self.empty_missing_marks();
+        Ok(())
     }
 
     /// How many rows of empty cells have been passed over under the header. A line with nothing on it does not
