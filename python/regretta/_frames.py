@@ -82,7 +82,7 @@ def _objects(values: Iterable[Any]) -> Cells:
     texts = [text(value) for value in values]
     present = (value for value, written in zip(values, texts, strict=True) if written is not None)
     if all(
-        isinstance(value, numbers.Real | decimal.Decimal) and type(value) is not bool for value in present
+        isinstance(value, numbers.Real | decimal.Decimal) and not isinstance(value, bool) for value in present
     ):
         return _numbers([np.nan if written is None else float(written) for written in texts])
     return "texts", texts
@@ -142,9 +142,10 @@ def _cells(values: Any) -> Cells:
         raise ValueError(f"it must be a sequence of cells, got {type(values).__name__}")
     if not hasattr(values, "__array__"):
         return _objects(values)
-    if np.ndim(values) != 1:
-        raise ValueError(f"it must have one axis, got shape {np.shape(values)}")
-    return _array(values)
+    array = np.asanyarray(values)
+    if array.ndim != 1:
+        raise ValueError(f"it must have one axis, got shape {array.shape}")
+    return _array(array)
 
 
 def _index_columns(index: Any, taken: set[str]) -> list[tuple[str, Any]]:
