@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use regretta::certificates::{Certifier, ConstraintLaw, Gradients};
+use regretta::certificates::{Certifier, ConstraintLaw, ConstraintLedger, Dispersion, Gradients, Ledger};
 use regretta::learners::Constrained;
 use regretta::numerics::vector::{add_scaled, difference, squared_distance};
 use regretta::sets::{Ball, BoxSet, Set};
@@ -124,4 +124,47 @@ proptest! {
             assert_near(certifier.certificate().value, paid - least, 1e-7);
         }
     }
+}
+
+/// The form that version 0.1 stored: plain sums only.
+fn as_first_stored(certifier: &Certifier<BoxSet>, tangents: &ConstraintLedger) -> serde_json::Value {
+    let mut stored = serde_json::to_value(certifier).unwrap();
+    stored.as_object_mut().unwrap().remove("sums");
+    stored["constraints"]["ledger"] = serde_json::to_value(tangents).unwrap();
+    stored
+}
+
+#[test]
+fn constraints_that_cancel_bind_nothing_in_plain_sums_or_in_a_state_that_goes_on_from_them() {
+    let set = BoxSet::cube(1, 0.0, 1.0).unwrap();
+    let certifier = Certifier::new(set.clone(), 0.0, Gradients::Exact, 0.05).unwrap();
+    let mut certifier = certifier.with_constraints(1, ConstraintLaw::Recorded).unwrap();
+    let mut ledger = Ledger::new(1);
+    let mut tangents = ConstraintLedger::new(&set, 1);
+    for slope in [0.1, 0.1, 0.1, -0.1, -0.1, -0.1] {
+        certifier.record_constrained(&[0.0], Constrained::new(&[-1.0], &[0.0], &[slope])).unwrap();
+        ledger.record(&[0.0], &[-1.0]);
+        tangents.record(&[0.0], &[0.0], &[slope]);
+    }
+    let sized = certifier.clone().with_sizes(1.0, 0.1).unwrap();
+    let plain = sized.value_of(&ledger, &Dispersion::new(1), Some((&tangents, 0))).unwrap();
+    assert!((6.0..6.0 + 1e-11).contains(&plain), "{plain}");
+
+    let mut stored = as_first_stored(&certifier, &tangents);
+    let mut resumed: Certifier<BoxSet> = serde_json::from_value(stored.clone()).unwrap();
+    for regret in [6.0, 7.0] {
+        let certificate = resumed.certificate();
+        assert!(resumed.validate().is_ok() && (regret..regret + 1e-11).contains(&certificate.value.unwrap()));
+        assert!(certificate.assumptions.iter().any(|held| held.statement.contains("the first 6 rounds")));
+        resumed.record_constrained(&[0.0], Constrained::new(&[-1.0], &[0.0], &[0.0])).unwrap();
+    }
+    stored["constraints"]["ledger"]["slopes"].as_array_mut().unwrap().pop();
+    assert!(serde_json::from_value::<Certifier<BoxSet>>(stored).unwrap().validate().is_err());
+}
+
+#[test]
+fn the_allowance_for_rounding_grows_only_in_proportion_to_the_rounds() {
+    let rounds = [(0.5, 0.1), (-0.25, 0.3)].repeat(100_000);
+    let value = on_the_line(0.0, Gradients::Exact, &rounds).certificate().value.unwrap();
+    assert!((37_500.0..37_500.0 + 1e-8).contains(&value), "{value}");
 }

@@ -1,6 +1,6 @@
 use rand::Rng;
 use regretta::Learner;
-use regretta::hindsight::portfolio::{Summary, best_mix};
+use regretta::hindsight::portfolio::{Summary, best_mix, best_mix_while};
 use regretta::portfolio::{Account, Allocator, Rules, Strategy};
 
 use crate::{assert_only_the_right_one_holds, random};
@@ -49,4 +49,36 @@ fn no_allowed_mix_beats_the_certificate_but_one_beats_that_of_a_tighter_limit() 
             ]
         });
     }
+}
+
+#[test]
+fn the_search_for_the_best_mix_stops_when_it_is_told_to() {
+    let mut random = random(0);
+    let relatives: Vec<f64> = (0..100 * 200).map(|_| random.random_range(0.9..1.1)).collect();
+    let mut questions = 0;
+    let stopped = best_mix_while(&Rules::new(100), &relatives, &mut || {
+        questions += 1;
+        questions < 3
+    });
+    assert!(stopped.is_none() && questions == 3);
+    let best = best_mix_while(&Rules::new(100), &relatives, &mut || true).unwrap();
+    assert!(best.upper - best.lower < 1e-6, "{best:?}");
+}
+
+#[test]
+fn a_stored_summary_or_allocator_that_does_not_fit_is_refused() {
+    for assets in [3, 600] {
+        let mut rules = Rules::new(assets);
+        rules.max_volatility = Some(0.1);
+        let summary = Summary::new(&rules);
+        assert!(summary.validate(&rules).is_ok() && summary.validate(&Rules::new(assets)).is_err());
+    }
+    let allocator = Allocator::new(Rules::new(3), Strategy::Blend).unwrap();
+    let mut stored = serde_json::to_value(&allocator).unwrap();
+    stored["mixer"]["rule"]["Blend"][1][0]["rule"]["Newton"]["model"]["hessian"]
+        .as_array_mut()
+        .unwrap()
+        .pop();
+    assert!(allocator.validate().is_ok());
+    assert!(serde_json::from_value::<Allocator>(stored).unwrap().validate().is_err());
 }
