@@ -139,6 +139,9 @@ impl ConstrainedProblem {
             regret: joint.regret.capped_at(slope * diameter * horizon),
             violation: joint.violation.capped_at(count * bound * horizon),
         };
+        if update == DualUpdate::Damped {
+            return joint.map(|bound| bound.withdraw("it is not proved for the damped update"));
+        }
         let strain = eta * lipschitz * (slope + lipschitz * multiplier_sum / 2.0);
         match (looks_ahead, strain <= margin / 4.0) {
             (true, _) => joint,

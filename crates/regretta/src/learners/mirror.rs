@@ -95,7 +95,7 @@ impl MirrorDescent {
         Ok(Self { cap: vector::largest_magnitude(&vertex), step, squared_ranges: 0.0, scores, point })
     }
 
-    fn widen<R: Real>(&self) -> MirrorDescent<R> {
+    pub(super) fn widen<R: Real>(&self) -> MirrorDescent<R> {
         MirrorDescent {
             cap: self.cap,
             step: self.step,

@@ -2,20 +2,30 @@
 
 mod averaged;
 mod bandit;
+mod coin_betting;
 mod constrained;
+mod ensemble;
+mod ftrl;
 mod lanes;
 mod mirror;
 mod ogd;
+mod optimistic;
+mod penalty;
 mod primal_dual;
 mod registry;
 mod step;
 
 pub use averaged::Averaged;
 pub use bandit::{Bandit, OnePoint, Prober, TwoPoint};
+pub use coin_betting::CoinBetting;
 pub use constrained::Constrained;
+pub use ensemble::Ensemble;
+pub use ftrl::Ftrl;
 pub use lanes::{Update, Vectorise, project};
 pub use mirror::{MirrorDescent, exponential_weights};
 pub use ogd::Ogd;
+pub use optimistic::Optimistic;
+pub use penalty::ExponentialPenalty;
 pub use primal_dual::{DualSteps, DualUpdate, PrimalDual};
 use registry::Registered;
 pub use registry::Setup;
@@ -29,6 +39,10 @@ use crate::sets::AnySet;
 registry::register! {
     "ogd" => Ogd(Ogd<AnySet>),
     "mirror" => Mirror(MirrorDescent),
+    "ftrl" => Ftrl(Ftrl<AnySet>),
+    "optimistic" => Optimistic(Optimistic<AnySet>),
+    "coin-betting" => CoinBetting(CoinBetting<AnySet>),
+    "ensemble" => Ensemble(Ensemble<AnySet>),
 }
 
 /// An online learner. The caller owns the loop: [`decide`](Self::decide), play, [`observe`](Self::observe).

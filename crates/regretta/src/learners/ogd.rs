@@ -76,6 +76,12 @@ impl<S: Set, R: Real> Ogd<S, R> {
         &self.set
     }
 
+    /// The size of the last step.
+    #[inline(always)]
+    pub(super) fn step_size(&self) -> R {
+        self.step.size(self.rounds, self.diameter, self.energy)
+    }
+
     /// One step, with no check of the gradient.
     #[inline(always)]
     pub(crate) fn advance(&mut self, gradient: &[R]) {
@@ -83,7 +89,7 @@ impl<S: Set, R: Real> Ogd<S, R> {
         if matches!(self.step, Step::Adaptive) {
             self.energy += vector::dot(gradient, gradient);
         }
-        let size = self.step.size(self.rounds, self.diameter, self.energy);
+        let size = self.step_size();
         for (entry, &slope) in self.point.iter_mut().zip(gradient) {
             *entry -= size * slope;
         }

@@ -15,6 +15,10 @@ pub enum DualUpdate {
     Observed,
     /// The constraint's tangent at the next decision (Yu, Neely and Wei, 2017).
     DriftPlusPenalty,
+    /// As `Observed`, but the decision pays each multiplier plus a multiple of its constraint's present value, as
+    /// in an augmented Lagrangian. That damps the swings of the other two, so the decision itself settles. B4
+    /// does not cover it.
+    Damped,
 }
 
 /// The constant step sizes of [`PrimalDual`].
@@ -61,7 +65,7 @@ impl DualSteps {
 /// - **Setting:** convex losses and constraints. The constraints must hold on average, not in every round.
 /// - **Update:** a projected step on `f + sum multiplier_i q_i`; then each multiplier takes its
 ///   [`DualUpdate`] and is cut off at 0.
-/// - **Guarantee:** [B4](crate::bounds::ConstrainedProblem), and certificate C4.
+/// - **Guarantee:** certificate C4, and but for the damped update [B4](crate::bounds::ConstrainedProblem).
 /// - **Source:** the paper's section 4.3; Yu, Neely and Wei (2017).
 /// - **Cost:** one projection and `O(constraints * dimension)` a round.
 ///
@@ -140,16 +144,42 @@ impl<S: Set, R: Real> PrimalDual<S, R> {
         self.primal.decision()
     }
 
+    /// Near a constraint with normal `a`, the decision and the multiplier swing like a spring of frequency
+    /// `|a| sqrt(primal step * dual step)`. The weight on the constraint's value is its critical damping.
+    #[inline(always)]
+    fn aim_damped(&mut self, feedback: Constrained<'_, R>) {
+        let rows = feedback.gradients.chunks(self.direction.len());
+        let constraints = self.multipliers.iter().zip(feedback.values).zip(rows);
+        let mut stiffness = R::splat(1e-200);
+        for ((&multiplier, &value), normal) in constraints.clone() {
+            let is_active = multiplier.at_least(value).above(R::zero());
+            stiffness += R::select(is_active, vector::dot(normal, normal), R::zero());
+        }
+        let weight = (R::splat(4.0 * self.dual_step) / self.primal.step_size()).sqrt() / stiffness.sqrt();
+        self.direction.copy_from_slice(feedback.gradient);
+        for ((&multiplier, &value), normal) in constraints {
+            vector::add_scaled(
+                &mut self.direction,
+                (multiplier + weight * value).at_least(R::zero()),
+                normal,
+            );
+        }
+    }
+
     /// One step, with no check of the feedback.
     #[inline(always)]
     pub(crate) fn advance(&mut self, feedback: Constrained<'_, R>) {
         let dimension = self.direction.len();
-        for (index, (entry, &slope)) in self.direction.iter_mut().zip(feedback.gradient).enumerate() {
-            let mut sum = slope;
-            for (constraint, &multiplier) in self.multipliers.iter().enumerate() {
-                sum += multiplier * feedback.gradients[constraint * dimension + index];
+        if self.update == DualUpdate::Damped {
+            self.aim_damped(feedback);
+        } else {
+            for (index, (entry, &slope)) in self.direction.iter_mut().zip(feedback.gradient).enumerate() {
+                let mut sum = slope;
+                for (constraint, &multiplier) in self.multipliers.iter().enumerate() {
+                    sum += multiplier * feedback.gradients[constraint * dimension + index];
+                }
+                *entry = sum;
             }
-            *entry = sum;
         }
         let looks_ahead = self.update == DualUpdate::DriftPlusPenalty;
         if looks_ahead {

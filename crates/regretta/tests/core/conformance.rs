@@ -3,8 +3,8 @@
 use std::fmt::Debug;
 
 use regretta::learners::{
-    AnyLearner, Averaged, Constrained, DualSteps, DualUpdate, Ogd, OnePoint, PrimalDual, Setup, Step,
-    TwoPoint,
+    AnyLearner, Averaged, Constrained, DualSteps, DualUpdate, ExponentialPenalty, Ogd, OnePoint, PrimalDual,
+    Setup, Step, TwoPoint,
 };
 use regretta::models::{Loss, Method, Model, Objective};
 use regretta::numerics::vector::{difference, dot, squared_distance};
@@ -45,6 +45,7 @@ entrant!(AnyLearner, 3, |data| data);
 entrant!(Averaged<Ogd<AnySet>>, 3, |data| data);
 entrant!(OnePoint<AnySet>, 1, |data| [data[0]]);
 entrant!(PrimalDual<AnySet>, 7, |data| Constrained::new(&data[..3], &data[3..4], &data[4..]));
+entrant!(ExponentialPenalty<AnySet>, 7, |data| Constrained::new(&data[..3], &data[3..4], &data[4..]));
 entrant!(Provisioner, 1, |data| data[0].abs());
 entrant!(Allocator, 3, |data| &data
     .iter()
@@ -126,7 +127,8 @@ fn learners_on_sets_conform() {
         }
         conforms(bandits(&set).0, inside);
         conforms(bandits(&set).1, inside);
-        for update in [DualUpdate::Observed, DualUpdate::DriftPlusPenalty] {
+        conforms(ExponentialPenalty::new(set.clone(), 1, 1.0, 60).unwrap(), inside);
+        for update in [DualUpdate::Observed, DualUpdate::DriftPlusPenalty, DualUpdate::Damped] {
             conforms(
                 PrimalDual::new(set.clone(), 1, DualSteps::new(0.1, 0.1).unwrap(), update).unwrap(),
                 inside,

@@ -6,6 +6,7 @@ mod conformance;
 mod errata;
 mod learners;
 mod models;
+mod regret_bounds;
 mod sets;
 
 use proptest::test_runner::{Config, RngSeed};
