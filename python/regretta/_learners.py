@@ -199,12 +199,25 @@ class Learner(_GradientLearner):
         )
 
 
-class PrimalDual(_WithGradients):
+class _ConstrainedLearner(_WithGradients):
+    def ask(self) -> Array:
+        """The coming decision. Asking again before `tell` gives the same one."""
+        return self._native.ask()
+
+    def tell(
+        self, gradient: ArrayLike, constraint_values: ArrayLike, constraint_gradients: ArrayLike
+    ) -> None:
+        """Takes the loss's gradient, each constraint's value, and a row with each constraint's gradient."""
+        self._tell(None, gradient, constraint_values, constraint_gradients)
+
+
+class PrimalDual(_ConstrainedLearner):
     """Gradient descent under convex constraints `q(x) <= 0` that must hold in the long run, with C4.
 
     The steps default to diameter / (gradient_bound sqrt(horizon)) and 1 / sqrt(horizon), with a gradient
     bound of 1 if none is given; the run may be longer or shorter than `horizon`. "observed" is the paper's
-    update. The other arguments are those of `Certifier`: pass `noise=0` beside a `gradient_bound` for exact
+    update. Under it and the default the decisions keep swinging about the best one; under "damped" they
+    settle. The other arguments are those of `Certifier`: pass `noise=0` beside a `gradient_bound` for exact
     gradients.
     """
 
@@ -216,7 +229,7 @@ class PrimalDual(_WithGradients):
         horizon: int,
         step: float | None = None,
         dual_step: float | None = None,
-        update: Literal["drift-plus-penalty", "observed"] = "drift-plus-penalty",
+        update: Literal["drift-plus-penalty", "observed", "damped"] = "drift-plus-penalty",
         strong_convexity: float = 0.0,
         noise: float | None = None,
         gradient_bound: float | None = None,
@@ -244,20 +257,23 @@ class PrimalDual(_WithGradients):
             delta=delta,
         )
 
-    def ask(self) -> Array:
-        """The coming decision. Asking again before `tell` gives the same one."""
-        return self._native.ask()
-
-    def tell(
-        self, gradient: ArrayLike, constraint_values: ArrayLike, constraint_gradients: ArrayLike
-    ) -> None:
-        """Takes the loss's gradient, each constraint's value, and a row with each constraint's gradient."""
-        self._tell(None, gradient, constraint_values, constraint_gradients)
-
     @property
     def multipliers(self) -> Array:
         """The current price of each constraint."""
         return np.array(self._native.multipliers())
+
+
+class ExponentialPenalty(_ConstrainedLearner):
+    """A learner for constraints that an adversary chooses, where slack in one round pays for no other.
+
+    `gradient_bound` is on the exact gradients of the losses and of the constraints. If some decision meets
+    every constraint in every round, the regret and the sum of each round's violation are of order
+    sqrt(horizon), the latter with a logarithm. The certificate is C4.
+    """
+
+    def __init__(self, set: Set, constraints: int, *, horizon: int, gradient_bound: float) -> None:
+        player = recipe("exponential_penalty", horizon=horizon, gradient_bound=gradient_bound)
+        super().__init__(set, player, constraints)
 
 
 class Bandit(_Certified):

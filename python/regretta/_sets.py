@@ -41,8 +41,11 @@ class Set:
         return self._native.diameter()
 
     def project(self, point: ArrayLike) -> Array:
-        """The nearest point of the set."""
-        return self._native.project(vector("point", point))
+        """The nearest point of the set; given a matrix, that of each row."""
+        points = np.atleast_1d(floats("point", point, 0, 1, 2))
+        if points.shape[-1] != self.dimension:
+            raise ValueError(f"point has {points.shape[-1]} entries, expected {self.dimension}")
+        return self._native.project(points.reshape(-1)).reshape(points.shape)
 
     def minimise_linear(self, direction: ArrayLike) -> Array:
         """A point of the set with the least inner product with `direction`."""

@@ -1,50 +1,39 @@
 """The command `simulate`, on this machine's cores or on a Dask cluster."""
 
-import json
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _native
-from ._convert import Array, Path, settings, vector
+from ._convert import Path, floats, settings
 from ._results import Record, Result
+from ._runner import MakeLearner, Runner
 
-# The most trials in one range, which bounds the memory of a step.
-_BATCH = 1 << 18
-# The ranges for each thread of a cluster: enough to even out the load, and to make a lost one cheap.
-_RANGES_PER_THREAD = 8
-_NOT_FLAGS = ("scenario", "certificates", "samples", "client")
+_NOT_FLAGS = ("scenario", "certificates", "samples", "client", "learner", "costs", "sweep")
 
 
-def _ranges(trials: int, size: int) -> Iterator[tuple[int, int]]:
-    return ((start, min(start + size, trials)) for start in range(0, trials, size))
+def _sweep(sweep: str | Mapping[str, Iterable[float]] | None) -> str | None:
+    if not isinstance(sweep, Mapping):
+        return sweep
+    if len(sweep) != 1:
+        raise ValueError(f"sweep must have one key, got {len(sweep)}")
+    ((key, values),) = sweep.items()
+    return f"{key}={','.join(repr(float(value)) for value in values)}"
 
 
-def _play(release: str, scenario: str, start: int, stop: int) -> Array:
-    """One task. The cluster owns the cores, so it takes one thread."""
-    if release != _native.VERSION:
-        raise RuntimeError(
-            f"a Dask worker has regretta {_native.VERSION} and the client has {release}; "
-            "install the same release on every worker"
-        )
-    return _native.Simulation(settings(threads=1), scenario).play(start, stop)
-
-
-def _on_cluster(client: Any, scenario: str, trials: int) -> Iterator[Array]:
-    in_flight = _RANGES_PER_THREAD * max(1, sum(client.nthreads().values()))
-    futures: deque[Any] = deque()
-    try:
-        for start, stop in _ranges(trials, min(_BATCH, 64 * -(-trials // (64 * in_flight)))):
-            futures.append(client.submit(_play, _native.VERSION, scenario, start, stop, pure=False))
-            if len(futures) > in_flight:
-                yield futures.popleft().result()
-        while futures:
-            yield futures.popleft().result()
-    finally:
-        # An interrupt's traceback would keep the futures, and so their tasks, alive.
-        futures.clear()
+def _learners(
+    learner: str | MakeLearner | Sequence[str | MakeLearner] | None,
+) -> tuple[list[str], MakeLearner | None]:
+    """The learners' names, and the user's own learner if one of them is."""
+    if isinstance(learner, str):
+        return learner.split(","), None
+    listed = [] if learner is None else [learner] if callable(learner) else list(learner)
+    own = [each for each in listed if not isinstance(each, str)]
+    if len(own) > 1:
+        raise ValueError("compare one learner of your own at a time; one seed gives each the same noise")
+    return [each if isinstance(each, str) else "own" for each in listed], own[0] if own else None
 
 
 def simulate(
@@ -56,10 +45,16 @@ def simulate(
     dimension: int | None = None,
     noise: float | None = None,
     noise_law: str | None = None,
-    learner: str | None = None,
-    costs: str | None = None,
+    learner: str | MakeLearner | Sequence[str | MakeLearner] | None = None,
+    costs: str | ArrayLike | None = None,
     set: str | None = None,
     stop_at: float | None = None,
+    sweep: str | Mapping[str, Iterable[float]] | None = None,
+    window: int | None = None,
+    dynamic: bool = False,
+    deep_tail: bool = False,
+    populations: int | None = None,
+    chains: int | None = None,
     delta: float | None = None,
     threads: int | None = None,
     certificates: bool = True,
@@ -71,6 +66,11 @@ def simulate(
     `scenario` is a built-in name, a TOML file, or a dict with that file's keys. `result.samples` has an array
     over the trials for each metric, unless `samples` is false. With a `dask.distributed` client, ranges of
     trials run on its cluster and give the same bits.
+
+    `learner` may be a list, to compare several, and `sweep` a dict such as `{"horizon": [100, 1000]}`. The
+    result then has `runs` and `exponents`, and no samples. A learner of your own is a class that is made as
+    `cls(set, trials)` and steps all those trials at once: `ask()` returns a row of decisions for each, and
+    `tell(gradients)` takes a row for each. `costs` may be a matrix with a row for each round.
     """
     changes = {name: value for name, value in locals().items() if name not in _NOT_FLAGS}
     given = None
@@ -78,19 +78,16 @@ def simulate(
         given = settings(**(scenario.to_dict() if isinstance(scenario, Record) else scenario))
     else:
         changes["scenario"] = scenario
-    simulation = _native.Simulation(settings(no_certificates=not certificates, **changes), given)
-    count, metrics = json.loads(simulation.scenario())["trials"], simulation.metrics()
-    batches: Iterable[Array]
-    if client is None:
-        batches = (simulation.play(start, stop) for start, stop in _ranges(count, _BATCH))
+    if costs is None or isinstance(costs, str):
+        changes["costs"] = costs
     else:
-        # An array off the wire may start at any byte.
-        batches = (vector("a batch", batch) for batch in _on_cluster(client, simulation.scenario(), count))
-    if not samples:
-        return Result(simulation.merge(batches), samples=None)
-    batches = list(batches)
-    columns = {
-        name: np.concatenate([batch[at :: len(metrics)] for batch in batches])
-        for at, name in enumerate(metrics)
-    }
-    return Result(simulation.merge(batches), samples=columns)
+        changes["given_costs"] = floats("costs", costs, 2)
+    changes["learner"], own = _learners(learner)
+    changes["sweep"] = _sweep(sweep)
+    simulation = _native.Simulation(settings(no_certificates=not certificates, **changes), given)
+    if own is not None and simulation.has_deep_tail():
+        raise ValueError("deep_tail needs a built-in learner, or one written in Rust")
+    metrics, trials = simulation.sample_shape() if samples else ([], 0)
+    kept = np.empty((len(metrics), trials)) if metrics else None
+    report = simulation.run(Runner(client, threads, own, kept))
+    return Result(report, samples=None if kept is None else dict(zip(metrics, kept, strict=True)))

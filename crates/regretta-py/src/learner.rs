@@ -7,7 +7,8 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use regretta::certificates::Certifier;
 use regretta::learners::{
-    AnyLearner, Constrained, DualSteps, DualUpdate, Ogd, OnePoint, PrimalDual, Setup, Step, TwoPoint,
+    AnyLearner, Constrained, DualSteps, DualUpdate, ExponentialPenalty, Ogd, OnePoint, PrimalDual, Setup,
+    Step, TwoPoint,
 };
 use regretta::sets::{AnySet, Set as _};
 use regretta::{Error, Learner as _, check};
@@ -44,6 +45,10 @@ enum Recipe {
         horizon: Option<u64>,
         step: Option<f64>,
     },
+    ExponentialPenalty {
+        horizon: u64,
+        gradient_bound: f64,
+    },
     Outside {},
 }
 
@@ -54,6 +59,7 @@ enum Player {
     TwoPoint(TwoPoint<AnySet>),
     PrimalDual(PrimalDual<AnySet>),
     Named(AnyLearner),
+    ExponentialPenalty(ExponentialPenalty<AnySet>),
     /// The user's own algorithm, whose decisions are only certified.
     Outside,
 }
@@ -81,6 +87,9 @@ impl Recipe {
                 setup.step = step;
                 Player::Named(AnyLearner::named(&name, &setup)?)
             }
+            Self::ExponentialPenalty { horizon, gradient_bound } => Player::ExponentialPenalty(
+                ExponentialPenalty::new(set, constraints, gradient_bound, horizon)?,
+            ),
             Self::Outside {} => Player::Outside,
         })
     }
@@ -109,6 +118,7 @@ impl Run {
             Player::TwoPoint(learner) => learner.probes().concat(),
             Player::PrimalDual(learner) => learner.decide().to_vec(),
             Player::Named(learner) => learner.decide().to_vec(),
+            Player::ExponentialPenalty(learner) => learner.decide().to_vec(),
             Player::Outside => Vec::new(),
         }
     }
@@ -126,6 +136,7 @@ impl Run {
             player => self.certifier.record_constrained(decision, feedback).and_then(|()| match player {
                 Player::Ogd(learner) => learner.observe(feedback.gradient),
                 Player::Named(learner) => learner.observe(feedback.gradient),
+                Player::ExponentialPenalty(learner) => learner.observe(feedback),
                 Player::PrimalDual(learner) => learner.observe(feedback),
                 _ => Ok(()),
             }),

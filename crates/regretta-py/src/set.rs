@@ -45,12 +45,18 @@ pub(crate) struct Set(pub(crate) AnySet);
 
 impl Set {
     /// A set takes any finite vector, also one beyond the limit on feedback.
-    fn vector(&self, name: &'static str, array: PyReadonlyArray1<'_, f64>) -> PyResult<Vec<f64>> {
-        let values = flat(array.as_array()).into_owned();
+    fn check(&self, name: &'static str, values: &[f64]) -> PyResult<()> {
+        if values.len() == self.0.dimension() && values.iter().all(|value| value.is_finite()) {
+            return Ok(());
+        }
         let finite: Vec<f64> =
             values.iter().map(|&value| if value.is_finite() { 0.0 } else { value }).collect();
-        check::vector(name, &finite, self.0.dimension()).map_err(raise)?;
-        Ok(values)
+        check::vector(name, &finite, self.0.dimension()).map_err(raise)
+    }
+
+    fn vector(&self, name: &'static str, array: PyReadonlyArray1<'_, f64>) -> PyResult<Vec<f64>> {
+        let values = flat(array.as_array()).into_owned();
+        self.check(name, &values).and(Ok(values))
     }
 }
 
@@ -73,17 +79,22 @@ impl Set {
         Ok(self.0.contains(&self.vector("point", point)?))
     }
 
+    /// `point` may be several, one after another.
     fn project<'py>(&self, point: PyReadonlyArray1<'py, f64>) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let (py, mut point) = (point.py(), self.vector("point", point)?);
-        self.0.project(&mut point);
-        Ok(PyArray1::from_vec(py, point))
+        let mut points = flat(point.as_array()).into_owned();
+        for point in points.chunks_mut(self.0.dimension()) {
+            self.check("point", point)?;
+            self.0.project(point);
+        }
+        Ok(PyArray1::from_vec(point.py(), points))
     }
 
     fn minimise_linear<'py>(
         &self,
         direction: PyReadonlyArray1<'py, f64>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let (py, mut minimiser) = (direction.py(), vec![0.0; self.0.dimension()]);
+        let py = direction.py();
+        let mut minimiser = vec![0.0; self.0.dimension()];
         self.0.minimise_linear(&self.vector("direction", direction)?, &mut minimiser);
         Ok(PyArray1::from_vec(py, minimiser))
     }

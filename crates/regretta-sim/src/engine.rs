@@ -15,8 +15,10 @@ use crate::{Error, Findings, Level, Plan, Samples, Tally};
 const MAX_THREADS: usize = 1024;
 /// Often enough for a progress bar and for Ctrl-C.
 const LOOK_INTERVAL: Duration = Duration::from_millis(25);
-/// The trials that are in memory with all their metrics at once.
-const BATCH: u64 = 1 << 18;
+/// The most samples, over trials and metrics, that are in memory at once: 16 MB.
+const BATCH_VALUES: usize = 1 << 21;
+/// With few metrics, a batch of this many trials is long enough that starting its threads costs nothing.
+const BATCH_TRIALS: usize = 1 << 18;
 
 /// Where trials run. It changes how long they take, never what they give.
 #[derive(Clone, Copy, Debug)]
@@ -73,19 +75,27 @@ pub(crate) fn share<T: Send>(
 }
 
 impl Plan {
-    /// Plays all the trials.
+    /// Plays all the trials, and the deep tails if the scenario asks for them.
     pub fn simulate(&self, machine: Machine) -> Result<Findings, Error> {
         let mut tally = Tally::new(self)?;
         for trials in self.batches() {
             tally.absorb(&self.run(trials, machine, &|_| true)?);
         }
-        Ok(tally.finish())
+        let mut findings = tally.finish();
+        findings.deep_tails = self.deep_tails(machine, &|_| true)?;
+        Ok(findings)
     }
 
     /// All the trials, as ranges whose samples take little memory.
     pub fn batches(&self) -> impl Iterator<Item = Range<u64>> + use<> {
         let trials = self.scenario.trials;
-        (0..trials).step_by(BATCH as usize).map(move |first| first..trials.min(first + BATCH))
+        let size = self.batch_trials();
+        (0..trials).step_by(size).map(move |first| first..trials.min(first + size as u64))
+    }
+
+    /// The most trials in one of the [`batches`](Self::batches).
+    pub fn batch_trials(&self) -> usize {
+        (BATCH_VALUES / self.metrics.len()).next_multiple_of(WIDEST).min(BATCH_TRIALS)
     }
 
     /// Plays a range of trials. `proceed` is called on this thread, every few milliseconds, with the rounds
@@ -103,7 +113,14 @@ impl Plan {
         let blocks = samples.values.chunks_mut(self.metrics.len() * block_trials).enumerate();
         share(blocks, machine.threads.get(), proceed, |(index, rows), progress| {
             let first_trial = trials.start + (index * block_trials) as u64;
-            kernel::play(Block { plan: self, progress, level: machine.level, first_trial, rows });
+            kernel::play(Block {
+                plan: self,
+                progress,
+                level: machine.level,
+                first_trial,
+                rows,
+                is_deep: false,
+            });
         })?;
         Ok(samples)
     }

@@ -2,7 +2,9 @@
 
 use std::sync::OnceLock;
 
-use regretta::learners::{AnyLearner, DualSteps, DualUpdate, Ogd, PrimalDual, Prober, Setup, Step};
+use regretta::learners::{
+    AnyLearner, DualSteps, DualUpdate, ExponentialPenalty, Ogd, PrimalDual, Prober, Setup, Step,
+};
 use regretta::numerics::feasible::{self, NoRoom, Slater};
 use regretta::numerics::saddle::Quadratic;
 use regretta::numerics::{Solution, vector};
@@ -72,7 +74,10 @@ impl Geometry<'_> {
             LearnerName::Registered(_) | LearnerName::Own => return Ok(Feedback::Gradients(None)),
             LearnerName::OnePoint => return self.probing(false).map(Feedback::Values),
             LearnerName::TwoPoint => return self.probing(true).map(Feedback::Values),
-            LearnerName::PrimalDual | LearnerName::DriftPlusPenalty => {
+            LearnerName::PrimalDual
+            | LearnerName::DriftPlusPenalty
+            | LearnerName::DampedPrimalDual
+            | LearnerName::ExponentialPenalty => {
                 return Err(Error::invalid(
                     "this learner",
                     "needs constraints: try the scenario `constrained`",
@@ -88,6 +93,15 @@ impl Geometry<'_> {
         Ok(Some(match (feedback, self.scenario.learner.name) {
             (Feedback::Gradients(Some(step)), _) => Box::new(Ogd::new(set, *step)?),
             (_, LearnerName::Registered(name)) => Box::new(AnyLearner::named(name, &self.setup())?),
+            (Feedback::Constrained(limited), LearnerName::ExponentialPenalty) => {
+                let slope = self.gradient_bound().max(self.lipschitz(&limited.constraints));
+                Box::new(ExponentialPenalty::new(
+                    set,
+                    limited.constraints.len(),
+                    slope,
+                    self.scenario.horizon,
+                )?)
+            }
             (Feedback::Constrained(limited), _) => match limited.rule {
                 Some((steps, update)) => {
                     Box::new(PrimalDual::new(set, limited.constraints.len(), steps, update)?)
@@ -168,11 +182,13 @@ impl Geometry<'_> {
             ),
             LearnerName::PrimalDual => (balanced, DualUpdate::Observed),
             LearnerName::DriftPlusPenalty => (balanced, DualUpdate::DriftPlusPenalty),
-            LearnerName::Own => return Ok(None),
+            LearnerName::DampedPrimalDual => (balanced, DualUpdate::Damped),
+            LearnerName::ExponentialPenalty | LearnerName::Own => return Ok(None),
             _ => {
                 return Err(Error::invalid(
                     "the learner",
-                    "must be paper, primal-dual or drift-plus-penalty under constraints",
+                    "must be paper, primal-dual, drift-plus-penalty, damped-primal-dual or exponential-penalty \
+                     under constraints",
                 ));
             }
         };

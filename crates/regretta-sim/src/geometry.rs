@@ -20,9 +20,15 @@ impl Geometry<'_> {
 
     pub(crate) fn gradient_bound(&self) -> f64 {
         let losses = &self.scenario.losses;
-        // The epochs' minimisers are in the set.
-        let cost =
-            if losses.costs == Costs::Epochs { 0.0 } else { vector::norm(&losses.mean) + losses.size.abs() };
+        let cost = match losses.costs {
+            // The epochs' minimisers are in the set.
+            Costs::Epochs => 0.0,
+            Costs::Given => {
+                vector::norm(&losses.mean)
+                    + losses.given.iter().map(|row| vector::norm(row)).fold(0.0, f64::max)
+            }
+            _ => vector::norm(&losses.mean) + losses.size.abs(),
+        };
         (losses.strong_convexity * self.reach() + cost).max(1e-30)
     }
 

@@ -144,6 +144,11 @@ impl Plan {
 
     /// A certificate's conditions around `value`, or why there is none.
     pub(crate) fn certificate(&self, metric: Metric, value: f64) -> Guarantee {
+        if let Some(certifier) = &self.window_certifier
+            && matches!(metric, Metric::SwitchingCertificate | Metric::WindowCertificate(_))
+        {
+            return self.window_certificate(certifier.statement(value), metric);
+        }
         let Some(certifier) = self.certifier(metric) else {
             let reason = match self.feedback {
                 Feedback::Values(_) => "a bandit learner sees no unbiased gradient",
@@ -160,6 +165,23 @@ impl Plan {
         }
         let guarantee = guarantee.capped_at(trivial);
         self.judged(guarantee, metric == Metric::Certificate)
+    }
+
+    /// The certificate of one window, or the sum of them all.
+    fn window_certificate(&self, mut guarantee: Guarantee, metric: Metric) -> Guarantee {
+        let mut rounds = self.scenario.horizon;
+        if let Metric::WindowCertificate(index) = metric {
+            rounds = self.scenario.rounds_of_window(index);
+            guarantee.comparator = "the window's best fixed decision in hindsight".to_owned();
+        } else {
+            guarantee.comparator = "the best decision of each window in hindsight".to_owned();
+        }
+        // All windows hold together with this confidence.
+        if self.scenario.noise.scale > 0.0 {
+            guarantee.confidence =
+                guarantee.confidence.min(Guarantee::new("", 0.0, self.scenario.delta, "").confidence);
+        }
+        self.judged(guarantee.capped_at(self.trivial_over(rounds)), true)
     }
 
     /// Differences this small between a metric and its bound are rounding.

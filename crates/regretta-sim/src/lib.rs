@@ -17,6 +17,8 @@
 //! [`Plan::with_learner`] takes a learner of your own; `examples/own_learner.rs` has one. To spread the work
 //! yourself, play ranges of trials with [`Plan::run`], and give their [`Samples`] to a [`Tally`].
 
+mod built_in;
+pub mod deep;
 mod engine;
 mod error;
 mod feedback;
@@ -33,10 +35,12 @@ mod samples;
 pub mod scenario;
 pub mod statistics;
 mod tally;
+mod validation;
 mod ziggurat;
 
 pub use engine::Machine;
 pub use error::Error;
+pub use kernel::BatchLearner;
 pub use lanes::Level;
 pub use plan::Plan;
 pub use samples::{Metric, Samples};

@@ -29,6 +29,10 @@ pub enum LearnerName {
     PrimalDual,
     /// Drift-plus-penalty.
     DriftPlusPenalty,
+    /// Primal-dual descent, damped so that the decision settles.
+    DampedPrimalDual,
+    /// For constraints that must hold in each round.
+    ExponentialPenalty,
     /// One of [`AnyLearner::NAMES`].
     Registered(&'static str),
     /// A learner that the caller supplies, as with [`Plan::with_learner`](crate::Plan::with_learner).
@@ -39,7 +43,14 @@ impl LearnerName {
     /// Every learner that is built in.
     pub fn all() -> impl Iterator<Item = Self> {
         let steps = [Self::Paper, Self::Damped, Self::Constant, Self::Adaptive];
-        let others = [Self::OnePoint, Self::TwoPoint, Self::PrimalDual, Self::DriftPlusPenalty];
+        let others = [
+            Self::OnePoint,
+            Self::TwoPoint,
+            Self::PrimalDual,
+            Self::DriftPlusPenalty,
+            Self::DampedPrimalDual,
+            Self::ExponentialPenalty,
+        ];
         steps.into_iter().chain(AnyLearner::NAMES.iter().copied().map(Self::Registered)).chain(others)
     }
 
@@ -60,6 +71,8 @@ impl LearnerName {
             Self::TwoPoint => "two-point",
             Self::PrimalDual => "primal-dual",
             Self::DriftPlusPenalty => "drift-plus-penalty",
+            Self::DampedPrimalDual => "damped-primal-dual",
+            Self::ExponentialPenalty => "exponential-penalty",
             Self::Registered(name) => name,
             Self::Own => "own",
         }

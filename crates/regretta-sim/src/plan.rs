@@ -2,17 +2,17 @@
 
 use std::sync::OnceLock;
 
+use regretta::Error;
 use regretta::certificates::{Certifier, ConstraintLaw, Gradients};
 use regretta::learners::{Setup, Vectorise};
 use regretta::numerics::saddle::Quadratic;
 use regretta::sets::{AnySet, Set};
-use regretta::{Error, check};
 
 use crate::feedback::Feedback;
 use crate::geometry::Geometry;
 use crate::kernel::SharedCosts;
 use crate::learner::Factory;
-use crate::limits::{MAX_HORIZON, MAX_SIZE, MAX_TRIALS, moderate, padded, within};
+use crate::limits::{moderate, padded};
 use crate::scenario::{Costs, LearnerName};
 use crate::{Metric, Scenario};
 
@@ -28,6 +28,8 @@ pub struct Plan {
     pub(crate) learner: Option<Box<dyn Factory>>,
     pub(crate) metrics: Vec<Metric>,
     pub(crate) certifiers: Vec<(Metric, Certifier<AnySet>)>,
+    /// Each window spends an equal share of delta, so that their certificates hold together.
+    pub(crate) window_certifier: Option<Certifier<AnySet>>,
     pub(crate) shared_costs: OnceLock<SharedCosts>,
 }
 
@@ -66,47 +68,69 @@ impl Geometry<'_> {
         kinds.into_iter().map(|(metric, gradients)| Ok((metric, certifier(gradients)?))).collect()
     }
 
-    fn check(&self, feedback: &Feedback) -> Result<(), Error> {
-        let Scenario { losses, noise, stop_at, certificates, dimension, .. } = self.scenario;
-        let has_gradients = matches!(feedback, Feedback::Gradients(..));
-        let ball = self.set.enclosing_ball();
-        let diameter = self.set.diameter();
-        let (name, problem) = match losses.costs {
-            Costs::Adaptive if !has_gradients => {
-                ("adaptive costs", "follow the gradient noise, so they need a gradient learner")
-            }
-            Costs::Epochs
-                if *dimension != 1 || ball.centre()[0] != ball.radius() || !losses.mean.is_empty() =>
-            {
-                ("epoch costs", "need dimension 1, a set box:0:D and no mean")
-            }
-            Costs::Epochs
-                if noise.scale * (2.0 * std::f64::consts::LN_2).sqrt()
-                    > losses.strong_convexity * diameter * diameter =>
-            {
-                ("epoch costs", "need noise of at most strong_convexity D^2 / sqrt(2 ln 2)")
-            }
-            Costs::Epochs
-                if matches!(feedback, Feedback::Constrained(_)) || losses.strong_convexity == 0.0 =>
-            {
-                ("epoch costs", "need strongly convex losses and no constraints")
-            }
-            costs
-                if stop_at.is_some() && !(costs == Costs::Independent && has_gradients && *certificates) =>
-            {
-                ("stop_at", "needs independent costs, a gradient learner and certificates")
-            }
-            _ => return stop_at.map_or(Ok(()), |level| check::positive("stop_at", level).map(drop)),
-        };
-        Err(Error::invalid(name, problem))
+    fn window_certifier(&self, feedback: &Feedback, noise: f64) -> Result<Option<Certifier<AnySet>>, Error> {
+        let Scenario { losses, delta, window, certificates, .. } = self.scenario;
+        let share = delta / self.scenario.windows() as f64;
+        let is_wanted = *certificates && window.is_some() && matches!(feedback, Feedback::Gradients(_));
+        is_wanted
+            .then(|| {
+                Certifier::new(self.set.clone(), losses.strong_convexity, Gradients::Noisy { noise }, share)
+            })
+            .transpose()
     }
+}
+
+/// What each trial yields, in the order of [`Metric`].
+fn metrics(
+    scenario: &Scenario,
+    feedback: &Feedback,
+    certifiers: &[(Metric, Certifier<AnySet>)],
+    certifies_windows: bool,
+) -> Vec<Metric> {
+    let mut metrics = vec![Metric::Regret];
+    match (feedback, scenario.losses.costs) {
+        (Feedback::Constrained(limited), _) => {
+            metrics.extend([
+                Metric::Violation,
+                Metric::PerRoundViolation,
+                Metric::WorstRound,
+                Metric::ComparatorGap,
+            ]);
+            metrics.extend(limited.rule.map(|_| Metric::Multipliers));
+        }
+        (_, Costs::Epochs) => metrics.push(Metric::EpochRegret),
+        (Feedback::Gradients(_), Costs::Independent) => {
+            metrics.extend([Metric::ExcessRisk, Metric::PseudoRegret, Metric::StochasticRegret]);
+        }
+        _ => {}
+    }
+    metrics.extend(certifiers.iter().map(|&(metric, _)| metric));
+    if scenario.stop_at.is_some() {
+        metrics.extend([Metric::StoppingRound, Metric::RiskAtStop]);
+    }
+    if scenario.dynamic {
+        metrics.extend([Metric::DynamicRegret, Metric::PathLength]);
+    }
+    let windows = 0..scenario.windows() as u16;
+    if scenario.window.is_some() {
+        metrics.extend(windows.clone().map(Metric::WindowRegret).chain([Metric::SwitchingRegret]));
+    }
+    if certifies_windows {
+        metrics.extend(windows.map(Metric::WindowCertificate).chain([Metric::SwitchingCertificate]));
+    }
+    metrics.sort_unstable();
+    metrics
 }
 
 impl Plan {
     /// Checks a scenario.
     pub fn new(scenario: Scenario) -> Result<Self, crate::Error> {
         let noise = scenario.noise.scale;
-        Ok(Self::misinformed(scenario, noise)?)
+        let plan = Self::misinformed(scenario, noise)?;
+        if plan.scenario.deep_tail.is_some() {
+            plan.deep_threads(1)?;
+        }
+        Ok(plan)
     }
 
     /// Checks a scenario, and plays it with the learner that `make` gives in place of the one that it names.
@@ -125,22 +149,8 @@ impl Plan {
 
     /// A plan whose certificates are told this noise level, true or not: for tests that must be able to fail.
     pub fn misinformed(mut scenario: Scenario, noise: f64) -> Result<Self, Error> {
-        if scenario.version != 1 {
-            return Err(Error::invalid(
-                "version",
-                format!("{} of the scenario format is unknown; this release reads 1", scenario.version),
-            ));
-        }
-        within("trials", scenario.trials, MAX_TRIALS)?;
-        within("horizon", scenario.horizon, MAX_HORIZON)?;
-        within("dimension", scenario.dimension as u64, MAX_SIZE as u64)?;
-        check::probability("delta", scenario.delta)?;
-        moderate("noise", check::non_negative("noise", scenario.noise.scale)?)?;
-        moderate(
-            "strong_convexity",
-            check::non_negative("strong_convexity", scenario.losses.strong_convexity)?,
-        )?;
-        moderate("size", scenario.losses.size)?;
+        scenario.check_numbers()?;
+        scenario.deep_tail = scenario.deep_tail.map(|deep| deep.checked(scenario.delta)).transpose()?;
         if scenario.learner.name == LearnerName::Auto {
             let is_limited = scenario.constraints.is_some();
             scenario.learner.name =
@@ -154,28 +164,9 @@ impl Plan {
         let learner = geometry.learner(&feedback)?;
         geometry.check(&feedback)?;
         let certifiers = geometry.certifiers(&feedback, noise)?;
-
+        let window_certifier = geometry.window_certifier(&feedback, noise)?;
         let trivial_regret = geometry.gradient_bound() * set.diameter() * scenario.horizon as f64;
-
-        let mut metrics = vec![Metric::Regret];
-        match (&feedback, scenario.losses.costs) {
-            (Feedback::Constrained(_), _) => metrics.extend([
-                Metric::Violation,
-                Metric::PerRoundViolation,
-                Metric::WorstRound,
-                Metric::Multipliers,
-                Metric::ComparatorGap,
-            ]),
-            (_, Costs::Epochs) => metrics.push(Metric::EpochRegret),
-            (Feedback::Gradients(..), Costs::Independent) => {
-                metrics.extend([Metric::ExcessRisk, Metric::PseudoRegret, Metric::StochasticRegret]);
-            }
-            _ => {}
-        }
-        metrics.extend(certifiers.iter().map(|&(metric, _)| metric));
-        if scenario.stop_at.is_some() {
-            metrics.extend([Metric::StoppingRound, Metric::RiskAtStop]);
-        }
+        let metrics = metrics(&scenario, &feedback, &certifiers, window_certifier.is_some());
         Ok(Self {
             scenario,
             set,
@@ -185,6 +176,7 @@ impl Plan {
             learner,
             metrics,
             certifiers,
+            window_certifier,
             shared_costs: OnceLock::new(),
         })
     }
@@ -197,6 +189,21 @@ impl Plan {
     /// What each trial yields.
     pub fn metrics(&self) -> &[Metric] {
         &self.metrics
+    }
+
+    /// The decision set.
+    pub fn set(&self) -> &AnySet {
+        &self.set
+    }
+
+    /// A metric's place in a trial's row.
+    pub(crate) fn column(&self, metric: Metric) -> Option<usize> {
+        self.metrics.binary_search(&metric).ok()
+    }
+
+    /// What no regret over so many rounds can exceed.
+    pub(crate) fn trivial_over(&self, rounds: u64) -> f64 {
+        self.trivial_regret * (rounds as f64 / self.scenario.horizon as f64)
     }
 
     /// The loss of a fixed decision over some rounds, given the sum of their costs.

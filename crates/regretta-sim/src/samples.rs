@@ -1,13 +1,13 @@
+use std::fmt;
 use std::ops::Range;
 
 use regretta::bounds::catalogue::Quantity;
-use serde::{Deserialize, Serialize};
 
 use crate::Plan;
 
-/// A number that each trial yields.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// A number that each trial yields. As text it is its key in JSON and CSV.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Metric {
     /// Against the best fixed decision in hindsight; under constraints, the best feasible one.
     Regret,
@@ -29,6 +29,12 @@ pub enum Metric {
     Multipliers,
     /// How far the best feasible loss that the regret uses can be below the true one.
     ComparatorGap,
+    /// Against a comparator that may switch at the start of each window: the sum of the windows' regrets.
+    SwitchingRegret,
+    /// Against each round's own minimiser.
+    DynamicRegret,
+    /// The distance that those minimisers travel.
+    PathLength,
     /// C1, or C0 with no noise, or C4 under constraints.
     Certificate,
     /// C2.
@@ -37,10 +43,51 @@ pub enum Metric {
     BoundedCertificate,
     /// The certificate of the excess risk.
     RiskCertificate,
+    /// The sum of the windows' certificates.
+    SwitchingCertificate,
     /// The round at which the stopping rule stopped, or the horizon plus 1.
     StoppingRound,
     /// The excess risk there, or 0 if it did not stop.
     RiskAtStop,
+    /// The regret in one window, counted from 0, against that window's best decision.
+    WindowRegret(u16),
+    /// Its certificate.
+    WindowCertificate(u16),
+}
+
+impl fmt::Display for Metric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Regret => "regret",
+            Self::Violation => "violation",
+            Self::EpochRegret => "epoch_regret",
+            Self::ExcessRisk => "excess_risk",
+            Self::PseudoRegret => "pseudo_regret",
+            Self::StochasticRegret => "stochastic_regret",
+            Self::PerRoundViolation => "per_round_violation",
+            Self::WorstRound => "worst_round",
+            Self::Multipliers => "multipliers",
+            Self::ComparatorGap => "comparator_gap",
+            Self::SwitchingRegret => "switching_regret",
+            Self::DynamicRegret => "dynamic_regret",
+            Self::PathLength => "path_length",
+            Self::Certificate => "certificate",
+            Self::OneComparatorCertificate => "one_comparator_certificate",
+            Self::BoundedCertificate => "bounded_certificate",
+            Self::RiskCertificate => "risk_certificate",
+            Self::SwitchingCertificate => "switching_certificate",
+            Self::StoppingRound => "stopping_round",
+            Self::RiskAtStop => "risk_at_stop",
+            Self::WindowRegret(index) => return write!(f, "window_{index}_regret"),
+            Self::WindowCertificate(index) => return write!(f, "window_{index}_certificate"),
+        })
+    }
+}
+
+impl serde::Serialize for Metric {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
 }
 
 impl Metric {
@@ -51,8 +98,15 @@ impl Metric {
                 Some(Self::Regret)
             }
             Self::RiskCertificate => Some(Self::ExcessRisk),
+            Self::SwitchingCertificate => Some(Self::SwitchingRegret),
+            Self::WindowCertificate(index) => Some(Self::WindowRegret(index)),
             _ => None,
         }
+    }
+
+    /// Whether it is of one window alone.
+    pub fn is_of_a_window(self) -> bool {
+        matches!(self, Self::WindowRegret(_) | Self::WindowCertificate(_))
     }
 }
 

@@ -26,6 +26,12 @@ pub struct Scenario {
     pub certificates: bool,
     /// With independent costs: the excess risk at which the stopping rule stops.
     pub stop_at: Option<f64>,
+    /// Also measure the regret in windows of this many rounds, each against its own best decision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<u64>,
+    /// Also measure the regret against each round's own minimiser.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub dynamic: bool,
     /// The losses.
     pub losses: Losses,
     /// The noise on what the learner sees: gradients, values, or the values of the constraints.
@@ -34,6 +40,27 @@ pub struct Scenario {
     pub learner: Learner,
     /// Long-run constraints.
     pub constraints: Option<Constraints>,
+    /// Also estimate quantiles beyond the reach of the trials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deep_tail: Option<DeepTail>,
+}
+
+/// The effort of [subset simulation](crate::deep).
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DeepTail {
+    /// The independent repeats, whose spread gives the interval.
+    pub populations: u64,
+    /// The Markov chains of each. A population is ten times as large.
+    pub chains: usize,
+    /// The least failure probability to reach: the scenario's delta, or 1e-9 if that is the default.
+    pub depth: Option<f64>,
+}
+
+impl Default for DeepTail {
+    fn default() -> Self {
+        Self { populations: 16, chains: 128, depth: None }
+    }
 }
 
 /// The losses `strong_convexity |x|^2 / 2 + <mean + size direction, x>`.
@@ -48,6 +75,12 @@ pub struct Losses {
     pub mean: Vec<f64>,
     /// 0 for linear losses.
     pub strong_convexity: f64,
+    /// For `drifting` costs: how often the direction goes round within the horizon. The default is 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turns: Option<f64>,
+    /// For `given` costs: a row for each round. The rows repeat if the horizon is longer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub given: Vec<Vec<f64>>,
 }
 
 /// How the direction of each round's cost is chosen.
@@ -66,6 +99,20 @@ pub enum Costs {
     Adaptive,
     /// The construction of the paper's Theorem 2, which sets its own costs.
     Epochs,
+    /// Turning evenly in the plane of the first two axes.
+    Drifting,
+    /// The rows of [`Losses::given`], in place of the size and the direction.
+    Given,
+}
+
+impl Costs {
+    /// Whether all trials have the same costs, and so the same best decision.
+    pub(crate) fn are_shared(self) -> bool {
+        match self {
+            Self::Sphere | Self::Fixed | Self::Switching | Self::Drifting | Self::Given => true,
+            Self::Independent | Self::Adaptive | Self::Epochs => false,
+        }
+    }
 }
 
 /// Noise, independent in each coordinate.
@@ -148,6 +195,9 @@ impl Default for Scenario {
             set: "ball:1".to_owned(),
             certificates: true,
             stop_at: None,
+            window: None,
+            dynamic: false,
+            deep_tail: None,
             losses: Losses::default(),
             noise: Noise::default(),
             learner: Learner::default(),
@@ -158,7 +208,14 @@ impl Default for Scenario {
 
 impl Default for Losses {
     fn default() -> Self {
-        Self { costs: Costs::Sphere, size: 2.0, mean: Vec::new(), strong_convexity: 1.0 }
+        Self {
+            costs: Costs::Sphere,
+            size: 2.0,
+            mean: Vec::new(),
+            strong_convexity: 1.0,
+            turns: None,
+            given: Vec::new(),
+        }
     }
 }
 
@@ -194,56 +251,5 @@ impl Default for Constraints {
 impl From<LearnerName> for Learner {
     fn from(name: LearnerName) -> Self {
         Self { name, ..Self::default() }
-    }
-}
-
-impl Scenario {
-    /// The names of the built-in scenarios.
-    pub const NAMES: [&str; 4] = ["noise-adaptive", "bandit", "constrained", "epochs"];
-
-    /// A built-in scenario.
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "noise-adaptive" => Self::default(),
-            "bandit" => Self::bandit(),
-            "constrained" => Self::constrained(),
-            "epochs" => Self::epochs(),
-            _ => return None,
-        })
-    }
-
-    /// The paper's Experiment 2, with the loss `(x - 0.3)^2 / 2`.
-    pub fn bandit() -> Self {
-        Self {
-            horizon: 2000,
-            trials: 20_000,
-            dimension: 1,
-            losses: Losses { costs: Costs::Fixed, size: -0.3, ..Losses::default() },
-            noise: Noise::gaussian(0.3),
-            learner: Learner { probe_radius: Some(0.05), ..LearnerName::OnePoint.into() },
-            ..Self::default()
-        }
-    }
-
-    /// The paper's Experiment 3, with costs that push along the first axis.
-    pub fn constrained() -> Self {
-        Self {
-            losses: Losses { costs: Costs::Sphere, size: 0.5, mean: vec![-1.0], strong_convexity: 0.0 },
-            noise: Noise::gaussian(0.8),
-            learner: LearnerName::DriftPlusPenalty.into(),
-            constraints: Some(Constraints::default()),
-            ..Self::default()
-        }
-    }
-
-    /// The construction of the paper's Theorem 2 on [0, 1], over eleven epochs.
-    pub fn epochs() -> Self {
-        Self {
-            horizon: 2047,
-            trials: 10_000,
-            set: "box:0:1".to_owned(),
-            losses: Losses { costs: Costs::Epochs, size: 0.0, ..Losses::default() },
-            ..Self::bandit()
-        }
     }
 }

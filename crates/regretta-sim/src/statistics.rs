@@ -1,4 +1,4 @@
-//! Tail statistics. Every interval is a 95% one, and exact but for that of a mean.
+//! Tail statistics. Every interval is a 95% one, and exact but for those of a mean and of the jackknife.
 
 use libm::{exp, lgamma, log, log1p};
 use serde::Serialize;
@@ -57,12 +57,12 @@ impl Rate {
     }
 }
 
-/// A quantile that the trials resolve.
+/// A quantile that the trials resolve, or a deep tail's estimate of one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quantile {
     /// The least sample with at least this share of the samples at or below it.
     pub value: f64,
-    /// Two order statistics around the true quantile, whatever the distribution.
+    /// Two order statistics around the true quantile, whatever the distribution. A deep tail's is approximate.
     pub interval: [f64; 2],
 }
 
@@ -92,7 +92,8 @@ pub struct Description {
 pub struct Distribution(Vec<f64>);
 
 impl Distribution {
-    pub(crate) fn new(mut samples: Vec<f64>) -> Self {
+    /// Sorts the samples.
+    pub fn new(mut samples: Vec<f64>) -> Self {
         samples.sort_unstable_by(f64::total_cmp);
         Self(samples)
     }
@@ -157,6 +158,32 @@ pub fn trials_to_resolve(delta: f64) -> f64 {
     (log(SIDE) / log1p(-delta.min(1.0 - delta))).ceil()
 }
 
+/// The 97.5% quantile of Student's law: a table for few degrees of freedom, and its expansion in their inverse.
+fn student_quantile(freedom: usize) -> f64 {
+    let inverse = 1.0 / freedom as f64;
+    let expanded = 1.959_964
+        + inverse * (2.372_271 + inverse * (2.822_499 + inverse * (2.555_85 + inverse * 1.589_534)));
+    [f64::INFINITY, 12.706_205, 4.302_653, 3.182_446].get(freedom).copied().unwrap_or(expanded)
+}
+
+/// A statistic of independent replicates, with an approximate interval from how it changes as each is left out.
+/// For a mean this is Student's interval.
+pub fn jackknife<T>(replicates: &[T], statistic: impl Fn(&[&T]) -> f64) -> (f64, [f64; 2]) {
+    /// More replicates are left out in groups, so that the time stays linear in their number.
+    const MAX_GROUPS: usize = 64;
+    let groups = replicates.len().min(MAX_GROUPS);
+    let without = |group: usize| {
+        let kept = replicates.iter().enumerate().filter(|(index, _)| index % groups != group);
+        statistic(&kept.map(|(_, replicate)| replicate).collect::<Vec<_>>())
+    };
+    let value = without(groups);
+    let others: Vec<f64> = (0..groups).map(without).collect();
+    let mean = others.iter().sum::<f64>() / groups as f64;
+    let scatter: f64 = others.iter().map(|other| (other - mean) * (other - mean)).sum();
+    let margin = student_quantile(groups.saturating_sub(1)) * (scatter * (1.0 - 1.0 / groups as f64)).sqrt();
+    (value, [value - margin, value + margin])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -178,6 +205,17 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn the_jackknife_of_a_mean_is_students_interval() {
+        let mean = |kept: &[&f64]| kept.iter().copied().sum::<f64>() / kept.len() as f64;
+        let (value, [low, high]) = jackknife(&[1.0, 2.0, 3.0, 4.0, 5.0, 9.0], mean);
+        // The standard error is sqrt(8 / 6), and the quantile 2.570582.
+        assert!(
+            value == 4.0 && (high - 6.968_252).abs() < 1e-3 && (low + high - 8.0).abs() < 1e-12,
+            "{high}"
+        );
     }
 
     #[test]

@@ -6,11 +6,14 @@ use regretta::Guarantee;
 use regretta::bounds::catalogue::Entry;
 use serde::Serialize;
 
+use crate::deep::Tail;
 use crate::statistics::{Distribution, Rate};
 use crate::{Error, Metric, Plan, Samples};
 
 /// Only the metrics whose tails are the point are kept for every trial, which holds 1e8 trials in 2 GB.
 const KEPT_OF_OTHERS: u64 = 1 << 20;
+/// With two metrics for each of the most windows, this many trials take 260 MB.
+const KEPT_OF_WINDOWS: u64 = 1 << 14;
 
 /// A guarantee, and how often the trials broke it.
 #[derive(Clone, Debug, Serialize)]
@@ -52,6 +55,8 @@ pub struct Findings {
     pub bounds: Vec<(&'static str, Finding)>,
     /// The lower bounds, by key.
     pub lower_bounds: Vec<(&'static str, Finding)>,
+    /// The deep tails. A [`Tally`] leaves them empty.
+    pub deep_tails: BTreeMap<Metric, Tail>,
 }
 
 /// Collects the samples of a plan's trials, in order.
@@ -77,7 +82,13 @@ impl<'a> Tally<'a> {
     }
 
     fn kept(metric: Metric) -> u64 {
-        if metric <= Metric::ExcessRisk { u64::MAX } else { KEPT_OF_OTHERS }
+        if metric <= Metric::ExcessRisk {
+            u64::MAX
+        } else if metric.is_of_a_window() {
+            KEPT_OF_WINDOWS
+        } else {
+            KEPT_OF_OTHERS
+        }
     }
 
     /// Adds the next trials.
@@ -127,6 +138,6 @@ impl<'a> Tally<'a> {
         };
         let bounds = plan.bounds().into_iter().map(|claim| test(true, claim)).collect();
         let lower_bounds = plan.lower_bounds().into_iter().map(|claim| test(false, claim)).collect();
-        Findings { distributions, certificates, bounds, lower_bounds }
+        Findings { distributions, certificates, bounds, lower_bounds, deep_tails: BTreeMap::new() }
     }
 }

@@ -2,25 +2,24 @@
 
 mod confidence;
 mod constraints;
-mod fit;
+mod growth;
+mod lab;
 mod noise;
+mod rules;
 
-use std::cell::Cell;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use lab::{FULL_TRIALS, Lab};
 use regretta_report::{Figure, Page, Section};
-use regretta_sim::statistics::{Distribution, Quantile, trials_to_resolve};
-use regretta_sim::{Findings, Machine, Metric, Plan, Samples, Scenario};
+use regretta_sim::statistics::trials_to_resolve;
+use rules::Ruling;
 use serde::Serialize;
 
 use crate::files::{self, Sheet};
-use crate::text::{self, fact, percent};
-use crate::{Error, Monitor, simulate};
-
-/// The simulations that the panels run, for the progress bar.
-const SIMULATIONS: u64 = 57;
+use crate::text::{self, fact};
+use crate::{Error, Monitor};
 
 /// One run of `reproduce`.
 #[derive(Clone, Debug, clap::Args)]
@@ -29,8 +28,8 @@ pub struct Job {
     /// The folder for index.html, and for each panel as SVG, PNG and CSV
     #[arg(long, value_name = "DIR", default_value = "reproduction")]
     out: PathBuf,
-    /// The trials of each configuration; Experiment 2 takes twice as many
-    #[arg(long, default_value_t = 10_000)]
+    /// The trials of each configuration. Fewer also make the deep tails shallower
+    #[arg(long, default_value_t = FULL_TRIALS)]
     trials: u64,
     /// What all randomness follows from
     #[arg(long, default_value_t = 0)]
@@ -40,119 +39,16 @@ pub struct Job {
     threads: Option<NonZeroUsize>,
 }
 
-/// What the numbers say of a claim.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Verdict {
-    Supported,
-    PartlySupported,
-    Contradicted,
-    Inconclusive,
-}
-
-impl Verdict {
-    /// From the parts of a claim, each of which holds, fails, or cannot be told.
-    fn of(parts: &[Option<bool>]) -> Self {
-        match (parts.contains(&Some(true)), parts.contains(&Some(false)), parts.contains(&None)) {
-            (true, false, false) => Self::Supported,
-            (true, true, _) => Self::PartlySupported,
-            (false, true, _) => Self::Contradicted,
-            _ => Self::Inconclusive,
-        }
-    }
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Supported => "Supported",
-            Self::PartlySupported => "Partly supported",
-            Self::Contradicted => "Contradicted",
-            Self::Inconclusive => "Inconclusive",
-        }
-    }
-}
-
 #[derive(Debug, Serialize)]
 struct Panel {
     name: &'static str,
     claim: &'static str,
     measured: String,
     choices: String,
-    /// How the verdict follows from the measurement.
-    rule: &'static str,
-    verdict: Verdict,
+    #[serde(flatten)]
+    ruling: Ruling,
     #[serde(skip)]
     figure: Figure,
-}
-
-/// Runs the panels' simulations.
-struct Lab<'a> {
-    job: &'a Job,
-    delta: f64,
-    monitor: &'a dyn Monitor,
-    done: Cell<u64>,
-}
-
-impl Monitor for Lab<'_> {
-    fn proceed(&self, done: u64, _total: Option<u64>) -> bool {
-        self.monitor.proceed(1000 * self.done.get() + done, Some(1000 * SIMULATIONS))
-    }
-
-    fn keep_waiting(&self) -> bool {
-        self.monitor.keep_waiting()
-    }
-
-    fn warn(&self, message: &str) {
-        self.monitor.warn(message);
-    }
-}
-
-impl Lab<'_> {
-    /// A built-in scenario at this run's size, without certificates.
-    fn sized(&self, scenario: Scenario) -> Scenario {
-        Scenario {
-            trials: self.job.trials,
-            seed: self.job.seed,
-            delta: self.delta,
-            certificates: false,
-            ..scenario
-        }
-    }
-
-    /// The trials of our own long runs.
-    fn fewer_trials(&self) -> u64 {
-        (self.job.trials / 10).max(self.job.trials.min(10 * trials_to_resolve(self.delta) as u64))
-    }
-
-    fn run_with(&self, scenario: Scenario, mut visit: impl FnMut(&Samples)) -> Result<Findings, Error> {
-        let machine =
-            Machine { threads: self.job.threads.unwrap_or(Machine::default().threads), ..Machine::default() };
-        let findings = simulate::measure(&Plan::new(scenario)?, machine, self, |samples| {
-            visit(samples);
-            Ok(())
-        });
-        self.done.set(self.done.get() + 1);
-        findings
-    }
-
-    fn run(&self, scenario: Scenario) -> Result<Findings, Error> {
-        self.run_with(scenario, |_| {})
-    }
-
-    /// The quantile at the run's delta, as a point of a series. [`run`] has made sure that it is resolved.
-    fn point(&self, x: f64, findings: &Findings, metric: Metric) -> fit::Point {
-        let unresolved = Quantile { value: f64::NAN, interval: [f64::NAN; 2] };
-        let Quantile { value, interval } =
-            findings.distributions[&metric].quantile(self.delta).unwrap_or(unresolved);
-        (x, value, interval)
-    }
-
-    fn quantile_label(&self, of: &str) -> String {
-        format!("{} quantile of the {of}", percent(1.0 - self.delta))
-    }
-}
-
-fn regret(findings: &Findings) -> &Distribution {
-    &findings.distributions[&Metric::Regret]
 }
 
 /// The panels.
@@ -187,21 +83,21 @@ pub fn run(job: &Job, delta: f64, monitor: &dyn Monitor) -> Result<Outcome, Erro
         )));
     }
     std::fs::create_dir_all(&job.out).map_err(Error::io(&job.out))?;
-    let lab = Lab { job, delta, monitor, done: Cell::new(0) };
-    let ([tails, certificates], [growth, shape]) = (noise::levels(&lab)?, confidence::panels(&lab)?);
-    let [joint, constrained_tails] = constraints::joint(&lab)?;
+    let lab = Lab::new(job, delta, monitor);
+    let [tails, certificates] = noise::panels(&lab)?;
+    let [cost_of_confidence, normalised] = confidence::panels(&lab)?;
     let panels = vec![
         tails,
-        noise::growth(&lab)?,
-        growth,
-        shape,
-        joint,
-        constrained_tails,
+        growth::logarithmic(&lab)?,
+        cost_of_confidence,
+        normalised,
+        constraints::joint(&lab)?,
+        constraints::tails(&lab)?,
         constraints::count(&lab)?,
         constraints::margin(&lab)?,
         certificates,
-        constraints::steps(&lab)?,
-        noise::switching(&lab)?,
+        growth::primal_dual_steps(&lab)?,
+        growth::switching(&lab)?,
     ];
     panels.iter().try_for_each(|panel| write_panel(&job.out, panel))?;
     let outcome = Outcome { page: job.out.join("index.html"), trials: job.trials, seed: job.seed, panels };
@@ -213,7 +109,7 @@ impl Outcome {
     fn rows(&self) -> Vec<Vec<String>> {
         self.panels
             .iter()
-            .map(|panel| vec![panel.figure.title.clone(), panel.verdict.word().to_owned()])
+            .map(|panel| vec![panel.figure.title.clone(), panel.ruling.verdict.word().to_owned()])
             .collect()
     }
 }
@@ -234,7 +130,8 @@ impl crate::Outcome for Outcome {
         let method = format!(
             "Figures 1 to 3 are those of \"Noise-Adaptive High-Probability Regret Bounds for Online Convex Optimization\"; 4 to 6 are ours. \
              Unless said otherwise each configuration has {} trials, seed {}, the unit ball in 5 dimensions, and starts at 0. \
-             A quantile is an order statistic, and is drawn only where the trials resolve it. Bands and brackets are 95% intervals.",
+             The trials are shared among independent draws of the costs and the constraints, and a curve is the mean over the draws. \
+             Bands and brackets are approximate 95% intervals, from leaving out each draw in turn, so they cover the draws as well as the noise.",
             self.trials, self.seed
         );
         let panel = |panel: &Panel| {
@@ -243,7 +140,7 @@ impl crate::Outcome for Outcome {
                 fact(claim, panel.claim),
                 fact("Measured", &panel.measured),
                 fact("Our choices", &panel.choices),
-                fact("Verdict", format!("{}. {}", panel.verdict.word(), panel.rule)),
+                fact("Verdict", format!("{}. {}", panel.ruling.verdict.word(), panel.ruling.rule)),
             ])
         };
         let overview =

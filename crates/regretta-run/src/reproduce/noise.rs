@@ -1,270 +1,187 @@
-//! Experiment 1, and our two panels on the same problem.
+//! Experiment 1 at four noise levels: Theorem 1, and our certificates.
 
-use libm::log;
-use regretta::bounds::Problem;
+use regretta::bounds::{Constants, Problem};
 use regretta_report::{Axis, Figure, Series, Stroke};
-use regretta_sim::scenario::{Costs, LearnerName, Losses, Noise};
+use regretta_sim::scenario::Noise;
+use regretta_sim::statistics::Rate;
 use regretta_sim::{Finding, Findings, Metric, Scenario};
 
-use super::fit::{self, Point};
-use super::{Lab, Panel, Verdict, regret};
+use super::lab::{Curves, Lab, mean};
+use super::{Panel, rules};
 use crate::Error;
-use crate::simulate::{deltas, quantile_series};
-use crate::text::{number, percent};
+use crate::simulate::fit::Estimate;
+use crate::text::percent;
 
 const RATIOS: [f64; 4] = [0.01, 0.05, 0.1, 0.5];
-const GRADIENT_BOUND: f64 = 3.0;
-const COSTS: &str = "The costs are uniform on the sphere of radius 2, drawn once and shared by all trials.";
+/// The regret moves by about 15% with the draw of the costs, so this many pin it to a tenth.
+const DRAWS: u64 = 8;
+pub(super) const COSTS: &str =
+    "Each draw of the costs is uniform on the sphere of radius 2, and is shared by its trials.";
 
-fn problem(ratio: f64, delta: f64) -> Result<Problem, Error> {
-    let Scenario { dimension, horizon, .. } = Scenario::default();
-    Ok(Problem::new(1.0, GRADIENT_BOUND, ratio * GRADIENT_BOUND, 2.0, dimension, horizon, delta)?)
+fn noise(ratio: f64) -> f64 {
+    ratio * Constants::default().gradient_bound
 }
 
-fn bound<'a>(findings: &'a Findings, key: &str) -> Option<&'a Finding> {
+fn problem(ratio: f64, delta: f64) -> Result<Problem, Error> {
+    Ok(Constants { noise: noise(ratio), delta, ..Constants::default() }.problem()?)
+}
+
+pub(super) fn bound<'a>(findings: &'a Findings, key: &str) -> Option<&'a Finding> {
     findings.bounds.iter().find(|(held, _)| *held == key).map(|(_, finding)| finding)
 }
 
-fn listed(values: impl Iterator<Item = f64>) -> String {
-    values.map(|value| format!("{value:.2}")).collect::<Vec<_>>().join(", ")
+type Pick = fn(&Findings) -> Option<&Finding>;
+const THEOREM_1: Pick = |findings| bound(findings, "theorem_1");
+const AZUMA: Pick = |findings| bound(findings, "azuma");
+const C1: Pick = |findings| findings.certificates.get(&Metric::Certificate);
+
+fn value(pick: Pick, findings: &Findings) -> f64 {
+    pick(findings).and_then(Finding::number).unwrap_or(f64::NAN)
 }
 
-/// Whether a finding's miss rate is shown to be at most `delta`.
-fn covers(finding: Option<&Finding>, delta: f64) -> Option<bool> {
-    let (value, interval) = finding?.miss_rate.zip(finding?.miss_interval)?;
-    fit::Estimate { value, interval }.within(0.0, delta)
+fn listed(estimates: &[Estimate]) -> String {
+    estimates.iter().map(Estimate::to_string).collect::<Vec<_>>().join(", ")
 }
 
-fn worst_miss<'a>(findings: impl Iterator<Item = Option<&'a Finding>>) -> String {
-    let worst = findings
-        .flatten()
-        .filter_map(|finding| finding.miss_rate.zip(finding.miss_interval))
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    worst.map_or(String::new(), |(rate, [low, high])| {
-        format!("{} [{}, {}]", percent(rate), percent(low), percent(high))
-    })
+/// For each noise level, the findings of each draw.
+struct Levels<'a> {
+    lab: &'a Lab<'a>,
+    runs: Vec<Vec<Findings>>,
 }
 
 /// Panels 1(a) and 4.
-pub(super) fn levels(lab: &Lab<'_>) -> Result<[Panel; 2], Error> {
-    let run = |ratio: f64| {
-        lab.run(Scenario {
-            noise: Noise::gaussian(ratio * GRADIENT_BOUND),
-            certificates: true,
-            ..lab.sized(Scenario::default())
-        })
-    };
-    let runs = RATIOS.into_iter().map(run).collect::<Result<Vec<_>, _>>()?;
-    let truth: Vec<Point> =
-        RATIOS.into_iter().zip(&runs).map(|(ratio, run)| lab.point(ratio, run, Metric::Regret)).collect();
-    Ok([tails(lab, &runs, &truth)?, certificates(lab, &runs, &truth)])
-}
-
-fn tails(lab: &Lab<'_>, runs: &[Findings], truth: &[Point]) -> Result<Panel, Error> {
-    let grid = deltas(regret(&runs[0]));
-    let curve = |value: &dyn Fn(f64) -> Result<Option<f64>, Error>| -> Result<Vec<(f64, f64)>, Error> {
-        grid.iter().map(|&delta| Ok((delta, value(delta)?.unwrap_or(f64::NAN)))).collect()
-    };
-    let mut series = Vec::new();
-    for (colour, (ratio, run)) in RATIOS.into_iter().zip(runs).enumerate() {
-        series
-            .push(quantile_series(&format!("measured, σ/G = {ratio}"), colour, regret(run), |delta| delta));
-        let theorem = curve(&|delta| Ok(problem(ratio, delta)?.theorem_1().value))?;
-        series.push(Series::new(format!("Theorem 1, σ/G = {ratio}"), Stroke::Dashed, colour, theorem));
-    }
-    series.push(Series::reference(
-        "Azuma (no guarantee)",
-        Stroke::Dotted,
-        curve(&|delta| Ok(problem(0.5, delta)?.azuma(None)?.reference))?,
-    ));
-    let over_truth = |key| {
-        runs.iter()
-            .zip(truth)
-            .map(move |(run, point)| bound(run, key).and_then(Finding::number).unwrap_or(f64::NAN) / point.1)
-    };
-    let mut parts: Vec<Option<bool>> =
-        runs.iter().map(|run| covers(bound(run, "theorem_1"), lab.delta)).collect();
-    parts.extend([
-        Some(over_truth("azuma").take(3).all(|ratio| ratio > 5.0)),
-        Some(over_truth("theorem_1").all(|ratio| ratio < 5.0)),
-    ]);
-    Ok(Panel {
-        name: "1a",
-        claim: "The quantiles track Theorem 1's bound at all noise levels, and stay well below Azuma's when the noise is small.",
-        measured: format!(
-            "Theorem 1's worst miss rate is {}. At the four noise levels the bound is {} times the {}, and Azuma's curve is {} times.",
-            worst_miss(runs.iter().map(|run| bound(run, "theorem_1"))),
-            listed(over_truth("theorem_1")),
-            lab.quantile_label("regret"),
-            listed(over_truth("azuma"))
-        ),
-        choices: format!(
-            "T = 1000. {COSTS} Gaussian noise is unbounded, so Azuma's curve is only a reference."
-        ),
-        rule: "The bound must be missed less often than δ; \"track\" is taken as within a factor of 5, and \"well below\" as beyond it.",
-        verdict: Verdict::of(&parts),
-        figure: Figure::new(
-            "1(a) Regret quantiles and Theorem 1",
-            Axis::log("failure probability δ"),
-            Axis::log("regret"),
-            series,
-        ),
-    })
-}
-
-fn certificates(lab: &Lab<'_>, runs: &[Findings], truth: &[Point]) -> Panel {
-    let values = |pick: &dyn Fn(&Findings) -> Option<&Finding>| -> Vec<(f64, f64)> {
-        RATIOS
-            .into_iter()
-            .zip(runs)
-            .map(|(ratio, run)| (ratio, pick(run).and_then(Finding::number).unwrap_or(f64::NAN)))
-            .collect()
-    };
-    let (every, theorem) =
-        (values(&|run| run.certificates.get(&Metric::Certificate)), values(&|run| bound(run, "theorem_1")));
-    let mut parts: Vec<Option<bool>> =
-        runs.iter().map(|run| covers(run.certificates.get(&Metric::Certificate), lab.delta)).collect();
-    parts.push(Some(every.iter().zip(&theorem).all(|(certificate, bound)| certificate.1 < bound.1)));
-    let measured = format!(
-        "The median of C1 is {} times the true quantile, and its worst miss rate is {}.",
-        listed(every.iter().zip(truth).map(|(certificate, point)| certificate.1 / point.1)),
-        worst_miss(runs.iter().map(|run| run.certificates.get(&Metric::Certificate)))
-    );
-    let series = [
-        Series::reference("Azuma (no guarantee)", Stroke::Dotted, values(&|run| bound(run, "azuma"))),
-        Series::new("Theorem 1 (B1)", Stroke::Dashed, 1, theorem),
-        Series::new("B1+", Stroke::Dashed, 4, values(&|run| bound(run, "theorem_1_plus"))),
-        Series::new("certificate C1, median", Stroke::Marked, 2, every),
-        Series::new(
-            "certificate C2, median",
-            Stroke::Marked,
-            3,
-            values(&|run| run.certificates.get(&Metric::OneComparatorCertificate)),
-        ),
-        Series::measured("true quantile", 0, truth.iter().copied()),
-    ];
-    Panel {
-        name: "4",
-        claim: "A certificate computed from the run is valid, and closer to the truth than a bound computed in advance.",
-        measured,
-        choices: "The trials of Figure 1(a).".to_owned(),
-        rule: "C1 must be missed less often than δ, and be below Theorem 1 at every noise level.",
-        verdict: Verdict::of(&parts),
-        figure: Figure::new(
-            "4 Certificates, bounds and the truth",
-            Axis::log("noise ratio σ/G"),
-            Axis::log(lab.quantile_label("regret")),
-            series,
-        ),
-    }
-}
-
-/// The regret's quantile at each horizon.
-pub(super) fn over_horizons(
-    lab: &Lab<'_>,
-    scenario: &Scenario,
-    horizons: &[u64],
-) -> Result<Vec<(Point, Findings)>, Error> {
-    let at = |&horizon: &u64| {
-        lab.run(Scenario { horizon, ..scenario.clone() })
-            .map(|run| (lab.point(horizon as f64, &run, Metric::Regret), run))
-    };
-    horizons.iter().map(at).collect()
-}
-
-pub(super) fn points(runs: &[(Point, Findings)]) -> Vec<Point> {
-    runs.iter().map(|(point, _)| *point).collect()
-}
-
-/// A curve of the given shape through the first point.
-pub(super) fn reference(label: &str, points: &[Point], shape: impl Fn(f64) -> f64) -> Series {
-    Series::reference(
-        label,
-        Stroke::Dotted,
-        points.iter().map(|point| (point.0, points[0].1 * shape(point.0) / shape(points[0].0))),
-    )
-}
-
-/// Panel 1(b).
-pub(super) fn growth(lab: &Lab<'_>) -> Result<Panel, Error> {
-    let points = points(&over_horizons(
-        lab,
-        &lab.sized(Scenario::default()),
-        &[100, 200, 500, 1000, 2000, 5000, 10_000],
-    )?);
-    let exponent = fit::power(&points);
-    let logarithmic =
-        fit::power(&points.iter().map(|&(x, ..)| (x, 1.0 + log(x), [1.0 + log(x); 2])).collect::<Vec<_>>());
-    let series = [
-        Series::measured("measured, σ/G = 0.05", 0, points.clone()),
-        reference("c (1 + ln T)", &points, |horizon| 1.0 + log(horizon)),
-    ];
-    Ok(Panel {
-        name: "1b",
-        claim: "The regret's quantile grows like log T.",
-        measured: format!(
-            "It grows like T to the power {exponent}. Over these horizons 1 + ln T has the power {:.2}, and √T has 0.5.",
-            logarithmic.value
-        ),
-        choices: format!(
-            "{COSTS} That choice decides the result: see Figure 6. The reference passes through the first point."
-        ),
-        rule: "The exponent must be below 0.3, nearer a logarithm's than a square root's.",
-        verdict: Verdict::of(&[exponent.within(f64::MIN, 0.3)]),
-        figure: Figure::new(
-            "1(b) Regret against the horizon",
-            Axis::log("horizon T"),
-            Axis::linear(lab.quantile_label("regret")),
-            series,
-        ),
-    })
-}
-
-/// Panel 6.
-pub(super) fn switching(lab: &Lab<'_>) -> Result<Panel, Error> {
-    let run = |name: LearnerName| {
-        let losses = Losses { costs: Costs::Switching, size: 0.9, ..Losses::default() };
+pub(super) fn panels(lab: &Lab<'_>) -> Result<[Panel; 2], Error> {
+    let run = |ratio| {
         let scenario = Scenario {
-            losses,
-            noise: Noise::gaussian(1.5),
-            learner: name.into(),
-            trials: lab.fewer_trials(),
-            ..lab.sized(Scenario::default())
+            noise: Noise::gaussian(noise(ratio)),
+            deep_tail: lab.deep_tail(2, 64),
+            ..Scenario::default()
         };
-        over_horizons(lab, &scenario, &[1000, 3000, 10_000, 30_000, 100_000])
+        lab.over_draws(&scenario, lab.deep_draws(DRAWS), lab.trials(1.0), |draw| draw.findings)
     };
-    let (paper, damped) = (run(LearnerName::Paper)?, run(LearnerName::Damped)?);
-    let bounds = |runs: &[(Point, Findings)], key| -> Vec<(f64, f64)> {
-        runs.iter().filter_map(|(point, run)| Some((point.0, bound(run, key)?.number()?))).collect()
-    };
-    let exponent = fit::power(&points(&paper));
-    let ((_, paper_end, _), (_, damped_end, [_, damped_high])) =
-        (paper[paper.len() - 1].0, damped[damped.len() - 1].0);
-    let series = [
-        Series::measured("paper's step", 1, points(&paper)),
-        Series::new("its bound B1+", Stroke::Dashed, 1, bounds(&paper, "theorem_1_plus")),
-        Series::measured("damped step", 0, points(&damped)),
-        Series::new("its bound B2", Stroke::Dashed, 0, bounds(&damped, "damped")),
-    ];
-    Ok(Panel {
-        name: "6",
-        claim: "When the losses switch, the √T in Theorem 1 is real for the paper's step, and the damped step removes it.",
-        measured: format!(
-            "With the paper's step the quantile grows like T to the power {exponent}, and reaches {}. With the damped step it ends at {}.",
-            number(paper_end),
-            number(damped_end)
-        ),
-        choices: format!(
-            "The cost is 0.9 on the first axis, and its opposite from half time. σ = 1.5, the best damping for each T, and {} trials.",
-            lab.fewer_trials()
-        ),
-        rule: "The paper's exponent must be above 0.3, and the damped step must end lower. A negative regret beats every fixed point.",
-        verdict: Verdict::of(&[exponent.within(0.3, f64::MAX), Some(damped_high < paper_end)]),
-        figure: Figure::new(
-            "6 The paper's step and the damped step, on switching losses",
-            Axis::log("horizon T"),
-            Axis::linear(lab.quantile_label("regret")),
-            series,
-        ),
-    })
+    let levels = Levels { lab, runs: RATIOS.into_iter().map(run).collect::<Result<_, _>>()? };
+    Ok([levels.tails()?, levels.certificates()])
+}
+
+impl Levels<'_> {
+    fn means(&self, measure: impl Fn(&Findings) -> f64) -> Vec<Estimate> {
+        self.runs.iter().map(|draws| mean(draws.iter().map(&measure))).collect()
+    }
+
+    fn over_truth(&self, pick: Pick) -> Vec<Estimate> {
+        self.means(|findings| value(pick, findings) / self.lab.quantile(findings, Metric::Regret))
+    }
+
+    /// A guarantee holds on each draw, so the misses of all the draws are counted together.
+    fn miss_rates(&self, pick: Pick) -> Vec<Estimate> {
+        let pooled = |draws: &Vec<Findings>| {
+            let trials = (draws.len() * draws[0].distributions[&Metric::Regret].sorted().len()) as f64;
+            let share = mean(
+                draws.iter().map(|findings| pick(findings).and_then(|held| held.miss_rate).unwrap_or(1.0)),
+            );
+            let Rate { value, interval } = Rate::new((share.value * trials).round() as u64, trials as u64);
+            Estimate { value, interval }
+        };
+        self.runs.iter().map(pooled).collect()
+    }
+
+    fn worst_miss(&self, pick: Pick) -> String {
+        let worst = self.miss_rates(pick).into_iter().max_by(|a, b| a.value.total_cmp(&b.value));
+        worst.map_or(String::new(), |Estimate { value, interval: [low, high] }| {
+            format!("{} [{}, {}]", percent(value), percent(low), percent(high))
+        })
+    }
+
+    fn tails(&self) -> Result<Panel, Error> {
+        let lab = self.lab;
+        let curve = |value: &dyn Fn(f64) -> Result<Option<f64>, Error>| -> Result<Vec<(f64, f64)>, Error> {
+            lab.deep_deltas()
+                .into_iter()
+                .map(|delta| Ok((delta, value(delta)?.unwrap_or(f64::NAN))))
+                .collect()
+        };
+        let mut series = Vec::new();
+        for (colour, (ratio, draws)) in RATIOS.into_iter().zip(&self.runs).enumerate() {
+            let measured = lab.deep_curves(draws, Metric::Regret).points();
+            series.push(Series::measured(format!("measured, σ/G = {ratio}"), colour, measured));
+            let theorem = curve(&|delta| Ok(problem(ratio, delta)?.theorem_1().value))?;
+            series.push(Series::new(format!("Theorem 1, σ/G = {ratio}"), Stroke::Dashed, colour, theorem));
+        }
+        let azuma = curve(&|delta| Ok(problem(0.5, delta)?.azuma(None)?.reference))?;
+        series.push(Series::reference("Azuma (no guarantee)", Stroke::Dotted, azuma));
+        let deepest = |pair: &[Series]| {
+            let [measured, theorem] =
+                [&pair[0], &pair[1]].map(|series| series.points[series.points.len() - 1].1);
+            format!("{:.1}", theorem / measured)
+        };
+        let theorem = self.over_truth(THEOREM_1);
+        let azuma = self.over_truth(AZUMA);
+        Ok(Panel {
+            name: "1a",
+            claim: "The quantiles track Theorem 1's bound at all noise levels, and stay well below Azuma's when the noise is small.",
+            measured: format!(
+                "Theorem 1's worst miss rate is {}. At the four noise levels the bound is {} times the {}, and Azuma's curve is {} times. \
+                 At the deepest δ the bound is {} times the quantile.",
+                self.worst_miss(THEOREM_1),
+                listed(&theorem),
+                lab.quantile_label("regret"),
+                listed(&azuma),
+                series.chunks_exact(2).map(deepest).collect::<Vec<_>>().join(", ")
+            ),
+            choices: format!(
+                "T = 1000, and {} draws. {COSTS} The curves are from subset simulation. Gaussian noise is unbounded, so Azuma's curve is only a reference.",
+                self.runs[0].len()
+            ),
+            ruling: rules::tracks_theorem_1(&self.miss_rates(THEOREM_1), lab.delta, &theorem, &azuma[..3]),
+            figure: Figure::new(
+                "1(a) Regret quantiles and Theorem 1",
+                Axis::log("failure probability δ"),
+                Axis::log("regret"),
+                series,
+            ),
+        })
+    }
+
+    fn certificates(&self) -> Panel {
+        let lab = self.lab;
+        let curve = |pick: Pick| {
+            let means = self.means(|findings| value(pick, findings));
+            RATIOS.into_iter().zip(means).map(|(ratio, mean)| (ratio, mean.value))
+        };
+        let quantiles = |draws: &Vec<Findings>| {
+            draws.iter().map(|findings| lab.quantile(findings, Metric::Regret)).collect()
+        };
+        let truth = Curves::new(RATIOS.into_iter().zip(self.runs.iter().map(quantiles)));
+        let series = [
+            Series::reference("Azuma (no guarantee)", Stroke::Dotted, curve(AZUMA)),
+            Series::new("Theorem 1 (B1)", Stroke::Dashed, 1, curve(THEOREM_1)),
+            Series::new("B1+", Stroke::Dashed, 4, curve(|findings| bound(findings, "theorem_1_plus"))),
+            Series::new("certificate C1, median", Stroke::Marked, 2, curve(C1)),
+            Series::new(
+                "certificate C2, median",
+                Stroke::Marked,
+                3,
+                curve(|findings| findings.certificates.get(&Metric::OneComparatorCertificate)),
+            ),
+            Series::measured("true quantile", 0, truth.points()),
+        ];
+        let over_theorem = self.means(|findings| value(C1, findings) / value(THEOREM_1, findings));
+        Panel {
+            name: "4",
+            claim: "A certificate computed from the run is valid, and closer to the truth than a bound computed in advance.",
+            measured: format!(
+                "The median of C1 is {} times the true quantile, and its worst miss rate is {}.",
+                listed(&self.over_truth(C1)),
+                self.worst_miss(C1)
+            ),
+            choices: "The draws of Figure 1(a), with plain trials.".to_owned(),
+            ruling: rules::certificate_is_closer(&self.miss_rates(C1), lab.delta, &over_theorem),
+            figure: Figure::new(
+                "4 Certificates, bounds and the truth",
+                Axis::log("noise ratio σ/G"),
+                Axis::log(lab.quantile_label("regret")),
+                series,
+            ),
+        }
+    }
 }

@@ -1,62 +1,117 @@
-//! A simulation's result as JSON and as text.
+//! One run's result as JSON and as text.
 
 use std::fmt;
 
-use regretta_report::{Page, Section};
+use regretta_sim::deep::Tail;
 use regretta_sim::statistics::{Description, trials_to_resolve};
-use regretta_sim::{Finding, Findings, Metric, Plan, Samples, Scenario};
+use regretta_sim::{Finding, Findings, Metric, Plan, Samples, Scenario, Tally};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::key;
+use super::Runner;
+use super::deep::{self, DeepTail};
+use super::windows::{self, Window};
 use crate::bound::{as_object, lower_claim};
 use crate::text::{self, Fact, fact, interval, number, percent};
+use crate::{Error, Monitor};
 
-/// What a simulation found.
+/// What one run found.
 #[derive(Debug)]
-pub struct Outcome {
+pub struct Single {
     pub(super) scenario: Scenario,
     pub(super) findings: Findings,
-    /// Of every metric but the certificates.
+    /// Of every metric but the certificates and single windows. A deep tail's quantile replaces the trials'.
     descriptions: Vec<(Metric, Description)>,
+    pub(super) deep_tails: Vec<(Metric, DeepTail)>,
+    pub(super) windows: Vec<Window>,
 }
 
 pub(super) const MEASURED: [&str; 4] = ["Measured", "mean", "quantile", "its 95% interval"];
 pub(super) const GUARANTEES: [&str; 6] =
     ["Guarantee", "on", "value", "x quantile", "missed (95% interval)", ""];
 
-fn words(metric: Metric) -> String {
-    key(metric).replace('_', " ")
+pub(super) fn words(metric: Metric) -> String {
+    metric.to_string().replace('_', " ")
 }
 
-impl Outcome {
-    /// The result for the findings of a plan.
-    pub fn new(plan: &Plan, findings: Findings) -> Self {
+/// A table as lines of text.
+pub(super) fn table(header: &[impl AsRef<str>], rows: Vec<Vec<String>>) -> String {
+    text::columns(&[vec![header.iter().map(|name| name.as_ref().to_owned()).collect()], rows].concat())
+}
+
+/// The scenario in a sentence. `varied` names what a comparison changes, which is left out.
+pub(super) fn setting(scenario: &Scenario, varied: &[&str]) -> String {
+    let Scenario { trials, horizon, dimension, set, losses, noise, learner, seed, .. } = scenario;
+    let name = |value| serde_json::from_value::<String>(value).unwrap_or_default();
+    let [costs, law] = [serde_json::json!(losses.costs), serde_json::json!(noise.law)].map(name);
+    let fixed = [
+        ("horizon", format!(" of {horizon} rounds")),
+        ("dimension", format!(" in dimension {dimension}")),
+        ("noise", format!(" {}", noise.scale)),
+        ("learner", format!(", learner {}", learner.name)),
+    ];
+    let [rounds, dimension, scale, learner] =
+        fixed.map(|(key, text)| if varied.contains(&key) { String::new() } else { text });
+    format!(
+        "{trials} trials{rounds} on {set}{dimension}: {costs} costs, {law} noise{scale}{learner}, seed {seed}."
+    )
+}
+
+impl Single {
+    /// Plays a plan's trials and its deep tails, and shows each batch of trials to `visit`.
+    pub(super) fn run(
+        plan: &Plan,
+        runner: &mut dyn Runner,
+        monitor: &dyn Monitor,
+        mut visit: impl FnMut(&Samples) -> Result<(), Error>,
+    ) -> Result<Self, Error> {
+        let mut tally = Tally::new(plan)?;
+        runner.trials(plan, &mut |samples| {
+            tally.absorb(samples);
+            visit(samples)
+        })?;
+        let findings = tally.finish();
         let scenario = plan.scenario().clone();
-        let measured = findings.distributions.iter().filter(|(metric, _)| metric.certifies().is_none());
-        let descriptions =
+        let measured = findings
+            .distributions
+            .iter()
+            .filter(|(metric, _)| metric.certifies().is_none() && !metric.is_of_a_window());
+        let mut descriptions: Vec<_> =
             measured.map(|(&metric, distribution)| (metric, distribution.describe(scenario.delta))).collect();
-        Self { scenario, findings, descriptions }
+        let mut deep_tails = Vec::new();
+        for (metric, description) in
+            descriptions.iter_mut().filter(|(metric, _)| plan.deep_metrics().contains(metric))
+        {
+            let tail = Tail::new(runner.populations(plan, *metric)?);
+            if let Ok(quantile) = tail.quantile(scenario.delta) {
+                description.quantile = Some(quantile.value);
+                description.quantile_interval = Some(quantile.interval);
+                description.resolved = true;
+            }
+            let deep_tail = DeepTail::new(plan, &tail, &findings.distributions[metric]);
+            deep_tail.warning(*metric).inspect(|warning| monitor.warn(warning));
+            deep_tails.push((*metric, deep_tail));
+        }
+        let windows = windows::list(&scenario, &findings);
+        Ok(Self { scenario, findings, descriptions, deep_tails, windows })
     }
 
-    pub(super) fn setting(&self) -> String {
-        let Scenario { trials, horizon, dimension, set, losses, noise, learner, seed, .. } = &self.scenario;
-        let name = |value| serde_json::from_value::<String>(value).unwrap_or_default();
-        let [costs, law, learner] =
-            [serde_json::json!(losses.costs), serde_json::json!(noise.law), serde_json::json!(learner.name)]
-                .map(name);
-        format!(
-            "{trials} trials of {horizon} rounds on {set} in dimension {dimension}: {costs} costs, {law} noise {}, learner {learner}, seed {seed}.",
-            noise.scale
-        )
+    pub(super) fn description(&self, metric: Metric) -> Option<&Description> {
+        self.descriptions.iter().find(|(held, _)| *held == metric).map(|(_, description)| description)
     }
 
     pub(super) fn quantile_note(&self) -> String {
         let delta = self.scenario.delta;
-        format!(
+        let plain = format!(
             "Quantiles are at {}; resolving one takes {} trials.",
             percent(1.0 - delta),
             trials_to_resolve(delta)
-        )
+        );
+        if self.deep_tails.is_empty() { plain } else { format!("{plain} {}", deep::NOTE) }
+    }
+
+    /// The certificates, but for those of single windows.
+    fn certificates(&self) -> impl Iterator<Item = (&Metric, &Finding)> {
+        self.findings.certificates.iter().filter(|(metric, _)| !metric.is_of_a_window())
     }
 
     pub(super) fn measured_rows(&self) -> Vec<Vec<String>> {
@@ -75,10 +130,8 @@ impl Outcome {
     /// The certificates and then the bounds, with their names.
     pub(super) fn guarantees(&self) -> impl Iterator<Item = (String, &Finding)> {
         let certificates = self
-            .findings
-            .certificates
-            .values()
-            .map(|finding| (format!("certificate {} (median)", finding.guarantee.name), finding));
+            .certificates()
+            .map(|(_, finding)| (format!("certificate {} (median)", finding.guarantee.name), finding));
         certificates.chain(self.findings.bounds.iter().map(|(key, finding)| {
             let name = &finding.guarantee.name;
             (
@@ -94,11 +147,7 @@ impl Outcome {
 
     pub(super) fn guarantee_rows(&self) -> Vec<Vec<String>> {
         let row = |(name, finding): (String, &Finding)| {
-            let quantile = self
-                .descriptions
-                .iter()
-                .find(|(metric, _)| *metric == finding.on)
-                .and_then(|(_, held)| held.quantile);
+            let quantile = self.description(finding.on).and_then(|held| held.quantile);
             let ratio = finding
                 .number()
                 .zip(quantile.filter(|&quantile| quantile > 0.0))
@@ -137,10 +186,8 @@ impl Outcome {
         let mut facts: Vec<Fact> = self.findings.lower_bounds.iter().map(lower).collect();
         if let Some(level) = self.scenario.stop_at {
             let share = |metric, level| percent(self.findings.distributions[&metric].rate_above(level).value);
-            let (unstopped, wrong) = (
-                share(Metric::StoppingRound, self.scenario.horizon as f64),
-                share(Metric::RiskAtStop, level),
-            );
+            let unstopped = share(Metric::StoppingRound, self.scenario.horizon as f64);
+            let wrong = share(Metric::RiskAtStop, level);
             facts.push(fact(
                 "stopping rule",
                 format!("{unstopped} of trials never stopped, and {wrong} stopped with a risk above {level}"),
@@ -150,18 +197,21 @@ impl Outcome {
     }
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for Single {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let table = |header: &[&str], rows: Vec<Vec<String>>| {
-            text::columns(&[vec![header.iter().map(|&name| name.to_owned()).collect()], rows].concat())
-        };
-        writeln!(f, "{}\n{}\n", self.setting(), self.quantile_note())?;
+        writeln!(f, "{}\n{}\n", setting(&self.scenario, &[]), self.quantile_note())?;
         writeln!(
             f,
             "{}\n{}",
             table(&MEASURED, self.measured_rows()),
             table(&GUARANTEES, self.guarantee_rows())
         )?;
+        for (metric, tail) in &self.deep_tails {
+            writeln!(f, "{}\n{}", tail.heading(*metric), table(&deep::HEADER, tail.rows()))?;
+        }
+        if !self.windows.is_empty() {
+            writeln!(f, "{}", table(&windows::HEADER, self.windows.iter().map(Window::row).collect()))?;
+        }
         write!(f, "{}", text::aligned(&self.further_facts()))?;
         let certificate = &self.findings.certificates[&Metric::Certificate].guarantee;
         if certificate.value.is_some() {
@@ -185,7 +235,7 @@ impl<K: Serialize, V: Serialize> Serialize for Object<'_, K, V> {
     }
 }
 
-impl Serialize for Outcome {
+impl Serialize for Single {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("scenario", &self.scenario)?;
@@ -195,48 +245,15 @@ impl Serialize for Outcome {
         if !self.findings.distributions.contains_key(&Metric::Violation) {
             map.serialize_entry(&Metric::Violation, &())?;
         }
-        self.findings
-            .certificates
-            .iter()
-            .try_for_each(|(metric, finding)| map.serialize_entry(metric, finding))?;
+        self.certificates().try_for_each(|(metric, finding)| map.serialize_entry(metric, finding))?;
         map.serialize_entry("bounds", &Object(&self.findings.bounds))?;
         map.serialize_entry("lower_bounds", &Object(&self.findings.lower_bounds))?;
-        map.end()
-    }
-}
-
-/// The numbers of one trial.
-#[derive(Debug, serde::Serialize)]
-pub struct Replay {
-    trial: u64,
-    #[serde(flatten, serialize_with = "as_object")]
-    values: Vec<(Metric, f64)>,
-}
-
-impl Replay {
-    pub(super) fn new(samples: &Samples) -> Self {
-        Self {
-            trial: samples.first_trial,
-            values: samples.metrics.iter().copied().zip(samples.values.iter().copied()).collect(),
+        if !self.deep_tails.is_empty() {
+            map.serialize_entry("deep_tail", &Object(&self.deep_tails))?;
         }
-    }
-
-    fn facts(&self) -> Vec<Fact> {
-        [fact("trial", self.trial)]
-            .into_iter()
-            .chain(self.values.iter().map(|&(metric, value)| fact(&words(metric), value)))
-            .collect()
-    }
-}
-
-impl fmt::Display for Replay {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", text::aligned(&self.facts()))
-    }
-}
-
-impl crate::Outcome for Replay {
-    fn page(&self) -> Page {
-        Page::new("regretta simulate", [Section::new("One trial").facts(self.facts())])
+        if !self.windows.is_empty() {
+            map.serialize_entry("windows", &self.windows)?;
+        }
+        map.end()
     }
 }

@@ -81,7 +81,11 @@ impl<'a, L: Lanes> Environment<'a, L> for Values<L> {
         prober.advance(direction, signal);
     }
 
+    fn paid(&self) -> L {
+        self.doubled.times(0.5 * self.share)
+    }
+
     fn finish(&self, _: &Self::Learner, costs: &CostStream<'a, L>, block: &mut Block<'a, '_>) {
-        block.put_regrets(&self.doubled.times(0.5 * self.share), costs);
+        block.put_regrets(&self.paid(), costs);
     }
 }

@@ -46,6 +46,8 @@ pub(crate) struct Block<'a, 'r> {
     pub(crate) level: Level,
     pub(crate) first_trial: u64,
     pub(crate) rows: &'r mut [f64],
+    /// Whether these are moves of a deep tail's chains, which need only the regret and the violation.
+    pub(crate) is_deep: bool,
 }
 
 impl Block<'_, '_> {
@@ -64,10 +66,26 @@ impl Block<'_, '_> {
         true
     }
 
+    pub(super) fn certifies(&self) -> bool {
+        self.plan.scenario.certificates && !self.is_deep
+    }
+
+    fn cell(&mut self, lane: usize, metric: Metric) -> Option<&mut f64> {
+        let column = self.plan.column(metric)?;
+        self.rows.get_mut(lane * self.plan.metrics.len() + column)
+    }
+
     /// Stores a result, if the plan asks for it.
     pub(super) fn put(&mut self, lane: usize, metric: Metric, value: f64) {
-        if let Some(column) = self.plan.metrics.iter().position(|&held| held == metric) {
-            self.rows[lane * self.plan.metrics.len() + column] = value;
+        if let Some(cell) = self.cell(lane, metric) {
+            *cell = value;
+        }
+    }
+
+    /// Adds to a result, which starts at 0.
+    pub(super) fn add(&mut self, lane: usize, metric: Metric, value: f64) {
+        if let Some(cell) = self.cell(lane, metric) {
+            *cell += value;
         }
     }
 

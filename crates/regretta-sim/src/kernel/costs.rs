@@ -3,55 +3,11 @@
 use regretta::numerics::vector;
 use regretta::sets::Set;
 
+use super::shared::Cursor;
 use crate::Plan;
 use crate::lanes::Lanes;
-use crate::random::{COST_STREAM, Stream};
+use crate::random::Stream;
 use crate::scenario::{Costs, Law};
-
-/// The most numbers kept of the costs that all trials share. Later ones are drawn again for each block, so
-/// that memory does not grow with the horizon.
-const CACHED: usize = 1 << 19;
-
-/// The first of the costs that all trials share, and the stream that gives the rest.
-pub(crate) struct SharedCosts {
-    cached: Vec<f64>,
-    rest: Stream<f64>,
-    sum: Vec<f64>,
-}
-
-fn draw_shared(plan: &Plan, stream: &mut Stream<f64>, cost: &mut [f64], sum: &mut [f64]) {
-    stream.sphere(plan.scenario.losses.size, cost);
-    vector::add_scaled(cost, 1.0, &plan.mean);
-    vector::add_scaled(sum, 1.0, cost);
-}
-
-impl SharedCosts {
-    fn new(plan: &Plan) -> Self {
-        let dimension = plan.scenario.dimension;
-        let rounds = plan.scenario.horizon.min((CACHED / dimension) as u64) as usize;
-        let mut cached = vec![0.0; rounds * dimension];
-        let mut sum = vec![0.0; dimension];
-        let [mut rest] = Stream::for_trials(plan.scenario.seed, COST_STREAM);
-        cached.chunks_mut(dimension).for_each(|cost| draw_shared(plan, &mut rest, cost, &mut sum));
-        Self { cached, rest, sum }
-    }
-}
-
-struct Cursor<'a> {
-    cached: std::slice::ChunksExact<'a, f64>,
-    rest: Stream<f64>,
-    /// This round's costs, while they are cached.
-    current: Option<&'a [f64]>,
-    drawn: Vec<f64>,
-    sum: Vec<f64>,
-}
-
-impl Cursor<'_> {
-    #[inline(never)]
-    fn draw(&mut self, plan: &Plan) {
-        draw_shared(plan, &mut self.rest, &mut self.drawn, &mut self.sum);
-    }
-}
 
 pub(super) struct CostStream<'a, L: Lanes> {
     plan: &'a Plan,
@@ -69,16 +25,7 @@ pub(super) struct CostStream<'a, L: Lanes> {
 
 impl<'a, L: Lanes> CostStream<'a, L> {
     pub(super) fn new(plan: &'a Plan) -> Self {
-        let shared = (plan.scenario.losses.costs == Costs::Sphere).then(|| {
-            let SharedCosts { cached, rest, sum } = plan.shared_costs.get_or_init(|| SharedCosts::new(plan));
-            Cursor {
-                cached: cached.chunks_exact(sum.len()),
-                rest: rest.clone(),
-                current: None,
-                drawn: sum.clone(),
-                sum: sum.clone(),
-            }
-        });
+        let shared = Cursor::new(plan);
         let zeros = vec![L::zero(); plan.mean.len()];
         Self {
             plan,
@@ -95,10 +42,7 @@ impl<'a, L: Lanes> CostStream<'a, L> {
     #[inline(always)]
     pub(super) fn advance(&mut self, round: u64, stream: &mut Stream<L>) {
         if let Some(cursor) = &mut self.shared {
-            cursor.current = cursor.cached.next();
-            if cursor.current.is_none() {
-                cursor.draw(self.plan);
-            }
+            cursor.advance(self.plan, round);
         } else if round == self.next_change {
             self.change(round, stream);
         }
@@ -118,7 +62,8 @@ impl<'a, L: Lanes> CostStream<'a, L> {
         let losses = &scenario.losses;
         let horizon = scenario.horizon;
         self.next_change = match losses.costs {
-            Costs::Independent | Costs::Sphere => {
+            Costs::Sphere | Costs::Drifting | Costs::Given => unreachable!("the cursor gives these"),
+            Costs::Independent => {
                 stream.sphere(losses.size, &mut self.cost);
                 round + 1
             }
@@ -155,7 +100,7 @@ impl<'a, L: Lanes> CostStream<'a, L> {
     #[inline(always)]
     pub(super) fn each<T>(&self, items: impl Iterator<Item = T>, mut visit: impl FnMut(T, L)) {
         if let Some(cursor) = &self.shared {
-            for (item, &cost) in items.zip(cursor.current.unwrap_or(&cursor.drawn)) {
+            for (item, &cost) in items.zip(cursor.current()) {
                 visit(item, L::splat(cost));
             }
         } else {
@@ -184,7 +129,14 @@ impl<'a, L: Lanes> CostStream<'a, L> {
 
     /// Whether all trials have the same costs, and so the same best decision.
     pub(super) fn are_shared(&self) -> bool {
-        matches!(self.plan.scenario.losses.costs, Costs::Sphere | Costs::Fixed | Costs::Switching)
+        self.plan.scenario.losses.costs.are_shared()
+    }
+
+    /// This round's costs in one trial.
+    pub(super) fn current(&self, lane: usize) -> Vec<f64> {
+        self.shared
+            .as_ref()
+            .map_or_else(|| vector::lane(&self.cost, lane), |cursor| cursor.current().to_vec())
     }
 
     /// The sum of one trial's costs, once the horizon is reached.

@@ -5,8 +5,10 @@ use regretta::learners::{Constrained, Update};
 use regretta::numerics::vector;
 
 use super::costs::CostStream;
+use super::moving::Windows;
 use super::risk::Risk;
 use super::{Block, Environment};
+use crate::Metric;
 use crate::lanes::Lanes;
 use crate::random::{Streams, Supply};
 use crate::scenario::Costs;
@@ -20,22 +22,25 @@ pub(super) struct Gradients<L: Lanes> {
     ledger: Ledger<L>,
     keeps_dispersion: bool,
     dispersion: Dispersion<L>,
+    window_ledger: Option<Ledger<L>>,
     risk: Option<Risk>,
 }
 
 impl<L: Lanes> Gradients<L> {
     pub(super) fn new(block: &Block<'_, '_>) -> Self {
         let scenario = &block.plan.scenario;
-        let risk = (scenario.losses.costs == Costs::Independent).then(|| Risk::new(block));
+        let risk = (scenario.losses.costs == Costs::Independent && !block.is_deep).then(|| Risk::new(block));
         Self {
             noise: Supply::new(scenario.noise.law, scenario.dimension),
             noise_scale: scenario.noise.scale,
             adversary_adapts: scenario.losses.costs == Costs::Adaptive,
             paid: L::zero(),
-            keeps_ledger: scenario.certificates || risk.is_some(),
+            keeps_ledger: block.certifies() || risk.is_some(),
             ledger: Ledger::new(scenario.dimension),
-            keeps_dispersion: scenario.certificates && scenario.noise.bound().is_some(),
+            keeps_dispersion: block.certifies() && scenario.noise.bound().is_some(),
             dispersion: Dispersion::new(scenario.dimension),
+            window_ledger: (block.certifies() && scenario.window.is_some())
+                .then(|| Ledger::new(scenario.dimension)),
             risk,
         }
     }
@@ -64,11 +69,37 @@ impl<'a, L: Lanes> Environment<'a, L> for Gradients<L> {
                 self.dispersion.record(&self.ledger, point, gradient);
             }
             self.ledger.record(point, gradient);
+            if let Some(ledger) = &mut self.window_ledger {
+                L::outlined(
+                    #[inline(always)]
+                    || ledger.record(point, gradient),
+                );
+            }
             if let Some(risk) = self.risk.as_mut().filter(|risk| risk.is_due(round + 1)) {
                 risk.consider_stopping(block, &self.ledger, &self.dispersion);
             }
         }
         learner.update(Constrained::new(gradient, &[], &[]));
+    }
+
+    fn paid(&self) -> L {
+        self.paid
+    }
+
+    fn close_window(&mut self, window: &Windows<L>, block: &mut Block<'a, '_>) {
+        let plan = block.plan;
+        let (Some(ledger), Some(certifier)) = (&mut self.window_ledger, &plan.window_certifier) else {
+            return;
+        };
+        let trivial = plan.trivial_over(window.rounds);
+        for lane in 0..block.trials() {
+            let value =
+                certifier.value_of(&ledger.lane(lane), &Dispersion::new(0), None::<(&ConstraintLedger, _)>);
+            let value = value.map_or(trivial, |value| value.min(trivial));
+            block.put(lane, Metric::WindowCertificate(window.index), value);
+            block.add(lane, Metric::SwitchingCertificate, value);
+        }
+        *ledger = Ledger::new(plan.scenario.dimension);
     }
 
     fn finish(&self, _: &Self::Learner, costs: &CostStream<'a, L>, block: &mut Block<'a, '_>) {

@@ -7,10 +7,10 @@ use regretta::numerics::vector;
 
 use super::costs::CostStream;
 use super::{Block, Environment};
+use crate::Metric;
 use crate::feedback::Limited;
 use crate::lanes::Lanes;
 use crate::random::{Streams, Supply};
-use crate::{Metric, Plan};
 
 pub(super) struct Constraints<'a, L: Lanes> {
     limited: &'a Limited,
@@ -26,7 +26,8 @@ pub(super) struct Constraints<'a, L: Lanes> {
 }
 
 impl<'a, L: Lanes> Constraints<'a, L> {
-    pub(super) fn new(plan: &Plan, limited: &'a Limited) -> Self {
+    pub(super) fn new(block: &Block<'_, '_>, limited: &'a Limited) -> Self {
+        let plan = block.plan;
         let scenario = &plan.scenario;
         let count = limited.constraints.len();
         let slopes = limited.constraints.iter().flat_map(|constraint| vector::splat(&constraint.slope));
@@ -38,7 +39,7 @@ impl<'a, L: Lanes> Constraints<'a, L> {
             constraint_gradients: slopes.collect(),
             paid: L::zero(),
             violations: Violations::new(count),
-            keeps_ledger: scenario.certificates,
+            keeps_ledger: block.certifies(),
             ledger: Ledger::new(scenario.dimension),
             tangents: ConstraintLedger::new(&plan.set, count),
         }
@@ -84,6 +85,10 @@ impl<'a, L: Lanes> Environment<'a, L> for Constraints<'a, L> {
         learner.update(Constrained::new(&self.gradient, values, &self.constraint_gradients));
     }
 
+    fn paid(&self) -> L {
+        self.paid
+    }
+
     fn finish(&self, learner: &Self::Learner, costs: &CostStream<'a, L>, block: &mut Block<'a, '_>) {
         let Limited { constraints, slater, shared_best, .. } = self.limited;
         let plan = block.plan;
@@ -92,6 +97,12 @@ impl<'a, L: Lanes> Environment<'a, L> for Constraints<'a, L> {
             let best = if costs.are_shared() { shared_best.get_or_init(solve) } else { &solve() };
             let limits = self.violations.limits(lane);
             block.put(lane, Metric::Regret, self.paid.lane(lane) - best.lower);
+            if block.is_deep {
+                // Many trials have no violation. Their least slack tells the chains which way to go.
+                let nearest = limits.totals.iter().copied().fold(f64::MIN, f64::max);
+                block.put(lane, Metric::Violation, limits.long_run_violation + nearest.min(0.0));
+                continue;
+            }
             block.put(lane, Metric::ComparatorGap, best.upper - best.lower);
             block.put(lane, Metric::Violation, limits.long_run_violation);
             block.put(lane, Metric::PerRoundViolation, limits.per_round_violation);

@@ -1,22 +1,27 @@
 //! The round loop, over any learner and any kind of feedback. It plays one trial in every lane.
 
 mod bandit;
+mod batch;
 mod block;
 mod costs;
 mod gradient;
 mod limited;
+mod moving;
 mod risk;
+mod shared;
 
 use std::marker::PhantomData;
 
+pub use batch::BatchLearner;
 pub(crate) use block::{Block, Progress};
 use costs::CostStream;
-pub(crate) use costs::SharedCosts;
+use moving::{Minimisers, Windows};
+pub(crate) use shared::SharedCosts;
 
 use crate::feedback::Feedback;
 use crate::lanes::{Job, Lanes};
+use crate::learner;
 use crate::random::Streams;
-use crate::{Plan, learner};
 
 /// What a learner is shown in each round, and what is measured of it.
 trait Environment<'a, L: Lanes> {
@@ -32,6 +37,12 @@ trait Environment<'a, L: Lanes> {
         block: &mut Block<'a, '_>,
     );
 
+    /// The loss so far.
+    fn paid(&self) -> L;
+
+    /// Stores the certificate of a window that has just ended, if there is one.
+    fn close_window(&mut self, _window: &Windows<L>, _block: &mut Block<'a, '_>) {}
+
     /// Stores the results.
     fn finish(&self, learner: &Self::Learner, costs: &CostStream<'a, L>, block: &mut Block<'a, '_>);
 }
@@ -40,12 +51,17 @@ trait Environment<'a, L: Lanes> {
 struct Episode<'a, L: Lanes, E> {
     environment: E,
     costs: CostStream<'a, L>,
+    windows: Option<Windows<L>>,
+    minimisers: Option<Minimisers>,
 }
 
 impl<'a, L: Lanes, E: Environment<'a, L>> Episode<'a, L, E> {
-    #[inline(always)]
-    fn new(plan: &'a Plan, environment: E) -> Self {
-        Self { environment, costs: CostStream::new(plan) }
+    fn new(block: &Block<'a, '_>, environment: E) -> Self {
+        let plan = block.plan;
+        let costs = CostStream::new(plan);
+        let windows = (plan.scenario.window.is_some() && !block.is_deep).then(|| Windows::new(plan));
+        let minimisers = (plan.scenario.dynamic && !block.is_deep).then(|| Minimisers::new(block, &costs));
+        Self { environment, costs, windows, minimisers }
     }
 
     #[inline(always)]
@@ -58,10 +74,22 @@ impl<'a, L: Lanes, E: Environment<'a, L>> Episode<'a, L, E> {
     ) {
         self.costs.advance(round, &mut streams.costs);
         self.environment.round(round, learner, &mut self.costs, streams, block);
+        if let Some(windows) = &mut self.windows
+            && windows.record(block.plan, round, &self.costs)
+        {
+            self.environment.close_window(windows, block);
+            windows.close(&self.environment.paid(), &self.costs, block);
+        }
+        if let Some(minimisers) = &mut self.minimisers {
+            minimisers.record(block.plan, &self.costs);
+        }
     }
 
     fn finish(&self, learner: &E::Learner, block: &mut Block<'a, '_>) {
         self.environment.finish(learner, &self.costs, block);
+        if let Some(minimisers) = &self.minimisers {
+            minimisers.finish(&self.environment.paid(), block);
+        }
     }
 
     /// The loop itself is compiled once for each environment and instruction set, whoever calls it.
@@ -100,9 +128,9 @@ impl Kernel for FirstOrder {
         let learner = &mut *learner::start::<L>(block);
         match &plan.feedback {
             Feedback::Constrained(limited) => {
-                Episode::new(plan, limited::Constraints::new(plan, limited)).play(learner, streams, block);
+                Episode::new(block, limited::Constraints::new(block, limited)).play(learner, streams, block);
             }
-            _ => Episode::new(plan, gradient::Gradients::new(block)).play(learner, streams, block),
+            _ => Episode::new(block, gradient::Gradients::new(block)).play(learner, streams, block),
         }
     }
 }
@@ -116,7 +144,7 @@ impl Kernel for Bandit {
         let plan = block.plan;
         if let Feedback::Values(probing) = &plan.feedback {
             let prober = &mut probing.prober.widen::<L>();
-            Episode::new(plan, bandit::Values::new(plan, probing)).play(prober, streams, block);
+            Episode::new(block, bandit::Values::new(plan, probing)).play(prober, streams, block);
         }
     }
 }
@@ -128,10 +156,10 @@ impl<K: Kernel> Job for Trials<'_, '_, K> {
     const IS_LIGHT: bool = K::IS_LIGHT;
 
     fn run<L: Lanes>(self) {
-        let Block { plan, progress, level, mut first_trial, rows } = self.0;
+        let Block { plan, progress, level, mut first_trial, rows, is_deep } = self.0;
         for rows in rows.chunks_mut(L::LANES * plan.metrics.len()) {
             let mut streams = Streams::<L>::for_trials(plan.scenario.seed, first_trial);
-            K::play(&mut Block { plan, progress, level, first_trial, rows }, &mut streams);
+            K::play(&mut Block { plan, progress, level, first_trial, rows, is_deep }, &mut streams);
             first_trial += L::LANES as u64;
         }
     }

@@ -44,6 +44,14 @@ fn variety() -> Vec<Scenario> {
             all.push(Scenario { set: set.into(), ..scenario(Costs::Independent, 1.0, 0.5, learner) });
         }
     }
+    for learner in [LearnerName::DampedPrimalDual, LearnerName::ExponentialPenalty] {
+        all.push(Scenario { learner: learner.into(), ..Scenario::constrained() });
+    }
+    for (costs, learner) in
+        [(Costs::Drifting, LearnerName::TwoPoint), (Costs::Independent, LearnerName::Paper)]
+    {
+        all.push(Scenario { window: Some(40), dynamic: true, ..scenario(costs, 1.0, 0.5, learner) });
+    }
     all.extend([1, 2, 7, 9, 40].map(|dimension| Scenario { dimension, ..Scenario::default() }));
     all.into_iter().map(|scenario| Scenario { horizon: 150, trials: 70, ..scenario }).collect()
 }

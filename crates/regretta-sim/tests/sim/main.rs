@@ -1,7 +1,9 @@
 //! The simulator's tests, in one binary to keep linking short.
 
 mod coverage;
+mod deep;
 mod engine;
+mod moving;
 mod own;
 mod paper;
 

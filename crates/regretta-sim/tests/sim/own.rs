@@ -20,10 +20,11 @@ fn a_built_in_learner_supplied_as_ones_own_gives_its_results_on_every_level() {
     for (scenario, own) in [free, limited].into_iter().zip(plans.map(Result::unwrap)) {
         let expected = play(&Plan::new(scenario).unwrap(), Machine::default());
         let plain = play(&own, Machine { level: Level::Scalar, ..Machine::default() });
-        // Its decisions are projected once more, which can move them by rounding.
-        assert!(
-            plain.values.iter().zip(&expected.values).all(|(own, built_in)| (own - built_in).abs() < 1e-3)
-        );
+        for &metric in own.metrics() {
+            // Its decisions are projected once more, which can move them by rounding.
+            let mut pairs = plain.column(metric).zip(expected.column(metric));
+            assert!(pairs.all(|(own, built_in)| (own - built_in).abs() < 1e-3), "{metric}");
+        }
         for level in Level::available() {
             assert_eq!(play(&own, Machine { level, ..Machine::default() }), plain);
         }

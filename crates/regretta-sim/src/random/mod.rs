@@ -1,9 +1,13 @@
 //! Random streams, one for each lane.
 
+mod supply;
+
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use regretta::numerics::{Real, vector};
+pub(crate) use supply::{Streams, Supply};
 
+use crate::deep::Tape;
 use crate::lanes::{Lanes, Register, TABLE, WIDEST, Words};
 use crate::scenario::Law;
 use crate::ziggurat::{ZIGGURAT, Ziggurat};
@@ -11,6 +15,8 @@ use crate::ziggurat::{ZIGGURAT, Ziggurat};
 /// The streams that all trials share; no trial has an index this high.
 pub(crate) const COST_STREAM: u64 = u64::MAX;
 pub(crate) const CONSTRAINT_STREAM: u64 = u64::MAX - 1;
+/// The bit that marks the streams of a deep tail's chains.
+pub(crate) const DEEP_STREAMS: u64 = 1 << 63;
 
 /// The draws made in one go: enough to keep a generator in registers for a while, and few enough to stay in the
 /// first-level cache beside the ziggurat.
@@ -32,6 +38,8 @@ pub(crate) struct Stream<L: Lanes> {
     /// A second generator for each lane, so that one lane's slow path does not move the others.
     spares: Vec<[u64; 4]>,
     ziggurat: &'static Ziggurat,
+    /// In a deep tail, the draws are small changes of those on the tape.
+    tape: Option<Tape<L>>,
 }
 
 impl<L: Lanes> Stream<L> {
@@ -56,6 +64,7 @@ impl<L: Lanes> Stream<L> {
                 .collect(),
             spares: spares[..L::LANES].to_vec(),
             ziggurat: &ZIGGURAT,
+            tape: None,
         })
     }
 
@@ -132,33 +141,53 @@ impl<L: Lanes> Stream<L> {
     /// Fills `draws` with independent numbers of mean 0 and variance 1.
     #[inline(always)]
     pub(crate) fn fill(&mut self, law: Law, draws: &mut [L]) {
+        if law == Law::Gaussian { self.gaussian(draws) } else { self.other_law(law, draws) }
+    }
+
+    #[inline(always)]
+    fn gaussian(&mut self, draws: &mut [L]) {
         L::outlined(
             #[inline(always)]
-            || self.draw(law, draws),
+            || {
+                self.normals(draws);
+                if let Some(tape) = &mut self.tape {
+                    tape.propose(draws);
+                }
+            },
         );
     }
 
     #[inline(always)]
-    fn draw(&mut self, law: Law, draws: &mut [L]) {
-        match law {
-            Law::Gaussian => self.normals(draws),
-            Law::Rademacher => self.signs(draws),
-            Law::Uniform => {
-                self.bits(draws);
-                for draw in draws {
-                    for bits in draw.registers() {
-                        *bits = signed(*bits).times(3.0_f64.sqrt());
+    fn other_law(&mut self, law: Law, draws: &mut [L]) {
+        L::outlined(
+            #[inline(always)]
+            || match law {
+                _ if self.tape.is_some() => {
+                    let parts = &mut [L::zero(); 3][..Tape::<L>::normals_per_draw(law)];
+                    for draw in draws {
+                        self.gaussian(parts);
+                        *draw = Tape::convert(law, parts);
                     }
                 }
-            }
-            Law::Student => {
-                let mut parts = [L::zero(); 4];
-                for draw in draws {
-                    self.normals(&mut parts);
-                    *draw = parts[0] / vector::dot(&parts[1..], &parts[1..]).sqrt();
+                Law::Gaussian => self.gaussian(draws),
+                Law::Rademacher => self.signs(draws),
+                Law::Uniform => {
+                    self.bits(draws);
+                    for draw in draws {
+                        for bits in draw.registers() {
+                            *bits = signed(*bits).times(3.0_f64.sqrt());
+                        }
+                    }
                 }
-            }
-        }
+                Law::Student => {
+                    let mut parts = [L::zero(); 4];
+                    for draw in draws {
+                        self.gaussian(&mut parts);
+                        *draw = parts[0] / vector::dot(&parts[1..], &parts[1..]).sqrt();
+                    }
+                }
+            },
+        );
     }
 
     /// Fills `point` uniformly on the sphere of this radius.
@@ -172,46 +201,6 @@ impl<L: Lanes> Stream<L> {
 #[inline(never)]
 fn leftover(ziggurat: &Ziggurat, spare: &mut [u64; 4]) -> f64 {
     ziggurat.leftover(|| ((Words::next(spare) >> 11) + 1) as f64 / (1_u64 << 53) as f64)
-}
-
-/// All the randomness of a trial in each lane.
-pub(crate) struct Streams<L: Lanes> {
-    pub(crate) noise: Stream<L>,
-    pub(crate) costs: Stream<L>,
-    pub(crate) learner: Stream<L>,
-}
-
-impl<L: Lanes> Streams<L> {
-    pub(crate) fn for_trials(seed: u64, first: u64) -> Self {
-        let [noise, costs, learner] = Stream::for_trials(seed, first);
-        Self { noise, costs, learner }
-    }
-}
-
-/// The same number of draws for each round, made several rounds at a time.
-pub(crate) struct Supply<L: Lanes> {
-    law: Law,
-    per_round: usize,
-    draws: Vec<L>,
-    used: usize,
-}
-
-impl<L: Lanes> Supply<L> {
-    pub(crate) fn new(law: Law, per_round: usize) -> Self {
-        let count = per_round * (BATCH / per_round).max(1);
-        Self { law, per_round, draws: vec![L::zero(); count], used: count }
-    }
-
-    /// The next round's draws, which the caller may overwrite.
-    #[inline(always)]
-    pub(crate) fn take(&mut self, stream: &mut Stream<L>) -> &mut [L] {
-        if self.used == self.draws.len() {
-            stream.fill(self.law, &mut self.draws);
-            self.used = 0;
-        }
-        self.used += self.per_round;
-        &mut self.draws[self.used - self.per_round..self.used]
-    }
 }
 
 #[cfg(test)]
