@@ -16,6 +16,11 @@ def test_a_cluster_gives_the_local_bits_even_when_a_worker_dies():
             "constrained", trials=301
         )
 
+        deep = {"horizon": 20, "trials": 100, "deep_tail": True, "delta": 1e-4, "populations": 3}
+        assert regretta.simulate("constrained", **deep, client=client) == regretta.simulate(
+            "constrained", **deep
+        )
+
         victim, process = next(iter(client.run(os.getpid).items()))
         settings = {"trials": 3000, "horizon": 100_000}
         running = pool.submit(regretta.simulate, **settings, client=client)

@@ -20,6 +20,12 @@ import regretta.sklearn
 BALL = regretta.Ball(2)
 LEARNERS = {
     "ogd": (lambda: regretta.OGD(BALL, strong_convexity=1, noise=0.1), lambda x: [x - 0.3]),
+    "named": (lambda: regretta.Learner(BALL, "ensemble", horizon=20), lambda x: [x - 0.3]),
+    "mirror": (lambda: regretta.Learner(regretta.Simplex(2), "mirror"), lambda x: [x - [0.3, 0]]),
+    "penalty": (
+        lambda: regretta.ExponentialPenalty(BALL, 1, horizon=20, gradient_bound=1),
+        lambda x: [[-1, 0], x[0] - 0.2, [1, 0]],
+    ),
     "one point": (lambda: regretta.Bandit(BALL, strong_convexity=1, probe_radius=0.2), lambda x: [x @ x]),
     "two points": (
         lambda: regretta.Bandit(BALL, strong_convexity=1, probe_radius=0.2, points=2),

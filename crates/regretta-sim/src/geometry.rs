@@ -5,6 +5,10 @@ use regretta::sets::{AnySet, Set};
 use crate::Scenario;
 use crate::scenario::Costs;
 
+/// The sampler's uniform numbers have 53 bits, so no normal draw reaches 13. Student's draws have no such bound,
+/// and no guarantee either.
+const LARGEST_DRAW: f64 = 13.0;
+
 /// The constants that bounds and default settings are made from.
 pub(crate) struct Geometry<'a> {
     pub(crate) scenario: &'a Scenario,
@@ -35,6 +39,33 @@ impl Geometry<'_> {
     /// A sure bound on the noisy gradients, if there is one.
     pub(crate) fn sure_bound(&self) -> Option<f64> {
         Some(self.gradient_bound() + self.scenario.noise.bound()? * (self.scenario.dimension as f64).sqrt())
+    }
+
+    /// A bound on every gradient seen, for the certificates' allowance for rounding.
+    pub(crate) fn largest_gradient(&self) -> f64 {
+        let Scenario { noise, dimension, .. } = self.scenario;
+        self.gradient_bound() + noise.scale * LARGEST_DRAW * (*dimension as f64).sqrt()
+    }
+
+    /// A bound on the size of every constraint on the set, without its noise.
+    pub(crate) fn largest_value(&self, constraints: &[Quadratic]) -> f64 {
+        let reach = self.reach();
+        let size = |constraint: &Quadratic| {
+            constraint.constant.abs()
+                + reach * (vector::norm(&constraint.slope) + constraint.curvature * reach / 2.0)
+        };
+        constraints.iter().map(size).fold(0.0, f64::max)
+    }
+
+    fn largest_noise(&self, clip: f64) -> f64 {
+        clip.min(self.scenario.noise.scale * LARGEST_DRAW)
+    }
+
+    /// A bound on each constraint's `|value| + diameter |gradient|` in every round, for the same allowance.
+    pub(crate) fn largest_constraint(&self, constraints: &[Quadratic], clip: f64) -> f64 {
+        self.largest_value(constraints)
+            + self.largest_noise(clip)
+            + self.set.diameter() * self.lipschitz(constraints)
     }
 
     /// The sub-Gaussian scale of an independent cost about its mean.

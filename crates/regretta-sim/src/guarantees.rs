@@ -76,13 +76,7 @@ impl Geometry<'_> {
         let Some((steps, update)) = limited.rule else { return Ok(Vec::new()) };
         let Scenario { noise, horizon, delta, .. } = *self.scenario;
         let constraints = &limited.constraints;
-        let reach = self.reach();
-        let largest = constraints.iter().fold(0.0_f64, |largest, constraint| {
-            largest.max(
-                constraint.constant.abs()
-                    + reach * (vector::norm(&constraint.slope) + constraint.curvature * reach / 2.0),
-            )
-        });
+        let largest = self.largest_value(constraints);
         let bound = largest + noise.bound().unwrap_or(f64::INFINITY).min(limited.clip);
         let constants = ConstraintConstants::new(
             constraints.len(),

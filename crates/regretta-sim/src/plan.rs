@@ -34,11 +34,27 @@ pub struct Plan {
 }
 
 impl Geometry<'_> {
+    fn certifier(
+        &self,
+        feedback: &Feedback,
+        gradients: Gradients,
+        delta: f64,
+    ) -> Result<Certifier<AnySet>, Error> {
+        let certifier =
+            Certifier::new(self.set.clone(), self.scenario.losses.strong_convexity, gradients, delta)?;
+        match feedback {
+            Feedback::Constrained(limited) => certifier.with_sizes(
+                self.gradient_bound(),
+                self.largest_constraint(&limited.constraints, limited.clip),
+            ),
+            _ => certifier.with_sizes(self.largest_gradient(), 0.0),
+        }
+    }
+
     /// The certificates that the feedback allows, told that the noise has this scale.
     fn certifiers(&self, feedback: &Feedback, noise: f64) -> Result<Vec<(Metric, Certifier<AnySet>)>, Error> {
         let Scenario { losses, delta, horizon, certificates, .. } = self.scenario;
-        let certifier =
-            |gradients| Certifier::new(self.set.clone(), losses.strong_convexity, gradients, *delta);
+        let certifier = |gradients| self.certifier(feedback, gradients, *delta);
         let mut kinds = Vec::new();
         match feedback {
             Feedback::Constrained(limited) if *certificates => {
@@ -69,14 +85,10 @@ impl Geometry<'_> {
     }
 
     fn window_certifier(&self, feedback: &Feedback, noise: f64) -> Result<Option<Certifier<AnySet>>, Error> {
-        let Scenario { losses, delta, window, certificates, .. } = self.scenario;
+        let Scenario { delta, window, certificates, .. } = self.scenario;
         let share = delta / self.scenario.windows() as f64;
         let is_wanted = *certificates && window.is_some() && matches!(feedback, Feedback::Gradients(_));
-        is_wanted
-            .then(|| {
-                Certifier::new(self.set.clone(), losses.strong_convexity, Gradients::Noisy { noise }, share)
-            })
-            .transpose()
+        is_wanted.then(|| self.certifier(feedback, Gradients::Noisy { noise }, share)).transpose()
     }
 }
 

@@ -165,7 +165,7 @@ impl Single {
             vec![
                 name,
                 words(finding.on),
-                finding.number().map(number).unwrap_or_default(),
+                finding.number().map(text::upper_bound).unwrap_or_default(),
                 ratio.unwrap_or_default(),
                 missed.unwrap_or_default(),
                 note,
@@ -219,7 +219,7 @@ impl fmt::Display for Single {
                 f,
                 "Each trial's {} holds with probability {}:\n{}",
                 certificate.name,
-                percent(certificate.confidence),
+                text::percent_at_least(certificate.confidence),
                 text::conditions(certificate)
             )?;
         }

@@ -82,10 +82,11 @@ impl Block<'_, '_> {
         }
     }
 
-    /// Adds to a result, which starts at 0.
+    /// Adds to a result, which starts at 0. A certificate is rounded up.
     pub(super) fn add(&mut self, lane: usize, metric: Metric, value: f64) {
         if let Some(cell) = self.cell(lane, metric) {
-            *cell += value;
+            let sum = *cell + value;
+            *cell = if metric.certifies().is_some() { sum.next_up() } else { sum };
         }
     }
 

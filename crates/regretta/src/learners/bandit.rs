@@ -3,7 +3,6 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use super::lanes::check_length;
 use super::{Learner, Ogd, Step, Update};
 use crate::numerics::{Real, vector};
 use crate::sets::Set;
@@ -149,7 +148,7 @@ impl<S: Set, const POINTS: usize> Bandit<S, POINTS> {
         self.prober.descent.validate()?;
         let dimension = self.prober.descent.set().dimension();
         let mut vectors = self.probes.iter().chain([&self.direction, &self.prober.centre]);
-        vectors.try_for_each(|values| check_length("a stored vector", values, dimension))
+        vectors.try_for_each(|values| vector::check_length("a stored vector", values.len(), dimension))
     }
 
     /// The points at which to evaluate the loss. The first is what [`decide`](Learner::decide) gives.

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{check_length, first_decision, observe_gradient};
+use super::lanes::{first_decision, observe_gradient};
 use super::{Constrained, Learner, Real, Registered, Setup, Update, Vectorise, project};
 use crate::numerics::vector;
 use crate::sets::{AnySet, Set};
@@ -150,8 +150,11 @@ impl Registered for CoinBetting<AnySet> {
     }
 
     fn check_stored(&self) -> Result<(), Error> {
+        self.set.validate()?;
         check::vector("the stored decision", &self.point, self.set.dimension())?;
         let vectors = [&self.start, &self.coin_sum, &self.unprojected];
-        vectors.into_iter().try_for_each(|values| check_length("a stored vector", values, self.point.len()))
+        vectors
+            .into_iter()
+            .try_for_each(|values| vector::check_length("a stored vector", values.len(), self.point.len()))
     }
 }

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{check_length, first_decision, observe_gradient};
+use super::lanes::{first_decision, observe_gradient};
 use super::{Constrained, Learner, MirrorDescent, Real, Registered, Setup, Step, Update, Vectorise, project};
 use crate::numerics::vector;
 use crate::sets::{AnySet, Set, Simplex};
@@ -126,9 +126,10 @@ impl Registered for Ensemble<AnySet> {
     }
 
     fn check_stored(&self) -> Result<(), Error> {
+        self.set.validate()?;
         self.weights.check_stored()?;
-        check_length("the stored losses", &self.losses, self.experts.len())?;
-        check_length("the stored weights", self.weights.decision(), self.experts.len())?;
+        vector::check_length("the stored losses", self.losses.len(), self.experts.len())?;
+        vector::check_length("the stored weights", self.weights.decision().len(), self.experts.len())?;
         let mut points = self.experts.iter().chain([&self.point]);
         points.try_for_each(|point| check::vector("a stored decision", point, self.set.dimension()))
     }

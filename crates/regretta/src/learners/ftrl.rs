@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{check_length, first_decision, observe_gradient};
+use super::lanes::{first_decision, observe_gradient};
 use super::{Constrained, Learner, Real, Registered, Setup, Step, Update, Vectorise, project};
 use crate::numerics::vector;
 use crate::sets::{AnySet, Set};
@@ -113,8 +113,9 @@ impl Registered for Ftrl<AnySet> {
     }
 
     fn check_stored(&self) -> Result<(), Error> {
+        self.set.validate()?;
         self.step.checked()?;
         check::vector("the stored decision", &self.point, self.set.dimension())?;
-        check_length("the stored leader", &self.leader, self.point.len())
+        vector::check_length("the stored leader", self.leader.len(), self.point.len())
     }
 }

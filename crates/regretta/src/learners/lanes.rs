@@ -89,8 +89,3 @@ pub(super) fn observe_gradient(learner: &mut impl Update, gradient: &[f64]) -> R
     learner.update(Constrained::new(gradient, &[], &[]));
     Ok(())
 }
-
-/// Refuses a stored vector of another length. Its entries may be larger than any input.
-pub(super) fn check_length(name: &'static str, values: &[f64], expected: usize) -> Result<(), Error> {
-    if values.len() == expected { Ok(()) } else { Err(Error::Shape { name, expected, found: values.len() }) }
-}

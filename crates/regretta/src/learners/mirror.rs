@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{check_length, observe_gradient};
+use super::lanes::observe_gradient;
 use super::{Constrained, Learner, Real, Registered, Setup, Update, Vectorise};
 use crate::numerics::vector;
 use crate::sets::{AnySet, Set};
@@ -161,6 +161,6 @@ impl Registered for MirrorDescent {
     fn check_stored(&self) -> Result<(), Error> {
         check::fraction("the stored cap", self.cap)?;
         check::non_negative("step size", self.step.unwrap_or(0.0))?;
-        check_length("the stored scores", &self.scores, self.point.len())
+        vector::check_length("the stored scores", self.scores.len(), self.point.len())
     }
 }

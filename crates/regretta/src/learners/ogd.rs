@@ -51,6 +51,7 @@ impl<S: Set> Ogd<S> {
 
     /// Refuses a stored copy whose lengths or settings do not fit together.
     pub fn validate(&self) -> Result<(), Error> {
+        self.set.validate()?;
         self.step.checked()?;
         check::vector("the stored decision", &self.point, self.set.dimension())
     }

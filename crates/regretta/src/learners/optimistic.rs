@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{check_length, first_decision, observe_gradient};
+use super::lanes::{first_decision, observe_gradient};
 use super::{Constrained, Learner, Real, Registered, Setup, Step, Update, Vectorise, project};
 use crate::numerics::vector;
 use crate::sets::{AnySet, Set};
@@ -106,8 +106,9 @@ impl Registered for Optimistic<AnySet> {
     }
 
     fn check_stored(&self) -> Result<(), Error> {
+        self.set.validate()?;
         self.step.checked()?;
         check::vector("the stored decision", &self.point, self.set.dimension())?;
-        check_length("the stored gradient", &self.last_gradient, self.point.len())
+        vector::check_length("the stored gradient", self.last_gradient.len(), self.point.len())
     }
 }

@@ -1,6 +1,5 @@
 use serde::{Deserialize, Serialize};
 
-use super::lanes::check_length;
 use super::{Constrained, Learner, Ogd, Real, Step, Update, Vectorise};
 use crate::numerics::vector;
 use crate::sets::Set;
@@ -61,7 +60,7 @@ impl<S: Set> ExponentialPenalty<S> {
     pub fn validate(&self) -> Result<(), Error> {
         self.descent.validate()?;
         Constrained::check_size(self.direction.len(), self.constraints)?;
-        check_length("the stored direction", &self.direction, self.descent.set().dimension())
+        vector::check_length("the stored direction", self.direction.len(), self.descent.set().dimension())
     }
 }
 

@@ -1,6 +1,5 @@
 use serde::{Deserialize, Serialize};
 
-use super::lanes::check_length;
 use super::{Constrained, Learner, Ogd, Step, Update, Vectorise};
 use crate::numerics::{Real, vector};
 use crate::sets::Set;
@@ -114,8 +113,8 @@ impl<S: Set> PrimalDual<S> {
         let dimension = self.primal.set().dimension();
         check::positive("dual step", self.dual_step)?;
         Constrained::check_size(dimension, self.multipliers.len())?;
-        check_length("the stored direction", &self.direction, dimension)?;
-        check_length("the stored movement", &self.movement, dimension)
+        vector::check_length("the stored direction", self.direction.len(), dimension)?;
+        vector::check_length("the stored movement", self.movement.len(), dimension)
     }
 }
 

@@ -1,17 +1,17 @@
 //! `bound`: every bound that applies to some constants, and the rounds that each needs to reach a level.
 
-use std::fmt;
+mod outcome;
 
+pub(crate) use outcome::lower_claim;
 use regretta::bounds::catalogue::{self, Entry, Quantity};
 use regretta::bounds::{
     self, BanditProblem, ConstrainedProblem, ConstraintConstants, Probes, Problem, lemmas, rounds_until,
 };
 use regretta::learners::{DualSteps, DualUpdate};
 use regretta::{Guarantee, check};
-use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
+use regretta_report::{Series, Stroke};
 use serde::{Deserialize, Serialize};
 
-use crate::text::{self, number, percent};
 use crate::{DEFAULT_DELTA, Error};
 
 /// The constants. The defaults are those of the paper's Experiment 1.
@@ -254,97 +254,4 @@ pub fn run(mut settings: Settings) -> Result<Outcome, Error> {
         lemmas,
         curves,
     })
-}
-
-/// What a lower bound says, in one line.
-pub(crate) fn lower_claim(bound: &Guarantee) -> String {
-    bound.value.map_or_else(
-        || text::claim(bound),
-        |value| {
-            format!(
-                "at least {} with probability {} or more, against {}, if {} ({})",
-                number(value),
-                percent(bound.confidence),
-                bound.comparator,
-                bound.assumptions.first().map_or("", |feedback| &feedback.statement),
-                bound.name
-            )
-        },
-    )
-}
-
-impl Outcome {
-    fn lower_facts(&self) -> Vec<text::Fact> {
-        self.lower_bounds.iter().map(|(key, bound)| text::fact(key, lower_claim(bound))).collect()
-    }
-
-    fn round_facts(&self) -> Vec<text::Fact> {
-        let rounds =
-            |rounds: &Option<u64>| rounds.map_or("not within 2^62".to_owned(), |rounds| rounds.to_string());
-        self.rounds_needed.iter().map(|(key, needed)| text::fact(key, rounds(needed))).collect()
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let constants: Vec<String> = crate::state::stated(&self.settings)
-            .map(|(name, value)| format!("{} {value}", name.replace('_', " ")))
-            .collect();
-        writeln!(f, "For {}:\n", constants.join(", "))?;
-        // Conditions that every bound shares are printed once.
-        let valid = || self.bounds.iter().map(|(_, bound)| bound).filter(|bound| bound.value.is_some());
-        let is_shared = |statement: &String| {
-            valid().all(|bound| bound.assumptions.iter().any(|held| held.statement == *statement))
-        };
-        for (key, bound) in &self.bounds {
-            let mut own = bound.clone();
-            own.assumptions.retain(|assumption| !is_shared(&assumption.statement));
-            write!(f, "{key}: {}\n{}", text::claim(bound), text::conditions(&own))?;
-            let terms: Vec<String> =
-                bound.terms.iter().map(|(name, &value)| format!("{name} {}", number(value))).collect();
-            if !terms.is_empty() {
-                writeln!(f, "    {:<9} {}", "terms", terms.join(", "))?;
-            }
-        }
-        for assumption in
-            valid().take(1).flat_map(|bound| &bound.assumptions).filter(|held| is_shared(&held.statement))
-        {
-            write!(f, "\nAll assume that {}.", assumption.statement)?;
-        }
-        if !self.lower_bounds.is_empty() {
-            write!(
-                f,
-                "\n\nFor every learner, on some losses with Gaussian noise, the regret is\n{}",
-                text::aligned(&self.lower_facts())
-            )?;
-        }
-        if let Some(level) = self.settings.average_regret {
-            write!(
-                f,
-                "\nRounds until the average regret is at most {level}\n{}",
-                text::aligned(&self.round_facts())
-            )?;
-        }
-        Ok(())
-    }
-}
-
-impl crate::Outcome for Outcome {
-    fn page(&self) -> Page {
-        let figure = Figure::new(
-            "Regret bounds against the horizon",
-            Axis::log("rounds"),
-            Axis::log("bound"),
-            self.curves.clone(),
-        );
-        let mut sections = vec![Section::new("Overview").figure(figure)];
-        sections.extend(self.bounds.iter().map(|(key, bound)| text::guarantee_section(key, bound)));
-        sections.push(Section::new("Lower bounds on every learner's regret").facts(self.lower_facts()));
-        sections.extend(self.settings.average_regret.map(|level| {
-            Section::new(format!("Rounds until the average regret is at most {level}"))
-                .facts(self.round_facts())
-        }));
-        sections.push(text::provenance(&self.settings, "constants", None));
-        Page::new("regretta bound", sections)
-    }
 }
