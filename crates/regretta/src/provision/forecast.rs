@@ -38,6 +38,9 @@ impl Forecast {
     }
 
     pub(super) fn validate(&self) -> Result<(), Error> {
+        if !self.regression.is_valid() {
+            return Err(Error::invalid("the forecast's regression", "has rows of the wrong length"));
+        }
         check_length("the forecast's regression", self.regression.columns(), COLUMNS)
     }
 
