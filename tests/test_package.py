@@ -31,6 +31,10 @@ LEARNERS = {
         lambda: regretta.Bandit(BALL, strong_convexity=1, probe_radius=0.2, points=2),
         lambda x: [x[:, 0]],
     ),
+    "certified bandit": (
+        lambda: regretta.Bandit(BALL, strong_convexity=1, probe_radius=0.2, gradient_bound=2, baseline=True),
+        lambda x: [x @ x],
+    ),
     "primal-dual": (
         lambda: regretta.PrimalDual(BALL, 1, horizon=20),
         lambda x: [[-1, 0], x[0] - 0.2, [1, 0]],
@@ -198,3 +202,41 @@ def test_constraints_too_large_to_hold_are_refused():
         regretta.PrimalDual(space, 2**16, horizon=10)
     with pytest.raises(ValueError, match="times the dimension"):
         regretta.Certifier(space, constraints=2**16)
+
+
+def test_a_bandit_certificate_bounds_its_regret_and_a_baseline_ignores_an_offset():
+    def play(offset, **settings):
+        random = np.random.default_rng(0)
+        learner = regretta.Bandit(
+            regretta.Ball(1),
+            strong_convexity=1,
+            probe_radius=0.25,
+            gradient_bound=1.3,
+            smoothness=1,
+            **settings,
+        )
+        regret = 0
+        for _ in range(1000):
+            loss = (learner.ask()[..., 0] - 0.3) ** 2 / 2
+            regret += loss.mean()
+            learner.tell(loss + offset + random.normal(0, 0.3, loss.shape))
+        certificate = learner.certificate()
+        assert certificate.name == "C7" and regret < certificate.value and "clicks" in repr(certificate)
+        return certificate.value
+
+    assert max(play(5, baseline=True), play(5, points=2)) < play(5) / 3
+
+
+def test_sgd_stops_with_a_true_bound_and_copies_at_any_moment():
+    random = np.random.default_rng(0)
+    sgd = regretta.SGD(BALL, strong_convexity=1, gradient_bound=2)
+    while (risk := sgd.excess_risk().value) is None or risk > 0.002:
+        gradients = sgd.ask() - random.uniform(0, 0.6, (16, 2))
+        for bad in (gradients.T, gradients[:0], gradients * np.nan):
+            with pytest.raises(ValueError):
+                sgd.tell(bad)
+        sgd = pickle.loads(pickle.dumps(sgd))
+        sgd.tell(gradients)
+    assert ((sgd.solution - 0.3) ** 2).sum() / 2 <= risk and sgd.samples == 16 * sgd.rounds < 5000
+    sgd.tell(sgd.ask() + 9)
+    assert sgd.excess_risk().value is None

@@ -14,7 +14,7 @@ from ._sets import Set
 _NONE = np.empty(0)
 
 
-class _Certified:
+class _Online:
     def __init__(self, set: Set, player: str, constraints: int = 0, **knowledge: Any) -> None:
         if not isinstance(set, Set):
             raise TypeError(f"set must be a regretta.Set such as regretta.Ball(3), got {set!r}")
@@ -37,6 +37,8 @@ class _Certified:
     def rounds(self) -> int:
         return self._native.rounds()
 
+
+class _Certified(_Online):
     def certificate(self) -> Guarantee:
         """A bound on the regret so far. It may be read in every round, and acted on."""
         return guarantee(self._native.certificate())
@@ -279,8 +281,10 @@ class ExponentialPenalty(_ConstrainedLearner):
 class Bandit(_Certified):
     """Descent on strongly convex losses from their noisy values alone, at 1 or 2 `points` a round.
 
-    Every probe is in the set. The estimates are biased, so `certificate` has no value; `regretta.bound` with
-    `value_noise` gives the bound B5 and the best `probe_radius`.
+    Every probe is in the set. Given a `gradient_bound` on the losses' gradients, `certificate` is C7. It
+    allows noise of any size, but not noise whose law depends on the point, as with clicks and counts.
+    `smoothness`, a Lipschitz constant of the gradients, tightens it. With one point, `baseline` subtracts
+    the mean of the earlier values from each value, which lowers both the regret and the certificate.
     """
 
     def __init__(
@@ -291,9 +295,21 @@ class Bandit(_Certified):
         probe_radius: float,
         points: Literal[1, 2] = 1,
         seed: int = 0,
+        baseline: bool = False,
+        gradient_bound: float | None = None,
+        smoothness: float | None = None,
+        delta: float = 0.05,
     ) -> None:
         player = recipe(
-            "bandit", points=points, strong_convexity=strong_convexity, probe_radius=probe_radius, seed=seed
+            "bandit",
+            points=points,
+            strong_convexity=strong_convexity,
+            probe_radius=probe_radius,
+            seed=seed,
+            baseline=baseline,
+            gradient_bound=gradient_bound,
+            smoothness=smoothness,
+            delta=delta,
         )
         super().__init__(set, player, strong_convexity=strong_convexity)
         self._points = points

@@ -46,6 +46,8 @@ def simulate(
     noise: float | None = None,
     noise_law: str | None = None,
     learner: str | MakeLearner | Sequence[str | MakeLearner] | None = None,
+    probe_radius: float | None = None,
+    baseline: bool = False,
     costs: str | ArrayLike | None = None,
     set: str | None = None,
     stop_at: float | None = None,

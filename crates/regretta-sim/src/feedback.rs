@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use regretta::certificates::ValueCertifier;
 use regretta::learners::{
     AnyLearner, DualSteps, DualUpdate, ExponentialPenalty, Ogd, PrimalDual, Prober, Setup, Step,
 };
@@ -30,6 +31,9 @@ pub(crate) struct Probing {
     pub(crate) prober: Prober<AnySet>,
     pub(crate) radius: f64,
     pub(crate) two_points: bool,
+    pub(crate) has_baseline: bool,
+    /// C7, if certificates are on.
+    pub(crate) certifier: Option<ValueCertifier<AnySet>>,
 }
 
 pub(crate) struct Limited {
@@ -113,11 +117,18 @@ impl Geometry<'_> {
     }
 
     fn probing(&self, two_points: bool) -> Result<Probing, Error> {
-        let Scenario { learner, losses, .. } = self.scenario;
+        let Scenario { learner, losses, certificates, delta, .. } = self.scenario;
         let best = || self.bandit_problem(two_points).map(|problem| problem.best_radius());
         let radius = learner.probe_radius.map_or_else(best, Ok)?;
         let prober = Prober::new(self.set.clone(), losses.strong_convexity, radius)?;
-        Ok(Probing { prober, radius, two_points })
+        let has_baseline = learner.baseline && !two_points;
+        let prober = if has_baseline { prober.with_baseline() } else { prober };
+        let mut known = prober.probing(1 + usize::from(two_points), self.gradient_bound());
+        // The losses are quadratics.
+        known.smoothness = Some(losses.strong_convexity);
+        let certifier =
+            certificates.then(|| ValueCertifier::new(self.set.clone(), known, *delta)).transpose()?;
+        Ok(Probing { prober, radius, two_points, has_baseline, certifier })
     }
 
     /// The given constraints, or random ones that lean against the first axis. The first few are the same

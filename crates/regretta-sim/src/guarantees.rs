@@ -69,6 +69,9 @@ impl Geometry<'_> {
         let mut entry = catalogue::bandit(&self.bandit_problem(probing.two_points)?, probing.radius)?;
         // A simulation has one learner, so its keys need not tell the learners apart.
         entry.key = "bandit";
+        if probing.has_baseline {
+            entry.guarantee = entry.guarantee.demote("it is for the learner without a baseline");
+        }
         Ok(vec![entry])
     }
 
@@ -94,19 +97,25 @@ impl Geometry<'_> {
     }
 }
 
+/// A simulation makes the conditions true, where a user could only assume them.
+fn enforced(mut guarantee: Guarantee) -> Guarantee {
+    if guarantee.value.is_some() {
+        guarantee.assumptions.iter_mut().for_each(|assumption| assumption.status = Status::Enforced);
+    }
+    guarantee
+}
+
 impl Plan {
     /// Withdraws a guarantee whose conditions the scenario breaks. The simulation enforces the others.
-    fn judged(&self, mut guarantee: Guarantee, survives_adaptation: bool) -> Guarantee {
+    fn judged(&self, guarantee: Guarantee, survives_adaptation: bool) -> Guarantee {
         let Scenario { noise, losses, .. } = &self.scenario;
         if noise.law == Law::Student && noise.scale > 0.0 {
             return guarantee.demote("the noise is heavy-tailed, not sub-Gaussian");
         } else if losses.costs == Costs::Adaptive && !survives_adaptation {
             return guarantee
                 .demote("the adversary adapts, so the best decision is not fixed before the run");
-        } else if guarantee.value.is_some() {
-            guarantee.assumptions.iter_mut().for_each(|assumption| assumption.status = Status::Enforced);
         }
-        guarantee
+        enforced(guarantee)
     }
 
     /// The upper bounds for this kind of feedback; none if the constants are degenerate.
@@ -138,18 +147,19 @@ impl Plan {
 
     /// A certificate's conditions around `value`, or why there is none.
     pub(crate) fn certificate(&self, metric: Metric, value: f64) -> Guarantee {
+        if let Feedback::Values(Probing { certifier: Some(certifier), .. }) = &self.feedback {
+            // It holds under heavy tails too, and a bandit's adversary never adapts.
+            return enforced(certifier.statement(value).capped_at(self.trivial_regret));
+        }
         if let Some(certifier) = &self.window_certifier
             && matches!(metric, Metric::SwitchingCertificate | Metric::WindowCertificate(_))
         {
             return self.window_certificate(certifier.statement(value), metric);
         }
         let Some(certifier) = self.certifier(metric) else {
-            let reason = match self.feedback {
-                Feedback::Values(_) => "a bandit learner sees no unbiased gradient",
-                _ => "certificates were switched off",
-            };
-            return Guarantee::new("C1", 0.0, self.scenario.delta, "the best fixed decision in hindsight")
-                .withdraw(reason);
+            let name = if matches!(self.feedback, Feedback::Values(_)) { "C7" } else { "C1" };
+            return Guarantee::new(name, 0.0, self.scenario.delta, "the best fixed decision in hindsight")
+                .withdraw("certificates were switched off");
         };
         let mut guarantee = certifier.statement(value);
         let mut trivial = self.trivial_regret;

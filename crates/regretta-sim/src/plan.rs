@@ -8,7 +8,7 @@ use regretta::learners::{Setup, Vectorise};
 use regretta::numerics::saddle::Quadratic;
 use regretta::sets::{AnySet, Set};
 
-use crate::feedback::Feedback;
+use crate::feedback::{Feedback, Probing};
 use crate::geometry::Geometry;
 use crate::kernel::SharedCosts;
 use crate::learner::Factory;
@@ -115,6 +115,9 @@ fn metrics(
             metrics.extend([Metric::ExcessRisk, Metric::PseudoRegret, Metric::StochasticRegret]);
         }
         _ => {}
+    }
+    if matches!(feedback, Feedback::Values(Probing { certifier: Some(_), .. })) {
+        metrics.push(Metric::Certificate);
     }
     metrics.extend(certifiers.iter().map(|&(metric, _)| metric));
     if scenario.stop_at.is_some() {

@@ -153,6 +153,9 @@ pub struct Learner {
     pub dual_step: Option<f64>,
     /// For `one-point` and `two-point`.
     pub probe_radius: Option<f64>,
+    /// For `one-point`: subtract the mean of the earlier values from each value.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub baseline: bool,
 }
 
 /// Long-run constraints. Their values are seen with clipped noise, and all gradients exactly.

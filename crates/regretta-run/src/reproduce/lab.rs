@@ -16,8 +16,8 @@ use crate::{Error, Monitor};
 pub(super) const FULL_TRIALS: u64 = 10_000;
 /// The calls of [`Lab::over_draws`] that the panels make, for the progress bar.
 const CONFIGURATIONS: u64 = 58;
-/// Fewer draws give an interval too wide to decide anything.
-const LEAST_DRAWS: u64 = 3;
+/// The fewest that give an interval.
+const LEAST_DRAWS: u64 = 2;
 
 /// One draw of a problem's shared costs and constraints, played.
 pub(super) struct Draw {
@@ -83,12 +83,12 @@ impl<'a> Lab<'a> {
 
     /// As many of the `wanted` draws as these trials allow, each with enough of them to resolve its quantile.
     pub(super) fn draws(&self, wanted: u64, trials: u64) -> u64 {
-        (trials / trials_to_resolve(self.delta) as u64).min(wanted).max(LEAST_DRAWS.min(wanted))
+        (trials / trials_to_resolve(self.delta) as u64).min(wanted).max(LEAST_DRAWS)
     }
 
     /// The deep tails go down to 1e-9, or less far in a small run.
     fn decades(&self) -> i32 {
-        if self.job.trials >= FULL_TRIALS { 9 } else { self.job.trials.ilog10() as i32 + 2 }
+        if self.job.trials >= FULL_TRIALS { 9 } else { self.job.trials.ilog10() as i32 + 1 }
     }
 
     /// The median, and then each factor of ten down to the depth.
@@ -103,7 +103,7 @@ impl<'a> Lab<'a> {
     pub(super) fn deep_tail(&self, populations: u64, chains: usize) -> Option<DeepTail> {
         let scale = self.job.trials as f64 / FULL_TRIALS as f64;
         Some(DeepTail {
-            populations: ((populations as f64 * scale) as u64).clamp(populations.min(LEAST_DRAWS), 4096),
+            populations: ((populations as f64 * scale) as u64).clamp(LEAST_DRAWS, 4096),
             chains: if self.job.trials >= FULL_TRIALS { chains } else { 32 },
             depth: self.deep_deltas().last().copied(),
         })

@@ -43,6 +43,12 @@ pub struct Settings {
     noise_law: Option<Law>,
     #[arg(long, value_delimiter = ',', value_name = "A,B,..", help = format!("One, or several to compare on the same noise: {}", LearnerName::listed()))]
     learner: Vec<LearnerName>,
+    /// For the bandit learners: the distance from the centre to a probe
+    #[arg(long, value_name = "P")]
+    probe_radius: Option<f64>,
+    /// For one-point: subtract the mean of the earlier values from each value
+    #[arg(long)]
+    baseline: bool,
     /// Vary horizon, noise, delta or dimension, and fit how the regret grows with it
     #[arg(long, value_name = "KEY=A,B,..")]
     sweep: Option<Sweep>,
@@ -161,6 +167,8 @@ impl Settings {
         scenario.set = self.set.as_ref().unwrap_or(&scenario.set).clone();
         scenario.stop_at = self.stop_at.or(scenario.stop_at);
         scenario.window = self.window.or(scenario.window);
+        scenario.learner.probe_radius = self.probe_radius.or(scenario.learner.probe_radius);
+        scenario.learner.baseline |= self.baseline;
         scenario.dynamic |= self.dynamic;
         scenario.certificates &= !self.no_certificates;
         if self.deep_tail {
@@ -182,6 +190,9 @@ impl Settings {
         self.change(&mut scenario)?;
         let learners =
             if self.learner.is_empty() { &[scenario.learner.name] } else { self.learner.as_slice() };
+        if self.baseline && !learners.contains(&LearnerName::OnePoint) {
+            return Err(Error::input("--baseline is for the learner one-point"));
+        }
         let variants =
             self.sweep.as_ref().map_or_else(|| vec![scenario.clone()], |sweep| sweep.apply(&scenario));
         if learners.len() * variants.len() > MAX_RUNS {

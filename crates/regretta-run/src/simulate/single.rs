@@ -47,7 +47,10 @@ pub(super) fn setting(scenario: &Scenario, varied: &[&str]) -> String {
         ("horizon", format!(" of {horizon} rounds")),
         ("dimension", format!(" in dimension {dimension}")),
         ("noise", format!(" {}", noise.scale)),
-        ("learner", format!(", learner {}", learner.name)),
+        (
+            "learner",
+            format!(", learner {}{}", learner.name, if learner.baseline { " with a baseline" } else { "" }),
+        ),
     ];
     let [rounds, dimension, scale, learner] =
         fixed.map(|(key, text)| if varied.contains(&key) { String::new() } else { text });

@@ -1,17 +1,18 @@
 //! Noisy values. A value is `|gradient|^2 / (2 alpha)`: the loss, shifted so that its least is 0.
 
+use regretta::certificates::{ValueCertifier, ValueLedger};
 use regretta::learners::Prober;
 use regretta::sets::AnySet;
 
 use super::costs::CostStream;
 use super::{Block, Environment};
-use crate::Plan;
+use crate::Metric;
 use crate::feedback::Probing;
 use crate::lanes::Lanes;
 use crate::random::{Streams, Supply};
 use crate::scenario::Law;
 
-pub(super) struct Values<L: Lanes> {
+pub(super) struct Values<'a, L: Lanes> {
     /// The sign of each probe's direction.
     sides: &'static [f64],
     /// Each probe's share of the round's loss.
@@ -24,11 +25,14 @@ pub(super) struct Values<L: Lanes> {
     directions: Supply<L>,
     /// Twice the loss, over all probes.
     doubled: L,
+    certificate: Option<(&'a ValueCertifier<AnySet>, ValueLedger<L>)>,
+    centre: Vec<L>,
 }
 
-impl<L: Lanes> Values<L> {
-    pub(super) fn new(plan: &Plan, probing: &Probing) -> Self {
-        let scenario = &plan.scenario;
+impl<'a, L: Lanes> Values<'a, L> {
+    pub(super) fn new(block: &Block<'_, '_>, probing: &'a Probing) -> Self {
+        let scenario = &block.plan.scenario;
+        let certifier = probing.certifier.as_ref().filter(|_| block.certifies());
         let sides: &[f64] = if probing.two_points { &[1.0, -1.0] } else { &[1.0] };
         // The unit sphere of a line is two points.
         let direction_law = if scenario.dimension == 1 { Law::Rademacher } else { Law::Gaussian };
@@ -41,11 +45,13 @@ impl<L: Lanes> Values<L> {
             noise_scale: scenario.noise.scale,
             directions: Supply::new(direction_law, scenario.dimension),
             doubled: L::zero(),
+            certificate: certifier.map(|certifier| (certifier, certifier.ledger())),
+            centre: vec![L::zero(); scenario.dimension],
         }
     }
 }
 
-impl<'a, L: Lanes> Environment<'a, L> for Values<L> {
+impl<'a, L: Lanes> Environment<'a, L> for Values<'a, L> {
     type Learner = Prober<AnySet, L>;
 
     #[inline(always)]
@@ -62,7 +68,7 @@ impl<'a, L: Lanes> Environment<'a, L> for Values<L> {
         if direction.len() > 1 {
             prober.aim(direction);
         }
-        let mut signal = L::zero();
+        let mut seen = L::zero();
         for (&side, error) in self.sides.iter().zip(self.noise.take(&mut streams.noise)) {
             let mut square = L::zero();
             costs.each(
@@ -75,9 +81,16 @@ impl<'a, L: Lanes> Environment<'a, L> for Values<L> {
                     square += slope * slope;
                 },
             );
-            signal += square.times(value_factor * side * share) + error.times(noise_scale * side * share);
+            seen += square.times(value_factor * side * share) + error.times(noise_scale * side * share);
         }
         self.doubled = doubled;
+        let signal = prober.signal(seen);
+        if let Some((_, ledger)) = &mut self.certificate {
+            for (index, entry) in self.centre.iter_mut().enumerate() {
+                *entry = prober.centre(index);
+            }
+            ledger.record(&self.centre, direction, signal);
+        }
         prober.advance(direction, signal);
     }
 
@@ -87,5 +100,9 @@ impl<'a, L: Lanes> Environment<'a, L> for Values<L> {
 
     fn finish(&self, _: &Self::Learner, costs: &CostStream<'a, L>, block: &mut Block<'a, '_>) {
         block.put_regrets(&self.paid(), costs);
+        let Some((certifier, ledger)) = &self.certificate else { return };
+        for lane in 0..block.trials() {
+            block.put_certificate(lane, Metric::Certificate, Some(certifier.value_of(&ledger.lane(lane))));
+        }
     }
 }

@@ -144,7 +144,7 @@ impl Kernel for Bandit {
         let plan = block.plan;
         if let Feedback::Values(probing) = &plan.feedback {
             let prober = &mut probing.prober.widen::<L>();
-            Episode::new(block, bandit::Values::new(plan, probing)).play(prober, streams, block);
+            Episode::new(block, bandit::Values::new(block, probing)).play(prober, streams, block);
         }
     }
 }

@@ -268,7 +268,13 @@ fn b5_covers_and_needs_both_its_terms() {
     for name in [LearnerName::OnePoint, LearnerName::TwoPoint] {
         for (radius, kept) in [(0.9, "estimation"), (0.01, "bias")] {
             let learner = Learner { probe_radius: Some(radius), ..name.into() };
-            let mut probing = Scenario { horizon: 200_000, trials: 128, learner, ..Scenario::bandit() };
+            let mut probing = Scenario {
+                horizon: 200_000,
+                trials: 128,
+                certificates: false,
+                learner,
+                ..Scenario::bandit()
+            };
             // With a narrow probe the bound is useful only on a long run, which the cap hides; so test the terms.
             probing.noise.scale = if kept == "bias" { 3.0 } else { 0.3 };
             let found = findings(&probing);

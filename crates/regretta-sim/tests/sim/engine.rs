@@ -52,6 +52,9 @@ fn variety() -> Vec<Scenario> {
     {
         all.push(Scenario { window: Some(40), dynamic: true, ..scenario(costs, 1.0, 0.5, learner) });
     }
+    let mut with_baseline = Scenario::bandit();
+    with_baseline.learner.baseline = true;
+    all.push(with_baseline);
     all.extend([1, 2, 7, 9, 40].map(|dimension| Scenario { dimension, ..Scenario::default() }));
     all.into_iter().map(|scenario| Scenario { horizon: 150, trials: 70, ..scenario }).collect()
 }

@@ -1,5 +1,6 @@
 //! The simulator's tests, in one binary to keep linking short.
 
+mod bandit;
 mod coverage;
 mod deep;
 mod engine;

@@ -77,6 +77,10 @@ impl<S: Set, R: Real> Ogd<S, R> {
         &self.set
     }
 
+    pub(super) fn step(&self) -> Step {
+        self.step
+    }
+
     /// The size of the last step.
     #[inline(always)]
     pub(super) fn step_size(&self) -> R {

@@ -127,6 +127,7 @@ fn learners_on_sets_conform() {
         }
         conforms(bandits(&set).0, inside);
         conforms(bandits(&set).1, inside);
+        conforms(bandits(&set).0.with_baseline().certified(10.0, Some(1.0), 0.05).unwrap(), inside);
         conforms(ExponentialPenalty::new(set.clone(), 1, 1.0, 60).unwrap(), inside);
         for update in [DualUpdate::Observed, DualUpdate::DriftPlusPenalty, DualUpdate::Damped] {
             conforms(
