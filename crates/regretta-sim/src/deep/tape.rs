@@ -55,14 +55,19 @@ impl<R: Real> Tape<R> {
             self.held.resize(self.position, R::zero());
             self.proposed.resize(self.position, R::zero());
         }
-        let kept = (1.0 - self.step * self.step).sqrt();
-        let accepted = self.accepted.above(R::zero());
+        let step = self.step;
+        let kept = (1.0 - step * step).sqrt();
         for ((draw, held), proposed) in
             draws.iter_mut().zip(&mut self.held[start..]).zip(&mut self.proposed[start..])
         {
-            *held = R::select(accepted, *proposed, *held);
-            *draw = held.times(kept) + draw.times(self.step);
-            *proposed = *draw;
+            for part in 0..R::REGISTERS {
+                let accepted = self.accepted.register(part).above(Real::zero());
+                let state = Real::select(accepted, proposed.register(part), held.register(part));
+                let moved = R::Register::times(state, kept) + draw.register(part).times(step);
+                *held.register_mut(part) = state;
+                *proposed.register_mut(part) = moved;
+                *draw.register_mut(part) = moved;
+            }
         }
     }
 

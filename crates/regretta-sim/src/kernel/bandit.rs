@@ -2,6 +2,7 @@
 
 use regretta::certificates::{ValueCertifier, ValueLedger};
 use regretta::learners::Prober;
+use regretta::numerics::Real;
 use regretta::sets::AnySet;
 
 use super::costs::CostStream;
@@ -63,7 +64,7 @@ impl<'a, L: Lanes> Environment<'a, L> for Values<'a, L> {
         streams: &mut Streams<L>,
         _: &mut Block<'a, '_>,
     ) {
-        let Self { share, strong_convexity, value_factor, noise_scale, mut doubled, .. } = *self;
+        let Self { share, strong_convexity, value_factor, noise_scale, .. } = *self;
         let direction = self.directions.take(&mut streams.learner);
         if direction.len() > 1 {
             prober.aim(direction);
@@ -76,14 +77,17 @@ impl<'a, L: Lanes> Environment<'a, L> for Values<'a, L> {
                 #[inline(always)]
                 |index, cost| {
                     let entry = prober.probe(index, direction[index], side);
-                    let slope = entry.times(strong_convexity) + cost;
-                    doubled += entry * (slope + cost);
-                    square += slope * slope;
+                    for part in 0..L::REGISTERS {
+                        let entry = entry.register(part);
+                        let cost = cost.register(part);
+                        let slope = entry.times(strong_convexity) + cost;
+                        *self.doubled.register_mut(part) += entry * (slope + cost);
+                        *square.register_mut(part) += slope * slope;
+                    }
                 },
             );
             seen += square.times(value_factor * side * share) + error.times(noise_scale * side * share);
         }
-        self.doubled = doubled;
         let signal = prober.signal(seen);
         if let Some((_, ledger)) = &mut self.certificate {
             for (index, entry) in self.centre.iter_mut().enumerate() {

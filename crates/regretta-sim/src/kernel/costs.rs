@@ -1,6 +1,6 @@
 //! The linear part of each round's loss.
 
-use regretta::numerics::vector;
+use regretta::numerics::{Real, vector};
 use regretta::sets::Set;
 
 use super::shared::Cursor;
@@ -118,10 +118,14 @@ impl<'a, L: Lanes> CostStream<'a, L> {
         self.each(
             gradient.iter_mut().zip(point),
             #[inline(always)]
-            |(slope, &entry), cost| {
-                let exact = entry.times(strong_convexity) + cost;
-                doubled += entry * (exact + cost);
-                *slope = slope.times(noise_scale) + exact;
+            |(slope, entry), cost| {
+                for part in 0..L::REGISTERS {
+                    let entry = entry.register(part);
+                    let cost = cost.register(part);
+                    let exact = entry.times(strong_convexity) + cost;
+                    *doubled.register_mut(part) += entry * (exact + cost);
+                    *slope.register_mut(part) = slope.register(part).times(noise_scale) + exact;
+                }
             },
         );
         doubled.times(0.5)

@@ -46,8 +46,7 @@ pub(crate) trait Register: Real {
 }
 
 /// The lanes of a block of trials: one register or several.
-pub(crate) trait Lanes: Real {
-    type Register: Register;
+pub(crate) trait Lanes: Real<Register: Register> {
     fn registers(&mut self) -> &mut [Self::Register];
 }
 
@@ -97,7 +96,6 @@ impl Register for f64 {
 }
 
 impl Lanes for f64 {
-    type Register = Self;
     #[inline(always)]
     fn registers(&mut self) -> &mut [Self] {
         std::slice::from_mut(self)

@@ -60,6 +60,7 @@ impl<T: Real, const N: usize> SubAssign for Pack<T, N> {
 impl<T: Register, const N: usize> Real for Pack<T, N> {
     const LANES: usize = N * T::LANES;
     type Mask = [T::Mask; N];
+    type Register = T;
 
     binary!(at_least, at_most);
 
@@ -99,11 +100,17 @@ impl<T: Register, const N: usize> Real for Pack<T, N> {
     fn set_lane(&mut self, index: usize, value: f64) {
         self.0[index / T::LANES].set_lane(index % T::LANES, value);
     }
+    #[inline(always)]
+    fn register(&self, index: usize) -> T {
+        self.0[index]
+    }
+    #[inline(always)]
+    fn register_mut(&mut self, index: usize) -> &mut T {
+        &mut self.0[index]
+    }
 }
 
 impl<T: Register, const N: usize> Lanes for Pack<T, N> {
-    type Register = T;
-
     #[inline(always)]
     fn registers(&mut self) -> &mut [T] {
         &mut self.0

@@ -70,6 +70,15 @@ macro_rules! vector {
 macro_rules! shared_methods {
     ($lanes:literal, $features:literal) => {
         const LANES: usize = $lanes;
+        type Register = Self;
+        #[inline(always)]
+        fn register(&self, _index: usize) -> Self {
+            *self
+        }
+        #[inline(always)]
+        fn register_mut(&mut self, _index: usize) -> &mut Self {
+            self
+        }
         #[inline(always)]
         fn outlined<T>(work: impl FnOnce() -> T) -> T {
             #[target_feature(enable = $features)]

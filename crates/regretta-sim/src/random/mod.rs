@@ -71,7 +71,7 @@ impl<L: Lanes> Stream<L> {
     /// Fills `draws` with random bits, one register at a time.
     #[inline(always)]
     fn bits(&mut self, draws: &mut [L]) {
-        for (register, held) in self.states.iter_mut().enumerate().take(L::LANES / L::Register::LANES) {
+        for (register, held) in self.states.iter_mut().enumerate().take(L::REGISTERS) {
             let mut state = *held;
             for draw in draws.iter_mut() {
                 draw.registers()[register] = Register::from_bits(Words::next(&mut state));

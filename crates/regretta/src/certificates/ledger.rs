@@ -34,18 +34,22 @@ impl<R: Real> Ledger<R> {
     pub fn record(&mut self, decision: &[R], gradient: &[R]) {
         self.rounds += 1;
         let share = 1.0 / self.rounds as f64;
-        let mut square = R::zero();
-        let mut aligned = R::zero();
-        let sums = self.mean.iter_mut().zip(&mut self.gradient_sum);
-        for ((mean, sum), (&entry, &slope)) in sums.zip(decision.iter().zip(gradient)) {
-            let offset = entry - *mean;
-            *sum += slope;
-            *mean += offset.times(share);
-            square += offset * offset;
-            aligned += offset * (slope - sum.times(share));
+        for part in 0..R::REGISTERS {
+            let mut square = R::Register::zero();
+            let mut aligned = R::Register::zero();
+            let sums = self.mean.iter_mut().zip(&mut self.gradient_sum);
+            for ((mean, sum), (entry, slope)) in sums.zip(decision.iter().zip(gradient)) {
+                let offset = entry.register(part) - mean.register(part);
+                let slope = slope.register(part);
+                let total = sum.register(part) + slope;
+                *mean.register_mut(part) += offset.times(share);
+                *sum.register_mut(part) = total;
+                square += offset * offset;
+                aligned += offset * (slope - total.times(share));
+            }
+            *self.spread.register_mut(part) += square.times(1.0 - share);
+            *self.alignment.register_mut(part) += aligned;
         }
-        self.spread += square.times(1.0 - share);
-        self.alignment += aligned;
     }
 
     /// The ledger of one lane.

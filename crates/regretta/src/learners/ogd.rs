@@ -90,6 +90,19 @@ impl<S: Set, R: Real> Ogd<S, R> {
     /// One step, with no check of the gradient.
     #[inline(always)]
     pub(crate) fn advance(&mut self, gradient: &[R]) {
+        self.descend(gradient);
+        project(&self.set, &mut self.point);
+    }
+
+    /// The same, with a copy of the projection in the caller: for rounds so light that a call would show.
+    #[inline(always)]
+    pub(super) fn advance_inline(&mut self, gradient: &[R]) {
+        self.descend(gradient);
+        self.set.project_lanes(&mut self.point);
+    }
+
+    #[inline(always)]
+    fn descend(&mut self, gradient: &[R]) {
         self.rounds += 1;
         if matches!(self.step, Step::Adaptive) {
             self.energy += vector::dot(gradient, gradient);
@@ -98,7 +111,6 @@ impl<S: Set, R: Real> Ogd<S, R> {
         for (entry, &slope) in self.point.iter_mut().zip(gradient) {
             *entry -= size * slope;
         }
-        project(&self.set, &mut self.point);
     }
 }
 

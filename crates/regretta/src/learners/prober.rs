@@ -148,6 +148,6 @@ impl<S: Set, R: Real> Prober<S, R> {
         for entry in direction.iter_mut() {
             *entry = *entry * factor;
         }
-        self.descent.advance(direction);
+        self.descent.advance_inline(direction);
     }
 }

@@ -20,6 +20,10 @@ pub trait Real:
     const LANES: usize;
     /// One truth value for each lane.
     type Mask: Copy;
+    /// The part of it that one CPU register holds. A loop with many live values should take one part at a time.
+    type Register: Real;
+    /// How many such parts it has.
+    const REGISTERS: usize = Self::LANES / Self::Register::LANES;
 
     /// The same value in every lane.
     fn splat(value: f64) -> Self;
@@ -39,6 +43,10 @@ pub trait Real:
     fn lane(&self, index: usize) -> f64;
     /// Replaces the number in one lane.
     fn set_lane(&mut self, index: usize, value: f64);
+    /// One of its parts.
+    fn register(&self, index: usize) -> Self::Register;
+    /// One of its parts, to change.
+    fn register_mut(&mut self, index: usize) -> &mut Self::Register;
 
     /// Runs `work` in a function of its own that has this type's CPU features, so that large code need not be
     /// copied into each caller. `work` must be `#[inline(always)]`.
@@ -78,6 +86,7 @@ pub trait Real:
 impl Real for f64 {
     const LANES: usize = 1;
     type Mask = bool;
+    type Register = Self;
 
     #[inline(always)]
     fn splat(value: f64) -> Self {
@@ -114,5 +123,13 @@ impl Real for f64 {
     #[inline(always)]
     fn set_lane(&mut self, _index: usize, value: f64) {
         *self = value;
+    }
+    #[inline(always)]
+    fn register(&self, _index: usize) -> Self {
+        *self
+    }
+    #[inline(always)]
+    fn register_mut(&mut self, _index: usize) -> &mut Self {
+        self
     }
 }

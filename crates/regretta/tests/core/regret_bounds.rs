@@ -1,4 +1,4 @@
-//! The regret bounds that hold on every path, for exact gradients. docs/proofs/learners.md proves them.
+//! The regret bounds that hold on every path, for exact gradients. docs/proofs/bounds.md proves them.
 
 use proptest::prelude::*;
 use regretta::Learner;
