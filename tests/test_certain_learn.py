@@ -22,7 +22,7 @@ SHARDS = 4
 # The features that make a row too wide for second-order methods.
 WIDE = 1600
 # Whether River's first row gives its zeros as None, which stands for 0 in a column with no value yet.
-STARTS_WITH_NONE = False
+STARTS_WITH_NONE = True
 
 pytestmark = pytest.mark.filterwarnings("ignore:the rows are sorted")
 

@@ -1,45 +1,56 @@
-"""The code in the README and the docs runs, and their links lead somewhere."""
+"""The code in the README and the docs runs and prints what they show, and their links lead somewhere."""
 
+import os
 import re
-import shlex
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from conftest import ROOT, call, demands, market, stream, write
+from conftest import ROOT, write
 
 PAGES = {
-    path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    path: path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 
 
 def blocks(language):
+    """Each block of code, with the output that is shown right under it."""
+    pattern = rf"```{language}\n((?:(?!```).)*)```(?:\n+```text\n(.*?)```)?"
     return [
-        pytest.param(code, id=path.stem)
+        pytest.param(code, shown, id=path.stem)
         for path, text in PAGES.items()
-        for code in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
-        if "regretta" in code
+        for code, shown in re.findall(pattern, text, re.DOTALL)
+        if "regretta" in code and "cargo" not in code
     ]
 
 
-@pytest.mark.parametrize("code", blocks("python"))
-def test_the_python_runs(code):
-    assert subprocess.check_output([sys.executable, write("example.py", code)])
+def check_output(arguments, shown):
+    """What is shown may leave out lines of the output."""
+    shutil.copytree(ROOT / "examples/data", ".", dirs_exist_ok=True)
+    Path("bin").mkdir()
+    Path(write("bin/regretta", f'#!/bin/sh\nexec "{sys.executable}" -m regretta "$@"\n')).chmod(0o755)
+    environment = {**os.environ, "PATH": f"{Path('bin').resolve()}:{os.environ['PATH']}"}
+    done = subprocess.run(
+        arguments, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    assert done.returncode == 0 and done.stdout, done.stdout
+    printed = map(str.rstrip, done.stdout.splitlines())
+    assert all(line.rstrip() in printed for line in shown.splitlines() if line), done.stdout
 
 
-@pytest.mark.parametrize("code", blocks("sh"))
-def test_the_commands_run(code):
-    rows, prices = stream(200), market(300)
-    write("sales.csv", rows.rename(columns={"y": "revenue", "c": "id"}))
-    write("mail.csv", rows.assign(kind=rows.pop("label").map({0: "ham", 1: "spam"})))
-    write("inbox.csv", rows)
-    write("prices.csv", prices)
-    write("relatives.csv", prices.set_index("date").pct_change()[1:] + 1)
-    write("load.csv", demands(900).rename(columns={"load": "requests"}).assign(servers=200))
-    write("log.csv", "x1,g1\n0,-1\n0.5,0.2\n")
-    for line in code.splitlines():
-        done = call(*shlex.split(line.replace("reproduce", "reproduce --trials 100"), comments=True)[1:])
-        assert done.returncode == 0 and done.stdout, (line, done.stderr)
+@pytest.mark.parametrize(("code", "shown"), blocks("python"))
+def test_the_python_prints_what_is_shown(code, shown):
+    check_output([sys.executable, write("example.py", code)], shown)
+
+
+@pytest.mark.parametrize(("code", "shown"), blocks("sh"))
+def test_the_commands_print_what_is_shown(code, shown):
+    check_output(
+        ["bash", "-e", "-c", code.replace("regretta reproduce", "regretta reproduce --trials 100")], shown
+    )
 
 
 def test_the_links_lead_somewhere():

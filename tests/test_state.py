@@ -42,10 +42,7 @@ def test_one_row_at_a_time_gives_the_bits_of_a_whole_run(job):
     assert [part[key] for key in [*keys, "rounds", "certificate"]] == [
         whole[key] for key in [*keys, "rounds", "certificate"]
     ]
-    assert (
-        json.loads(Path("parts").read_text())["state"].keys()
-        == json.loads(Path("whole").read_text())["state"].keys()
-    )
+    assert json.loads(Path("parts").read_text())["state"] == json.loads(Path("whole").read_text())["state"]
     assert part["regret"] == whole["regret"] or "rows of earlier runs" in part["best_fixed"]["reason"]
 
 
@@ -68,7 +65,7 @@ def test_a_damaged_state_is_refused_and_kept():
     for damaged, cause in [
         (text[: len(text) // 2], "not a whole"),
         (text.replace('"rounds":20', '"rounds":21'), "checksum"),
-        (text.replace('"version":1', '"version":99'), "upgrade"),
+        (text.replace('"version":2', '"version":99'), "upgrade"),
     ]:
         assert cause in refusal("learn", rows, "--state", write("s", damaged))
         assert Path("s").read_text() == damaged

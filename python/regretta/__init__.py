@@ -10,22 +10,29 @@
 `regretta.sklearn` and `regretta.river` hold estimators for those libraries.
 """
 
-from ._jobs import audit, bound, portfolio, provision
-from ._learners import OGD, Bandit, Certifier, PrimalDual
+from ._jobs import audit, bound
+from ._learn import learn
+from ._learners import OGD, Bandit, Certifier, ExponentialPenalty, Learner, PrimalDual
 from ._native import VERSION as __version__
+from ._portfolio import portfolio
+from ._provision import provision
 from ._results import Guarantee, Record, Result
 from ._sets import Ball, Box, CappedSimplex, L1Ball, Polytope, Set, Simplex
+from ._sgd import SGD
 from ._simulate import simulate
 
 __all__ = [
     "OGD",
+    "SGD",
     "Ball",
     "Bandit",
     "Box",
     "CappedSimplex",
     "Certifier",
+    "ExponentialPenalty",
     "Guarantee",
     "L1Ball",
+    "Learner",
     "Polytope",
     "PrimalDual",
     "Record",
@@ -35,6 +42,7 @@ __all__ = [
     "__version__",
     "audit",
     "bound",
+    "learn",
     "portfolio",
     "provision",
     "simulate",

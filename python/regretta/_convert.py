@@ -56,29 +56,3 @@ def settings(**values: Any) -> str:
 def recipe(kind: str, **values: Any) -> str:
     """One of several kinds of thing, with its settings."""
     return f'{{"{kind}":{settings(**values)}}}'
-
-
-def is_pandas(data: object) -> bool:
-    return hasattr(data, "iloc")
-
-
-def split_time(data: Any) -> tuple[Any, Array]:
-    """The data without a column of dates, and the rows' times in days since 1970 if pandas knows them."""
-    if not is_pandas(data):
-        return data, np.empty(0)
-    import pandas as pd
-
-    if data.ndim == 2:
-        kinds = data.dtypes.items()
-        dated = [
-            name for name, kind in kinds if kind.kind == "M" or str(name).lower() in ("date", "timestamp")
-        ]
-        if dated:
-            data = data.set_index(dated[0])
-    index = data.index.to_timestamp() if isinstance(data.index, pd.PeriodIndex) else data.index
-    if index.dtype.kind not in "MO":
-        return data, np.empty(0)
-    dates = pd.to_datetime(index, utc=True, format="ISO8601", errors="coerce")
-    if dates.hasnans:
-        return data, np.empty(0)
-    return data, np.asarray((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1))

@@ -1,14 +1,20 @@
-"""The commands `bound`, `audit`, `portfolio` and `provision`. An argument means what its flag does."""
+"""The commands `bound` and `audit`. An argument means what its flag does."""
 
-from typing import Any, Literal
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._convert import Array, Path, floats, is_pandas, settings, split_time
+from ._convert import Array, Path, floats, settings
 from ._results import Result
 from ._sets import Set
+from ._tasks import Options, run
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 def bound(
@@ -62,11 +68,15 @@ def audit(
     constraint_noise: float | None = None,
     tolerance: float | None = None,
     delta: float | None = None,
+    state: Path | None = None,
+    **options: Unpack[Options],
 ) -> Result:
     """Certifies a log with a row for each round. `Certifier` says which argument gives which certificate.
 
     `constraint_values` has shape (rounds, constraints), and `constraint_gradients` one more axis at the end.
     """
+    logged = ("decisions", "gradients", "constraint_values", "constraint_gradients")
+    known = {name: value for name, value in locals().items() if name not in (*logged, "logged")}
     parts = [_table("decisions", decisions), _table("gradients", gradients)]
     rounds, dimension = parts[0].shape
     if parts[1].shape != parts[0].shape:
@@ -86,81 +96,9 @@ def audit(
         parts += [values, slopes.reshape(rounds, -1)]
     elif constraint_values is not None or constraint_gradients is not None:
         raise ValueError("constraint_values and constraint_gradients go together")
-    known = settings(
-        set=set if isinstance(set, str) else repr(set),
-        strong_convexity=strong_convexity,
-        noise=noise,
-        gradient_bound=gradient_bound,
-        one_comparator=one_comparator,
-        constraint_noise=constraint_noise,
-        tolerance=tolerance,
-        delta=delta,
-    )
-    return Result(_native.audit(np.hstack(parts), space._native, count, known))
-
-
-def portfolio(
-    data: ArrayLike,
-    *,
-    input: Literal["prices", "relatives"] | None = None,
-    learner: Literal["blend", "uniform", "buy-and-hold", "eg", "ons", "leader", "ogd"] | None = None,
-    cost_per_side: float | None = None,
-    max_weight: float | None = None,
-    max_volatility: float | None = None,
-    step: float | None = None,
-    risk_penalty: float | None = None,
-    turnover_penalty: float | None = None,
-    trust_input: bool = False,
-    state: Path | None = None,
-) -> Result:
-    """Rebalances a portfolio. `data` has a column for each asset and a row for each period, oldest first.
-
-    Beside the command's keys, the result has `weights`, with a row of what was held in each period, and
-    `log_wealth_history`. `state` is a file to continue or to create, which the command line reads too.
-    """
-    rules = settings(**{name: value for name, value in locals().items() if name not in ("data", "state")})
-    frame, times = split_time(data)
-    quotes = _table("data", frame)
-    if len(quotes) == 1 and input != "relatives" and state is None:
-        raise ValueError("one row of prices makes no period")
-    names = [str(name) for name in getattr(frame, "columns", range(1, quotes.shape[1] + 1))]
-    report = _native.portfolio(quotes, names, times, rules, state)
-    return Result(report, weights=report.arrays["weights"].reshape(-1, len(names)))
-
-
-def provision(
-    demand: ArrayLike,
-    *,
-    max_shortfall: float | None = None,
-    period: int | None = None,
-    max_demand: float | None = None,
-    learner: Literal["paced", "paper", "primal-dual"] | None = None,
-    horizon: int | None = None,
-    capacity: ArrayLike | None = None,
-    state: Path | None = None,
-) -> Result:
-    """Chooses a capacity before each demand, or scores those in `capacity`. Check `limit_met` in the result.
-
-    Beside the command's keys, the result has the arrays `demand`, `capacity` and `budget` for the scored
-    rounds. `state` is a file to continue or to create, which the command line reads too.
-    """
-    series, times = split_time(demand)
-    given: dict[str, Any] = (
-        {"demand": series} if capacity is None else {"demand": series, "capacity": capacity}
-    )
-    columns = [_table(name, values) for name, values in given.items()]
-    if any(column.shape != (len(columns[0]), 1) for column in columns):
-        shapes = " and ".join(str(column.shape) for column in columns)
-        raise ValueError(f"{' and '.join(given)} must be one number for each round, got shape {shapes}")
-    if len(columns[0]) <= (period or 1) and state is None:
-        raise ValueError(f"all {len(columns[0])} rows are warm-up, as period is {period or 1}")
-    capacity_name = getattr(capacity, "name", None) if is_pandas(capacity) else None
-    terms = settings(
-        max_shortfall=max_shortfall,
-        period=period,
-        max_demand=max_demand,
-        learner=learner,
-        horizon=horizon,
-        capacity=None if capacity is None else str(capacity_name or "capacity"),
-    )
-    return Result(_native.provision(np.hstack(columns), list(given), times, terms, state))
+    axes = range(1, dimension + 1)
+    constraints = [f"q{index}" for index in range(1, count + 1)]
+    names = [f"{letter}{axis}" for letter in "xg" for axis in axes] + constraints
+    names += [f"{constraint}_g{axis}" for constraint in constraints for axis in axes]
+    known["set"] = set if isinstance(set, str) else repr(set)
+    return Result(run("audit", dict(zip(names, np.hstack(parts).T, strict=True)), known, space._native))

@@ -35,7 +35,10 @@ def test_every_python_call_still_fits():
             : len(positional)
         ] == positional
         assert {entry[0] for entry in released} <= {entry[0] for entry in today[name]}, name
-        required = [{entry[0] for entry in listed if entry[2]} for listed in (today[name], released)]
+        required = [
+            {entry[0] for entry in listed if entry[2] and entry[1] != "VAR_KEYWORD"}
+            for listed in (today[name], released)
+        ]
         assert required[0] <= required[1], name
 
 

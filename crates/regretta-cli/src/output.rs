@@ -3,10 +3,9 @@
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use regretta_run::{Error, Outcome, write_report};
+use regretta_run::{Error, Finished};
 
 use crate::LIMIT_MISSED;
-use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
@@ -16,7 +15,10 @@ pub(crate) struct Common {
     pub(crate) delta: Option<f64>,
     /// Print one JSON object instead of the summary
     #[arg(global = true, long)]
-    json: bool,
+    pub(crate) json: bool,
+    /// Add the conditions of each guarantee to the summary
+    #[arg(global = true, long)]
+    details: bool,
     /// Write a self-contained HTML report
     #[arg(global = true, long, value_name = "FILE.html")]
     pub(crate) report: Option<PathBuf>,
@@ -28,21 +30,21 @@ fn probability(text: &str) -> Result<f64, Box<dyn std::error::Error + Send + Syn
 
 impl Common {
     /// Prints the outcome, then writes its report, and returns the exit code.
-    pub(crate) fn finish(&self, outcome: &impl Outcome, terminal: &Terminal) -> Result<u8, Error> {
-        terminal.clear();
-        let stdout = Path::new("standard output");
-        let text = if self.json {
-            serde_json::to_string_pretty(outcome).map_err(Error::io(stdout))?
-        } else {
-            outcome.to_string()
+    pub(crate) fn show(&self, finished: &Finished) -> Result<u8, Error> {
+        let text = match (self.json, self.details) {
+            (true, _) => finished.json.as_str(),
+            (false, true) => &format!("{}\n{}", finished.summary, finished.details),
+            (false, false) => &finished.summary,
         };
-        match writeln!(std::io::stdout(), "{}", text.trim_end()) {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => return Err(Error::io(stdout)(error)),
-            _ => {}
+        if !text.is_empty()
+            && let Err(error) = writeln!(std::io::stdout(), "{}", text.trim_end())
+            && error.kind() != ErrorKind::BrokenPipe
+        {
+            return Err(Error::io(Path::new("standard output"))(error));
         }
         if let Some(path) = &self.report {
-            write_report(outcome, path)?;
+            finished.write_report(path)?;
         }
-        Ok(if outcome.limits_met() { 0 } else { LIMIT_MISSED })
+        Ok(if finished.limits_met { 0 } else { LIMIT_MISSED })
     }
 }

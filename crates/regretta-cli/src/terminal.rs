@@ -1,4 +1,4 @@
-//! Progress, warnings and Ctrl-C on the user's terminal.
+//! Progress, warnings and signals on the user's terminal.
 
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,7 +18,7 @@ pub(crate) struct Terminal {
 
 impl Terminal {
     pub(crate) fn new() -> Self {
-        // A second Ctrl-C ends a run that is blocked on its input and cannot see the first.
+        // SIGTERM and SIGHUP act as Ctrl-C. A second one ends a run that is blocked on its input and cannot see the first.
         let _ = ctrlc::set_handler(|| {
             if INTERRUPTED.swap(true, Ordering::Relaxed) {
                 std::process::exit(crate::INTERRUPTED.into());

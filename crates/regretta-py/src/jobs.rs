@@ -1,19 +1,15 @@
 //! The use cases that run in one call.
 
-use std::path::PathBuf;
-
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use regretta::Guarantee;
-use regretta::learners::Constrained;
+use regretta::{Guarantee, check};
 use regretta_report::{Figure, Page};
-use regretta_run::audit::Audit;
-use regretta_run::portfolio::Fund;
-use regretta_run::provision::Planner;
-use regretta_run::{Error, Outcome, Series, pulse, state, text};
+use regretta_run::tasks::Replay;
+use regretta_run::{Caller, Finished, Outcome, Unwatched, text};
 
-use crate::bridge::{flat, json, parse, raise, watched};
+use crate::bridge::{parse, raise, watched};
+use crate::frame::Frame;
 use crate::set::Set;
 
 /// An outcome in all its forms. Figures are drawn only when they are asked for.
@@ -29,17 +25,21 @@ pub(crate) struct Report {
 }
 
 impl Report {
+    /// An outcome, with more arrays beside its own.
     pub(crate) fn new(py: Python<'_>, outcome: &impl Outcome, arrays: &[(&str, &[f64])]) -> PyResult<Self> {
-        let named = PyDict::new(py);
-        arrays
-            .iter()
-            .try_for_each(|(name, values)| named.set_item(name, PyArray1::from_slice(py, values)))?;
-        Ok(Self {
-            json: json(outcome)?,
-            text: outcome.to_string(),
-            arrays: named.unbind(),
-            page: outcome.page(),
-        })
+        let caller = Caller { wants_arrays: true, ..Caller::new(&Unwatched) };
+        let mut finished = Finished::new(outcome, &caller).map_err(raise)?;
+        finished.arrays.extend(arrays.iter().map(|&(name, values)| (name.to_owned(), values.to_vec())));
+        Self::of(py, finished)
+    }
+
+    fn of(py: Python<'_>, finished: Finished) -> PyResult<Self> {
+        let arrays = PyDict::new(py);
+        for (name, values) in finished.arrays {
+            arrays.set_item(name, PyArray1::from_vec(py, values))?;
+        }
+        let page = finished.page.unwrap_or_else(|| Page::new("regretta", []));
+        Ok(Self { json: finished.json, text: finished.summary, arrays: arrays.unbind(), page })
     }
 }
 
@@ -67,72 +67,23 @@ pub(crate) fn bound(py: Python<'_>, settings: &str) -> PyResult<Report> {
     Report::new(py, &regretta_run::bound::run(parse(settings)?).map_err(raise)?, &[])
 }
 
-/// Each row of `log` is a decision, its gradient, the constraints' values, and their gradients.
+/// Runs a task from the words of its command line. A `frame` stands in for its file, and a `set` for `--set`.
 #[pyfunction]
-pub(crate) fn audit(
+pub(crate) fn run(
     py: Python<'_>,
-    log: PyReadonlyArray2<'_, f64>,
-    set: &Set,
-    constraints: usize,
-    settings: &str,
+    words: Vec<String>,
+    frame: Option<Frame>,
+    delta: Option<f64>,
+    set: Option<&Set>,
 ) -> PyResult<Report> {
-    let mut audit = Audit::new(parse(settings)?, set.0.clone(), constraints, true).map_err(raise)?;
-    let (log, dimension) = (log.as_array(), regretta::sets::Set::dimension(&set.0));
-    let outcome = watched(py, |monitor| {
-        for (index, row) in log.rows().into_iter().enumerate() {
-            pulse(monitor, index as u64)?;
-            let row = flat(row);
-            let (decision, rest) = row.split_at(dimension);
-            let (gradient, rest) = rest.split_at(dimension);
-            let (values, gradients) = rest.split_at(constraints);
-            audit
-                .record(decision, Constrained::new(gradient, values, gradients), || format!("row {index}"))
-                .map_err(|error| Error::Input(format!("row {index}: {error}")))?;
-        }
-        Ok(audit.finish("arrays", None))
+    let mut task = Replay::parse(&words).map_err(raise)?;
+    let delta = delta.map(|delta| check::probability("delta", delta)).transpose().map_err(raise)?;
+    if let (Replay::Audit(job), Some(set)) = (&mut task, set) {
+        job.flags.set = Some(set.0.clone());
+    }
+    let frame = frame.as_ref().map(|frame| &frame.0);
+    let finished = watched(py, |monitor| {
+        task.run(&Caller { frame, delta, wants_arrays: true, ..Caller::new(monitor) })
     })?;
-    Report::new(py, &outcome, &[])
-}
-
-#[pyfunction]
-pub(crate) fn portfolio(
-    quotes: PyReadonlyArray2<'_, f64>,
-    names: Vec<String>,
-    times: PyReadonlyArray1<'_, f64>,
-    settings: &str,
-    path: Option<PathBuf>,
-) -> PyResult<Report> {
-    let (py, settings) = (quotes.py(), parse(settings)?);
-    let series = Series::from_array(names, flat(quotes.as_array()).into_owned(), &flat(times.as_array()));
-    let outcome = watched(py, |monitor| {
-        let (fund, outcome) = Fund::play(state::resume(path.as_deref())?, settings, &series, monitor)?;
-        path.map(|path| state::save(&fund, &path)).transpose().and(Ok(outcome))
-    })?;
-    Report::new(
-        py,
-        &outcome,
-        &[("weights", &outcome.periods.weights), ("log_wealth_history", &outcome.periods.log_wealth)],
-    )
-}
-
-#[pyfunction]
-pub(crate) fn provision(
-    columns: PyReadonlyArray2<'_, f64>,
-    names: Vec<String>,
-    times: PyReadonlyArray1<'_, f64>,
-    settings: &str,
-    path: Option<PathBuf>,
-) -> PyResult<Report> {
-    let (py, settings) = (columns.py(), parse(settings)?);
-    let series = Series::from_array(names, flat(columns.as_array()).into_owned(), &flat(times.as_array()));
-    let outcome = watched(py, |monitor| {
-        let (planner, outcome) = Planner::play(state::resume(path.as_deref())?, settings, &series, monitor)?;
-        path.map(|path| state::save(&planner, &path)).transpose().and(Ok(outcome))
-    })?;
-    let rounds = &outcome.history;
-    Report::new(
-        py,
-        &outcome,
-        &[("demand", &rounds.demand), ("capacity", &rounds.capacity), ("budget", &rounds.budget)],
-    )
+    Report::of(py, finished)
 }

@@ -1,6 +1,7 @@
 //! `regretta._native`. Settings and results cross as JSON, and numbers in bulk as arrays of float64.
 
 mod bridge;
+mod frame;
 mod jobs;
 mod learner;
 mod set;
@@ -15,7 +16,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        jobs::{Report, audit, bound, describe, portfolio, provision},
+        jobs::{Report, bound, describe, run},
         learner::Learner,
         set::Set,
         simulation::Simulation,

@@ -1,11 +1,13 @@
 //! The use cases behind the command line and the Python package.
 //!
-//! Each has a module with its `Settings`, a `run` function and an [`Outcome`]. A setting is declared once: its
+//! Each has a module with its flags and an [`Outcome`]. The [`tasks`] share one driver. A setting is declared once: its
 //! field is the flag, its comment the help, and its name the key in a state file and in Python.
 
 pub mod audit;
 pub mod bound;
+mod driver;
 mod error;
+mod features;
 mod files;
 pub mod learn;
 mod monitor;
@@ -14,17 +16,20 @@ pub mod portfolio;
 pub mod provision;
 mod reading;
 pub mod reproduce;
-mod series;
+mod serve;
 pub mod simulate;
 pub mod state;
+pub mod tasks;
 pub mod text;
+mod timeline;
 
+pub use driver::{Caller, Job, Stored};
 pub use error::Error;
 pub use files::keep_apart;
 pub use monitor::{Monitor, Unwatched, pulse};
-pub use outcome::{Outcome, write_report};
+pub use outcome::{Finished, Outcome, write_report};
 pub use reading::Reading;
-pub use series::Series;
+pub use serve::Service;
 
 /// The probability with which a guarantee may fail, unless the user says otherwise.
 pub const DEFAULT_DELTA: f64 = 0.05;

@@ -1,10 +1,11 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use regretta::Guarantee;
 use regretta_report::Page;
 use serde::Serialize;
 
-use crate::{Error, files};
+use crate::{Caller, Error, files, text};
 
 /// A finished run. `Serialize` gives its `--json` object and `Display` its summary.
 pub trait Outcome: Serialize + Display {
@@ -15,6 +16,63 @@ pub trait Outcome: Serialize + Display {
     fn limits_met(&self) -> bool {
         true
     }
+
+    /// The guarantees whose conditions the summary leaves out, each with what it bounds.
+    fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
+        Vec::new()
+    }
+
+    /// Named arrays over the rounds of this run, for Python.
+    fn arrays(&self) -> Vec<(&str, &[f64])> {
+        Vec::new()
+    }
+}
+
+/// Any outcome, in the forms that a front end shows.
+pub struct Finished {
+    /// Its JSON object.
+    pub json: String,
+    /// Its summary.
+    pub summary: String,
+    /// The conditions of its guarantees.
+    pub details: String,
+    /// Its report, if the caller wants one.
+    pub page: Option<Page>,
+    /// Whether every limit that the user set was met.
+    pub limits_met: bool,
+    /// Its arrays, if the caller wants them.
+    pub arrays: Vec<(String, Vec<f64>)>,
+}
+
+impl Finished {
+    /// The forms of an outcome that this caller wants.
+    pub fn new(outcome: &impl Outcome, caller: &Caller<'_>) -> Result<Self, Error> {
+        let detail = |(subject, guarantee): (&str, &Guarantee)| {
+            format!("{subject}: {}\n{}", text::claim(guarantee), text::conditions(guarantee))
+        };
+        let arrays = outcome.arrays().into_iter().filter(|_| caller.wants_arrays);
+        Ok(Self {
+            json: serde_json::to_string_pretty(outcome).map_err(Error::io(Path::new("the result")))?,
+            summary: outcome.to_string(),
+            details: outcome.guarantees().into_iter().map(detail).collect(),
+            page: caller.wants_page().then(|| outcome.page()),
+            limits_met: outcome.limits_met(),
+            arrays: arrays.map(|(name, values)| (name.to_owned(), values.to_vec())).collect(),
+        })
+    }
+
+    /// Writes its report to `path`.
+    pub fn write_report(&self, path: &Path) -> Result<(), Error> {
+        self.page.iter().try_for_each(|page| files::write(path, page.to_string().as_bytes()))
+    }
+}
+
+/// Serialises pairs of a name and a value as one object.
+pub(crate) fn as_object<S: serde::Serializer>(
+    pairs: &[(impl Serialize, impl Serialize)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
 }
 
 /// Writes the outcome's page to `path`.

@@ -93,7 +93,8 @@ pub fn simulated_claim(guarantee: &Guarantee, median: Option<f64>) -> String {
     )
 }
 
-fn confidence(guarantee: &Guarantee) -> String {
+/// How sure a guarantee is, such as "with certainty".
+pub(crate) fn confidence(guarantee: &Guarantee) -> String {
     if guarantee.confidence == 1.0 {
         "with certainty".to_owned()
     } else {
@@ -115,6 +116,19 @@ pub(crate) type Fact = (String, String);
 
 pub(crate) fn fact(name: &str, value: impl ToString) -> Fact {
     (name.to_owned(), value.to_string())
+}
+
+/// A paragraph in lines that fit a terminal.
+pub(crate) fn wrapped(paragraph: &str) -> String {
+    const WIDTH: usize = 100;
+    let mut lines: Vec<String> = Vec::new();
+    for word in paragraph.split(|character: char| character == ' ' || character.is_control()) {
+        match lines.last_mut().filter(|line| line.chars().count() + word.chars().count() < WIDTH) {
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(word.to_owned()),
+        }
+    }
+    lines.join("\n")
 }
 
 /// Facts as lines with their values in one column.

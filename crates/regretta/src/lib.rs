@@ -40,6 +40,7 @@ pub mod portfolio;
 pub mod provision;
 pub mod sets;
 pub mod sgd;
+pub mod tasks;
 
 #[doc(hidden)]
 pub mod check;
@@ -52,4 +53,4 @@ pub use learners::Learner;
 
 /// The version of the serialised form of every type here. Store it beside them, in a format that names fields and
 /// keeps every bit of an `f64`.
-pub const STATE_VERSION: u64 = 1;
+pub const STATE_VERSION: u64 = 2;

@@ -70,12 +70,15 @@ fn entries(stream: &Stream, row: &Bound<'_, PyDict>) -> PyResult<Vec<Entry>> {
     Ok(entries)
 }
 
-fn cells(entries: &[Entry]) -> Vec<(usize, Cell<'_>)> {
-    let cell = |value| match value {
+/// The entries' cells, and a 0 for each key that is left out and would otherwise not count as 0.
+fn cells<'a>(stream: &Stream, entries: &'a [Entry]) -> Vec<(usize, Cell<'a>)> {
+    let cell = |value: &'a Value| match value {
         &Value::Plain(cell) => cell,
         Value::Text(text) => Cell::Text(text),
     };
-    entries.iter().map(|entry| (entry.column, cell(&entry.value))).collect()
+    let is_left_out = |column: &usize| entries.binary_search_by_key(column, |entry| entry.column).is_err();
+    let zeros = stream.shifted_columns().filter(is_left_out).map(|column| (column, Cell::Number(0.0)));
+    zeros.chain(entries.iter().map(|entry| (entry.column, cell(&entry.value)))).collect()
 }
 
 fn refused(entries: &[Entry], refusal: &Refusal) -> PyErr {
@@ -89,15 +92,20 @@ fn refused(entries: &[Entry], refusal: &Refusal) -> PyErr {
 
 pub(super) fn predict(stream: &Stream, row: &Bound<'_, PyDict>) -> PyResult<f64> {
     let (entries, mut features) = (entries(stream, row)?, Vec::with_capacity(row.len()));
-    stream.features(&cells(&entries), &mut features).map_err(|refusal| refused(&entries, &refusal))?;
-    stream.predict(&features).map_err(raise)
+    stream
+        .features(&cells(stream, &entries), &mut features)
+        .map_err(|refusal| refused(&entries, &refusal))?;
+    stream.predictor().model().predict(&features).map_err(raise)
 }
 
 pub(super) fn learn(stream: &mut Stream, row: &Bound<'_, PyDict>, target: f64) -> PyResult<()> {
     stream.loss().check(target).map_err(raise)?;
     let entries = entries(stream, row)?;
-    let (cells, width) = (cells(&entries), stream.width());
-    stream.encode(&cells).map_err(|refusal| refused(&entries, &refusal))?;
+    let cells = cells(stream, &entries);
+    let width = stream.width();
+    let mut features = Vec::with_capacity(cells.len());
+    stream.keep_origins();
+    stream.features(&cells, &mut features).map_err(|refusal| refused(&entries, &refusal))?;
     entries.iter().filter(|entry| entry.column >= width).for_each(|entry| stream.add_column(&entry.name));
-    stream.learn(&cells, target).map(drop).map_err(raise)
+    stream.learn(&cells, features, target).map_err(raise)
 }

@@ -81,7 +81,8 @@ impl Rows<'_> {
             if !cells.is_empty() {
                 stream.features(&cells, row).map_err(|refusal| Error::Input(refusal.message))?;
             }
-            stream.predict(row).map(|prediction| predictions.push(prediction))
+            predictions.push(stream.predictor().model().predict(row)?);
+            Ok(())
         })?;
         Ok(predictions)
     }
@@ -97,12 +98,10 @@ impl Rows<'_> {
         let mut cells = Vec::new();
         self.each(monitor, |index, row| {
             fill_cells(row, stream.width(), &mut cells);
-            if cells.is_empty() {
-                stream.set_row(row);
-            } else {
-                stream.encode(&cells).map_err(|refusal| Error::Input(refusal.message))?;
+            if !cells.is_empty() {
+                stream.features(&cells, row).map_err(|refusal| Error::Input(refusal.message))?;
             }
-            stream.learn(&cells, targets[index]).map(drop)
+            stream.learn(&cells, row.clone(), targets[index])
         })
     }
 }

@@ -1,19 +1,19 @@
 //! `audit`: a certificate for a log of decisions and gradients, whatever made them.
 
-mod log;
+mod columns;
+mod command;
 mod outcome;
 
 use regretta::certificates::{Certifier, ConstraintLaw, Gradients};
-use regretta::learners::Constrained;
-use regretta::numerics::vector::squared_distance;
-use regretta::sets::{AnySet, Set};
+use regretta::sets::AnySet;
+use regretta::tasks::audit;
 use serde::{Deserialize, Serialize};
 
-pub use log::{Columns, run};
-pub use outcome::Outcome;
+use command::Auditing;
+use outcome::Outcome;
 
-use crate::text::number;
-use crate::{DEFAULT_DELTA, Error};
+use crate::driver::{self, Caller, Job};
+use crate::{DEFAULT_DELTA, Error, Finished, Service};
 
 /// What is known of the logged run. All of it must have been known before the run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
@@ -22,7 +22,7 @@ use crate::{DEFAULT_DELTA, Error};
 pub struct Settings {
     /// ball:R, box:LO:HI, simplex, capped-simplex:CAP, l1:R or polytope:LO:HI:A1,A2<=B;...
     #[arg(long)]
-    set: String,
+    set: Option<String>,
     /// The losses' strong convexity [default: 0]
     #[arg(long, value_name = "ALPHA")]
     strong_convexity: Option<f64>,
@@ -46,98 +46,57 @@ pub struct Settings {
     pub delta: Option<f64>,
 }
 
-/// An audit in progress.
-pub struct Audit {
-    settings: Settings,
-    set: AnySet,
-    tolerance: f64,
-    certifier: Certifier<AnySet>,
-    breach: Option<String>,
-    trace: Option<Vec<(f64, f64)>>,
-}
-
 impl Settings {
-    /// The certifier that these settings call for.
-    pub fn certifier(&self, set: AnySet, constraints: usize) -> Result<Certifier<AnySet>, Error> {
-        let gradients = match (self.noise, self.gradient_bound) {
+    fn described_set(&self) -> Result<&str, Error> {
+        self.set
+            .as_deref()
+            .ok_or_else(|| Error::input("name the set of decisions with --set, such as --set ball:1"))
+    }
+
+    fn knowledge(&self, set: AnySet, constraints: usize) -> audit::Settings {
+        let mut known = audit::Settings::new(set);
+        known.gradients = match (self.noise, self.gradient_bound) {
             (Some(noise), _) if self.one_comparator => Gradients::NoisyOneComparator { noise },
             (Some(noise), _) => Gradients::Noisy { noise },
             (None, Some(gradient_bound)) => Gradients::Bounded { gradient_bound },
             (None, None) => Gradients::Exact,
         };
-        let mut certifier = Certifier::new(
-            set,
-            self.strong_convexity.unwrap_or(0.0),
-            gradients,
-            self.delta.unwrap_or(DEFAULT_DELTA),
-        )?;
-        if let Some(bound) = self.gradient_bound {
-            certifier = certifier.with_gradient_bound(bound)?;
-        }
-        if constraints > 0 || self.constraint_noise.is_some() {
-            let law = self
-                .constraint_noise
-                .map_or(ConstraintLaw::Recorded, |noise| ConstraintLaw::Independent { noise });
-            certifier = certifier.with_constraints(constraints, law)?;
-        }
-        Ok(certifier)
+        known.strong_convexity = self.strong_convexity.unwrap_or(0.0);
+        known.gradient_bound = self.gradient_bound;
+        known.delta = self.delta.unwrap_or(DEFAULT_DELTA);
+        let law = self
+            .constraint_noise
+            .map_or(ConstraintLaw::Recorded, |noise| ConstraintLaw::Independent { noise });
+        known.constraints =
+            (constraints > 0 || self.constraint_noise.is_some()).then_some((constraints, law));
+        known
+    }
+
+    /// The certifier that these settings call for.
+    pub fn certifier(&self, set: AnySet, constraints: usize) -> Result<Certifier<AnySet>, Error> {
+        Ok(self.knowledge(set, constraints).certifier()?)
     }
 }
 
-impl Audit {
-    /// An audit of decisions in `set`, under this many constraints. `traced` records what a report needs.
-    pub fn new(settings: Settings, set: AnySet, constraints: usize, traced: bool) -> Result<Self, Error> {
-        // A tolerance is printed in full, so the default has few digits.
-        let usual = format!("{:.4e}", 1e-6 * set.diameter() * (set.dimension() as f64).sqrt());
-        let tolerance = settings.tolerance.or(usual.parse().ok()).unwrap_or_default();
-        let certifier = settings.certifier(set.clone(), constraints)?.with_tolerance(tolerance)?;
-        Ok(Self { settings, set, tolerance, certifier, breach: None, trace: traced.then(Vec::new) })
-    }
+/// The flags of `audit`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[command(about = None, long_about = None)]
+#[serde(default)]
+pub struct Flags {
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    columns: columns::Named,
+    /// The set itself, from a caller that has more than its description.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub set: Option<AnySet>,
+}
 
-    /// Adds a round. `place` says where it is, should it break an assumption.
-    pub fn record(
-        &mut self,
-        decision: &[f64],
-        feedback: Constrained<'_>,
-        place: impl Fn() -> String,
-    ) -> Result<(), Error> {
-        self.certifier.record_constrained(decision, feedback)?;
-        if let Some(breach) = self.certifier.breach().filter(|_| self.breach.is_none()) {
-            let mut nearest = decision.to_vec();
-            self.set.project(&mut nearest);
-            let distance = squared_distance(decision, &nearest).sqrt();
-            let far =
-                if distance > self.tolerance { format!(", by {}", number(distance)) } else { String::new() };
-            self.breach = Some(format!("{}: {breach}{far}", place()));
-        }
-        let round = self.certifier.rounds() as f64;
-        if let Some(trace) = self
-            .trace
-            .as_mut()
-            .filter(|trace| self.breach.is_none() && trace.last().is_none_or(|last| round > 1.1 * last.0))
-        {
-            trace.push((round, self.certifier.certificate().value.unwrap_or(f64::NAN)));
-        }
-        Ok(())
-    }
+pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
+    Finished::new(&driver::replay::<Auditing>(job, caller)?, caller)
+}
 
-    /// The result.
-    pub fn finish(self, source: &str, hash: Option<String>) -> Outcome {
-        let mut certificate = self.certifier.certificate();
-        certificate.reason = self.breach.or(certificate.reason);
-        let (rounds, limits) = (self.certifier.rounds(), self.certifier.limits());
-        let mut trace = self.trace.unwrap_or_default();
-        trace.extend(certificate.value.map(|value| (rounds as f64, value)));
-        let limit_met = limits.as_ref().map(|limits| limits.long_run_violation == 0.0);
-        Outcome {
-            rounds,
-            dimension: self.set.dimension(),
-            certificate,
-            limits,
-            limit_met,
-            settings: self.settings,
-            trace,
-            source: (source.to_owned(), hash),
-        }
-    }
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<(), Error> {
+    crate::serve::serve::<Auditing>(service, caller)
 }

@@ -4,37 +4,82 @@ use std::fmt;
 
 use regretta::Guarantee;
 use regretta::certificates::Limits;
+use regretta::sets::Set;
+use regretta::tasks::Task;
+use regretta::tasks::audit::{Auditor, Report};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 use serde::Serialize;
 
 use super::Settings;
+use super::command::Audit;
+use crate::driver::Recap;
 use crate::text::{self, Fact, fact, number};
 
 /// What an audit found.
 #[derive(Debug, Serialize)]
-pub struct Outcome {
-    pub(super) rounds: u64,
-    pub(super) dimension: usize,
-    pub(super) certificate: Guarantee,
-    pub(super) limits: Option<Limits>,
+pub(crate) struct Outcome {
+    rounds: u64,
+    dimension: usize,
+    certificate: Guarantee,
+    limits: Option<Limits>,
     /// Whether no constraint has a positive total.
-    pub(super) limit_met: Option<bool>,
-    pub(super) settings: Settings,
+    limit_met: Option<bool>,
+    settings: Settings,
+    #[serde(flatten)]
+    recap: Recap<Auditor>,
     #[serde(skip)]
-    pub(super) trace: Vec<(f64, f64)>,
-    #[serde(skip)]
-    pub(super) source: (String, Option<String>),
+    trace: Vec<(f64, f64)>,
 }
 
 impl Outcome {
+    pub(super) fn new(audit: &Audit, mut trace: Vec<(f64, f64)>, recap: Recap<Auditor>) -> Self {
+        let Report { mut certificate, limits, .. } = recap.lifetime.clone();
+        let rounds = audit.auditor.rounds();
+        certificate.reason = audit.breach.clone().or(certificate.reason);
+        trace.extend(certificate.value.map(|value| (rounds as f64, value)));
+        Self {
+            rounds,
+            dimension: audit.auditor.settings().set.dimension(),
+            certificate,
+            limit_met: limits.as_ref().map(|limits| limits.long_run_violation == 0.0),
+            limits,
+            settings: audit.settings.clone(),
+            recap,
+            trace,
+        }
+    }
+
+    fn verdict(&self) -> Option<&'static str> {
+        Some(match self.limit_met? {
+            _ if self.limits.as_ref()?.infeasible => "INFEASIBLE: no fixed decision meets them all",
+            true => "met in the long run",
+            false => "NOT MET in the long run",
+        })
+    }
+
+    fn headline(&self) -> String {
+        let Guarantee { value, comparator, reason, .. } = &self.certificate;
+        let regret = match value.map(|total| (total / self.rounds.max(1) as f64).next_up()) {
+            Some(excess) => format!(
+                "Over {} rounds the logged decisions cost at most {} a round more than {comparator}, {}.",
+                self.rounds,
+                text::upper_bound(excess),
+                text::confidence(&self.certificate),
+            ),
+            None => format!(
+                "Needs attention: nothing is certified, as {}.",
+                reason.as_deref().unwrap_or_default()
+            ),
+        };
+        regret + &self.verdict().map_or(String::new(), |verdict| format!(" The constraints are {verdict}."))
+    }
+
     fn facts(&self) -> Vec<Fact> {
         let mut facts = vec![fact("rounds", format!("{} in dimension {}", self.rounds, self.dimension))];
-        if let Some(limits) = &self.limits {
-            let verdict = match self.limit_met {
-                _ if limits.infeasible => "INFEASIBLE: no fixed decision meets them all",
-                Some(true) => "met in the long run",
-                _ => "NOT MET in the long run",
-            };
+        facts.extend(
+            self.recap.this_run_fact(|report| format!("a regret of {}", text::claim(&report.certificate))),
+        );
+        if let Some((limits, verdict)) = self.limits.as_ref().zip(self.verdict()) {
             facts.extend([
                 fact("constraints", verdict),
                 fact(
@@ -53,7 +98,9 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", text::aligned(&self.facts()), text::conditions(&self.certificate))
+        // The certificate rests on what the user stated, so its conditions are no fine print.
+        let conditions = text::conditions(&self.certificate);
+        write!(f, "{}\n\n{}{conditions}", text::wrapped(&self.headline()), text::aligned(&self.facts()))
     }
 }
 
@@ -66,11 +113,13 @@ impl crate::Outcome for Outcome {
             Axis::linear("bound on the regret"),
             [series],
         );
-        let sections = [
-            Section::new("Result").facts(self.facts()).figure(figure),
-            text::guarantee_section("Certificate", &self.certificate),
-            text::provenance(&self.settings, &self.source.0, self.source.1.as_deref()),
-        ];
+        let certificate = |report: &Report| report.certificate.value;
+        let measure = |report: &Report| certificate(report).unwrap_or(f64::NAN);
+        let mut sections =
+            vec![Section::new("Result").text(self.headline()).facts(self.facts()).figure(figure)];
+        sections.extend(self.recap.section("bound on the regret", &[("certificate", &measure)], certificate));
+        sections.push(text::guarantee_section("Certificate", &self.certificate));
+        sections.push(self.recap.provenance(&self.settings));
         Page::new("regretta audit", sections)
     }
 

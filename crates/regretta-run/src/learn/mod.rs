@@ -1,29 +1,30 @@
 //! `learn`: a linear model on a stream of rows, with its regret and a certificate; and `predict`.
 
-mod baselines;
-mod driver;
-mod feed;
+mod columns;
+mod command;
+mod hindsight;
 mod labels;
 mod outcome;
 mod page;
 pub mod predict;
-pub mod resample;
-mod schema;
+mod resample;
 mod spool;
 mod stream;
 
 use std::path::PathBuf;
 
 use regretta::models::{Loss, Method};
+pub use regretta_data::{Cell, Conventions};
 use serde::{Deserialize, Serialize};
 
-pub use driver::run;
-pub use outcome::Outcome;
-pub use regretta_data::{Cell, Conventions};
-pub use schema::Refusal;
-pub use stream::Stream;
+use command::Learn;
+use outcome::Outcome;
+pub use stream::{StoredStream, Stream};
 
-use crate::{Reading, named};
+use crate::driver::{self, Caller, Job, Timing};
+pub use crate::features::Refusal;
+use crate::serve::Service;
+use crate::{Error, Finished, named};
 
 /// What is learnt. A state file keeps these, and refuses others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -56,50 +57,42 @@ pub struct Settings {
     pub radius: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum OnBadRow {
-    #[default]
-    Error,
-    Skip,
-}
-
-/// One run of `learn`.
-#[derive(Clone, Debug, clap::Args)]
+/// The flags of `learn`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct Job {
-    /// CSV, TSV, svmlight or Parquet, also as gzip or zstd; - for standard input
-    pub file: PathBuf,
+#[serde(default)]
+pub struct Flags {
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    timing: Timing,
+    /// Score and certify the predictions in this column, made elsewhere; for labels, probabilities of label 1
+    #[arg(long, value_name = "COL")]
+    served: Option<String>,
+    /// Exit with 3 if a window of this run has a mean loss above this
+    #[arg(long, value_name = "LOSS")]
+    max_loss: Option<f64>,
     /// Write each round's prediction, made before its target was used
     #[arg(long, value_name = "FILE.csv")]
-    pub predictions: Option<PathBuf>,
-    /// Continue this checkpoint, or create it
-    #[arg(long, value_name = "FILE")]
-    pub state: Option<PathBuf>,
-    /// The time between two checkpoints
-    #[arg(long, value_name = "SECONDS", default_value_t = 10.0)]
-    checkpoint_every: f64,
-    /// Pass over this many rows first, to go on after an interrupted run
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    skip_rows: u64,
+    predictions: Option<PathBuf>,
     /// Do not solve for the best fixed model; the certificate is still given
     #[arg(long)]
     no_hindsight: bool,
-    /// error or skip
-    #[arg(long, value_parser = named::<OnBadRow>, default_value = "error", value_name = "ACTION")]
-    on_bad_row: OnBadRow,
-    /// Resample the file, and stop once the excess risk is certified below this; --ridge and --radius then apply to standardised data
-    #[arg(long, value_name = "EPSILON", conflicts_with_all = ["state", "predictions", "learner"])]
-    pub stop_at: Option<f64>,
-    /// With --stop-at: give up after this many rounds
-    #[arg(long, value_name = "N", default_value_t = 100_000_000, requires = "stop_at")]
-    max_rounds: u64,
-    /// With --stop-at: the seed of the resampling
-    #[arg(long, default_value_t = 0, requires = "stop_at")]
-    seed: u64,
-    /// How to read the file.
     #[command(flatten)]
-    pub reading: Reading,
+    #[serde(skip)]
+    stopping: resample::Stopping,
+}
+
+pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
+    match job.flags.stopping.stop_at {
+        Some(level) => Finished::new(&resample::run(job, level, caller)?, caller),
+        None => Finished::new(&driver::replay::<Learn>(job, caller)?, caller),
+    }
+}
+
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<(), Error> {
+    if service.flags.stopping.stop_at.is_some() {
+        return Err(Error::input("--stop-at resamples a file, and a service has none"));
+    }
+    crate::serve::serve::<Learn>(service, caller)
 }

@@ -3,19 +3,22 @@
 use std::fmt;
 
 use regretta::Guarantee;
-use regretta::hindsight::regression::Fit;
 use regretta::models::Loss;
+use regretta::tasks::Task;
+use regretta::tasks::learn::{Metrics, Predictor, Report};
+use regretta_report::Page;
 use serde::Serialize;
 
+use super::hindsight::Best;
 use super::page::Trace;
 use super::{Settings, Stream};
-use crate::text::{self, Fact, fact, number};
+use crate::driver::{Recap, rounds_of};
+use crate::features::Alerts;
+use crate::outcome::as_object;
+use crate::text::{self, Fact, fact, number, upper_bound};
 
-#[derive(Debug, Serialize)]
-struct Naive {
-    running_mean: f64,
-    previous_target: f64,
-}
+/// The weights that a summary lists. With more, it leaves them to `--json` and the report.
+const LISTED_WEIGHTS: usize = 12;
 
 #[derive(Debug, Serialize)]
 struct BestFixed {
@@ -30,115 +33,199 @@ struct BestFixed {
 
 /// What `learn` found.
 #[derive(Debug, Serialize)]
-pub struct Outcome {
+pub(crate) struct Outcome {
     rounds: u64,
+    /// The rows without a target, and the bad ones.
     skipped_rows: u64,
-    /// Those of this run's skipped rows that were bad, and not just without a target.
-    bad_rows: u64,
-    mean_loss: f64,
-    /// What the ridge added to each round, on average.
-    mean_ridge: f64,
-    baselines: Naive,
+    #[serde(flatten)]
+    pub(super) lifetime: Report,
     best_fixed: BestFixed,
     regret: Option<f64>,
-    pub(super) certificate: Guarantee,
+    pub(super) baseline_guarantee: Guarantee,
+    pub(super) metrics: Option<Metrics>,
+    /// Whether no window of this run is above `--max-loss`.
+    pub(super) limit_met: Option<bool>,
+    attention: Alerts,
+    pub(super) intercept: f64,
+    #[serde(serialize_with = "as_object")]
+    pub(super) weights: Vec<(String, f64)>,
     pub(super) settings: Settings,
+    #[serde(flatten)]
+    pub(super) recap: Recap<Predictor>,
     #[serde(skip)]
     pub(super) trace: Option<Trace>,
     #[serde(skip)]
-    pub(super) source: (String, Option<String>),
+    pub(super) predictions: Vec<f64>,
+}
+
+/// How a loss stands to another, such as "12% below".
+fn relative(loss: f64, other: f64) -> String {
+    let share = 100.0 * (loss / other - 1.0);
+    match share {
+        _ if loss == other || share.abs() < 0.5 => "about the same as".to_owned(),
+        ..0.0 => format!("{:.0}% below", (-share).min(99.0)),
+        ..1000.0 => format!("{share:.0}% above"),
+        _ => "far above".to_owned(),
+    }
 }
 
 impl Outcome {
-    pub(super) fn new(
-        stream: &Stream,
-        best: Result<Fit, &'static str>,
-        bad_rows: u64,
-        trace: Option<Trace>,
-        source: &str,
-        hash: Option<String>,
-    ) -> Self {
-        let best = best.and_then(|fit| fit.informative(stream.paid()));
-        let (rounds, fit) = (stream.rounds.max(1) as f64, best.as_ref().ok());
-        let [running_mean, previous_target] =
-            stream.baselines.totals(stream.loss()).map(|total| total / rounds);
+    pub(super) fn new(stream: &Stream, best: Best, recap: Recap<Predictor>, attention: Alerts) -> Self {
+        let predictor = &stream.predictor;
+        let rounds = predictor.rounds();
+        let paid = predictor.lifetime().paid();
+        let fit = best.as_ref().ok();
         let separable = fit.is_some_and(|fit| fit.separable);
         let comparator = if separable {
             "the limit of ever larger linear models: one of them separates the labels, so their loss falls to 0".to_owned()
         } else {
-            stream.comparator()
+            recap.lifetime.certificate.comparator.clone()
         };
+        let (intercept, weights) = stream.weights();
         Self {
-            rounds: stream.rounds,
+            rounds,
             skipped_rows: stream.skipped_rows,
-            bad_rows,
-            mean_loss: stream.mean_loss(),
-            mean_ridge: stream.total_ridge / rounds,
-            baselines: Naive { running_mean, previous_target },
-            regret: fit.map(|fit| stream.paid() - fit.upper),
+            lifetime: recap.lifetime.clone(),
+            regret: fit.map(|fit| paid - fit.upper),
             best_fixed: BestFixed {
-                mean_loss: fit.map(|fit| fit.upper / rounds),
-                gap: fit.map(|fit| fit.gap(stream.paid(), stream.rounds)),
+                mean_loss: fit.map(|fit| fit.upper / rounds.max(1) as f64),
+                gap: fit.map(|fit| fit.gap(paid, rounds)),
                 separable,
                 comparator,
                 reason: best.err(),
             },
-            certificate: stream.certificate(),
+            baseline_guarantee: predictor.baseline_guarantee(),
+            metrics: predictor.metrics(),
+            limit_met: None,
+            attention,
+            intercept,
+            weights,
             settings: stream.settings.clone(),
-            trace,
-            source: (source.to_owned(), hash),
+            recap,
+            trace: None,
+            predictions: Vec::new(),
         }
     }
 
+    fn loss_name(&self) -> &'static str {
+        if self.settings.loss == Some(Loss::Squared) { "squared error" } else { "log-loss" }
+    }
+
+    /// How the predictions did lately, against what, and whether anything needs attention.
+    pub(super) fn headline(&self) -> String {
+        let Some(lately) = self.recap.lately() else {
+            return "No prediction has been scored yet.".to_owned();
+        };
+        let (baseline, baseline_loss) = lately.report.baselines.better();
+        let recent = format!(
+            "In rounds {} the {} was {} a row, {} that of {baseline}.",
+            rounds_of(lately),
+            self.loss_name(),
+            number(lately.report.mean_loss),
+            relative(lately.report.mean_loss, baseline_loss),
+        );
+        let rounds = self.rounds as f64;
+        let paid = self.lifetime.mean_loss + self.lifetime.mean_ridge;
+        let certified = match self.lifetime.certificate.value.map(|total| (total / rounds).next_up()) {
+            Some(excess) if excess < 0.0 => format!(
+                "Over all {rounds} rounds it beat every fixed linear model, by at least {} a row.",
+                text::lower_bound(-excess)
+            ),
+            Some(excess) if excess < paid && !self.lifetime.certificate.capped => format!(
+                "Over all {rounds} rounds the best fixed linear model would have saved at most {} a row, or {}%.",
+                upper_bound(excess),
+                (100.0 * excess / paid).ceil()
+            ),
+            _ => "How much the best fixed linear model would have saved is not certified.".to_owned(),
+        };
+        format!("{recent} {certified} {}", self.attention.sentence())
+    }
+
+    fn metric_fact(&self) -> Option<Fact> {
+        let or_none = |value: &Option<f64>| value.map_or("none".to_owned(), number);
+        let listed = match self.metrics.as_ref()? {
+            Metrics::Numbers { mae, r2, .. } => format!("MAE {}, R² {}", number(*mae), or_none(r2)),
+            Metrics::Labels { accuracy, auc, calibration_error, .. } => format!(
+                "accuracy {:.1}%, AUC {}, calibration error {calibration_error:.3}",
+                100.0 * accuracy,
+                auc.map_or("none".to_owned(), |auc| format!("{auc:.3}"))
+            ),
+            _ => return None,
+        };
+        Some(fact("metrics", listed))
+    }
+
+    fn best_fixed_facts(&self, has_ridge: bool) -> Vec<Fact> {
+        let BestFixed { mean_loss, gap, separable, comparator, reason } = &self.best_fixed;
+        let (Some(mean_loss), Some(regret), Some(gap)) = (*mean_loss, self.regret, *gap) else {
+            return vec![fact("best fixed model", format!("not solved: {}", reason.unwrap_or_default()))];
+        };
+        let note = match (separable, has_ridge) {
+            (true, _) => format!(", {comparator}"),
+            (false, true) => " with the ridge".to_owned(),
+            (false, false) => String::new(),
+        };
+        vec![
+            fact("best fixed model's", number(mean_loss) + &note),
+            fact("regret", format!("{} in all (solver's gap {})", number(regret), upper_bound(gap))),
+        ]
+    }
+
     pub(super) fn facts(&self) -> Vec<Fact> {
-        let skipped = match (self.skipped_rows, self.bad_rows) {
+        let Report { scored, mean_loss, mean_ridge, baselines, certificate, .. } = &self.lifetime;
+        let skipped = match (self.skipped_rows, self.recap.bad_rows) {
             (0, _) => String::new(),
             (skipped, 0) => format!(" ({skipped} more skipped)"),
             (skipped, bad) => format!(" ({skipped} more skipped, {bad} of them bad)"),
         };
-        let loss = if self.settings.loss == Some(Loss::Squared) { "squared error" } else { "log-loss" };
-        let mut facts = vec![
-            fact("rounds", format!("{}{skipped}", self.rounds)),
-            fact(
-                "mean loss",
-                format!("{} ({loss}, each row predicted before it was learnt)", number(self.mean_loss)),
-            ),
-            fact("running mean's", number(self.baselines.running_mean)),
-            fact("previous target's", number(self.baselines.previous_target)),
-        ];
+        let mut facts = vec![fact("scored", scored), fact("rounds", format!("{}{skipped}", self.rounds))];
+        facts.extend(
+            self.recap.this_run_fact(|report| format!("a mean loss of {}", number(report.mean_loss))),
+        );
+        facts.extend([
+            fact("mean loss", format!("{} ({})", number(*mean_loss), self.loss_name())),
+            fact("running mean's", number(baselines.running_mean)),
+            fact("previous target's", number(baselines.previous_target)),
+        ]);
         let has_ridge = self.settings.ridge.is_some_and(|ridge| ridge > 0.0);
-        facts
-            .extend(has_ridge.then(|| fact("loss with the ridge", number(self.mean_loss + self.mean_ridge))));
-        let BestFixed { mean_loss, gap, separable, comparator, reason } = &self.best_fixed;
-        match (*mean_loss, self.regret, *gap) {
-            (Some(mean_loss), Some(regret), Some(gap)) => {
-                let note = if *separable {
-                    format!(", {comparator}")
-                } else if has_ridge {
-                    " with the ridge".to_owned()
-                } else {
-                    String::new()
-                };
-                let beaten = if regret + gap < 0.0 {
-                    "; negative, as following the stream beat every fixed model"
-                } else {
-                    ""
-                };
-                facts.push(fact("best fixed model's", number(mean_loss) + &note));
-                facts.push(fact(
-                    "regret",
-                    format!("{} (solver's gap {}){beaten}", number(regret), number(gap)),
-                ));
-            }
-            _ => facts.push(fact("best fixed model", format!("not solved: {}", reason.unwrap_or_default()))),
-        }
-        facts.push(fact("certificate", format!("the regret is {}", text::claim(&self.certificate))));
+        facts.extend(has_ridge.then(|| fact("loss with the ridge", number(mean_loss + mean_ridge))));
+        facts.extend(self.best_fixed_facts(has_ridge));
+        facts.push(fact("certificate", format!("the regret is {}", text::claim(certificate))));
+        facts.extend(self.metric_fact());
         facts
     }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", text::aligned(&self.facts()), text::conditions(&self.certificate))
+        let weights = if self.weights.len() > LISTED_WEIGHTS {
+            format!("{} of them, in --json and --report", self.weights.len())
+        } else {
+            let named = self.weights.iter().map(|(name, weight)| format!(", {name} {}", number(*weight)));
+            format!("intercept {}{}", number(self.intercept), named.collect::<String>())
+        };
+        let facts = [self.facts(), vec![fact("weights", weights)]].concat();
+        write!(f, "{}\n\n{}", text::wrapped(&self.headline()), text::aligned(&facts))
+    }
+}
+
+impl crate::Outcome for Outcome {
+    fn page(&self) -> Page {
+        self.report_page()
+    }
+
+    fn limits_met(&self) -> bool {
+        self.limit_met != Some(false)
+    }
+
+    fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
+        vec![
+            ("The regret", &self.lifetime.certificate),
+            ("The loss above a baseline's", &self.baseline_guarantee),
+        ]
+    }
+
+    fn arrays(&self) -> Vec<(&str, &[f64])> {
+        vec![("predictions", &self.predictions)]
     }
 }

@@ -1,14 +1,16 @@
 //! The report of `learn`, and what is recorded for it along the way.
 
+use regretta::tasks::Task;
+use regretta::tasks::learn::{Metrics, Predictor, Report};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
-use super::{Outcome, Stream};
+use super::Outcome;
 use crate::text::{self, number};
 
 /// The weights that a report lists.
 const SHOWN_WEIGHTS: usize = 60;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Moment {
     pub(super) round: u64,
     pub(super) paid: f64,
@@ -19,38 +21,37 @@ pub(super) struct Moment {
 }
 
 /// The stream at rounds that grow by a fifth each time, which keeps the solves for the certificate cheap.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Trace {
     pub(super) moments: Vec<Moment>,
-    weights: (f64, Vec<(String, f64)>),
 }
 
 impl Trace {
     #[inline]
-    pub(super) fn consider(&mut self, stream: &Stream) {
+    pub(super) fn consider(&mut self, predictor: &Predictor) {
         let since = |last: &Moment| last.round - self.moments[0].round;
-        if self.moments.last().is_none_or(|last| stream.rounds > last.round + since(last) / 5) {
-            self.record(stream);
+        if self.moments.last().is_none_or(|last| predictor.rounds() > last.round + since(last) / 5) {
+            self.record(predictor);
         }
     }
 
-    fn record(&mut self, stream: &Stream) {
-        let (round, paid) = (stream.rounds, stream.paid());
+    fn record(&mut self, predictor: &Predictor) {
+        let report = predictor.report();
+        let paid = predictor.lifetime().paid();
         self.moments.push(Moment {
-            round,
+            round: predictor.rounds(),
             paid,
-            regret: stream.summary.exact_fit().map(|fit| paid - fit.upper),
-            mean_loss: stream.mean_loss(),
-            baselines: stream.baselines.totals(stream.loss()).map(|total| total / round as f64),
-            certificate: paid - stream.summary.least_loss(),
+            regret: predictor.lifetime().summary().exact_fit().map(|fit| paid - fit.upper),
+            mean_loss: report.mean_loss,
+            baselines: [report.baselines.running_mean, report.baselines.previous_target],
+            certificate: report.certificate.value.unwrap_or(paid),
         });
     }
 
-    pub(super) fn close(&mut self, stream: &Stream) {
-        if self.moments.last().is_none_or(|last| last.round < stream.rounds) {
-            self.record(stream);
+    pub(super) fn close(&mut self, predictor: &Predictor) {
+        if self.moments.last().is_none_or(|last| last.round < predictor.rounds()) {
+            self.record(predictor);
         }
-        self.weights = stream.weights();
     }
 
     fn figures(&self) -> [Figure; 2] {
@@ -88,7 +89,7 @@ impl Trace {
     }
 }
 
-pub(super) fn weights_section(heading: &str, (intercept, weights): &(f64, Vec<(String, f64)>)) -> Section {
+pub(super) fn weights_section(heading: &str, intercept: f64, weights: &[(String, f64)]) -> Section {
     let mut shown: Vec<&(String, f64)> = weights.iter().collect();
     let mut note = "Each weight is in the units of its raw column.".to_owned();
     if shown.len() > SHOWN_WEIGHTS {
@@ -96,7 +97,7 @@ pub(super) fn weights_section(heading: &str, (intercept, weights): &(f64, Vec<(S
         shown.truncate(SHOWN_WEIGHTS);
         note += &format!(" These are the {SHOWN_WEIGHTS} largest of {}.", weights.len());
     }
-    let rows = [("(intercept)", *intercept)]
+    let rows = [("(intercept)", intercept)]
         .into_iter()
         .chain(shown.into_iter().map(|(name, weight)| (name.as_str(), *weight)));
     Section::new(heading)
@@ -104,19 +105,42 @@ pub(super) fn weights_section(heading: &str, (intercept, weights): &(f64, Vec<(S
         .table(&["Feature", "Weight"], rows.map(|(name, weight)| vec![name.to_owned(), number(weight)]))
 }
 
-impl crate::Outcome for Outcome {
-    fn page(&self) -> Page {
-        let mut sections = vec![Section::new("Result").facts(self.facts())];
+fn calibration_section(metrics: Option<&Metrics>) -> Option<Section> {
+    let Some(Metrics::Labels { calibration, .. }) = metrics else { return None };
+    let series = [
+        Series::reference("perfect", Stroke::Dashed, [(0.0, 0.0), (1.0, 1.0)]),
+        Series::new(
+            "learner",
+            Stroke::Marked,
+            0,
+            calibration.iter().map(|bin| (bin.predicted, bin.observed)),
+        ),
+    ];
+    let x = Axis::linear("predicted probability of label 1");
+    let figure = Figure::new("Predicted and observed", x, Axis::linear("share with label 1"), series);
+    Some(Section::new("Calibration").figure(figure))
+}
+
+impl Outcome {
+    pub(super) fn report_page(&self) -> Page {
+        let mut sections = vec![Section::new("Result").text(self.headline()).facts(self.facts())];
+        let measures: [(&str, &dyn Fn(&Report) -> f64); 3] = [
+            ("learner", &|report| report.mean_loss),
+            ("running mean", &|report| report.baselines.running_mean),
+            ("previous target", &|report| report.baselines.previous_target),
+        ];
+        sections.extend(self.recap.section("mean loss", &measures, |report| report.certificate.value));
         if let Some(trace) = &self.trace {
             let note = "With squared loss on narrow rows the regret is against the best model so far, and equals the certificate. \
                         Otherwise it is against the model that is best at the end.";
-            sections.push(
-                trace.figures().into_iter().fold(Section::new("Over time"), Section::figure).text(note),
-            );
-            sections.push(weights_section("The learner's final weights", &trace.weights));
+            let figures = trace.figures().into_iter();
+            sections.push(figures.fold(Section::new("Since the first row"), Section::figure).text(note));
         }
-        sections.push(text::guarantee_section("Certificate", &self.certificate));
-        sections.push(text::provenance(&self.settings, &self.source.0, self.source.1.as_deref()));
+        sections.extend(calibration_section(self.metrics.as_ref()));
+        sections.push(weights_section("The learner's final weights", self.intercept, &self.weights));
+        sections.push(text::guarantee_section("Certificate", &self.lifetime.certificate));
+        sections.push(text::guarantee_section("Against the baselines", &self.baseline_guarantee));
+        sections.push(self.recap.provenance(&self.settings));
         Page::new(
             format!("regretta learn: {}", self.settings.target.as_deref().unwrap_or("labels")),
             sections,

@@ -1,96 +1,206 @@
 //! `predict`: a state's predictions for new rows, with no learning.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::io::{self, Stdout};
+use std::path::{Path, PathBuf};
 
+use regretta::models::Feature;
+use regretta_data::Input;
 use regretta_report::{Page, Section};
 use serde::Serialize;
 
-use super::Stream;
-use super::feed::{Feed, Purpose, Row};
+use super::columns::{Columns, Purpose};
 use super::page::weights_section;
+use super::{StoredStream, Stream};
+use crate::driver::{BadRows, Caller, OnBadRow, Setup, table};
 use crate::files::Sheet;
 use crate::monitor::pulse;
+use crate::outcome::as_object;
 use crate::text::{self, Fact, fact, number};
-use crate::{Error, Monitor, Reading, state};
+use crate::{Error, Reading, keep_apart, named};
 
 /// One run of `predict`.
 #[derive(Clone, Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Job {
-    /// The new rows, with or without the target; - for standard input
-    pub file: PathBuf,
-    /// A checkpoint of `learn`; it is not changed
+    /// The new rows, with or without the target; - for standard input, which is answered row by row
+    file: PathBuf,
+    /// A state of `learn`; it is not changed
     #[arg(long, value_name = "FILE")]
-    pub state: PathBuf,
+    state: PathBuf,
     /// Write the predictions here [default: print them]
     #[arg(long, value_name = "FILE.csv")]
-    pub predictions: Option<PathBuf>,
-    /// How to read the file.
+    predictions: Option<PathBuf>,
+    /// Columns to copy beside each prediction, such as an id
+    #[arg(long, value_delimiter = ',', value_name = "COL,..")]
+    keep: Vec<String>,
+    /// error or skip
+    #[arg(long, value_parser = named::<OnBadRow>, default_value = "error", value_name = "ACTION")]
+    on_bad_row: OnBadRow,
     #[command(flatten)]
-    pub reading: Reading,
+    reading: Reading,
 }
 
 /// What `predict` gave.
 #[derive(Debug, Serialize)]
 pub struct Outcome {
     rows: u64,
+    bad_rows: u64,
     /// Over the rows that have a target.
     mean_loss: Option<f64>,
-    /// Targets, or probabilities of label 1; `None` if they went to a file.
+    /// Targets, or probabilities of label 1; `None` if they were written as they came.
     predictions: Option<Vec<f64>>,
+    /// The cells of each column of `--keep`, beside those predictions.
+    #[serde(serialize_with = "as_object")]
+    kept: Vec<(String, Vec<String>)>,
+    #[serde(skip)]
+    was_printed: bool,
     #[serde(skip)]
     stream: Stream,
 }
 
-/// Runs `predict`.
-pub fn run(job: &Job, monitor: &dyn Monitor) -> Result<Outcome, Error> {
-    let mut stream: Stream = state::load(&job.state)?;
-    stream.reading = job.reading.clone().continuing(&stream.reading);
-    let keep_waiting = || monitor.keep_waiting();
-    let mut feed = Feed::open(&job.file, &mut stream, Purpose::Predicting, monitor, &keep_waiting)?;
-    let mut sheet =
-        job.predictions.as_deref().map(|path| Sheet::new(path, &["line", "prediction"])).transpose()?;
-    let (mut predictions, mut total, mut scored, loss) = (Vec::new(), 0.0, 0.0, stream.loss());
-    while let Row::Features { target } = feed.next(&mut stream)? {
-        pulse(monitor, feed.rows)?;
-        let prediction = stream.predict(&stream.row)?;
-        if let Some(target) = target {
-            (total, scored) = (total + loss.value(prediction, target), scored + 1.0);
-        }
-        match &mut sheet {
-            Some(sheet) => sheet.row(&[&feed.line().to_string()], [loss.expectation(prediction)])?,
-            None => predictions.push(loss.expectation(prediction)),
+/// Where the predictions go.
+enum Sink {
+    File(Sheet),
+    /// Each row is flushed, as the other end may wait for it.
+    Pipe(Sheet<Stdout>),
+    Memory(Vec<f64>, Vec<Vec<String>>),
+}
+
+impl Sink {
+    fn push(&mut self, line: u64, kept: &[&str], prediction: f64) -> Result<(), Error> {
+        match self {
+            Self::File(sheet) => sheet.row(&[&[line.to_string().as_str()], kept].concat(), [prediction]),
+            Self::Pipe(sheet) => sheet.row(kept, [prediction]).and_then(|()| sheet.flush()),
+            Self::Memory(predictions, columns) => {
+                predictions.push(prediction);
+                columns.iter_mut().zip(kept).for_each(|(column, &cell)| column.push(cell.to_owned()));
+                Ok(())
+            }
         }
     }
-    let predictions = sheet.map(Sheet::finish).transpose()?.is_none().then_some(predictions);
-    Ok(Outcome { rows: feed.rows, mean_loss: (scored > 0.0).then(|| total / scored), predictions, stream })
+}
+
+/// Writes the current row's features, and returns its target if it has one.
+fn read(
+    input: &Input<'_>,
+    columns: &Columns,
+    stream: &Stream,
+    row: &mut Vec<Feature>,
+) -> Result<Option<f64>, regretta_data::Error> {
+    match (input, &columns.binding) {
+        (Input::Table(table), Some(binding)) => binding.encode(table, &stream.schema, row)?,
+        (Input::Svmlight(rows), _) => rows.features().clone_into(row),
+        (Input::Table(_), None) => row.clear(),
+    }
+    columns.target(input, stream)
+}
+
+/// Runs `predict`. With `prints_rows`, a pipe's predictions go to standard output as they come.
+pub fn run(job: &Job, prints_rows: bool, caller: &Caller<'_>) -> Result<Outcome, Error> {
+    keep_apart(Some(&job.file), &[Some(&job.state), job.predictions.as_deref(), caller.report])?;
+    let monitor = caller.monitor;
+    let stored = StoredStream::from_file(&job.state)?;
+    let mut reading = job.reading.clone().continuing(&stored.progress.reading);
+    let mut stream = stored.state;
+    let keep_waiting = || monitor.keep_waiting();
+    let known = stream.columns().first().copied().or(stream.settings.target.as_deref()).map(str::to_owned);
+    let mut input = caller.open(&job.file, &mut reading, known.as_deref(), &keep_waiting)?;
+    let kept = job.keep.iter().map(|name| table(&input)?.find(name)).collect::<Result<Vec<_>, _>>()?;
+    let setup = Setup { caller, reading: &reading, is_live: false, has_row: false, resumes: false };
+    let columns = Columns::new(&mut input, &mut stream, Purpose::Predicting { kept: &kept }, &setup)?;
+
+    let header = [&job.keep[..], &["prediction".to_owned()]].concat();
+    let is_pipe = job.file == Path::new("-") || !(job.file.is_file() || job.file.is_dir());
+    let mut sink = match &job.predictions {
+        Some(path) => Sink::File(Sheet::new(path, &[&["line".to_owned()], &header[..]].concat())?),
+        None if prints_rows && is_pipe => {
+            Sink::Pipe(Sheet::on(Path::new("standard output"), io::stdout()).headed(&header)?)
+        }
+        None => Sink::Memory(Vec::new(), vec![Vec::new(); kept.len()]),
+    };
+    let loss = stream.loss();
+    let mut bad_rows = BadRows::new(job.on_bad_row);
+    let mut row = Vec::new();
+    let mut rows = 0;
+    let mut scored = 0.0;
+    let mut total_loss = 0.0;
+    while let Some(moved) = input.advance().map(|has_row| has_row.then_some(())).transpose() {
+        pulse(monitor, rows)?;
+        let target = match moved.and_then(|()| read(&input, &columns, &stream, &mut row)) {
+            Ok(target) => target,
+            Err(error) => {
+                bad_rows.skip(error, monitor)?;
+                continue;
+            }
+        };
+        let prediction = stream.predictor.model().predict(&row)?;
+        rows += 1;
+        if let Some(target) = target {
+            scored += 1.0;
+            total_loss += loss.value(prediction, target);
+        }
+        let cells: Vec<&str> =
+            kept.iter().filter_map(|&column| Some(table(&input).ok()?.text(column))).collect();
+        sink.push(input.line(), &cells, loss.expectation(prediction))?;
+    }
+    if let Some(count) = table(&input).ok().map(|table| table.blank_rows()).filter(|&count| count > 0) {
+        monitor.warn(&format!(
+            "{}: passed over {count} row(s) of empty cells, which get no prediction",
+            input.name()
+        ));
+    }
+    let was_printed = matches!(sink, Sink::Pipe(_));
+    let (predictions, kept) = match sink {
+        Sink::File(sheet) => sheet.finish().and(Ok((None, Vec::new())))?,
+        Sink::Pipe(mut sheet) => sheet.flush().and(Ok((None, Vec::new())))?,
+        Sink::Memory(predictions, cells) => {
+            (Some(predictions), job.keep.iter().cloned().zip(cells).collect())
+        }
+    };
+    let mean_loss = (scored > 0.0).then(|| total_loss / scored);
+    Ok(Outcome { rows, bad_rows: bad_rows.count, mean_loss, predictions, kept, was_printed, stream })
 }
 
 impl Outcome {
     fn facts(&self) -> Vec<Fact> {
-        [fact("rows", self.rows)]
-            .into_iter()
-            .chain(self.mean_loss.map(|loss| fact("mean loss", number(loss))))
-            .collect()
+        let loss = self.mean_loss.map(|loss| fact("mean loss", number(loss)));
+        [fact("rows", self.rows)].into_iter().chain(loss).collect()
+    }
+
+    fn csv(&self, predictions: &[f64]) -> Result<Vec<u8>, Error> {
+        let mut bytes = Vec::new();
+        let header: Vec<&str> =
+            self.kept.iter().map(|(name, _)| name.as_str()).chain(["prediction"]).collect();
+        let mut sheet = Sheet::on(Path::new("memory"), &mut bytes).headed(&header)?;
+        for (row, &prediction) in predictions.iter().enumerate() {
+            sheet.row(
+                &self.kept.iter().map(|(_, cells)| cells[row].as_str()).collect::<Vec<_>>(),
+                [prediction],
+            )?;
+        }
+        drop(sheet);
+        Ok(bytes)
     }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(predictions) = &self.predictions else {
-            return write!(f, "{}", text::aligned(&self.facts()));
-        };
-        writeln!(f, "prediction")?;
-        predictions.iter().try_for_each(|prediction| writeln!(f, "{prediction:?}"))
+        match &self.predictions {
+            Some(predictions) => {
+                f.write_str(&String::from_utf8_lossy(&self.csv(predictions).or(Err(fmt::Error))?))
+            }
+            None if self.was_printed => Ok(()),
+            None => f.write_str(&text::aligned(&self.facts())),
+        }
     }
 }
 
 impl crate::Outcome for Outcome {
     fn page(&self) -> Page {
-        Page::new(
-            "regretta predict",
-            [Section::new("Result").facts(self.facts()), weights_section("Weights", &self.stream.weights())],
-        )
+        let (intercept, weights) = self.stream.weights();
+        let sections =
+            [Section::new("Result").facts(self.facts()), weights_section("Weights", intercept, &weights)];
+        Page::new("regretta predict", sections)
     }
 }

@@ -12,19 +12,34 @@ use regretta::models::{Feature, Loss, Objective};
 use regretta::numerics::vector::{dot, norm};
 use regretta::sets::Ball;
 use regretta::{Guarantee, Learner, Status, check};
+use regretta_data::Input;
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 use serde::Serialize;
 
-use super::driver::next_target;
-use super::feed::{Feed, Purpose};
 use super::page::weights_section;
-use super::{Job, Settings, Stream};
-use crate::bound::as_object;
+use super::{Flags, Learn, Settings, Stream};
+use crate::driver::{BadRows, Caller, Command, Job, Round, Setup};
+use crate::outcome::as_object;
 use crate::text::{self, Fact, fact, number};
-use crate::{Error, Monitor};
+use crate::{DEFAULT_DELTA, Error, Monitor, keep_apart};
 
 /// The most cells, as the rows are held in memory.
 const MAX_CELLS: usize = 100_000_000;
+
+/// When to stop resampling.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+pub(super) struct Stopping {
+    /// Resample the file, and stop once the excess risk is certified below this; --ridge and --radius then apply to standardised data
+    #[arg(long, value_name = "EPSILON", conflicts_with_all = ["state", "predictions", "learner", "served", "delay", "batch", "max_loss", "window"])]
+    pub(super) stop_at: Option<f64>,
+    /// With --stop-at: give up after this many rounds
+    #[arg(long, value_name = "N", default_value_t = 100_000_000, requires = "stop_at")]
+    max_rounds: u64,
+    /// With --stop-at: the seed of the resampling
+    #[arg(long, default_value_t = 0, requires = "stop_at")]
+    seed: u64,
+}
 
 /// Dense rows of mean 0 and variance 1, each with a 1 at its end.
 struct Standardised {
@@ -45,28 +60,42 @@ fn moments(values: impl ExactSizeIterator<Item = f64> + Clone) -> (f64, f64) {
 
 impl Standardised {
     fn read(
-        job: &Job,
-        feed: &mut Feed<'_>,
-        stream: &mut Stream,
+        learn: &mut Learn,
+        input: &mut Input<'_>,
+        mut bad_rows: BadRows,
         monitor: &dyn Monitor,
     ) -> Result<Self, Error> {
-        let (mut rows, mut targets, mut width) = (Vec::new(), Vec::new(), 0);
-        while let Some(target) = next_target(job, feed, stream, &mut 0, monitor)? {
-            width = stream.row.last().map_or(width, |&(index, _)| width.max(index as usize + 1));
+        let mut rows = Vec::new();
+        let mut targets = Vec::new();
+        let mut width = 0;
+        while let Some(read) = input.advance().map(|has_row| has_row.then_some(())).transpose() {
+            crate::monitor::pulse(monitor, rows.len() as u64)?;
+            let Round { context, outcome: target } = match read.and_then(|()| learn.read(input, monitor)) {
+                Ok(Some(round)) => round,
+                Ok(None) => continue,
+                Err(error) => {
+                    bad_rows.skip(error, monitor)?;
+                    learn.skipped();
+                    continue;
+                }
+            };
+            width = context.features.last().map_or(width, |&(index, _)| width.max(index as usize + 1));
             if (rows.len() + 1) * (width + 1) > MAX_CELLS {
                 return Err(Error::input(format!(
                     "{}: --stop-at takes at most {MAX_CELLS} cells",
-                    feed.name()
+                    input.name()
                 )));
             }
             let mut row = vec![0.0; width];
-            stream.row.iter().for_each(|&(index, value)| row[index as usize] = value);
+            context.features.iter().for_each(|&(index, value)| row[index as usize] = value);
             rows.push(row);
             targets.push(target);
         }
         if rows.is_empty() {
-            return Err(Error::input(format!("{}: there is no usable row with a target", feed.name())));
+            return Err(Error::input(format!("{}: there is no usable row with a target", input.name())));
         }
+        learn.state().schema.refuse_ids(true)?;
+        let stream = learn.state();
         rows.iter_mut().for_each(|row| row.resize(width, 0.0));
         let target_moments =
             if stream.loss() == Loss::Squared { moments(targets.iter().copied()) } else { (0.0, 1.0) };
@@ -106,7 +135,7 @@ impl Standardised {
 
 /// What the resampling found.
 #[derive(Debug, Serialize)]
-pub struct Outcome {
+pub(super) struct Outcome {
     rounds: u64,
     rows: usize,
     skipped_rows: u64,
@@ -127,15 +156,23 @@ pub struct Outcome {
 }
 
 /// Runs until the excess risk is certified below `level`, or for the job's most rounds.
-pub fn run(job: &Job, level: f64, delta: f64, monitor: &dyn Monitor) -> Result<Outcome, Error> {
+pub(super) fn run(job: &Job<Flags>, level: f64, caller: &Caller<'_>) -> Result<Outcome, Error> {
+    let Stopping { max_rounds, seed, .. } = job.flags.stopping;
+    let monitor = caller.monitor;
+    let delta = caller.delta.unwrap_or(DEFAULT_DELTA);
     check::positive("--stop-at", level)?;
-    check::count("--max-rounds", job.max_rounds)?;
-    let mut stream = Stream::new(job.settings.clone())?;
-    (stream.reading, stream.schema.keeps_origin) = (job.reading.clone(), false);
+    check::count("--max-rounds", max_rounds)?;
+    keep_apart(caller.frame.is_none().then_some(&job.file), &[caller.report])?;
+    let mut stream = Stream::new(job.flags.settings.clone())?;
+    stream.schema.keeps_origin = false;
     let keep_waiting = || monitor.keep_waiting();
-    let mut feed = Feed::open(&job.file, &mut stream, Purpose::Learning, monitor, &keep_waiting)?;
-    let data = Standardised::read(job, &mut feed, &mut stream, monitor)?;
-    let objective = *stream.model.objective();
+    let target = job.flags.settings.target.as_deref();
+    let mut input = caller.open(&job.file, &mut job.reading.clone(), target, &keep_waiting)?;
+    let setup = Setup { caller, reading: &job.reading, is_live: false, has_row: false, resumes: false };
+    let mut learn = Learn::begin(&job.flags, Some(stream), &mut input, &setup)?;
+    let data = Standardised::read(&mut learn, &mut input, BadRows::new(job.on_bad_row), monitor)?;
+    let stream = learn.state();
+    let objective = *stream.predictor.model().objective();
     let radius = objective.radius.unwrap_or(if objective.loss == Loss::Squared { 2.0 } else { 5.0 });
     let ball = Ball::new(data.moments.len() + 1, radius)?;
     let bounded = Gradients::Bounded { gradient_bound: data.gradient_bound(&objective, radius) };
@@ -144,9 +181,9 @@ pub fn run(job: &Job, level: f64, delta: f64, monitor: &dyn Monitor) -> Result<O
     // Losses go back to the target's units.
     let unit = data.target_moments.1 * data.target_moments.1;
     let (mut random, mut gradient, mut trace) =
-        (ChaCha8Rng::seed_from_u64(job.seed), learner.decide().to_vec(), Vec::new());
+        (ChaCha8Rng::seed_from_u64(seed), learner.decide().to_vec(), Vec::new());
     let (mut risk, mut next_look) = (f64::INFINITY, 1);
-    while risk > level && certifier.rounds() < job.max_rounds {
+    while risk > level && certifier.rounds() < max_rounds {
         crate::monitor::pulse(monitor, certifier.rounds())?;
         let (drawn, weights) = (random.random_range(0..data.rows.len() as u64) as usize, learner.decide());
         let slope = objective.loss.derivatives(dot(weights, &data.rows[drawn]), data.targets[drawn]).0;
@@ -158,7 +195,7 @@ pub fn run(job: &Job, level: f64, delta: f64, monitor: &dyn Monitor) -> Result<O
         if certifier.rounds() == next_look {
             risk = certifier.excess_risk().value.map_or(f64::INFINITY, |risk| risk * unit);
             trace.push((next_look as f64, risk));
-            next_look = (next_look + next_look / 20 + 1).min(job.max_rounds);
+            next_look = (next_look + next_look / 20 + 1).min(max_rounds);
         }
     }
     let mut certificate = certifier.excess_risk();
@@ -195,9 +232,9 @@ pub fn run(job: &Job, level: f64, delta: f64, monitor: &dyn Monitor) -> Result<O
         ),
         intercept,
         weights,
-        settings: Settings { learner: None, radius: Some(radius), ..stream.settings },
+        settings: Settings { learner: None, radius: Some(radius), ..stream.settings.clone() },
         trace,
-        source: (feed.name().to_owned(), feed.hash()),
+        source: (input.name().to_owned(), input.hash()),
     })
 }
 
@@ -236,7 +273,7 @@ impl crate::Outcome for Outcome {
             "regretta learn --stop-at",
             [
                 Section::new("Result").facts(self.facts()).figure(figure),
-                weights_section("The averaged model", &(self.intercept, self.weights.clone())),
+                weights_section("The averaged model", self.intercept, &self.weights),
                 text::guarantee_section("Certificate", &self.certificate),
                 text::provenance(&self.settings, &self.source.0, self.source.1.as_deref()),
             ],

@@ -12,11 +12,13 @@ use crate::{Error, Monitor};
 /// A 32-bit and a 64-bit number: a row's length and target, or a feature.
 const PAIR: usize = 12;
 
-pub(super) struct Spool<'a> {
+pub(super) struct Spool {
     file: BufWriter<File>,
     rows: u64,
-    monitor: &'a dyn Monitor,
 }
+
+/// A spool that is read back, with progress and interrupts.
+pub(super) struct Passes<'a>(pub(super) &'a mut Spool, pub(super) &'a dyn Monitor);
 
 fn failed(error: io::Error) -> Error {
     Error::input(format!(
@@ -29,13 +31,9 @@ fn unpack(bytes: &[u8; PAIR]) -> Feature {
     (u32::from_le_bytes([a, b, c, d]), f64::from_le_bytes(value))
 }
 
-impl<'a> Spool<'a> {
-    pub(super) fn new(monitor: &'a dyn Monitor) -> Result<Self, Error> {
-        Ok(Self {
-            file: BufWriter::with_capacity(1 << 18, tempfile::tempfile().map_err(failed)?),
-            rows: 0,
-            monitor,
-        })
+impl Spool {
+    pub(super) fn new() -> Result<Self, Error> {
+        Ok(Self { file: BufWriter::with_capacity(1 << 18, tempfile::tempfile().map_err(failed)?), rows: 0 })
     }
 
     pub(super) fn push(&mut self, row: &[Feature], target: f64) -> Result<(), Error> {
@@ -49,15 +47,16 @@ impl<'a> Spool<'a> {
     }
 }
 
-impl Rows for Spool<'_> {
+impl Rows for Passes<'_> {
     type Error = Error;
 
     fn scan(&mut self, visit: &mut dyn FnMut(&[Feature], f64)) -> Result<(), Error> {
-        self.file.rewind().map_err(failed)?;
-        let mut file = BufReader::with_capacity(1 << 18, self.file.get_ref());
+        let Self(spool, monitor) = self;
+        spool.file.rewind().map_err(failed)?;
+        let mut file = BufReader::with_capacity(1 << 18, spool.file.get_ref());
         let (mut head, mut bytes, mut row) = ([0; PAIR], Vec::new(), Vec::new());
-        for done in 0..self.rows {
-            pulse(self.monitor, done)?;
+        for done in 0..spool.rows {
+            pulse(*monitor, done)?;
             file.read_exact(&mut head).map_err(failed)?;
             let (length, target) = unpack(&head);
             bytes.resize(length as usize * PAIR, 0);

@@ -1,44 +1,67 @@
-use regretta::Guarantee;
-use regretta::hindsight::regression::Summary;
-use regretta::models::{Feature, Loss, Model, Objective, check_row};
+//! The state of `learn`, which the command line and Python share.
+
+use std::path::Path;
+
+use regretta::models::{Feature, Loss, Objective};
+use regretta::tasks::Task;
+use regretta::tasks::learn::Predictor;
 use regretta_data::Cell;
 use serde::{Deserialize, Serialize};
 
-use super::Settings;
-use super::baselines::Baselines;
 use super::labels::Labels;
-use super::schema::{Refusal, Schema};
+use super::{Learn, Settings};
+use crate::Error;
+use crate::driver::Stored;
+use crate::features::{Refusal, Schema, Watch};
 use crate::state::State;
-use crate::{Error, Reading};
 
-/// All that `learn` knows: the state that the command line and Python share.
+/// All that `learn` knows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stream {
     pub(super) settings: Settings,
-    pub(super) reading: Reading,
     pub(super) schema: Schema,
     pub(super) labels: Labels,
-    pub(super) model: Model,
-    pub(super) summary: Summary,
-    pub(super) baselines: Baselines,
-    pub(super) rounds: u64,
     pub(super) skipped_rows: u64,
-    total_loss: f64,
-    pub(super) total_ridge: f64,
-    /// The features of the row last encoded.
-    #[serde(skip)]
-    pub(super) row: Vec<Feature>,
-    #[serde(skip)]
-    dense: Vec<f64>,
+    #[serde(default)]
+    pub(super) targets: Targets,
+    pub(super) predictor: Predictor,
+}
+
+/// The past of a target that is a number.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Targets {
+    pub(super) count: u64,
+    /// How many were 0, and how many 1.
+    pub(super) zeros_and_ones: [u64; 2],
+    pub(super) watch: Watch,
 }
 
 impl State for Stream {
     const KIND: &'static str = "learn";
+
+    fn validate(&self) -> Result<(), regretta::Error> {
+        self.schema.validate().and_then(|()| self.predictor.validate())
+    }
+}
+
+/// A state file of `learn`.
+pub type StoredStream = Stored<Stream, Predictor>;
+
+impl StoredStream {
+    /// Reads a state file.
+    pub fn from_file(path: &Path) -> Result<Self, Error> {
+        Self::load::<Learn>(path)
+    }
+
+    /// Reads the bytes of one. `name` is for messages.
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, Error> {
+        Self::decode::<Learn>(name, bytes)
+    }
 }
 
 impl Settings {
     /// Fills in the defaults.
-    pub(super) fn resolve(&mut self) -> Result<Objective, Error> {
+    fn resolve(&mut self) -> Result<Objective, Error> {
         let loss =
             *self.loss.get_or_insert(if self.positive.is_some() { Loss::Logistic } else { Loss::Squared });
         if loss == Loss::Squared && self.positive.is_some() {
@@ -56,25 +79,23 @@ impl Stream {
         let mut schema = Schema::default();
         schema.keeps_origin = objective.is_regularised();
         Ok(Self {
-            model: Model::new(objective, settings.learner.unwrap_or_default())?,
-            summary: Summary::new(objective),
+            predictor: Predictor::new(objective, settings.learner.unwrap_or_default())?,
             settings,
             schema,
-            reading: Reading::default(),
             labels: Labels::default(),
-            baselines: Baselines::default(),
-            rounds: 0,
             skipped_rows: 0,
-            total_loss: 0.0,
-            total_ridge: 0.0,
-            row: Vec::new(),
-            dense: Vec::new(),
+            targets: Targets::default(),
         })
     }
 
     /// The settings, with their defaults filled in.
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// The model and its books.
+    pub fn predictor(&self) -> &Predictor {
+        &self.predictor
     }
 
     /// Names the target column, and the labels 0 and 1, for a state that goes to the command line.
@@ -94,23 +115,9 @@ impl Stream {
     }
 
     /// The loss.
+    #[inline]
     pub fn loss(&self) -> Loss {
-        self.model.objective().loss
-    }
-
-    /// The rows learnt from.
-    pub fn rounds(&self) -> u64 {
-        self.rounds
-    }
-
-    /// The mean progressive loss, without the ridge.
-    pub fn mean_loss(&self) -> f64 {
-        self.total_loss / self.rounds.max(1) as f64
-    }
-
-    /// All that has been paid: the losses and the ridge.
-    pub(super) fn paid(&self) -> f64 {
-        self.total_loss + self.total_ridge
+        self.predictor.model().objective().loss
     }
 
     /// The columns' names, by position.
@@ -138,9 +145,19 @@ impl Stream {
         self.schema.add_column(name, false);
     }
 
+    /// The columns that a row must not leave out to mean 0, as their feature is measured from another value.
+    pub fn shifted_columns(&self) -> impl Iterator<Item = usize> {
+        self.schema.shifted_columns()
+    }
+
+    /// Measures all later columns from 0, so that a row may leave out those that are 0.
+    pub fn keep_origins(&mut self) {
+        self.schema.keeps_origin = true;
+    }
+
     /// Whether it has learnt from features that no column names, as svmlight gives them.
     pub fn has_unnamed_features(&self) -> bool {
-        self.width() == 0 && self.rounds > 0 && !self.model.weights().1.is_empty()
+        self.width() == 0 && self.predictor.rounds() > 0 && !self.predictor.model().weights().1.is_empty()
     }
 
     /// Writes the features of a row of cells, each with its column's position. Positions past the last column
@@ -150,75 +167,32 @@ impl Stream {
         self.schema.encode(cells, row)
     }
 
-    /// Takes the [`features`](Self::features) of these cells for the row to learn from.
+    /// Learns the target of a row with these [`features`](Self::features). `cells` are those that they were made
+    /// from, and their columns must have been added by now.
     #[inline]
-    pub fn encode(&mut self, cells: &[(usize, Cell<'_>)]) -> Result<(), Refusal> {
-        self.schema.encode(cells, &mut self.row)
-    }
-
-    /// Takes sparse features for the row, as [`encode`](Self::encode) takes cells.
-    pub fn set_row(&mut self, features: &[Feature]) {
-        features.clone_into(&mut self.row);
-    }
-
-    /// The prediction for these features: the target, or the log-odds of label 1.
-    pub fn predict(&self, row: &[Feature]) -> Result<f64, Error> {
-        Ok(self.model.predict(row)?)
-    }
-
-    /// Learns the row's target, and returns the prediction made before. `cells` are those that were encoded,
-    /// and their columns must have been added by now.
-    #[inline]
-    pub fn learn(&mut self, cells: &[(usize, Cell<'_>)], target: f64) -> Result<f64, Error> {
-        check_row(&self.row)?;
-        let prediction = self.score(self.loss().check(target)?);
-        self.schema.absorb(cells, self.rounds);
-        Ok(prediction)
-    }
-
-    /// Learns the row's target, with no change to the schema. The readers have checked both.
-    #[inline]
-    pub(super) fn score(&mut self, target: f64) -> f64 {
-        let (loss, ridge) = (self.loss(), self.model.ridge_cost());
-        let prediction = self.model.advance(&self.row, target);
-        self.rounds += 1;
-        self.total_loss += loss.value(prediction, target);
-        self.total_ridge += ridge;
-        self.baselines.record(loss, self.rounds, target);
-        self.summary.record(&self.row, target, prediction, &mut self.dense);
-        prediction
+    pub fn learn(
+        &mut self,
+        cells: &[(usize, Cell<'_>)],
+        features: Vec<Feature>,
+        target: f64,
+    ) -> Result<(), Error> {
+        self.predictor.play(features.into(), &target)?;
+        self.schema.absorb(cells, self.predictor.rounds(), |_, _| {});
+        Ok(())
     }
 
     /// The intercept, and the weights that are not 0 by name.
     pub fn weights(&self) -> (f64, Vec<(String, f64)>) {
-        self.schema.name_weights(self.model.weights())
+        self.schema.name_weights(self.predictor.model().weights())
     }
 
-    /// Warnings on columns that the rows so far show to be harmful or of no use.
-    pub(super) fn doubts(&self) -> Vec<String> {
-        let unresolved = self.summary.unresolved().map(|feature| {
-            let name = self.schema.name_weights((0.0, vec![(feature, 1.0)])).1.remove(0).0;
-            format!("column {name:?} is too close to a combination of the others, or has values too far apart, to certify more than the trivial bound; leave it out with --drop, or if a value there marks a missing cell, pass that to --missing")
-        });
-        self.schema.doubts().chain(unresolved).collect()
-    }
-
-    /// The comparator, in words.
-    pub(super) fn comparator(&self) -> String {
-        let Objective { ridge, radius, .. } = *self.model.objective();
-        let limit = radius.map_or(String::new(), |radius| format!(", of norm at most {radius}"));
-        let penalty = if ridge > 0.0 {
-            format!("with the ridge {ridge} that the learner pays too")
-        } else {
-            "unpenalised".to_owned()
-        };
-        format!(
-            "the best fixed linear model in hindsight, on the raw columns with an intercept{limit}, {penalty}"
-        )
-    }
-
-    /// A certain bound on the regret, from one pass. The trivial one is the loss paid, as no loss is negative.
-    pub fn certificate(&self) -> Guarantee {
-        self.summary.certificate(self.paid(), self.comparator())
+    /// The target in a cell that is written as `text`; `None` if it is missing.
+    #[inline]
+    pub(super) fn target<'t>(
+        &self,
+        cell: Cell<'_>,
+        text: impl Fn() -> &'t str,
+    ) -> Result<Option<f64>, String> {
+        self.labels.read(self.loss(), self.settings.positive.as_deref(), cell, text)
     }
 }

@@ -1,23 +1,24 @@
 //! `portfolio`: online rebalancing under costs and limits, with a certificate.
 
+mod command;
 mod market;
 mod outcome;
 mod page;
 
 use std::path::PathBuf;
 
-use regretta::Learner;
-use regretta::hindsight::portfolio::{Summary, best_mix};
-use regretta::portfolio::{Account, Allocator, Rules, Strategy};
+use regretta::check;
+use regretta::portfolio::{Rules, Strategy};
+use regretta::tasks::portfolio::Fund;
 use serde::{Deserialize, Serialize};
 
-pub use outcome::Outcome;
+use command::Rebalancing;
+use outcome::Outcome;
 
-use crate::files::Sheet;
-use crate::monitor::pulse;
-use crate::series::{Instant, split_time};
-use crate::state::{self, State};
-use crate::{Error, Monitor, Reading, Series, named};
+use crate::driver::{self, Caller, Job};
+use crate::state::State;
+use crate::timeline::Instant;
+use crate::{Error, Finished, Service, named};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -42,7 +43,7 @@ enum Name {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 #[command(about = None, long_about = None)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+struct Settings {
     /// prices, or relatives (each price over the one before) [default: prices]
     #[arg(long, value_parser = named::<Quotes>, value_name = "KIND")]
     input: Option<Quotes>,
@@ -107,182 +108,60 @@ impl Settings {
     }
 }
 
-/// One run of `portfolio`.
-#[derive(Clone, Debug, clap::Args)]
+/// The flags of `portfolio`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct Job {
-    /// A column for each asset, oldest row first, with or without a date; - for standard input
-    pub file: PathBuf,
+#[serde(default)]
+pub struct Flags {
     #[command(flatten)]
     settings: Settings,
+    /// The assets of a new fund [default: every column of numbers]
+    #[arg(long, value_delimiter = ',', value_name = "COL,..")]
+    assets: Vec<String>,
     /// Write the weights held in each period
     #[arg(long, value_name = "FILE.csv")]
-    pub decisions: Option<PathBuf>,
-    /// Continue this checkpoint, or create it
-    #[arg(long, value_name = "FILE")]
-    pub state: Option<PathBuf>,
-    /// How to read the file.
-    #[command(flatten)]
-    pub reading: Reading,
-}
-
-/// An allocator and its books.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Investor {
-    allocator: Allocator,
-    account: Account,
-}
-
-impl Investor {
-    fn new(rules: Rules, strategy: Strategy) -> Result<Self, Error> {
-        Ok(Self {
-            allocator: Allocator::new(rules, strategy)?,
-            account: Account::new(rules.assets, rules.cost_per_side)?,
-        })
-    }
-
-    fn hold(&mut self, relatives: &[f64]) -> Result<(), regretta::Error> {
-        self.account.trade(self.allocator.decide(), relatives)?;
-        self.allocator.observe(relatives)
-    }
+    decisions: Option<PathBuf>,
 }
 
 /// All that `portfolio` knows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Fund {
+pub(crate) struct Portfolio {
     settings: Settings,
-    reading: Reading,
     assets: Vec<String>,
     last_prices: Option<Vec<f64>>,
     last_instant: Option<Instant>,
-    investor: Investor,
-    /// The uniform mix with the same costs and no limits.
-    uniform: Investor,
-    /// Under a volatility limit, the same strategy without it.
-    unlimited: Option<Investor>,
-    summary: Summary,
+    fund: Fund,
 }
 
-impl State for Fund {
+impl State for Portfolio {
     const KIND: &'static str = "portfolio";
+
+    fn validate(&self) -> Result<(), regretta::Error> {
+        self.fund.validate()?;
+        check::vector("the weights", self.fund.weights(), self.assets.len())?;
+        self.last_prices
+            .iter()
+            .try_for_each(|prices| check::vector("the last prices", prices, self.assets.len()))
+    }
 }
 
-/// What happened in each period of one run.
-#[derive(Clone, Debug, Default)]
-pub struct Periods {
-    /// The weights held, one period after another.
-    pub weights: Vec<f64>,
-    /// The log of wealth at each period's end.
-    pub log_wealth: Vec<f64>,
-    uniform: Vec<f64>,
-    best_fixed: Vec<f64>,
-    volatility: Vec<f64>,
-}
-
-impl Fund {
+impl Portfolio {
     fn new(mut settings: Settings, assets: Vec<String>) -> Result<Self, Error> {
         let (rules, strategy) = settings.resolve(assets.len())?;
-        let investor = Investor::new(rules, strategy)?;
-        let mut free = Rules::new(rules.assets);
-        free.cost_per_side = rules.cost_per_side;
-        let uniform = Investor::new(free, Strategy::Uniform)?;
-        free.max_weight = rules.max_weight.max(1.0 / rules.assets as f64);
-        let unlimited = rules.max_volatility.map(|_| Investor::new(free, strategy)).transpose()?;
-        let (reading, summary) = (Reading::default(), Summary::new(&rules));
         Ok(Self {
+            fund: Fund::new(rules, strategy)?,
             settings,
-            reading,
             assets,
             last_prices: None,
             last_instant: None,
-            investor,
-            uniform,
-            unlimited,
-            summary,
         })
-    }
-
-    /// Plays the series, from `earlier` if there is such a state.
-    pub fn play(
-        earlier: Option<Self>,
-        settings: Settings,
-        series: &Series,
-        monitor: &dyn Monitor,
-    ) -> Result<(Self, Outcome), Error> {
-        if series.names.is_empty() || series.values.is_empty() {
-            return Err(Error::input(format!("{}: there is no column of numbers", series.source)));
-        }
-        market::check_cells(series)?;
-        let mut fund = match earlier {
-            Some(fund) => state::agree(&fund.settings, &settings).and(Ok(fund))?,
-            None => market::check_kind(series, &settings, monitor)
-                .and_then(|()| Self::new(settings, series.names.clone()))?,
-        };
-        let (is_whole, width) = (fund.investor.account.periods() == 0, fund.assets.len());
-        let relatives = market::relatives(series, &mut fund)?;
-        let first_row = series.rows().len() - relatives.len() / width;
-        let mut periods = Periods::default();
-        for (row, period) in (first_row..).zip(relatives.chunks(width)) {
-            pulse(monitor, 16 * row as u64)?;
-            let start = periods.weights.len();
-            periods.weights.extend(fund.investor.allocator.decide());
-            for investor in [&mut fund.investor, &mut fund.uniform].into_iter().chain(&mut fund.unlimited) {
-                investor.hold(period).map_err(|error| series.error(row, None, error))?;
-            }
-            fund.summary.record(&periods.weights[start..], period);
-            periods.log_wealth.push(fund.investor.account.log_wealth());
-            periods.volatility.push(fund.investor.account.volatility());
-            periods.uniform.push(fund.uniform.account.log_wealth());
-        }
-        let rules = *fund.investor.allocator.rules();
-        let best = is_whole.then(|| best_mix(&rules, &relatives));
-        let mut books = Account::new(width, rules.cost_per_side)?;
-        for (best, period) in best.iter().cycle().zip(relatives.chunks(width)) {
-            books.trade(&best.weights, period)?;
-            periods.best_fixed.push(books.log_wealth() + books.log_costs());
-        }
-        let outcome = Outcome::new(&fund, best.map(|best| (best, books)), periods, series);
-        Ok((fund, outcome))
     }
 }
 
-/// Runs `portfolio` on a file.
-pub fn run(job: &Job, monitor: &dyn Monitor) -> Result<Outcome, Error> {
-    let earlier = state::resume::<Fund>(job.state.as_deref())?;
-    let mut reading =
-        earlier.iter().fold(job.reading.clone(), |reading, fund| reading.continuing(&fund.reading));
-    let keep_waiting = || monitor.keep_waiting();
-    let mut table = reading.open(&job.file, None, monitor, &keep_waiting)?.into_table()?;
-    if !table.advance()? {
-        return Err(Error::input(format!("{}: there are no rows under the header", table.name())));
-    }
-    let (time, mut columns) = split_time(&table);
-    if let Some(fund) = &earlier {
-        columns = fund.assets.iter().map(|name| table.find(name)).collect::<Result<_, _>>()?;
-    } else {
-        let dropped = job.settings.drop.iter().map(|name| table.find(name)).collect::<Result<Vec<_>, _>>()?;
-        columns.retain(|column| !dropped.contains(column));
-    }
-    let series = Series::read(&mut table, time, columns, earlier.is_some(), monitor)?;
-    let (mut fund, outcome) = Fund::play(earlier, job.settings.clone(), &series, monitor)?;
-    if outcome.rounds == 0 && job.state.is_none() {
-        return Err(series.error(0, None, "one row of prices makes no period"));
-    }
-    if let Some(path) = &job.decisions {
-        let (periods, has_cash) = (&outcome.periods, fund.unlimited.is_some());
-        let leading = ["round"].into_iter().chain(time.map(|_| "date"));
-        let header: Vec<&str> =
-            leading.chain(fund.assets.iter().map(String::as_str)).chain(has_cash.then_some("cash")).collect();
-        let mut sheet = Sheet::new(path, &header)?;
-        for (back, weights) in periods.weights.chunks(fund.assets.len()).rev().enumerate().rev() {
-            let round = (outcome.rounds - back as u64).to_string();
-            let texts: Vec<&str> =
-                [&round].into_iter().chain(series.times.iter().rev().nth(back)).map(String::as_str).collect();
-            sheet.row(&texts, weights.iter().copied().chain(has_cash.then(|| outcome::cash(weights))))?;
-        }
-        sheet.finish()?;
-    }
-    fund.reading = reading;
-    job.state.as_deref().map(|path| state::save(&fund, path)).transpose()?;
-    Ok(outcome)
+pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
+    Finished::new(&driver::replay::<Rebalancing>(job, caller)?, caller)
+}
+
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<(), Error> {
+    crate::serve::serve::<Rebalancing>(service, caller)
 }

@@ -3,13 +3,15 @@
 use std::fmt;
 
 use libm::exp;
-use regretta::numerics::Solution;
+use regretta::Guarantee;
+use regretta::hindsight::Solution;
 use regretta::portfolio::Account;
-use regretta::{Guarantee, Learner};
+use regretta::tasks::portfolio::Fund;
 use serde::Serialize;
 
-use super::{Fund, Periods, Settings};
-use crate::Series;
+use super::{Portfolio, Settings};
+use crate::driver::{Recap, rounds_of};
+use crate::features::Alerts;
 use crate::text::{self, Fact, fact, number, percent};
 
 pub(super) const HEADER: [&str; 5] = ["", "wealth", "volatility", "drawdown", "turnover"];
@@ -63,9 +65,22 @@ struct BestFixed {
     reason: Option<&'static str>,
 }
 
+/// What happened in each period of one run.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Periods {
+    /// The weights held and the relatives, one period after another.
+    pub(super) weights: Vec<f64>,
+    pub(super) relatives: Vec<f64>,
+    /// The log of wealth at each period's end, and the same for the others.
+    pub(super) log_wealth: Vec<f64>,
+    pub(super) uniform: Vec<f64>,
+    pub(super) best_fixed: Vec<f64>,
+    pub(super) volatility: Vec<f64>,
+}
+
 /// What `portfolio` found.
 #[derive(Debug, Serialize)]
-pub struct Outcome {
+pub(crate) struct Outcome {
     pub(super) rounds: u64,
     #[serde(flatten)]
     performance: Performance,
@@ -82,29 +97,28 @@ pub struct Outcome {
     pub(super) next_weights: Vec<f64>,
     next_cash: f64,
     pub(super) settings: Settings,
-    /// What happened in each period of this run.
+    attention: Alerts,
+    #[serde(flatten)]
+    pub(super) recap: Recap<Fund>,
     #[serde(skip)]
-    pub periods: Periods,
-    #[serde(skip)]
-    pub(super) source: (String, Option<String>),
+    pub(super) periods: Periods,
 }
 
 pub(super) fn cash(weights: &[f64]) -> f64 {
     (1.0 - weights.iter().sum::<f64>()).max(0.0)
 }
 
-fn certificate(fund: &Fund) -> Guarantee {
-    fund.summary.guarantee(fund.investor.allocator.rules(), &fund.investor.account)
-}
-
 impl Outcome {
     pub(super) fn new(
-        fund: &Fund,
+        portfolio: &Portfolio,
         best: Option<(Solution, Account)>,
         periods: Periods,
-        series: &Series,
+        recap: Recap<Fund>,
+        attention: Alerts,
     ) -> Self {
-        let (account, next_weights) = (&fund.investor.account, fund.investor.allocator.decide().to_vec());
+        let Portfolio { fund, settings, assets, .. } = portfolio;
+        let account = fund.account();
+        let next_weights = fund.weights().to_vec();
         let regret = best.as_ref().map(|(best, _)| -best.upper - account.log_wealth());
         let best_fixed = best.map_or(
             BestFixed {
@@ -124,23 +138,43 @@ impl Outcome {
         Self {
             rounds: account.periods(),
             performance: Performance::new(account),
-            limit_met: fund.settings.max_volatility.is_none_or(|limit| account.volatility() <= limit),
-            uniform: Performance::new(&fund.uniform.account),
-            without_volatility_limit: fund
-                .unlimited
-                .as_ref()
-                .map(|investor| Performance::new(&investor.account)),
+            limit_met: settings.max_volatility.is_none_or(|limit| account.volatility() <= limit),
+            uniform: Performance::new(fund.uniform()),
+            without_volatility_limit: fund.unlimited().map(Performance::new),
             best_fixed,
             regret,
             log_costs: account.log_costs(),
-            certificate: certificate(fund),
-            assets: fund.assets.clone(),
-            next_cash: if fund.unlimited.is_some() { cash(&next_weights) } else { 0.0 },
+            certificate: recap.lifetime.certificate.clone(),
+            assets: assets.clone(),
+            next_cash: if fund.unlimited().is_some() { cash(&next_weights) } else { 0.0 },
             next_weights,
-            settings: fund.settings.clone(),
+            settings: settings.clone(),
             periods,
-            source: (series.source.clone(), series.hash.clone()),
+            recap,
+            attention,
         }
+    }
+
+    /// How the weights did lately, against what, and whether anything needs attention.
+    pub(super) fn headline(&self) -> String {
+        let Some(lately) = self.recap.lately() else { return "No period has ended yet.".to_owned() };
+        let gain = |log_wealth: f64| format!("{:+.1}%", 100.0 * libm::expm1(log_wealth));
+        let recent = format!(
+            "In periods {} wealth changed by {}, against {} with equal weights.",
+            rounds_of(lately),
+            gain(lately.report.log_wealth),
+            gain(lately.report.uniform_log_wealth),
+        );
+        let certified = self.certificate.value.map_or(String::new(), |total| {
+            let excess = text::upper_bound((100.0 * total / self.rounds as f64).next_up().next_up());
+            format!(" Over all {} periods the best constant mix grew by at most {excess}% a period more, in logarithms.", self.rounds)
+        });
+        let attention = if self.limit_met {
+            self.attention.sentence()
+        } else {
+            "Needs attention: the volatility limit is NOT MET.".to_owned()
+        };
+        format!("{recent}{certified} {attention}")
     }
 
     pub(super) fn is_within_limit(&self) -> bool {
@@ -174,6 +208,10 @@ impl Outcome {
 
     pub(super) fn facts(&self) -> Vec<Fact> {
         let mut facts = vec![fact("periods", self.rounds)];
+        facts.extend(
+            self.recap
+                .this_run_fact(|report| format!("wealth multiplied by {}", number(exp(report.log_wealth)))),
+        );
         if let Some((limit, free)) = self.settings.max_volatility.zip(self.without_volatility_limit.as_ref())
         {
             let verdict = if self.limit_met { "met" } else { "NOT MET" };
@@ -214,6 +252,6 @@ impl fmt::Display for Outcome {
             holdings.iter().take(10).map(|(name, weight)| format!("{name} {:.2}%", 100.0 * weight)).collect();
         next.extend((holdings.len() > 10).then(|| format!("and {} more in --json", holdings.len() - 10)));
         let next = text::aligned(&[fact("hold next", next.join(", "))]);
-        write!(f, "{table}\n{}{}\n{next}", text::aligned(&self.facts()), text::conditions(&self.certificate))
+        write!(f, "{}\n\n{table}\n{}\n{next}", text::wrapped(&self.headline()), text::aligned(&self.facts()))
     }
 }

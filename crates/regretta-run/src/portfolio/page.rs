@@ -1,6 +1,8 @@
 //! The report of `portfolio`.
 
-use libm::exp;
+use libm::{exp, expm1};
+use regretta::Guarantee;
+use regretta::tasks::portfolio::Report;
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::Outcome;
@@ -71,20 +73,36 @@ impl crate::Outcome for Outcome {
             .into_iter()
             .chain(self.settings.max_volatility.map(|limit| self.volatility(limit)));
         let next = self.holdings().into_iter().map(|(name, weight)| vec![name.to_owned(), percent(weight)]);
-        let sections = [
+        let measures: [(&str, &dyn Fn(&Report) -> f64); 2] = [
+            ("learner", &|report| 100.0 * expm1(report.log_wealth)),
+            ("uniform", &|report| 100.0 * expm1(report.uniform_log_wealth)),
+        ];
+        let mut sections = vec![
             Section::new("Result")
+                .text(self.headline())
                 .table(&HEADER, self.rows())
                 .text("Every row of this table pays the costs. The uniform mix keeps no limit.")
                 .facts(self.facts()),
             figures.fold(Section::new("Over time"), Section::figure),
+        ];
+        sections.extend(self.recap.section("return in %", &measures, |report| report.certificate.value));
+        sections.extend([
             Section::new("Weights to hold next").table(&["Asset", "Weight"], next),
             text::guarantee_section("Certificate", &self.certificate),
-            text::provenance(&self.settings, &self.source.0, self.source.1.as_deref()),
-        ];
+            self.recap.provenance(&self.settings),
+        ]);
         Page::new("regretta portfolio", sections)
     }
 
     fn limits_met(&self) -> bool {
         self.is_within_limit()
+    }
+
+    fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
+        vec![("The regret", &self.certificate)]
+    }
+
+    fn arrays(&self) -> Vec<(&str, &[f64])> {
+        vec![("weights", &self.periods.weights), ("log_wealth_history", &self.periods.log_wealth)]
     }
 }

@@ -2,11 +2,14 @@
 
 use std::fmt;
 
-use regretta::numerics::Solution;
+use regretta::hindsight::Solution;
+use regretta::hindsight::capacity::Round;
+use regretta::tasks::provision::{Planner, Shortage};
 use regretta::{Guarantee, Learner};
 use serde::Serialize;
 
-use super::{Planner, Rounds, Settings, Stretch};
+use super::{Provision, Settings};
+use crate::driver::{Recap, rounds_of};
 use crate::text::{self, Fact, fact, number, percent};
 
 #[derive(Debug, Default, Serialize)]
@@ -19,16 +22,27 @@ struct BestFixed {
     reason: Option<&'static str>,
 }
 
+/// The scored rounds of one run.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Rounds {
+    /// As the best fixed policy sees them.
+    pub(super) seen: Vec<Round>,
+    pub(super) demand: Vec<f64>,
+    pub(super) capacity: Vec<f64>,
+    /// The budget left after each.
+    pub(super) budget: Vec<f64>,
+}
+
 /// What `provision` found.
 #[derive(Debug, Serialize)]
-pub struct Outcome {
+pub(crate) struct Outcome {
     pub(super) rounds: u64,
     cost: f64,
     shortfall: f64,
     pub(super) limit_met: bool,
     budget_left: f64,
-    worst_round: Stretch,
-    worst_period: Stretch,
+    worst_round: Shortage,
+    worst_period: Shortage,
     best_fixed: BestFixed,
     /// In units of capacity, as is the certificate.
     regret: Option<f64>,
@@ -36,37 +50,31 @@ pub struct Outcome {
     pub(super) shortfall_guarantee: Guarantee,
     next_capacity: Option<f64>,
     pub(super) settings: Settings,
-    /// The scored rounds of this run.
+    #[serde(flatten)]
+    pub(super) recap: Recap<Planner>,
     #[serde(skip)]
-    pub history: Rounds,
-    #[serde(skip)]
-    pub(super) source: (String, Option<String>),
+    pub(super) history: Rounds,
 }
 
-impl Planner {
-    fn certificate(&self) -> Guarantee {
-        self.summary.guarantee(&self.service)
-    }
-
+impl Provision {
     /// The core's reasons, in the command's words.
     fn shortfall_guarantee(&self) -> Guarantee {
-        let mut guarantee = self.provisioner.shortfall_guarantee();
-        guarantee.reason = match self.provisioner.terms().max_demand {
-            None => Some("it needs --max-demand".to_owned()),
-            Some(_) => self.breach.clone(),
-        };
+        let mut guarantee = self.planner.shortfall_guarantee();
+        let unbounded = self.settings.max_demand.is_none().then(|| "it needs --max-demand".to_owned());
+        guarantee.reason = unbounded.or(self.breach.clone()).or(guarantee.reason);
         guarantee
     }
 }
 
 impl Outcome {
     pub(super) fn new(
-        planner: &Planner,
+        provision: &Provision,
         best: Option<Solution>,
         history: Rounds,
-        series: &crate::Series,
+        recap: Recap<Planner>,
     ) -> Self {
-        let service = &planner.service;
+        let Provision { planner, settings, .. } = provision;
+        let service = planner.service();
         let share = |total: f64| if service.demand() > 0.0 { total / service.demand() } else { 0.0 };
         let regret = best.as_ref().map(|best| service.capacity() - best.upper);
         let gone = BestFixed {
@@ -85,23 +93,43 @@ impl Outcome {
             shortfall: service.shortfall(),
             limit_met: service.limit_met(),
             budget_left: service.budget(),
-            worst_round: planner.worst_round,
-            worst_period: planner.worst_period,
+            worst_round: planner.worst_round(),
+            worst_period: planner.worst_period(),
             best_fixed: best.map_or(gone, solved),
             regret,
-            certificate: planner.certificate(),
-            shortfall_guarantee: planner.shortfall_guarantee(),
-            next_capacity: planner.settings.capacity.is_none().then(|| planner.provisioner.decide()[0]),
-            settings: planner.settings.clone(),
+            certificate: recap.lifetime.certificate.clone(),
+            shortfall_guarantee: provision.shortfall_guarantee(),
+            next_capacity: settings.capacity.is_none().then(|| planner.provisioner().decide()[0]),
+            settings: settings.clone(),
             history,
-            source: (series.source.clone(), series.hash.clone()),
+            recap,
         }
+    }
+
+    /// How the capacities did lately, and whether anything needs attention.
+    pub(super) fn headline(&self) -> String {
+        let Some(lately) = self.recap.lately() else { return "No round has been scored yet.".to_owned() };
+        let limit = percent(self.settings.max_shortfall.unwrap_or_default());
+        let verdict = if self.limit_met {
+            format!("The limit of {limit} is met, and nothing needs attention.")
+        } else {
+            format!(
+                "Needs attention: with {} unserved in all, the limit of {limit} is NOT MET.",
+                percent(self.shortfall)
+            )
+        };
+        format!(
+            "In rounds {} the capacity was {:.1}% of the demand, and {:.2}% of the demand went unserved. {verdict}",
+            rounds_of(lately),
+            100.0 * lately.report.cost,
+            100.0 * lately.report.shortfall,
+        )
     }
 
     pub(super) fn facts(&self) -> Vec<Fact> {
         let (verdict, limit) =
             (if self.limit_met { "met" } else { "NOT MET" }, self.settings.max_shortfall.unwrap_or_default());
-        let stretch = |Stretch { first_round, demand, unserved }, place| {
+        let stretch = |Shortage { first_round, demand, unserved, .. }, place| {
             if unserved > 0.0 {
                 format!("{} of {} unserved, {place} round {first_round}", number(unserved), number(demand))
             } else {
@@ -124,6 +152,9 @@ impl Outcome {
             fact("worst period", stretch(self.worst_period, "from")),
             fact("sure shortfall", text::claim(&self.shortfall_guarantee)),
         ];
+        facts.extend(self.recap.this_run_fact(|report| {
+            format!("a cost of {} and a shortfall of {}", number(report.cost), percent(report.shortfall))
+        }));
         facts.extend(self.next_capacity.map(|capacity| fact("next capacity", number(capacity))));
         facts.push(match self.best_fixed.cost.zip(self.regret) {
             Some((cost, regret)) => fact(
@@ -142,6 +173,6 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", text::aligned(&self.facts()), text::conditions(&self.certificate))
+        write!(f, "{}\n\n{}", text::wrapped(&self.headline()), text::aligned(&self.facts()))
     }
 }

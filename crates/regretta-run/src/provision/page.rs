@@ -1,5 +1,7 @@
 //! The report of `provision`.
 
+use regretta::Guarantee;
+use regretta::tasks::provision::Report;
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::{Outcome, Rounds};
@@ -18,7 +20,7 @@ impl Outcome {
                 values.iter().copied(),
             )
         };
-        let Rounds { demand, capacity, budget } = &self.history;
+        let Rounds { demand, capacity, budget, .. } = &self.history;
         let served = |title, from: usize| {
             let series = [line("capacity", 1, &capacity[from..]), line("demand", 0, &demand[from..])];
             // A logarithmic axis only where a spike would flatten all the rest.
@@ -48,17 +50,32 @@ impl Outcome {
 
 impl crate::Outcome for Outcome {
     fn page(&self) -> Page {
-        let sections = [
-            Section::new("Result").facts(self.facts()),
+        let shortfall = |report: &Report| 100.0 * report.shortfall;
+        let mut sections = vec![
+            Section::new("Result").text(self.headline()).facts(self.facts()),
             self.figures().into_iter().fold(Section::new("Over time"), Section::figure),
+        ];
+        sections.extend(
+            self.recap.section("% of demand", &[("unserved", &shortfall)], |report| report.certificate.value),
+        );
+        sections.extend([
             text::guarantee_section("Certificate of the cost", &self.certificate),
             text::guarantee_section("Guarantee of the shortfall", &self.shortfall_guarantee),
-            text::provenance(&self.settings, &self.source.0, self.source.1.as_deref()),
-        ];
+            self.recap.provenance(&self.settings),
+        ]);
         Page::new("regretta provision", sections)
     }
 
     fn limits_met(&self) -> bool {
         self.limit_met
+    }
+
+    fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
+        vec![("The regret", &self.certificate), ("The shortfall", &self.shortfall_guarantee)]
+    }
+
+    fn arrays(&self) -> Vec<(&str, &[f64])> {
+        let Rounds { demand, capacity, budget, .. } = &self.history;
+        vec![("demand", demand), ("capacity", capacity), ("budget", budget)]
     }
 }

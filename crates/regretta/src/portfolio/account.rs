@@ -64,6 +64,11 @@ impl Account {
         check::vector("the holdings", &self.holdings, assets)
     }
 
+    /// Empty books that start from these holdings.
+    pub(crate) fn reopened(&self) -> Self {
+        Self { cost_per_side: self.cost_per_side, holdings: self.holdings.clone(), ..Self::default() }
+    }
+
     /// Rebalances to `weights`, and holds them for a period.
     pub fn trade(&mut self, weights: &[f64], relatives: &[f64]) -> Result<(), Error> {
         check::vector("weights", weights, self.holdings.len())?;

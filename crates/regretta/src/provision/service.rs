@@ -20,6 +20,11 @@ impl Service {
         Ok(Self { max_shortfall: check::probability("max_shortfall", max_shortfall)?, ..Self::default() })
     }
 
+    /// An empty record under the same limit.
+    pub(crate) fn reopened(&self) -> Self {
+        Self { max_shortfall: self.max_shortfall, ..Self::default() }
+    }
+
     /// Adds a round.
     pub fn record(&mut self, capacity: f64, demand: f64) -> Result<(), Error> {
         if check::number("capacity", capacity)? < 0.0 || check::number("demand", demand)? < 0.0 {

@@ -77,11 +77,21 @@ impl Summary {
                     Narrow::Cells(cells) => loss == Loss::Logistic && cells.fits(slots.columns()),
                 }
         });
-        if sums_fit && self.tangents.is_some() == is_regularised {
+        if sums_fit && (is_regularised || self.tangents.is_none()) {
             Ok(())
         } else {
             Err(Error::invalid("the summary", "has sums that do not match its columns or its objective"))
         }
+    }
+
+    /// A summary that keeps nothing of the rows, and so gives only the trivial certificate.
+    pub(crate) fn without_sums(objective: Objective) -> Self {
+        Self { exact: None, tangents: None, ..Self::new(objective) }
+    }
+
+    /// Whether it has this many rounds of this objective.
+    pub(crate) fn is_of(&self, objective: &Objective, rounds: u64) -> bool {
+        self.objective == *objective && self.rounds == rounds
     }
 
     /// Adds a row, whatever made its prediction. `dense` is scratch space.

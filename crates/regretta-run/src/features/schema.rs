@@ -1,14 +1,15 @@
 //! From cells to features. A column's first value decides its kind, so nothing depends on later rows.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use regretta::check;
 use regretta::models::{Feature, MAX_FEATURES};
 use regretta_data::{Cell, fold};
 use serde::{Deserialize, Serialize};
 
-/// A text column is taken for an id if this many values were nearly all new.
-const ID_EVIDENCE: u64 = 100;
+use super::Watch;
+use super::watch::Alert;
 
 /// Why a row cannot be used.
 #[derive(Debug)]
@@ -20,7 +21,7 @@ pub struct Refusal {
     /// Whether the fault is in the column as a whole, so that skipping rows would only hide it.
     pub whole_column: bool,
     /// The line at fault, if it is an earlier one.
-    pub(super) line: Option<u64>,
+    pub(crate) line: Option<u64>,
 }
 
 /// The first value, and the sum of the others' distances from it: a constant column has exactly its own mean.
@@ -55,17 +56,22 @@ struct Column {
     categorical: bool,
     values: u64,
     kind: Kind,
+    #[serde(default)]
+    watch: Watch,
 }
 
 const UNSEEN: Kind = Kind::Unseen { was_missing: false };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Schema {
+pub(crate) struct Schema {
     columns: Vec<Column>,
     positions: BTreeMap<String, usize>,
     features: u32,
     /// Under a ridge or a radius the origin matters, so it stays at 0.
-    pub(super) keeps_origin: bool,
+    pub(crate) keeps_origin: bool,
+    /// The positions of the columns whose feature is measured from a value other than 0.
+    #[serde(skip)]
+    shifted: OnceLock<Vec<usize>>,
 }
 
 /// A category's key. The number 12 is one category however it is written, and a last full stop does not count.
@@ -85,11 +91,11 @@ impl Column {
 
     /// Adds a value to a column of numbers or dates.
     #[inline]
-    fn count(&mut self, value: f64) {
+    fn count(&mut self, value: f64) -> Option<Alert> {
         self.values += 1;
-        if let Kind::Scalar { mean, .. } = &mut self.kind {
-            mean.excess += value - mean.first;
-        }
+        let Kind::Scalar { mean, is_date, .. } = &mut self.kind else { return None };
+        mean.excess += value - mean.first;
+        if *is_date { None } else { self.watch.value(value, self.values - 1) }
     }
 
     fn looks_like_id(&self, least_values: u64) -> Option<String> {
@@ -103,9 +109,7 @@ impl Column {
     /// Refuses a text column that the evidence says is something else.
     fn check_text(&self, column: usize, cell: Cell<'_>) -> Result<(), Refusal> {
         let Kind::Text { numbers, first: text, line, .. } = &self.kind else { return Ok(()) };
-        if let Some(message) = self.looks_like_id(ID_EVIDENCE) {
-            return Err(Refusal { whole_column: true, ..Self::refuse(column, message) });
-        } else if !self.categorical
+        if !self.categorical
             && *numbers == 1
             && self.values == 2
             && matches!(cell, Cell::Number(_) | Cell::Date(_))
@@ -121,38 +125,80 @@ impl Column {
 }
 
 impl Schema {
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.columns.len()
     }
 
-    pub(super) fn names(&self) -> Vec<&str> {
+    pub(crate) fn names(&self) -> Vec<&str> {
         self.columns.iter().map(|column| column.name.as_str()).collect()
     }
 
-    pub(super) fn position(&self, name: &str) -> Option<usize> {
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
         self.positions.get(name).copied()
     }
 
-    pub(super) fn add_column(&mut self, name: &str, categorical: bool) {
+    pub(crate) fn add_column(&mut self, name: &str, categorical: bool) {
         self.positions.insert(name.to_owned(), self.columns.len());
-        self.columns.push(Column { name: name.to_owned(), categorical, values: 0, kind: UNSEEN });
+        self.columns.push(Column {
+            name: name.to_owned(),
+            categorical,
+            values: 0,
+            kind: UNSEEN,
+            watch: Watch::default(),
+        });
     }
 
     /// Whether the features can never be more than the columns.
-    pub(super) fn is_numeric(&self) -> bool {
+    pub(crate) fn is_numeric(&self) -> bool {
         !self.columns.is_empty()
             && self.columns.iter().all(|column| matches!(column.kind, Kind::Scalar { .. }))
     }
 
-    /// Warnings on columns that a whole file shows to be of no use.
-    pub(super) fn doubts(&self) -> impl Iterator<Item = String> {
-        self.columns.iter().filter_map(|column| column.looks_like_id(10))
+    pub(crate) fn holds_numbers(&self, position: usize) -> bool {
+        matches!(self.columns[position].kind, Kind::Scalar { is_date: false, .. })
+    }
+
+    /// A message for each text column that has had at least this many values, nearly all of them new.
+    pub(crate) fn id_columns(&self, least_values: u64) -> impl Iterator<Item = String> {
+        self.columns.iter().filter_map(move |column| column.looks_like_id(least_values))
+    }
+
+    /// Refuses a column of ids. While more rows may come it takes far more evidence, as a column with thousands of
+    /// categories begins just like one.
+    pub(crate) fn refuse_ids(&self, input_has_ended: bool) -> Result<(), crate::Error> {
+        let least_values = if input_has_ended { 100 } else { 100_000 };
+        self.id_columns(least_values).next().map_or(Ok(()), |message| Err(crate::Error::input(message)))
+    }
+
+    /// The columns whose feature is measured from a value other than 0, so that a 0 needs an entry.
+    pub(crate) fn shifted_columns(&self) -> impl Iterator<Item = usize> {
+        let is_shifted = |column: &Column| matches!(column.kind, Kind::Scalar { is_date: false, origin, .. } if origin != 0.0);
+        let find = || (0..self.len()).filter(|&position| is_shifted(&self.columns[position])).collect();
+        self.shifted.get_or_init(find).iter().copied()
+    }
+
+    /// Refuses a stored schema whose parts do not fit together.
+    pub(crate) fn validate(&self) -> Result<(), regretta::Error> {
+        let fits = |(position, column): (usize, &Column)| {
+            let has_features = match &column.kind {
+                Kind::Unseen { .. } => true,
+                Kind::Scalar { feature, .. } => *feature < self.features && column.values > 0,
+                Kind::Text { levels, .. } => levels.values().all(|&feature| feature < self.features),
+            };
+            has_features && self.position(&column.name) == Some(position)
+        };
+        let is_whole = self.positions.len() == self.len() && self.features <= MAX_FEATURES;
+        if is_whole && self.columns.iter().enumerate().all(fits) {
+            Ok(())
+        } else {
+            Err(regretta::Error::invalid("the columns", "must match their positions and features"))
+        }
     }
 
     /// Writes the row's features, and changes nothing. What is new gets the index that
     /// [`absorb`](Self::absorb) will give it. A column past the last is a new one.
     #[inline]
-    pub(super) fn encode(&self, cells: &[(usize, Cell<'_>)], row: &mut Vec<Feature>) -> Result<(), Refusal> {
+    pub(crate) fn encode(&self, cells: &[(usize, Cell<'_>)], row: &mut Vec<Feature>) -> Result<(), Refusal> {
         row.clear();
         let mut next = self.features;
         for &(position, cell) in cells {
@@ -215,7 +261,7 @@ impl Schema {
     }
 
     /// Whether each column is the feature of its own position, with its numbers as they stand.
-    pub(super) fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         (0..).zip(&self.columns).all(|(position, column)| {
             matches!(column.kind, Kind::Scalar { is_date: false, feature, origin: 0.0, .. } if feature == position)
         })
@@ -223,27 +269,37 @@ impl Schema {
 
     /// Takes in a row that has every column of a [plain](Self::is_plain) schema, which needs no encoding.
     #[inline]
-    pub(super) fn absorb_plain(&mut self, row: &[Feature]) {
-        self.columns.iter_mut().zip(row).for_each(|(column, &(_, value))| column.count(value));
+    pub(crate) fn absorb_plain(&mut self, row: &[Feature], mut notice: impl FnMut(usize, Alert)) {
+        for (column, &(position, value)) in self.columns.iter_mut().zip(row) {
+            if let Some(alert) = column.count(value) {
+                notice(position as usize, alert);
+            }
+        }
     }
 
     /// The checks that matter only when learning.
     #[inline]
-    pub(super) fn vet(&self, cells: &[(usize, Cell<'_>)]) -> Result<(), Refusal> {
+    pub(crate) fn vet(&self, cells: &[(usize, Cell<'_>)]) -> Result<(), Refusal> {
         cells.iter().try_for_each(|&(position, cell)| {
             self.columns.get(position).map_or(Ok(()), |column| column.check_text(position, cell))
         })
     }
 
-    /// Takes in a row that was encoded, from this `line`.
+    /// Takes in a row that was encoded, from this `line`. `notice` hears of each column that is unlike its past.
     #[inline]
-    pub(super) fn absorb(&mut self, cells: &[(usize, Cell<'_>)], line: u64) {
+    pub(crate) fn absorb(
+        &mut self,
+        cells: &[(usize, Cell<'_>)],
+        line: u64,
+        mut notice: impl FnMut(usize, Alert),
+    ) {
         for &(position, cell) in cells {
-            let Column { categorical, values, kind, .. } = &mut self.columns[position];
+            let Column { categorical, values, kind, watch, .. } = &mut self.columns[position];
             if cell == Cell::Missing {
                 if let Kind::Unseen { was_missing } = kind {
                     *was_missing = true;
                 }
+                watch.missing(*values).into_iter().for_each(|alert| notice(position, alert));
                 continue;
             }
             if let Kind::Unseen { was_missing } = *kind {
@@ -251,6 +307,9 @@ impl Schema {
                     Cell::Number(value) | Cell::Date(value) if !*categorical => {
                         self.features += 1;
                         let origin = if was_missing && !self.keeps_origin { value } else { 0.0 };
+                        if origin != 0.0 {
+                            self.shifted.take();
+                        }
                         Kind::Scalar {
                             is_date: matches!(cell, Cell::Date(_)),
                             feature: self.features - 1,
@@ -272,7 +331,7 @@ impl Schema {
             }
             match (kind, cell) {
                 (Kind::Scalar { .. }, Cell::Number(value) | Cell::Date(value)) => {
-                    self.columns[position].count(value)
+                    self.columns[position].count(value).into_iter().for_each(|alert| notice(position, alert));
                 }
                 (Kind::Text { levels, numbers, .. }, _) => {
                     *values += 1;
@@ -289,7 +348,7 @@ impl Schema {
 
     /// A model's intercept on the raw columns, and its weights by name. Features that no column has, as in
     /// sparse rows, are named by their index.
-    pub(super) fn name_weights(
+    pub(crate) fn name_weights(
         &self,
         (mut intercept, weights): (f64, Vec<Feature>),
     ) -> (f64, Vec<(String, f64)>) {

@@ -1,0 +1,162 @@
+//! What a command gives the driver.
+
+use std::path::Path;
+
+use regretta::tasks::{Task, Window};
+use regretta_data::Input;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Caller, Recap, Timing};
+use crate::state::State;
+use crate::{Error, Monitor, Outcome, Reading};
+
+pub(crate) type Ticket<C> = <<C as Command>::Task as Task>::Ticket;
+
+/// What one row holds.
+pub(crate) struct Round<T: Task> {
+    pub(crate) context: T::Context,
+    pub(crate) outcome: T::Outcome,
+}
+
+/// The cells of an output row: texts, then numbers.
+#[derive(Default)]
+pub(crate) struct Cells {
+    pub(crate) texts: Vec<String>,
+    pub(crate) numbers: Vec<f64>,
+}
+
+/// The circumstances of a run.
+pub(crate) struct Setup<'a> {
+    pub(crate) caller: &'a Caller<'a>,
+    pub(crate) reading: &'a Reading,
+    /// Whether it answers requests. It must then keep nothing that grows with the rounds.
+    pub(crate) is_live: bool,
+    /// Whether the input is at its first row. It always is when there is no earlier state.
+    pub(crate) has_row: bool,
+    /// Whether rows that the state holds are to be left out.
+    pub(crate) resumes: bool,
+}
+
+/// One run of a command: its state, and what it knows of the input at hand.
+pub(crate) trait Command: Sized {
+    /// Its own flags: the settings that a state keeps, and those of one run.
+    type Flags: Default + Serialize + DeserializeOwned;
+    /// What is stored. It holds the task.
+    type State: State + Clone;
+    type Task: Task;
+    type Outcome: Outcome;
+
+    /// The CSV file that gets a row for each decision.
+    fn output(_flags: &Self::Flags) -> Option<&Path> {
+        None
+    }
+
+    /// When the outcomes in a table become known.
+    fn timing(_flags: &Self::Flags) -> Timing {
+        Timing::default()
+    }
+
+    /// Whether the flags ask for a certificate of each window, as a state or a report does.
+    fn watches_windows(_flags: &Self::Flags) -> bool {
+        false
+    }
+
+    /// Refuses flags that are wrong whatever the state and the rows.
+    fn check_flags(_flags: &Self::Flags) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Refuses flags from which no state can be made, so that a new service fails as it starts.
+    fn check_new(flags: &Self::Flags) -> Result<(), Error>;
+
+    /// A column that the header must have, which helps to find it.
+    fn known_column(flags: &Self::Flags, earlier: Option<&Self::State>) -> Option<String>;
+
+    /// Starts a state or continues one, and matches the input's columns with it.
+    fn begin(
+        flags: &Self::Flags,
+        earlier: Option<Self::State>,
+        input: &mut Input<'_>,
+        setup: &Setup<'_>,
+    ) -> Result<Self, Error>;
+
+    fn state(&self) -> &Self::State;
+
+    fn task(state: &Self::State) -> &Self::Task;
+
+    fn task_mut(&mut self) -> &mut Self::Task;
+
+    /// Reads the current row; `None` if it makes no round. An error changes nothing.
+    fn read(
+        &mut self,
+        input: &Input<'_>,
+        monitor: &dyn Monitor,
+    ) -> Result<Option<Round<Self::Task>>, regretta_data::Error>;
+
+    /// Hears that a row was left out because the state holds it.
+    fn passed_over(&mut self) {}
+
+    /// Counts a bad row that was left out.
+    fn skipped(&mut self) {}
+
+    /// The columns of the output.
+    fn header(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The output's cells for the current row, after the round's number.
+    fn write(
+        &self,
+        _input: &Input<'_>,
+        _ticket: &Ticket<Self>,
+        _outcome: &<Self::Task as Task>::Outcome,
+        _cells: &mut Cells,
+    ) {
+    }
+
+    /// Sees each round once it is scored, to keep what the result needs. `place` says where its outcome came from.
+    fn scored(
+        &mut self,
+        ticket: Ticket<Self>,
+        score: <Self::Task as Task>::Score,
+        place: &dyn Fn() -> String,
+    ) -> Result<(), Error>;
+
+    /// Sees each window once all its rounds are scored.
+    fn completed(&mut self, _window: &Window<<Self::Task as Task>::Report>, _monitor: &dyn Monitor) {}
+
+    /// Refuses an input that is wrong as a whole. It is asked before each checkpoint.
+    fn check_input(&self, _input_has_ended: bool) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Warns of what only all the rows show.
+    fn review(&mut self, _input: &Input<'_>, _monitor: &dyn Monitor) {}
+
+    /// The result. A service may ask for it again and again.
+    fn finish(&mut self, recap: Recap<Self::Task>, monitor: &dyn Monitor) -> Result<Self::Outcome, Error>;
+
+    /// The keys that a request for a decision may have under this state.
+    fn ask_columns(flags: &Self::Flags, state: &Self::State) -> Vec<String>;
+
+    /// Reads a request for a decision, which is the current row. An error changes nothing.
+    fn ask(
+        &mut self,
+        input: &Input<'_>,
+        monitor: &dyn Monitor,
+    ) -> Result<<Self::Task as Task>::Context, Error>;
+
+    /// The decision, as the fields of the answer.
+    fn answer(&self, ticket: &Ticket<Self>) -> impl Serialize;
+
+    /// Reads an outcome from its JSON; `None` if it ends the round with nothing to score. An error changes nothing,
+    /// and the task must accept what is returned.
+    fn tell(
+        &mut self,
+        ticket: &Ticket<Self>,
+        json: &str,
+        place: &dyn Fn() -> String,
+        monitor: &dyn Monitor,
+    ) -> Result<Option<<Self::Task as Task>::Outcome>, Error>;
+}

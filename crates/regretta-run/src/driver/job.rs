@@ -1,0 +1,135 @@
+//! The flags that every task has.
+
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+
+use regretta_data::{Frame, Input};
+use serde::{Deserialize, Serialize};
+
+use super::OnBadRow;
+use crate::{Error, Monitor, Reading, named};
+
+/// The most outcomes that may be held back, as they wait in memory and in the state.
+const MAX_LATE: u64 = 1_000_000;
+
+/// What the front end gives a run beside its flags.
+#[derive(Clone, Copy)]
+pub struct Caller<'a> {
+    /// Progress, warnings and interrupts.
+    pub monitor: &'a dyn Monitor,
+    /// The rows, in place of the job's file.
+    pub frame: Option<&'a Frame>,
+    /// The probability with which a guarantee may fail, if the user gave one.
+    pub delta: Option<f64>,
+    /// The file that the report will be written to.
+    pub report: Option<&'a Path>,
+    /// Whether the result goes to Python, which takes the report's page and arrays over the rounds.
+    pub wants_arrays: bool,
+}
+
+impl<'a> Caller<'a> {
+    /// A caller that wants the result alone.
+    pub fn new(monitor: &'a dyn Monitor) -> Self {
+        Self { monitor, frame: None, delta: None, report: None, wants_arrays: false }
+    }
+
+    /// Whether to record what a report needs.
+    pub(crate) fn wants_page(&self) -> bool {
+        self.report.is_some() || self.wants_arrays
+    }
+
+    /// Opens the caller's frame, or else the file.
+    pub(crate) fn open<'b>(
+        &self,
+        file: &Path,
+        reading: &mut Reading,
+        known_column: Option<&str>,
+        keep_waiting: &'b dyn Fn() -> bool,
+    ) -> Result<Input<'b>, Error>
+    where
+        'a: 'b,
+    {
+        reading.hash = self.report.is_some();
+        match self.frame {
+            Some(frame) => reading.open_frame(frame, self.monitor),
+            None => reading.open(file, known_column, self.monitor, keep_waiting),
+        }
+    }
+}
+
+/// When the outcomes in a table become known. A state remembers it until a run says otherwise.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[command(about = None, long_about = None)]
+#[serde(default)]
+pub(crate) struct Timing {
+    /// A row's outcome is known only after N more rows have been decided
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=MAX_LATE))]
+    delay: Option<u64>,
+    /// Outcomes are known only after each N rows
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_LATE))]
+    batch: Option<u64>,
+}
+
+impl Timing {
+    pub(super) fn or(self, earlier: Self) -> Self {
+        Self { delay: self.delay.or(earlier.delay), batch: self.batch.or(earlier.batch) }
+    }
+
+    pub(crate) fn is_immediate(self) -> bool {
+        self.delay.unwrap_or(0) == 0 && self.batch.unwrap_or(1) <= 1
+    }
+
+    /// How many outcomes are still unknown at most, once `decided` rows are; `None` if none arrives now.
+    pub(super) fn still_unknown(self, decided: u64) -> Option<u64> {
+        decided.is_multiple_of(self.batch.unwrap_or(1)).then_some(self.delay.unwrap_or(0))
+    }
+}
+
+/// How a task's state is kept.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "State options", about = None, long_about = None)]
+pub(crate) struct Keeping {
+    /// Continue this state, or create it
+    #[arg(long, value_name = "FILE")]
+    pub(crate) state: Option<PathBuf>,
+    /// The time between two checkpoints
+    #[arg(long, value_name = "SECONDS", default_value_t = 10.0)]
+    pub(crate) checkpoint_every: f64,
+    /// The rounds in each window, which gets figures and a certificate of its own [default: 1000]
+    #[arg(long, value_name = "N")]
+    pub(crate) window: Option<NonZeroU64>,
+}
+
+/// One run of a task on a table.
+#[derive(Clone, Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Job<F: clap::Args> {
+    /// The rows, oldest first: CSV, Parquet, JSON Lines, Excel and more; - for standard input
+    pub(crate) file: PathBuf,
+    /// The command's own flags.
+    #[command(flatten)]
+    pub flags: F,
+    /// error or skip
+    #[arg(long, value_parser = named::<OnBadRow>, default_value = "error", value_name = "ACTION")]
+    pub(crate) on_bad_row: OnBadRow,
+    /// Pass over this many rows first
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(crate) skip_rows: u64,
+    #[command(flatten)]
+    pub(crate) keeping: Keeping,
+    /// Leave out the rows of this input that the state already holds
+    #[arg(long, requires = "state")]
+    pub(crate) resume: bool,
+    /// Add to the output CSV, where otherwise it is replaced
+    #[arg(long)]
+    pub(crate) append: bool,
+    #[command(flatten)]
+    pub(crate) reading: Reading,
+}
+
+impl<F: clap::Args> Job<F> {
+    /// Whether a row that cannot be read may be left out, when `above` rows are above it.
+    pub(super) fn may_pass_over(&self, above: usize) -> bool {
+        self.on_bad_row == OnBadRow::Skip || (above as u64) < self.skip_rows
+    }
+}

@@ -1,0 +1,24 @@
+//! The one driver of every task: state, lock, late outcomes, windows, outputs, signals and exactly-once runs.
+//!
+//! A [`Command`] turns rows into its task's rounds and the task's books into a result. [`replay`] runs it on a
+//! table, and [`crate::serve`] on requests.
+
+mod command;
+mod inputs;
+mod job;
+mod output;
+mod progress;
+mod recap;
+mod replay;
+mod rounds;
+mod rows;
+
+pub(crate) use command::{Cells, Command, Round, Setup, Ticket};
+pub use job::{Caller, Job};
+pub(crate) use job::{Keeping, Timing};
+pub use progress::Stored;
+pub(crate) use progress::{Issued, Progress};
+pub(crate) use recap::{Recap, rounds_of};
+pub(crate) use replay::replay;
+pub(crate) use rounds::Driver;
+pub(crate) use rows::{BadRows, OnBadRow, place, table};

@@ -1,0 +1,80 @@
+//! A task's output CSV, kept in step with its state.
+//!
+//! Under `--append` each checkpoint notes the file's length. Rows past it are not in the state, so the next run
+//! cuts them off before it writes them again.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Cells;
+use crate::files::{Sheet, resolved};
+use crate::{Error, Monitor};
+
+/// How much of an output a state accounts for, while a run is appending to it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Committed {
+    /// From the state's folder where it lies under that, so that the two can move together.
+    name: String,
+    length: u64,
+}
+
+fn name_beside(path: &Path, state: &Path) -> String {
+    let full = resolved(path);
+    let beside = resolved(state).parent().and_then(|folder| full.strip_prefix(folder).ok());
+    beside.unwrap_or(&full).display().to_string()
+}
+
+impl Committed {
+    /// Cuts off what was appended after the checkpoint, if `path` is that output.
+    pub(super) fn restore(&self, path: &Path, state: &Path) -> Result<(), Error> {
+        let is_longer = path.metadata().is_ok_and(|facts| facts.len() > self.length);
+        if is_longer && self.name == name_beside(path, state) {
+            let file = File::options().write(true).open(path);
+            file.and_then(|file| file.set_len(self.length)).map_err(Error::io(path))?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct Output {
+    path: PathBuf,
+    sheet: Sheet,
+    pub(super) cells: Cells,
+}
+
+impl Output {
+    pub(super) fn open(path: &Path, header: &[String], append: bool) -> Result<Self, Error> {
+        let sheet = if append { Sheet::appending(path, header) } else { Sheet::new(path, header) }?;
+        Ok(Self { path: path.to_owned(), sheet, cells: Cells::default() })
+    }
+
+    /// Warns if the file has rows, which a continued run is about to replace.
+    pub(super) fn warn_of_replacing(path: &Path, monitor: &dyn Monitor) {
+        if path.is_file() && path.metadata().is_ok_and(|facts| facts.len() > 0) {
+            monitor.warn(&format!(
+                "{}: this run continues a state, and replaces the earlier rows of this file with its own; pass --append to keep them",
+                path.display()
+            ));
+        }
+    }
+
+    /// Writes the round's number and the cells, and empties them.
+    pub(super) fn write(&mut self, round: u64) -> Result<(), Error> {
+        let round = round.to_string();
+        let texts: Vec<&str> = [&round].into_iter().chain(&self.cells.texts).map(String::as_str).collect();
+        self.sheet.row(&texts, self.cells.numbers.drain(..))?;
+        self.cells.texts.clear();
+        Ok(())
+    }
+
+    /// Puts the rows so far on the disk, and says how far they go.
+    pub(super) fn commit(&mut self, state: &Path) -> Result<Option<Committed>, Error> {
+        Ok(self.sheet.sync()?.map(|length| Committed { name: name_beside(&self.path, state), length }))
+    }
+
+    pub(super) fn finish(self) -> Result<(), Error> {
+        self.sheet.finish()
+    }
+}

@@ -1,0 +1,113 @@
+//! What the driver adds to every task's result: this run's figures, and each window's.
+
+use regretta::tasks::{Task, Window};
+use regretta_report::{Axis, Figure, Section, Series, Stroke};
+use serde::Serialize;
+
+use crate::text::{self, Fact, fact};
+
+/// The windows that a report's table lists, from the latest back. Its figure shows all.
+const LISTED: usize = 20;
+
+/// Where a run's rows came from.
+#[derive(Debug)]
+pub(crate) struct Origin {
+    pub(crate) name: String,
+    pub(crate) hash: Option<String>,
+}
+
+/// A line in the figure of the windows: its label, and its value in a window.
+pub(crate) type Measure<'a, R> = (&'a str, &'a dyn Fn(&R) -> f64);
+
+/// The driver's part of a result. Flatten it into the command's.
+#[derive(Debug, Serialize)]
+#[serde(bound = "")]
+pub(crate) struct Recap<T: Task> {
+    pub(crate) this_run: Window<T::Report>,
+    pub(crate) windows: Vec<Window<T::Report>>,
+    /// The decisions whose outcome has not come. No figure has their loss.
+    pub(crate) unscored: u64,
+    /// The rows of this run that `--on-bad-row skip` left out.
+    pub(crate) bad_rows: u64,
+    /// Whether this is a run on a table that keeps no state, and so is of no use without a round.
+    #[serde(skip)]
+    pub(crate) is_stateless: bool,
+    #[serde(skip)]
+    pub(crate) lifetime: T::Report,
+    #[serde(skip)]
+    pub(crate) origin: Origin,
+}
+
+impl<T: Task> Recap<T> {
+    /// A line on this run, if earlier runs had rounds too.
+    pub(crate) fn this_run_fact(&self, measure: impl Fn(&T::Report) -> String) -> Option<Fact> {
+        let Window { first_round, rounds, report, .. } = &self.this_run;
+        let text = if *rounds == 0 {
+            "no rounds".to_owned()
+        } else {
+            format!("{rounds} rounds, with {}", measure(report))
+        };
+        (*first_round > 1).then(|| fact("this run", text))
+    }
+
+    /// The windows that hold a decision of this run.
+    pub(crate) fn windows_of_this_run(&self) -> &[Window<T::Report>] {
+        &self.windows[self.windows.partition_point(|window| window.last_round < self.this_run.first_round)..]
+    }
+
+    /// The latest window, or the one before it while the latest has under half as many rounds.
+    pub(crate) fn lately(&self) -> Option<&Window<T::Report>> {
+        match &self.windows[..] {
+            [.., before, latest] if 2 * latest.rounds < before.rounds => Some(before),
+            windows => windows.last(),
+        }
+    }
+
+    /// The windows as a figure and a table, if there are several. The first measure is the task's own.
+    pub(crate) fn section(
+        &self,
+        unit: &str,
+        measures: &[Measure<'_, T::Report>],
+        certificate: impl Fn(&T::Report) -> Option<f64>,
+    ) -> Option<Section> {
+        if self.windows.len() < 2 {
+            return None;
+        }
+        let is_dated = self.windows.iter().all(|window| window.time.is_some())
+            && self.windows.is_sorted_by(|earlier, later| earlier.time < later.time);
+        let start =
+            |window: &Window<_>| window.time.filter(|_| is_dated).unwrap_or(window.first_round as f64);
+        let series = measures.iter().enumerate().map(|(colour, (label, value))| {
+            let stroke = if colour == 0 { Stroke::Marked } else { Stroke::Thin };
+            let points = self.windows.iter().map(|window| (start(window), value(&window.report)));
+            Series::new(*label, stroke, colour, points)
+        });
+        let x = if is_dated {
+            Axis::time("start of the window")
+        } else {
+            Axis::linear("first round of the window")
+        };
+        let labels = measures.iter().map(|(label, _)| *label);
+        let header: Vec<&str> = ["rounds"].into_iter().chain(labels).chain(["regret at most"]).collect();
+        let row = |window: &Window<T::Report>| {
+            let values = measures.iter().map(|(_, value)| text::number(value(&window.report)));
+            let bound = certificate(&window.report).map_or("none".to_owned(), text::upper_bound);
+            [rounds_of(window)].into_iter().chain(values).chain([bound]).collect()
+        };
+        let section = Section::new("Window by window")
+            .figure(Figure::new("Each window on its own", x, Axis::linear(unit), series))
+            .text("The latest windows follow. Each one's regret is against the best fixed decision for that window.")
+            .table(&header, self.windows.iter().rev().take(LISTED).map(row));
+        Some(section)
+    }
+
+    /// The settings in force and the data's fingerprint, for a report.
+    pub(crate) fn provenance(&self, settings: &impl Serialize) -> Section {
+        text::provenance(settings, &self.origin.name, self.origin.hash.as_deref())
+    }
+}
+
+/// A window's rounds, such as "1001 to 2000".
+pub(crate) fn rounds_of<R>(window: &Window<R>) -> String {
+    format!("{} to {}", window.first_round, window.last_round)
+}

@@ -1,0 +1,131 @@
+//! Notices when a column leaves its past range by far, or goes blank.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Monitor;
+use crate::text::number;
+
+/// A range says little until the column has had this many values since it first varied.
+const EVIDENCE: u64 = 50;
+/// One value is far if it lies this many ranges beyond the range. Heavy tails seldom give more.
+const FAR_ONCE: f64 = 20.0;
+/// A column that stays over one range beyond it for this many rows has moved, and is not having a spike.
+const FAR_IN_A_ROW: u64 = 10;
+/// A column has gone blank once it has been so for this many rows, and this many times longer than ever before.
+const BLANK_IN_A_ROW: u64 = 10;
+const BLANK_FACTOR: u64 = 4;
+/// The warnings of one run. More would bury the rest of what it says.
+const MAX_WARNINGS: usize = 20;
+
+/// What a column has done.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Alert {
+    LeftRange { value: f64, range: [f64; 2], rows: u64 },
+    Blank { rows: u64 },
+}
+
+/// Consecutive cells of one sort.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Streak {
+    length: u64,
+    /// How many values the column will have had if its next cell continues the streak.
+    continues_at: u64,
+}
+
+/// A column's past. Its methods take the number of values that the column has had before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Watch {
+    range: Option<[f64; 2]>,
+    /// How many values there had been when the range first got a width.
+    varied_at: u64,
+    far: Streak,
+    blank: Streak,
+    longest_blank: u64,
+}
+
+impl Watch {
+    #[inline]
+    pub(crate) fn value(&mut self, value: f64, values_before: u64) -> Option<Alert> {
+        match self.range {
+            Some([low, high]) if low <= value && value <= high => None,
+            _ => self.outside(value, values_before),
+        }
+    }
+
+    #[cold]
+    fn outside(&mut self, value: f64, values_before: u64) -> Option<Alert> {
+        let range @ [low, high] = self.range.unwrap_or([value; 2]);
+        if low == high {
+            self.varied_at = values_before;
+        }
+        let beyond = (low - value).max(value - high);
+        let is_far = beyond > high - low && values_before >= self.varied_at.saturating_add(EVIDENCE);
+        let rows = if self.far.continues_at == values_before { self.far.length + 1 } else { 1 };
+        let alerts = is_far && (beyond > FAR_ONCE * (high - low) || rows == FAR_IN_A_ROW);
+        if is_far {
+            self.far = Streak { length: rows, continues_at: values_before + 1 };
+        }
+        // Far values widen the range only once they last, or one glitch would hide all later ones.
+        if !is_far || rows >= FAR_IN_A_ROW {
+            self.range = Some([low.min(value), high.max(value)]);
+        }
+        alerts.then_some(Alert::LeftRange { value, range, rows })
+    }
+
+    pub(crate) fn missing(&mut self, values_before: u64) -> Option<Alert> {
+        if self.blank.continues_at != values_before {
+            self.longest_blank = self.longest_blank.max(self.blank.length);
+            self.blank = Streak { length: 0, continues_at: values_before };
+        }
+        self.blank.length += 1;
+        let rows = self.blank.length;
+        let is_news = rows == BLANK_IN_A_ROW.max(BLANK_FACTOR.saturating_mul(self.longest_blank));
+        (is_news && values_before >= EVIDENCE).then_some(Alert::Blank { rows })
+    }
+}
+
+/// What needs the user's attention in one run, each thing once.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Alerts(Vec<String>);
+
+impl Alerts {
+    /// Notes a matter in a few words. The first time, it also warns with the details.
+    pub(crate) fn raise(&mut self, matter: String, details: impl FnOnce() -> String, monitor: &dyn Monitor) {
+        if self.0.len() < MAX_WARNINGS && !self.0.contains(&matter) {
+            monitor.warn(&details());
+            self.0.push(matter);
+        }
+    }
+
+    /// `locate` puts the file, the line and the column before a message.
+    #[cold]
+    pub(crate) fn column(
+        &mut self,
+        name: &str,
+        alert: Alert,
+        locate: impl FnOnce(String) -> String,
+        monitor: &dyn Monitor,
+    ) {
+        let (matter, details) = match alert {
+            Alert::LeftRange { value, range: [low, high], rows } => {
+                let lasting =
+                    if rows > 1 { format!(", and it has been for {rows} rows") } else { String::new() };
+                let [value, low, high] = [value, low, high].map(number);
+                (
+                    "left its past range",
+                    format!("{value} is far outside the past range of {low} to {high}{lasting}"),
+                )
+            }
+            Alert::Blank { rows } => ("went blank", format!("the column has gone blank for {rows} rows")),
+        };
+        self.raise(format!("column {name:?} {matter}"), || locate(details), monitor);
+    }
+
+    /// One sentence for a summary.
+    pub(crate) fn sentence(&self) -> String {
+        match &self.0[..] {
+            [] => "Nothing needs attention.".to_owned(),
+            matters => format!("Needs attention: {}.", matters.join("; ")),
+        }
+    }
+}

@@ -1,0 +1,337 @@
+//! `learn` for the driver.
+
+use std::path::Path;
+
+use regretta::check;
+use regretta::models::{Feature, Loss};
+use regretta::tasks::learn::{Predictor, Report, Row, Score, Ticket};
+use regretta::tasks::{Task, Window};
+use regretta_data::{Conventions, Input};
+use serde::Serialize;
+
+use super::columns::{CERTAIN, Columns, Purpose};
+use super::hindsight::Hindsight;
+use super::{Flags, Outcome, Stream};
+use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, rounds_of};
+use crate::features::Alerts;
+use crate::text::{number, percent};
+use crate::{Error, Monitor, state};
+
+/// With fewer rounds a baseline often wins by chance, and a 0/1 target may be one by chance too.
+const EVIDENCE: u64 = 100;
+/// A baseline beats the learner if the learner's loss is this many times its own.
+const BEATEN: f64 = 1.05;
+
+pub(crate) struct Learn {
+    stream: Stream,
+    columns: Columns,
+    hindsight: Hindsight,
+    alerts: Alerts,
+    max_loss: Option<f64>,
+    is_within_limit: bool,
+    /// This run's predictions, if the caller wants them.
+    predictions: Option<Vec<f64>>,
+    /// The memory of the last row that was scored.
+    spare: Vec<Feature>,
+}
+
+fn refuse_infinite_loss(loss: Loss, served: Option<f64>, target: f64) -> Result<(), &'static str> {
+    match served {
+        Some(served)
+            if loss == Loss::Logistic && served.abs() == CERTAIN && (served > 0.0) != (target > 0.0) =>
+        {
+            Err(
+                "the served probability of this label is 0, so its loss is infinite; log probabilities with more digits",
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Learn {
+    #[inline]
+    fn row(
+        &mut self,
+        input: &Input<'_>,
+        served: Option<f64>,
+        monitor: &dyn Monitor,
+    ) -> Result<Row, regretta_data::Error> {
+        let mut row = Row::from(std::mem::take(&mut self.spare));
+        row.served = served;
+        match (input, &mut self.columns.binding) {
+            (Input::Table(table), Some(binding)) => {
+                binding.absorb(
+                    table,
+                    &mut self.stream.schema,
+                    &mut row.features,
+                    &mut self.alerts,
+                    monitor,
+                )?;
+            }
+            (Input::Svmlight(rows), _) => rows.features().clone_into(&mut row.features),
+            (Input::Table(_), None) => row.features.clear(),
+        }
+        Ok(row)
+    }
+
+    /// Takes note of a target that will be learnt.
+    #[inline]
+    fn meet<'t>(
+        stream: &mut Stream,
+        target: f64,
+        text: impl Fn() -> &'t str,
+        mut alert: impl FnMut(&str, crate::features::Alert),
+    ) {
+        if stream.loss() == Loss::Logistic {
+            return stream.labels.note(target, text);
+        }
+        let targets = &mut stream.targets;
+        if let Some(found) = targets.watch.value(target, targets.count) {
+            alert(stream.settings.target.as_deref().unwrap_or("target"), found);
+        }
+        targets.count += 1;
+        targets.zeros_and_ones[0] += u64::from(target == 0.0);
+        targets.zeros_and_ones[1] += u64::from(target == 1.0);
+    }
+
+    fn check_limit(&mut self, window: &Window<Report>, monitor: &dyn Monitor) -> bool {
+        let Some(limit) = self.max_loss.filter(|&limit| window.report.mean_loss > limit) else { return true };
+        let loss = number(window.report.mean_loss);
+        let details =
+            || format!("the mean loss of rounds {} is {loss}, above --max-loss {limit}", rounds_of(window));
+        self.alerts.raise(format!("a window's mean loss is above {limit}"), details, monitor);
+        false
+    }
+
+    fn compare_with_baselines(&mut self, window: &Window<Report>, monitor: &dyn Monitor) {
+        let (name, baseline) = window.report.baselines.better();
+        let loss = window.report.mean_loss;
+        if window.rounds >= EVIDENCE && loss > BEATEN * baseline {
+            let [loss, baseline] = [loss, baseline].map(number);
+            let details = || {
+                format!(
+                    "in rounds {} a baseline beat the learner: {name} had a mean loss of {baseline}, against {loss}",
+                    rounds_of(window)
+                )
+            };
+            self.alerts.raise(format!("{name} has beaten the learner"), details, monitor);
+        }
+    }
+}
+
+impl Command for Learn {
+    type Flags = Flags;
+    type State = Stream;
+    type Task = Predictor;
+    type Outcome = Outcome;
+
+    fn output(flags: &Flags) -> Option<&Path> {
+        flags.predictions.as_deref()
+    }
+
+    fn timing(flags: &Flags) -> Timing {
+        flags.timing
+    }
+
+    fn watches_windows(flags: &Flags) -> bool {
+        flags.max_loss.is_some()
+    }
+
+    fn check_flags(flags: &Flags) -> Result<(), Error> {
+        flags.max_loss.map(|limit| check::non_negative("--max-loss", limit)).transpose()?;
+        Ok(())
+    }
+
+    fn known_column(flags: &Flags, earlier: Option<&Stream>) -> Option<String> {
+        let first = earlier.and_then(|stream| stream.columns().first().map(|&name| name.to_owned()));
+        first.or(flags.settings.target.clone()).or_else(|| earlier?.settings.target.clone())
+    }
+
+    fn begin(
+        flags: &Flags,
+        earlier: Option<Stream>,
+        input: &mut Input<'_>,
+        setup: &Setup<'_>,
+    ) -> Result<Self, Error> {
+        let mut stream = match earlier {
+            Some(mut stream) => {
+                stream.settings.target = stream.settings.target.or(flags.settings.target.clone());
+                state::agree(&stream.settings, &flags.settings).and(Ok(stream))?
+            }
+            None => Stream::new(flags.settings.clone())?,
+        };
+        Ok(Self {
+            columns: Columns::new(
+                input,
+                &mut stream,
+                Purpose::Learning { served: flags.served.as_deref() },
+                setup,
+            )?,
+            hindsight: Hindsight::new(&stream, flags.no_hindsight, setup),
+            alerts: Alerts::default(),
+            max_loss: flags.max_loss,
+            is_within_limit: true,
+            predictions: setup.caller.wants_arrays.then(Vec::new),
+            spare: Vec::new(),
+            stream,
+        })
+    }
+
+    fn state(&self) -> &Stream {
+        &self.stream
+    }
+
+    fn task(stream: &Stream) -> &Predictor {
+        &stream.predictor
+    }
+
+    fn task_mut(&mut self) -> &mut Predictor {
+        &mut self.stream.predictor
+    }
+
+    #[inline]
+    fn read(
+        &mut self,
+        input: &Input<'_>,
+        monitor: &dyn Monitor,
+    ) -> Result<Option<Round<Predictor>>, regretta_data::Error> {
+        let Some(target) = self.columns.target(input, &self.stream)? else {
+            self.stream.skipped_rows += 1;
+            return Ok(None);
+        };
+        let served = self.columns.served(input, self.stream.loss())?;
+        refuse_infinite_loss(self.stream.loss(), served, target)
+            .map_err(|problem| self.columns.target_error(input, problem))?;
+        let context = self.row(input, served, monitor)?;
+        let Self { stream, columns, alerts, .. } = self;
+        let locate = |details| columns.target_error(input, details).to_string();
+        Self::meet(
+            stream,
+            target,
+            || columns.label(input),
+            |name, alert| alerts.column(name, alert, locate, monitor),
+        );
+        Ok(Some(Round { context, outcome: target }))
+    }
+
+    fn skipped(&mut self) {
+        self.stream.skipped_rows += 1;
+    }
+
+    fn header(&self) -> Vec<String> {
+        ["line", "target", "prediction", "loss"].map(String::from).into()
+    }
+
+    fn write(&self, input: &Input<'_>, ticket: &Ticket, &target: &f64, cells: &mut Cells) {
+        let loss = self.stream.loss();
+        cells.texts.push(input.line().to_string());
+        cells.numbers.extend([
+            target,
+            loss.expectation(ticket.prediction()),
+            loss.value(ticket.prediction(), target),
+        ]);
+    }
+
+    #[inline]
+    fn scored(&mut self, ticket: Ticket, score: Score, _: &dyn Fn() -> String) -> Result<(), Error> {
+        self.hindsight.record(&self.stream, &ticket.row().features, score.target)?;
+        if let Some(predictions) = &mut self.predictions {
+            predictions.push(self.stream.loss().expectation(ticket.prediction()));
+        }
+        self.spare = ticket.into_features();
+        Ok(())
+    }
+
+    fn completed(&mut self, window: &Window<Report>, monitor: &dyn Monitor) {
+        self.is_within_limit &= self.check_limit(window, monitor);
+        self.compare_with_baselines(window, monitor);
+    }
+
+    fn check_input(&self, input_has_ended: bool) -> Result<(), Error> {
+        self.stream.schema.refuse_ids(input_has_ended)
+    }
+
+    fn review(&mut self, input: &Input<'_>, monitor: &dyn Monitor) {
+        let Stream { schema, settings, labels, targets, predictor, .. } = &self.stream;
+        if let (Input::Table(table), Some(binding)) = (input, &self.columns.binding) {
+            binding.hint(table, schema, monitor);
+        }
+        schema.id_columns(10).for_each(|message| monitor.warn(&message));
+        if let Some(feature) = predictor.lifetime().summary().unresolved() {
+            let name = schema.name_weights((0.0, vec![(feature, 1.0)])).1.remove(0).0;
+            monitor.warn(&format!(
+                "column {name:?} is too close to a combination of the others, or has values too far apart, to certify more than the trivial bound; leave it out with --drop, or if a value there marks a missing cell, pass that to --missing"
+            ));
+        }
+        if let Some(positive) = settings.positive.as_ref().filter(|_| labels.seen[1].is_none()) {
+            monitor.warn(&format!("no row has the label {positive:?} of --positive"));
+        }
+        let [zeros, ones] = targets.zeros_and_ones;
+        if zeros > 0 && ones > 0 && zeros + ones == targets.count && targets.count >= EVIDENCE / 10 {
+            let share = percent(ones as f64 / targets.count as f64);
+            monitor.warn(&format!("the target is only ever 0 or 1 (1 in {share} of rows); for probabilities, pass --loss logistic"));
+        }
+    }
+
+    fn finish(&mut self, recap: Recap<Predictor>, monitor: &dyn Monitor) -> Result<Outcome, Error> {
+        if self.stream.predictor.rounds() == 0 && recap.is_stateless {
+            return Err(Error::input(format!("{}: there is no usable row with a target", recap.origin.name)));
+        }
+        // A window that is still open may yet come back under the limit, so it does not count for good.
+        let mut limit_met = self.is_within_limit;
+        for window in recap.windows_of_this_run() {
+            limit_met &= self.check_limit(window, monitor);
+        }
+        self.compare_with_baselines(&recap.this_run, monitor);
+        let (best, trace) = self.hindsight.solve(&self.stream, monitor)?;
+        let mut outcome = Outcome::new(&self.stream, best, recap, self.alerts.clone());
+        outcome.limit_met = self.max_loss.map(|_| limit_met);
+        outcome.trace = trace;
+        outcome.predictions = self.predictions.take().unwrap_or_default();
+        Ok(outcome)
+    }
+
+    fn check_new(flags: &Flags) -> Result<(), Error> {
+        Stream::new(flags.settings.clone()).map(drop)
+    }
+
+    fn ask_columns(flags: &Flags, stream: &Stream) -> Vec<String> {
+        let others = flags.served.iter().chain(&stream.settings.drop).map(String::as_str);
+        stream.columns().into_iter().chain(others).map(str::to_owned).collect()
+    }
+
+    fn ask(&mut self, input: &Input<'_>, monitor: &dyn Monitor) -> Result<Row, Error> {
+        let served = self.columns.served(input, self.stream.loss())?;
+        Ok(self.row(input, served, monitor)?)
+    }
+
+    fn answer(&self, ticket: &Ticket) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Answer {
+            prediction: f64,
+        }
+        Answer { prediction: self.stream.loss().expectation(ticket.prediction()) }
+    }
+
+    fn tell(
+        &mut self,
+        ticket: &Ticket,
+        json: &str,
+        place: &dyn Fn() -> String,
+        monitor: &dyn Monitor,
+    ) -> Result<Option<f64>, Error> {
+        let text = crate::serve::scalar(json)?;
+        let cell = Conventions::default().read(&text, &self.columns.missing).map_err(Error::input)?;
+        let target = self.stream.target(cell, || &text).map_err(Error::input)?;
+        let target = target.ok_or_else(|| Error::input("the target is missing"))?;
+        refuse_infinite_loss(self.stream.loss(), ticket.row().served, target).map_err(Error::input)?;
+        let locate = |details| format!("{}: the target {details}", place());
+        Self::meet(
+            &mut self.stream,
+            target,
+            || &text,
+            |name, alert| self.alerts.column(name, alert, locate, monitor),
+        );
+        Ok(Some(target))
+    }
+}

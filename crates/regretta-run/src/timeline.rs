@@ -1,0 +1,100 @@
+//! The order of rows in time, within an input and across a state.
+
+use regretta_data::Table;
+
+/// When a row is: in days since 1970, if its day comes first and if its month does.
+pub(crate) type Instant = [f64; 2];
+
+const NEWEST_FIRST: &str = "the rows are newest first; sort them oldest first";
+
+/// How a row's time stands to that of the row above.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Step {
+    /// Later, or unknown.
+    Forward,
+    Same,
+    Back,
+    /// The state holds this row already, and `--resume` leaves it out.
+    Held,
+}
+
+/// Follows the time column of one input.
+pub(crate) struct Timeline {
+    pub(crate) column: Option<usize>,
+    resumes: bool,
+    /// Whether a row of this input is known to follow the state's last.
+    has_begun: bool,
+    forward_steps: u64,
+    back_steps: u64,
+    first_back: Option<regretta_data::Error>,
+}
+
+impl Timeline {
+    pub(crate) fn new(column: Option<usize>, resumes: bool) -> Self {
+        Self { column, resumes, has_begun: false, forward_steps: 0, back_steps: 0, first_back: None }
+    }
+
+    /// Notes that the state's last row is the one above in this very input.
+    pub(crate) fn begin(&mut self) {
+        self.has_begun = true;
+    }
+
+    /// The current row's time, and its step from `last`. The first row must be after the state's last.
+    pub(crate) fn look(
+        &self,
+        table: &Table<'_>,
+        last: Option<Instant>,
+    ) -> Result<(Option<Instant>, Step), regretta_data::Error> {
+        let Some(column) = self.column else { return Ok((None, Step::Forward)) };
+        let instant = table.instant(column)?;
+        let step = match last.zip(instant) {
+            Some((last, now)) if last == now => Step::Same,
+            Some((last, now)) if now[0] < last[0] && now[1] < last[1] => Step::Back,
+            // Labels such as "Q1" cannot be put in order.
+            None if last.is_some() && self.has_begun => {
+                return Err(table.error(
+                    column,
+                    format!("{:?} is not a date, as the cells above are", table.text(column)),
+                ));
+            }
+            _ => Step::Forward,
+        };
+        match step {
+            Step::Same | Step::Back if !self.has_begun && self.resumes => Ok((instant, Step::Held)),
+            Step::Same | Step::Back if !self.has_begun => {
+                let problem =
+                    "this time is not after the last one in the state; pass --resume to leave out such rows";
+                Err(table.error(column, problem).fatal())
+            }
+            _ => Ok((instant, step)),
+        }
+    }
+
+    /// Counts the step of a row that is taken. Returns whether it is the first that goes back.
+    pub(crate) fn take(&mut self, table: &Table<'_>, step: Step) -> bool {
+        self.forward_steps += u64::from(step == Step::Forward && self.has_begun);
+        self.back_steps += u64::from(step == Step::Back);
+        self.has_begun = true;
+        let is_first = step == Step::Back && self.first_back.is_none();
+        if is_first {
+            self.first_back = self.column.map(|column| table.error(column, NEWEST_FIRST));
+        }
+        is_first
+    }
+
+    /// Refuses a row that is not after the one above.
+    pub(crate) fn require_forward(&self, table: &Table<'_>, step: Step) -> Result<(), regretta_data::Error> {
+        let error = |problem| table.error(self.column.unwrap_or(0), problem);
+        let stalls = "this date is not after the one above; sort the rows oldest first, one for each date";
+        match step {
+            Step::Forward | Step::Held => Ok(()),
+            Step::Same => Err(error(stalls)),
+            Step::Back => Err(error(if self.forward_steps == 0 { NEWEST_FIRST } else { stalls }).fatal()),
+        }
+    }
+
+    /// Refuses rows that mostly go back in time. Clocks are put back now and then, so a few such steps are no error.
+    pub(crate) fn refuse_newest_first(&self) -> Result<(), regretta_data::Error> {
+        self.first_back.clone().filter(|_| self.back_steps > self.forward_steps).map_or(Ok(()), Err)
+    }
+}

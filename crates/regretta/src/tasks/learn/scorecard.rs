@@ -1,0 +1,176 @@
+//! The books of a stretch of predictions.
+
+use crate::Status::Enforced;
+use crate::models::Objective;
+use crate::{Error, Guarantee};
+use serde::{Deserialize, Serialize};
+
+use super::{Predictor, Score, Ticket};
+use crate::hindsight::regression::Summary;
+
+/// The mean losses of two predictors that use no features.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Baselines {
+    /// The mean of the targets that were known.
+    pub running_mean: f64,
+    /// The latest target that was known.
+    pub previous_target: f64,
+}
+
+impl Baselines {
+    /// The one with the lower loss, by name.
+    pub fn better(&self) -> (&'static str, f64) {
+        if self.running_mean <= self.previous_target {
+            ("the running mean", self.running_mean)
+        } else {
+            ("the previous target", self.previous_target)
+        }
+    }
+}
+
+/// How a stretch of predictions did.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Which predictions these are, in words.
+    pub scored: String,
+    /// Their mean loss, without the ridge.
+    pub mean_loss: f64,
+    /// What the ridge added to each round, on average.
+    pub mean_ridge: f64,
+    /// The same loss for the baselines.
+    pub baselines: Baselines,
+    /// A certain bound on the total loss above the best fixed linear model's.
+    pub certificate: Guarantee,
+}
+
+/// Where the predictions came from, and how long they waited for their targets.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Provenance {
+    outside_rounds: u64,
+    longest_delay: u64,
+}
+
+/// The sums behind a [`Report`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scorecard {
+    objective: Objective,
+    rounds: u64,
+    total_loss: f64,
+    total_ridge: f64,
+    baseline_totals: [f64; 2],
+    #[serde(default)]
+    provenance: Provenance,
+    summary: Summary,
+    #[serde(skip)]
+    scratch: Vec<f64>,
+}
+
+impl Scorecard {
+    pub(super) fn new(objective: Objective, certified: bool) -> Self {
+        Self {
+            objective,
+            rounds: 0,
+            total_loss: 0.0,
+            total_ridge: 0.0,
+            baseline_totals: [0.0; 2],
+            provenance: Provenance::default(),
+            summary: if certified { Summary::new(objective) } else { Summary::without_sums(objective) },
+            scratch: Vec::new(),
+        }
+    }
+
+    /// The rounds scored.
+    #[inline]
+    pub fn rounds(&self) -> u64 {
+        self.rounds
+    }
+
+    /// The mean loss, without the ridge.
+    pub fn mean_loss(&self) -> f64 {
+        self.total_loss / self.rounds.max(1) as f64
+    }
+
+    /// All that has been paid: the losses and the ridge.
+    pub fn paid(&self) -> f64 {
+        self.total_loss + self.total_ridge
+    }
+
+    /// What it has kept of the rows, for the best fixed model.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    pub(super) fn has_outside_predictions(&self) -> bool {
+        self.provenance.outside_rounds > 0
+    }
+
+    fn scored(&self) -> String {
+        let Provenance { outside_rounds, longest_delay } = self.provenance;
+        let own = match longest_delay {
+            0 => "the learner's own predictions, each made with all earlier targets known".to_owned(),
+            delay => format!(
+                "the learner's own predictions as served, with up to {delay} earlier targets still unknown"
+            ),
+        };
+        match outside_rounds {
+            0 => own,
+            all if all == self.rounds => "predictions that were served from elsewhere".to_owned(),
+            some => format!("{some} predictions that were served from elsewhere, and otherwise {own}"),
+        }
+    }
+
+    fn comparator(&self) -> String {
+        let Objective { ridge, radius, .. } = self.objective;
+        let limit = radius.map_or(String::new(), |radius| format!(", of norm at most {radius}"));
+        let penalty = match (ridge > 0.0, self.has_outside_predictions()) {
+            (false, _) => "unpenalised".to_owned(),
+            (true, false) => format!("with the ridge {ridge} that the learner pays too"),
+            (true, true) => format!("with the ridge {ridge}, which predictions from elsewhere do not pay"),
+        };
+        format!(
+            "the best fixed linear model in hindsight, on the raw columns with an intercept{limit}, {penalty}"
+        )
+    }
+}
+
+impl crate::tasks::Scorecard<Predictor> for Scorecard {
+    #[inline]
+    fn record(&mut self, ticket: &Ticket, score: &Score) {
+        self.rounds += 1;
+        self.total_loss += score.loss;
+        self.total_ridge += ticket.ridge;
+        self.baseline_totals[0] += score.baselines[0];
+        self.baseline_totals[1] += score.baselines[1];
+        self.provenance.outside_rounds += u64::from(ticket.row.served.is_some());
+        self.provenance.longest_delay = self.provenance.longest_delay.max(score.delay);
+        self.summary.record(&ticket.row.features, score.target, ticket.prediction(), &mut self.scratch);
+    }
+
+    fn report(&self) -> Report {
+        let rounds = self.rounds.max(1) as f64;
+        let [running_mean, previous_target] = self.baseline_totals.map(|total| total / rounds);
+        let scored = self.scored();
+        let certificate = self.summary.certificate(self.paid(), self.comparator());
+        Report {
+            certificate: certificate.assuming(Enforced, format!("it is about {scored}")),
+            scored,
+            mean_loss: self.mean_loss(),
+            mean_ridge: self.total_ridge / rounds,
+            baselines: Baselines { running_mean, previous_target },
+        }
+    }
+
+    fn validate(&self, predictor: &Predictor) -> Result<(), Error> {
+        let fits = self.objective == *predictor.model.objective()
+            && self.summary.is_of(&self.objective, self.rounds)
+            && self.total_loss >= 0.0
+            && self.total_ridge >= 0.0;
+        if fits {
+            self.summary.validate()
+        } else {
+            Err(Error::invalid("the totals", "must be those of the model's rounds"))
+        }
+    }
+}

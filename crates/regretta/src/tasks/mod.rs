@@ -1,0 +1,116 @@
+//! Whole jobs, as the command line runs them: a learner together with its books and its certificate.
+//!
+//! A [`Task`] decides and gives a ticket. The outcome for that ticket may come at once, late, out of order or
+//! never, and the decision is scored as it was made.
+
+pub mod audit;
+pub mod learn;
+pub mod portfolio;
+pub mod provision;
+mod windows;
+
+use std::fmt::Debug;
+
+use crate::{Error, Guarantee};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use windows::{Window, Windows};
+
+/// What can wait in a state file.
+pub trait Storable: Clone + Debug + Serialize + DeserializeOwned {}
+
+impl<T: Clone + Debug + Serialize + DeserializeOwned> Storable for T {}
+
+/// A job that decides now and learns of the outcome later. A call that is refused changes nothing.
+pub trait Task {
+    /// What is known before a decision.
+    type Context;
+    /// A decision, with all that is needed to score it later.
+    type Ticket: Storable;
+    /// What a decision turned out to meet.
+    type Outcome: Storable;
+    /// What a round cost.
+    type Score;
+    /// The books of a stretch of rounds.
+    type Scorecard: Scorecard<Self>;
+    /// The task's measures of a stretch of rounds, with a certificate of their regret.
+    type Report: Storable;
+
+    /// Makes a decision.
+    fn decide(&mut self, context: Self::Context) -> Result<Self::Ticket, Error>;
+
+    /// Scores a decision and learns from its outcome. Show each ticket once at most.
+    fn observe(&mut self, ticket: &Self::Ticket, outcome: &Self::Outcome) -> Result<Self::Score, Error>;
+
+    /// Decides, and observes the outcome at once. It gives the same bits as the two calls, and may be faster.
+    fn play(
+        &mut self,
+        context: Self::Context,
+        outcome: &Self::Outcome,
+    ) -> Result<(Self::Ticket, Self::Score), Error> {
+        let ticket = self.decide(context)?;
+        let score = self.observe(&ticket, outcome)?;
+        Ok((ticket, score))
+    }
+
+    /// Whether a decision counts. One that is made during a warm-up does not.
+    fn is_scored(_ticket: &Self::Ticket) -> bool {
+        true
+    }
+
+    /// Refuses a stored ticket that does not fit the task.
+    fn validate_ticket(&self, ticket: &Self::Ticket) -> Result<(), Error>;
+
+    /// The rounds scored so far.
+    fn rounds(&self) -> u64;
+
+    /// How all those rounds stand.
+    fn report(&self) -> Self::Report;
+
+    /// Empty books for a stretch that starts with the coming decision.
+    fn scorecard(&self, stretch: Stretch) -> Self::Scorecard;
+}
+
+/// How a stretch of rounds is to be certified.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Stretch {
+    /// Whether to keep the sums of a certificate. Without them there is only the bound that needs no analysis.
+    pub certified: bool,
+    /// The share of the task's failure probability that its certificate may spend.
+    pub share: f64,
+}
+
+impl Stretch {
+    /// A certified stretch that is read on its own.
+    pub const ALONE: Self = Self { certified: true, share: 1.0 };
+
+    /// The window that is opened `ordinal`-th, from 1. The shares sum to 1, so all windows' certificates hold
+    /// together.
+    pub fn window(ordinal: u64, certified: bool) -> Self {
+        let ordinal = ordinal as f64;
+        Self { certified, share: 1.0 / (ordinal * (ordinal + 1.0)) }
+    }
+}
+
+/// The books of a stretch of a task's rounds, against that stretch's own best decision.
+pub trait Scorecard<T: Task + ?Sized>: Storable {
+    /// Notes a decision whose outcome is still to come.
+    fn issue(&mut self, _ticket: &T::Ticket) {}
+
+    /// Adds a round that was issued.
+    fn record(&mut self, ticket: &T::Ticket, score: &T::Score);
+
+    /// How the stretch stands.
+    fn report(&self) -> T::Report;
+
+    /// Refuses stored books that do not fit the task.
+    fn validate(&self, task: &T) -> Result<(), Error>;
+}
+
+/// The certificate of a stretch that kept no sums for one.
+fn uncertified() -> Guarantee {
+    Guarantee::new("C0", 0.0, 0.0, "the best fixed decision for these rounds")
+        .withdraw("windows are certified only when their length is given, or there is a state or a report")
+}

@@ -1,0 +1,48 @@
+"""Writes the small made-up tables that the manual uses."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+FOLDER = Path(__file__).parent
+random = np.random.default_rng(0)
+
+
+def sales(days: int) -> pd.DataFrame:
+    """A kiosk's daily revenue. From day 600 on, a rival next door makes its price matter more."""
+    day = np.arange(days)
+    temperature = 14 - 9 * np.cos(2 * np.pi * day / 365) + random.normal(0, 3, days)
+    price = random.choice([2.0, 2.5, 3.0], days)
+    weather = random.choice(["sun", "cloud", "rain"], days)
+    effect = pd.Series(weather).map({"sun": 60, "cloud": 0, "rain": -50})
+    revenue = 500 + 12 * temperature - np.where(day < 600, 40, 80) * price + effect
+    columns = {
+        "date": pd.date_range("2024-01-01", periods=days),
+        "temperature": temperature.round(1),
+        "price": price,
+        "weather": weather,
+        "revenue": (revenue + random.normal(0, 20, days)).round(),
+    }
+    return pd.DataFrame(columns)
+
+
+def prices(days: int) -> pd.DataFrame:
+    returns = random.normal([0.001, 0.0002, 0.0005], [0.025, 0.008, 0.015], (days, 3))
+    table = pd.DataFrame((100 * np.exp(returns.cumsum(0))).round(2), columns=["oil", "gold", "wheat"])
+    table.insert(0, "date", pd.bdate_range("2024-01-01", periods=days))
+    return table
+
+
+def load(hours: int) -> pd.DataFrame:
+    wave = 100 + 40 * np.sin(np.arange(hours) * 2 * np.pi / 24)
+    columns = {
+        "time": pd.date_range("2024-01-01", periods=hours, freq="h"),
+        "requests": (wave + random.gamma(2, 5, hours)).round(),
+        "servers": 200,
+    }
+    return pd.DataFrame(columns)
+
+
+for name, table in {"sales": sales(900), "prices": prices(500), "load": load(1008)}.items():
+    table.to_csv(FOLDER / f"{name}.csv", index=False)

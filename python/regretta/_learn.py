@@ -1,0 +1,42 @@
+"""The command `learn`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from ._convert import Path
+from ._results import Result
+from ._stream import Method
+from ._tasks import Data, Options, run
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def learn(
+    data: Data,
+    target: str | None = None,
+    *,
+    loss: Literal["squared", "logistic"] | None = None,
+    positive: str | float | None = None,
+    drop: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    learner: Method | None = None,
+    ridge: float | None = None,
+    radius: float | None = None,
+    delay: int | None = None,
+    batch: int | None = None,
+    served: str | None = None,
+    max_loss: float | None = None,
+    no_hindsight: bool = False,
+    predictions: Path | None = None,
+    state: Path | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Predicts each row of a table before it learns from it. An argument means what its flag does.
+
+    Beside the command's keys, the result has the array `predictions`, with one for each row that was scored.
+    """
+    positive = None if positive is None else str(positive)
+    return Result(run("learn", data, locals()))
