@@ -10,6 +10,7 @@ mod error;
 mod features;
 mod files;
 pub mod learn;
+mod limits;
 mod monitor;
 mod outcome;
 pub mod portfolio;

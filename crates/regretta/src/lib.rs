@@ -35,6 +35,7 @@ mod error;
 mod guarantee;
 pub mod hindsight;
 pub mod learners;
+pub mod limits;
 pub mod models;
 pub mod portfolio;
 pub mod provision;

@@ -4,12 +4,14 @@ use std::fmt;
 
 use regretta::hindsight::Solution;
 use regretta::hindsight::capacity::Round;
+use regretta::limits::{Kind, Standing};
 use regretta::tasks::provision::{Planner, Shortage};
 use regretta::{Guarantee, Learner};
 use serde::Serialize;
 
 use super::{Provision, Settings};
 use crate::driver::{Recap, rounds_of};
+use crate::limits;
 use crate::text::{self, Fact, fact, number, percent};
 
 #[derive(Debug, Default, Serialize)]
@@ -40,6 +42,7 @@ pub(crate) struct Outcome {
     cost: f64,
     shortfall: f64,
     pub(super) limit_met: bool,
+    pub(super) limits: Vec<Standing>,
     budget_left: f64,
     worst_round: Shortage,
     worst_period: Shortage,
@@ -76,6 +79,7 @@ impl Outcome {
         let Provision { planner, settings, .. } = provision;
         let service = planner.service();
         let share = |total: f64| if service.demand() > 0.0 { total / service.demand() } else { 0.0 };
+        let kind = if provision.shortfall_guarantee().value.is_some() { Kind::Sure } else { Kind::Paced };
         let regret = best.as_ref().map(|best| service.capacity() - best.upper);
         let gone = BestFixed {
             reason: Some("it needs the rows of earlier runs, which are gone; the certificate covers them"),
@@ -92,6 +96,7 @@ impl Outcome {
             cost: service.cost(),
             shortfall: service.shortfall(),
             limit_met: service.limit_met(),
+            limits: vec![Standing::new("shortfall", kind, service.max_shortfall(), service.shortfall())],
             budget_left: service.budget(),
             worst_round: planner.worst_round(),
             worst_period: planner.worst_period(),
@@ -109,15 +114,7 @@ impl Outcome {
     /// How the capacities did lately, and whether anything needs attention.
     pub(super) fn headline(&self) -> String {
         let Some(lately) = self.recap.lately() else { return "No round has been scored yet.".to_owned() };
-        let limit = percent(self.settings.max_shortfall.unwrap_or_default());
-        let verdict = if self.limit_met {
-            format!("The limit of {limit} is met, and nothing needs attention.")
-        } else {
-            format!(
-                "Needs attention: with {} unserved in all, the limit of {limit} is NOT MET.",
-                percent(self.shortfall)
-            )
-        };
+        let verdict = limits::sentence(&self.limits);
         format!(
             "In rounds {} the capacity was {:.1}% of the demand, and {:.2}% of the demand went unserved. {verdict}",
             rounds_of(lately),
@@ -127,8 +124,6 @@ impl Outcome {
     }
 
     pub(super) fn facts(&self) -> Vec<Fact> {
-        let (verdict, limit) =
-            (if self.limit_met { "met" } else { "NOT MET" }, self.settings.max_shortfall.unwrap_or_default());
         let stretch = |Shortage { first_round, demand, unserved, .. }, place| {
             if unserved > 0.0 {
                 format!("{} of {} unserved, {place} round {first_round}", number(unserved), number(demand))
@@ -139,19 +134,14 @@ impl Outcome {
         let mut facts = vec![
             fact("scored rounds", self.rounds),
             fact("cost", format!("{} units of capacity for each unit of demand", number(self.cost))),
-            fact(
-                "shortfall",
-                format!(
-                    "{} of demand: the limit of {} is {verdict}",
-                    percent(self.shortfall),
-                    percent(limit)
-                ),
-            ),
+        ];
+        facts.extend(limits::facts(&self.limits));
+        facts.extend([
             fact("budget left", number(self.budget_left)),
             fact("worst round", stretch(self.worst_round, "in")),
             fact("worst period", stretch(self.worst_period, "from")),
             fact("sure shortfall", text::claim(&self.shortfall_guarantee)),
-        ];
+        ]);
         facts.extend(self.recap.this_run_fact(|report| {
             format!("a cost of {} and a shortfall of {}", number(report.cost), percent(report.shortfall))
         }));

@@ -55,6 +55,7 @@ impl crate::Outcome for Outcome {
             Section::new("Result").text(self.headline()).facts(self.facts()),
             self.figures().into_iter().fold(Section::new("Over time"), Section::figure),
         ];
+        sections.extend(crate::limits::section(&self.limits));
         sections.extend(
             self.recap.section("% of demand", &[("unserved", &shortfall)], |report| report.certificate.value),
         );

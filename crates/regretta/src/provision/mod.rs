@@ -150,7 +150,7 @@ impl Provisioner {
     /// Refuses a stored provisioner whose lengths or terms do not fit together.
     pub fn validate(&self) -> Result<(), Error> {
         Self::new(self.terms, Policy::Paced)?;
-        if self.service.max_shortfall != self.terms.max_shortfall {
+        if self.service.max_shortfall() != self.terms.max_shortfall {
             return Err(Error::invalid("the record of service", "is for another limit"));
         }
         self.history.validate(self.terms.period)?;

@@ -154,7 +154,7 @@ impl Paced {
             // A tight limit outruns a short record, so add one imagined round with an exponential error.
             let caution = 1.5 * log(2.0 * record.scale / (self.forecast.rounds * allowed)).min(20.0);
             let headroom = if caution > 0.0 { headroom.max(caution) } else { headroom };
-            (headroom * record.scale + 2.0 * beyond / service.max_shortfall, headroom * scale)
+            (headroom * record.scale + 2.0 * beyond / service.max_shortfall(), headroom * scale)
         };
         let offers = self.records.iter().zip(self.forecast.scales()).map(offer);
         self.forecast.value + offers.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, headroom)| headroom)
@@ -163,10 +163,10 @@ impl Paced {
     /// The share of demand that may go unserved now: most of the limit, plus what is saved or owed beyond a
     /// reserve of two standard deviations, spread over as many rounds as have passed.
     fn allowance(&self, service: &Service) -> f64 {
-        let limit = service.max_shortfall;
-        let reserve = (2.0 * service.squared_unserved.sqrt()).min(0.4 * limit * service.demand());
+        let limit = service.max_shortfall();
+        let reserve = (2.0 * service.shortfall.deviation()).min(0.4 * limit * service.demand());
         let rounds = (service.rounds() as f64).max(self.history.period as f64);
         let to_come = rounds * self.forecast.mean_demand.max(self.forecast.recent_error);
-        (0.9 * limit + (service.budget() - reserve) / to_come).clamp(0.2 * limit, 2.0 * limit)
+        (service.shortfall.allowance(reserve, to_come) - 0.1 * limit).clamp(0.2 * limit, 2.0 * limit)
     }
 }

@@ -1,28 +1,58 @@
 use serde::{Deserialize, Serialize};
 
+use crate::limits::Budget;
 use crate::numerics::rounding::rounding;
 use crate::{Error, check};
 
 /// How a run of capacities has served the demand, whoever chose them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Stored")]
 pub struct Service {
-    pub(super) max_shortfall: f64,
-    rounds: u64,
     capacity: f64,
-    demand: f64,
-    unserved: f64,
-    pub(super) squared_unserved: f64,
+    pub(super) shortfall: Budget,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Stored {
+    Current {
+        capacity: f64,
+        shortfall: Box<Budget>,
+    },
+    First {
+        max_shortfall: f64,
+        rounds: u64,
+        capacity: f64,
+        demand: f64,
+        unserved: f64,
+        squared_unserved: f64,
+    },
+}
+
+impl From<Stored> for Service {
+    fn from(stored: Stored) -> Self {
+        match stored {
+            Stored::Current { capacity, shortfall } => Self { capacity, shortfall: *shortfall },
+            Stored::First { max_shortfall, rounds, capacity, demand, unserved, squared_unserved } => Self {
+                capacity,
+                shortfall: Budget::from_totals(max_shortfall, rounds, demand, unserved, squared_unserved),
+            },
+        }
+    }
 }
 
 impl Service {
     /// An empty record under this limit.
     pub fn new(max_shortfall: f64) -> Result<Self, Error> {
-        Ok(Self { max_shortfall: check::probability("max_shortfall", max_shortfall)?, ..Self::default() })
+        Ok(Self {
+            capacity: 0.0,
+            shortfall: Budget::new(check::probability("max_shortfall", max_shortfall)?)?,
+        })
     }
 
     /// An empty record under the same limit.
     pub(crate) fn reopened(&self) -> Self {
-        Self { max_shortfall: self.max_shortfall, ..Self::default() }
+        Self { capacity: 0.0, shortfall: self.shortfall.reopened() }
     }
 
     /// Adds a round.
@@ -38,17 +68,13 @@ impl Service {
     }
 
     pub(super) fn add(&mut self, capacity: f64, demand: f64) {
-        let unserved = (demand - capacity).max(0.0);
-        self.rounds += 1;
         self.capacity += capacity;
-        self.demand += demand;
-        self.unserved += unserved;
-        self.squared_unserved += unserved * unserved;
+        self.shortfall.spend(demand, (demand - capacity).max(0.0));
     }
 
     /// The number of rounds.
     pub fn rounds(&self) -> u64 {
-        self.rounds
+        self.shortfall.rounds()
     }
 
     /// The total capacity.
@@ -58,36 +84,36 @@ impl Service {
 
     /// The total demand.
     pub fn demand(&self) -> f64 {
-        self.demand
+        self.shortfall.base()
     }
 
     /// Total capacity over total demand; 0 before there is any demand.
     pub fn cost(&self) -> f64 {
-        if self.demand > 0.0 { self.capacity / self.demand } else { 0.0 }
+        if self.demand() > 0.0 { self.capacity / self.demand() } else { 0.0 }
     }
 
     /// Unserved demand over total demand; 0 before there is any demand.
     pub fn shortfall(&self) -> f64 {
-        if self.demand > 0.0 { self.unserved / self.demand } else { 0.0 }
+        self.shortfall.share()
     }
 
     /// How much more demand may go unserved; negative when the limit is missed.
     pub fn budget(&self) -> f64 {
-        self.max_shortfall * self.demand - self.unserved
+        self.shortfall.left()
     }
 
     /// Whether the shortfall is within the limit.
     pub fn limit_met(&self) -> bool {
-        self.shortfall() <= self.max_shortfall
+        self.shortfall.is_met()
     }
 
     /// The limit on the shortfall.
     pub fn max_shortfall(&self) -> f64 {
-        self.max_shortfall
+        self.shortfall.rate()
     }
 
     /// A bound on the rounding error of a budget that is not overdrawn, with room for that of the next round.
     pub(super) fn rounding(&self) -> f64 {
-        rounding(self.rounds as f64 + 8.0).max(1e-13) * self.max_shortfall * self.demand
+        rounding(self.rounds() as f64 + 8.0).max(1e-13) * self.max_shortfall() * self.demand()
     }
 }
