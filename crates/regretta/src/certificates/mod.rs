@@ -1,9 +1,10 @@
 //! Certificates: regret guarantees computed from the decisions and feedback of a run, for any learner.
 //!
-//! Start with [`Certifier`], which reads gradients. [`ValueCertifier`] reads only the losses' values, and
-//! [`BatchCertifier`] batches of sampled gradients. The ledgers are their sums for many runs at once, one in each
-//! SIMD lane. The proofs are in `docs/proofs`.
+//! Start with [`Certifier`], which reads gradients. [`ValueCertifier`] reads only the losses' values,
+//! [`BatchCertifier`] batches of sampled gradients, and [`ActionCertifier`] the rewards of actions drawn at random.
+//! The ledgers are their sums for many runs at once, one in each SIMD lane. The proofs are in `docs/proofs`.
 
+mod actions;
 mod batches;
 mod certifier;
 mod constraints;
@@ -14,6 +15,7 @@ mod ledger;
 mod sums;
 mod values;
 
+pub use actions::{ActionCertifier, Draw, Outlook, RewardRange};
 pub use batches::BatchCertifier;
 pub use certifier::Certifier;
 pub use constraints::{ConstraintLedger, Limits, Violations};

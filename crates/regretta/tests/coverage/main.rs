@@ -1,6 +1,7 @@
 //! The certificates of partial feedback: each holds at its confidence, and a wrong version or a run that breaks one
 //! of its conditions does not.
 
+mod actions;
 mod batches;
 mod values;
 

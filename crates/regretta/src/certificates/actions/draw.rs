@@ -1,0 +1,114 @@
+//! One round as certificate C6 reads it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, check};
+
+/// What is known of a policy's action **before** the draw. Neither number may depend on which action is drawn.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outlook {
+    pub(super) least_probability: f64,
+    pub(super) guess: f64,
+}
+
+impl Outlook {
+    /// Nothing is known, as in a log that has only the drawn action's probability.
+    pub const BLIND: Self = Self { least_probability: 0.0, guess: 0.0 };
+
+    /// The action's probability is at least `least_probability`, after any limit has changed the draw. Any `guess` of
+    /// its reward is valid, and a good one tightens the certificate.
+    pub fn new(least_probability: f64, guess: f64) -> Self {
+        Self { least_probability, guess }
+    }
+
+    fn validate(self) -> Result<(), Error> {
+        check::number("a guess", self.guess)?;
+        if (0.0..=1.0).contains(&self.least_probability) {
+            return Ok(());
+        }
+        Err(Error::invalid("a probability", format!("must be from 0 to 1, got {}", self.least_probability)))
+    }
+}
+
+/// What a round's reward says of a policy.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Evidence {
+    /// Its action was drawn, with this probability.
+    Drawn { outlook: Outlook, probability: f64 },
+    /// It is randomised, and would have drawn the action `weight` times as often.
+    Weighted { guess: f64, weight: f64 },
+}
+
+/// How one draw bears on each policy. List a policy once at most.
+///
+/// A policy that is not listed counts as [passed over](Self::passed) with a [blind](Outlook::BLIND) outlook.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Draw {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) passed: Vec<(usize, Outlook)>,
+    pub(super) evidence: Vec<(usize, Evidence)>,
+}
+
+impl Draw {
+    /// A draw in which policy `i` is action `i`, and every action's probability is known.
+    pub fn of_actions(probabilities: &[f64], guesses: &[f64], action: usize) -> Self {
+        let mut draw = Self { passed: Vec::with_capacity(probabilities.len()), evidence: Vec::new() };
+        for (policy, (&probability, &guess)) in probabilities.iter().zip(guesses).enumerate() {
+            let outlook = Outlook::new(probability, guess);
+            if policy == action {
+                draw.drawn(policy, outlook, probability);
+            } else {
+                draw.passed(policy, outlook);
+            }
+        }
+        draw
+    }
+
+    /// The policy's action was drawn, and had this probability.
+    pub fn drawn(&mut self, policy: usize, outlook: Outlook, probability: f64) {
+        self.evidence.push((policy, Evidence::Drawn { outlook, probability }));
+    }
+
+    /// Another action than the policy's was drawn.
+    pub fn passed(&mut self, policy: usize, outlook: Outlook) {
+        self.passed.push((policy, outlook));
+    }
+
+    /// The policy is randomised. `weight` is its probability of the drawn action over the probability of the draw,
+    /// and `guess` is any guess of its reward from before the draw.
+    pub fn weighted(&mut self, policy: usize, guess: f64, weight: f64) {
+        self.evidence.push((policy, Evidence::Weighted { guess, weight }));
+    }
+
+    /// Frees what [`record`](super::ActionCertifier::record) does not need, once the draw has been issued.
+    pub fn trim(&mut self) {
+        self.passed = Vec::new();
+    }
+
+    /// Refuses numbers that are out of range, and a policy that is not below `policies`.
+    pub fn validate(&self, policies: usize) -> Result<(), Error> {
+        if self.policies() > policies {
+            return Err(Error::invalid("a policy", format!("must be one of the first {policies}")));
+        }
+        self.passed.iter().try_for_each(|(_, outlook)| outlook.validate())?;
+        self.evidence.iter().try_for_each(|&(_, evidence)| match evidence {
+            Evidence::Drawn { outlook, probability } => {
+                check::fraction("the drawn action's probability", probability).and(outlook.validate())
+            }
+            Evidence::Weighted { guess, weight } if weight >= 0.0 => {
+                check::number("a weight", weight).and(check::number("a guess", guess)).map(drop)
+            }
+            Evidence::Weighted { weight, .. } => {
+                Err(Error::invalid("a weight", format!("must be zero or positive, got {weight}")))
+            }
+        })
+    }
+
+    /// One more than the last policy that is listed.
+    pub(super) fn policies(&self) -> usize {
+        let passed = self.passed.iter().map(|&(policy, _)| policy);
+        let others = self.evidence.iter().map(|&(policy, _)| policy);
+        passed.chain(others).max().map_or(0, |last| last.saturating_add(1))
+    }
+}
