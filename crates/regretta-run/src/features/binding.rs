@@ -1,8 +1,9 @@
 //! A table's columns, matched by name with a schema's.
 
 use regretta::models::Feature;
-use regretta_data::Table;
+use regretta_data::{Cell, Table};
 
+use super::column::Kind;
 use super::{Alerts, Refusal, Schema};
 use crate::{Error, Monitor};
 
@@ -14,7 +15,7 @@ pub(crate) struct Choice<'a> {
     pub(crate) categorical: &'a [String],
     /// Whether columns that the schema lacks join it. Otherwise they are left out, with a warning.
     pub(crate) grows: bool,
-    /// Whether a name in `drop` or `categorical` must be in this table.
+    /// Whether a name in `drop`, in `categorical` or in the recipe must be in this table.
     pub(crate) is_strict: bool,
 }
 
@@ -24,6 +25,13 @@ pub(crate) struct Binding {
     columns: Vec<(usize, usize)>,
     /// Whether a row of numbers needs no encoding.
     is_plain: bool,
+}
+
+/// Whether a cell is a time of the calendar that is written as a number, such as 20240131 or seconds since 1970.
+fn is_numbered_time(table: &Table<'_>, column: usize) -> bool {
+    matches!(table.cell(column), Ok(Cell::Number(_)))
+        && table.is_time(column)
+        && table.stamp(column).is_ok_and(|stamp| stamp.is_some_and(|stamp| stamp.is_calendar))
 }
 
 impl Binding {
@@ -39,6 +47,12 @@ impl Binding {
         };
         let dropped = named(choice.drop)?;
         let categorical = named(choice.categorical)?;
+        let mut recipe = schema.derived.named.clone();
+        recipe.respell(table, |name| schema.position(name).is_some());
+        if choice.is_strict {
+            named(&recipe.names().cloned().collect::<Vec<_>>())?;
+        }
+        schema.derived.named = recipe;
         let mut is_bound = vec![false; table.names().len()];
         let mut columns = Vec::new();
         for (position, name) in schema.names().into_iter().enumerate() {
@@ -67,6 +81,9 @@ impl Binding {
                 monitor.warn(&format!("{}: column {name:?} is left out, as {reason}", table.name()));
             }
         }
+        if choice.is_strict {
+            schema.check_recipe()?;
+        }
         Ok(Self { columns, is_plain: false })
     }
 
@@ -79,10 +96,21 @@ impl Binding {
     fn cells<'t>(
         &self,
         table: &'t Table<'_>,
-    ) -> Result<Vec<(usize, regretta_data::Cell<'t>)>, regretta_data::Error> {
+        schema: &Schema,
+    ) -> Result<Vec<(usize, Cell<'t>)>, regretta_data::Error> {
         let mut cells = Vec::with_capacity(self.columns.len());
         for &(column, position) in &self.columns {
-            cells.push((position, table.cell(column)?));
+            let held = schema.column(position);
+            let cell = match held.kind {
+                Kind::Words if table.text(column).is_empty() => Cell::Missing,
+                Kind::Words => Cell::Text(table.text(column)),
+                _ => table.cell(column)?,
+            };
+            // People live by the clock on the wall.
+            let is_local =
+                matches!(cell, Cell::Date(_)) && !held.categorical && schema.derived.takes_calendars();
+            let stamp = if is_local { table.stamp(column)? } else { None };
+            cells.push((position, stamp.map_or(cell, |stamp| Cell::Date(stamp.local_days()[0]))));
         }
         Ok(cells)
     }
@@ -94,7 +122,7 @@ impl Binding {
         schema: &Schema,
         row: &mut Vec<Feature>,
     ) -> Result<(), regretta_data::Error> {
-        schema.encode(&self.cells(table)?, row).map_err(|refusal| self.locate(table, refusal))
+        schema.encode(&self.cells(table, schema)?, row).map_err(|refusal| self.locate(table, refusal))
     }
 
     /// Writes the current row's features, and takes its cells into the schema. An error changes nothing.
@@ -116,16 +144,26 @@ impl Binding {
                 monitor,
             );
         };
-        if self.is_plain && self.read_numbers(table, row) {
+        if self.is_plain && !schema.derived.is_active() && self.read_numbers(table, row) {
             schema.absorb_plain(row, notice);
             return Ok(());
         }
-        let cells = self.cells(table)?;
-        schema
-            .encode(&cells, row)
-            .and_then(|()| schema.vet(&cells))
+        let cells = self.cells(table, schema)?;
+        let new = schema
+            .encode_with_terms(&cells, row)
+            .and_then(|new| schema.vet(&cells).and(Ok(new)))
             .map_err(|refusal| self.locate(table, refusal))?;
-        schema.absorb(&cells, table.line(), notice);
+        for &(column, position) in &self.columns {
+            let held = schema.column(position);
+            if held.values == 0
+                && held.kind != Kind::Words
+                && !held.categorical
+                && is_numbered_time(table, column)
+            {
+                schema.derived.add_calendar(position);
+            }
+        }
+        schema.absorb_with_terms(&cells, new, table.line(), notice);
         self.is_plain = schema.is_plain();
         Ok(())
     }
@@ -141,6 +179,7 @@ impl Binding {
 
     /// Hints on columns that may not mean what they were taken for.
     pub(crate) fn hint(&self, table: &Table<'_>, schema: &Schema, monitor: &dyn Monitor) {
+        schema.derived.overflow().iter().for_each(|message| monitor.warn(message));
         for &(column, position) in &self.columns {
             let name = &table.names()[column];
             if let Some(word) = table.missing_word_beside_blanks(column) {

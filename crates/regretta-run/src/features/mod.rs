@@ -1,10 +1,18 @@
 //! From a row's cells to a linear model's features, for every task that takes a context.
 
 mod binding;
+mod calendar;
+mod column;
+mod derived;
+mod evidence;
+mod recipe;
 mod schema;
+mod terms;
 mod watch;
+mod words;
 
 pub(crate) use binding::{Binding, Choice};
-pub use schema::Refusal;
+pub use column::Refusal;
+pub use recipe::Recipe;
 pub(crate) use schema::Schema;
 pub(crate) use watch::{Alert, Alerts, Watch};

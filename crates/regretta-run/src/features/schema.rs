@@ -1,66 +1,17 @@
-//! From cells to features. A column's first value decides its kind, so nothing depends on later rows.
+//! From cells to features.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use regretta::check;
 use regretta::models::{Feature, MAX_FEATURES};
-use regretta_data::{Cell, fold};
+use regretta_data::Cell;
 use serde::{Deserialize, Serialize};
 
-use super::Watch;
-use super::watch::Alert;
-
-/// Why a row cannot be used.
-#[derive(Debug)]
-pub struct Refusal {
-    /// The column at fault.
-    pub column: usize,
-    /// What is wrong, and the remedy.
-    pub message: String,
-    /// Whether the fault is in the column as a whole, so that skipping rows would only hide it.
-    pub whole_column: bool,
-    /// The line at fault, if it is an earlier one.
-    pub(crate) line: Option<u64>,
-}
-
-/// The first value, and the sum of the others' distances from it: a constant column has exactly its own mean.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Mean {
-    first: f64,
-    excess: f64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Kind {
-    /// No value yet; whether a cell has been missing.
-    Unseen { was_missing: bool },
-    /// Numbers, or dates as days. A missing cell takes the mean so far. Cells that were missing before the
-    /// first value had no entry, so the feature is measured from that value.
-    Scalar { is_date: bool, feature: u32, origin: f64, mean: Mean },
-    /// One feature for each value; a missing cell sets none. The first value is kept in case
-    /// it turns out to be a slip in a column of numbers.
-    Text {
-        levels: BTreeMap<String, u32>,
-        numbers: u64,
-        first: String,
-        #[serde(skip)]
-        line: Option<u64>,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Column {
-    name: String,
-    /// Whether the user said that it holds categories.
-    categorical: bool,
-    values: u64,
-    kind: Kind,
-    #[serde(default)]
-    watch: Watch,
-}
-
-const UNSEEN: Kind = Kind::Unseen { was_missing: false };
+use super::column::{Column, Kind, Mean, UNSEEN, level};
+use super::derived::Derived;
+use super::terms::NewTerms;
+use super::{Alert, Recipe, Refusal, Watch};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Schema {
@@ -72,59 +23,21 @@ pub(crate) struct Schema {
     /// The positions of the columns whose feature is measured from a value other than 0.
     #[serde(skip)]
     shifted: OnceLock<Vec<usize>>,
+    #[serde(default)]
+    pub(super) derived: Derived,
 }
 
-/// A category's key. The number 12 is one category however it is written, and a last full stop does not count.
-fn level(cell: Cell<'_>) -> String {
-    match cell {
-        Cell::Text(text) => fold(text.strip_suffix('.').unwrap_or(text)),
-        Cell::Number(value) => (value + 0.0).to_string(),
-        Cell::Date(day) | Cell::EitherDate(day, _) => format!("day {day}"),
-        Cell::Missing => String::new(),
-    }
-}
-
-impl Column {
-    fn refuse(column: usize, message: String) -> Refusal {
-        Refusal { column, message, whole_column: false, line: None }
-    }
-
-    /// Adds a value to a column of numbers or dates.
-    #[inline]
-    fn count(&mut self, value: f64) -> Option<Alert> {
-        self.values += 1;
-        let Kind::Scalar { mean, is_date, .. } = &mut self.kind else { return None };
-        mean.excess += value - mean.first;
-        if *is_date { None } else { self.watch.value(value, self.values - 1) }
-    }
-
-    fn looks_like_id(&self, least_values: u64) -> Option<String> {
-        let Kind::Text { levels, .. } = &self.kind else { return None };
-        (!self.categorical && self.values >= least_values && levels.len() as f64 >= 0.95 * self.values as f64).then(|| {
-            let (name, new, values) = (&self.name, levels.len(), self.values);
-            format!("column {name:?} has a new value in {new} of {values} rows, like an id; pass --drop {name:?}, or --categorical {name:?} to keep it")
-        })
-    }
-
-    /// Refuses a text column that the evidence says is something else.
-    fn check_text(&self, column: usize, cell: Cell<'_>) -> Result<(), Refusal> {
-        let Kind::Text { numbers, first: text, line, .. } = &self.kind else { return Ok(()) };
-        if !self.categorical
-            && *numbers == 1
-            && self.values == 2
-            && matches!(cell, Cell::Number(_) | Cell::Date(_))
-        {
-            let message = format!(
-                "{text:?} is text, and the values after it are not; mend it, name it in --missing, or pass --categorical {:?}",
-                self.name
-            );
-            return Err(Refusal { column, message, whole_column: true, line: *line });
-        }
-        Ok(())
-    }
+fn too_many_features(position: usize) -> Refusal {
+    let message = format!("the data have more than {MAX_FEATURES} features");
+    Refusal { whole_column: true, ..Refusal::new(position, message) }
 }
 
 impl Schema {
+    /// A schema with no columns yet. The default one has no calendars, words or products.
+    pub(crate) fn new(recipe: &Recipe) -> Result<Self, crate::Error> {
+        Ok(Self { derived: Derived::new(recipe)?, ..Self::default() })
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.columns.len()
     }
@@ -143,7 +56,7 @@ impl Schema {
             name: name.to_owned(),
             categorical,
             values: 0,
-            kind: UNSEEN,
+            kind: if self.derived.named.texts.iter().any(|text| text == name) { Kind::Words } else { UNSEEN },
             watch: Watch::default(),
         });
     }
@@ -151,11 +64,36 @@ impl Schema {
     /// Whether the features can never be more than the columns.
     pub(crate) fn is_numeric(&self) -> bool {
         !self.columns.is_empty()
+            && !self.derived.may_be_active()
             && self.columns.iter().all(|column| matches!(column.kind, Kind::Scalar { .. }))
     }
 
     pub(crate) fn holds_numbers(&self, position: usize) -> bool {
         matches!(self.columns[position].kind, Kind::Scalar { is_date: false, .. })
+    }
+
+    pub(super) fn column(&self, position: usize) -> &Column {
+        &self.columns[position]
+    }
+
+    /// Refuses a recipe that names something other than a column. Ask once all the columns have been added.
+    pub(crate) fn check_recipe(&self) -> Result<(), crate::Error> {
+        match self.derived.named.names().find(|name| self.position(name).is_none()) {
+            Some(name) => Err(crate::Error::input(format!(
+                "--cross or --text names {name:?}, which is not one of the columns that give features"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Hears of a row that has been absorbed and scored, with its target less what was expected. That decides which
+    /// cycles of a calendar become features. Where there is no such `error`, the number of rows does.
+    #[inline]
+    pub(crate) fn scored(&mut self, row: &[Feature], error: Option<f64>) {
+        // A calendar has fewer features than this, and must find room for all.
+        if self.features < MAX_FEATURES - 100 {
+            self.derived.scored(&self.columns, row, error, &mut self.features);
+        }
     }
 
     /// A message for each text column that has had at least this many values, nearly all of them new.
@@ -181,13 +119,15 @@ impl Schema {
     pub(crate) fn validate(&self) -> Result<(), regretta::Error> {
         let fits = |(position, column): (usize, &Column)| {
             let has_features = match &column.kind {
-                Kind::Unseen { .. } => true,
+                Kind::Unseen { .. } | Kind::Words => true,
                 Kind::Scalar { feature, .. } => *feature < self.features && column.values > 0,
                 Kind::Text { levels, .. } => levels.values().all(|&feature| feature < self.features),
             };
             has_features && self.position(&column.name) == Some(position)
         };
-        let is_whole = self.positions.len() == self.len() && self.features <= MAX_FEATURES;
+        let is_whole = self.positions.len() == self.len()
+            && self.features <= MAX_FEATURES
+            && self.derived.fits(self.len(), self.features);
         if is_whole && self.columns.iter().enumerate().all(fits) {
             Ok(())
         } else {
@@ -199,10 +139,22 @@ impl Schema {
     /// [`absorb`](Self::absorb) will give it. A column past the last is a new one.
     #[inline]
     pub(crate) fn encode(&self, cells: &[(usize, Cell<'_>)], row: &mut Vec<Feature>) -> Result<(), Refusal> {
+        self.encode_with_terms(cells, row).map(drop)
+    }
+
+    /// The same, and returns the words and products that are new.
+    #[inline]
+    pub(super) fn encode_with_terms(
+        &self,
+        cells: &[(usize, Cell<'_>)],
+        row: &mut Vec<Feature>,
+    ) -> Result<NewTerms, Refusal> {
         row.clear();
+        let derives = self.derived.is_active();
+        let mut own = Vec::new();
         let mut next = self.features;
         for &(position, cell) in cells {
-            let refuse = |message: String| Column::refuse(position, message);
+            let refuse = |message: String| Refusal::new(position, message);
             let column = self.columns.get(position);
             let is_category =
                 column.is_some_and(|column| column.categorical) || matches!(cell, Cell::Text(_));
@@ -218,7 +170,7 @@ impl Schema {
                 (&Kind::Scalar { feature, origin, mean, .. }, Cell::Missing) => {
                     (feature, mean.first - origin + mean.excess / self.columns[position].values as f64)
                 }
-                (_, Cell::Missing) => continue,
+                (_, Cell::Missing) | (Kind::Words, _) => continue,
                 (Kind::Text { levels, .. }, _) => {
                     levels.get(&level(cell)).map_or_else(|| fresh(1.0), |&feature| (feature, 1.0))
                 }
@@ -247,17 +199,24 @@ impl Schema {
             };
             check::number("the value", feature.1).map_err(|error| refuse(error.to_string()))?;
             if feature.0 >= MAX_FEATURES {
-                return Err(Refusal {
-                    whole_column: true,
-                    ..refuse(format!("the data have more than {MAX_FEATURES} features"))
-                });
+                return Err(too_many_features(position));
             }
             row.push(feature);
+            if derives {
+                own.push((position, feature));
+            }
+        }
+        let mut new = NewTerms::from_feature(next);
+        if derives {
+            self.derived.encode(&self.columns, cells, &own, row, &mut new)?;
+            if next + new.len() > MAX_FEATURES {
+                return Err(too_many_features(cells[0].0));
+            }
         }
         if !row.is_sorted_by_key(|&(index, _)| index) {
             row.sort_unstable_by_key(|&(index, _)| index);
         }
-        Ok(())
+        Ok(new)
     }
 
     /// Whether each column is the feature of its own position, with its numbers as they stand.
@@ -291,6 +250,19 @@ impl Schema {
         &mut self,
         cells: &[(usize, Cell<'_>)],
         line: u64,
+        notice: impl FnMut(usize, Alert),
+    ) {
+        let new = self.derived.is_active().then(|| self.encode_with_terms(cells, &mut Vec::new()));
+        self.absorb_with_terms(cells, new.and_then(Result::ok).unwrap_or_default(), line, notice);
+    }
+
+    /// The same, given what [`encode_with_terms`](Self::encode_with_terms) returned.
+    #[inline]
+    pub(super) fn absorb_with_terms(
+        &mut self,
+        cells: &[(usize, Cell<'_>)],
+        new: NewTerms,
+        line: u64,
         mut notice: impl FnMut(usize, Alert),
     ) {
         for &(position, cell) in cells {
@@ -309,6 +281,9 @@ impl Schema {
                         let origin = if was_missing && !self.keeps_origin { value } else { 0.0 };
                         if origin != 0.0 {
                             self.shifted.take();
+                        }
+                        if matches!(cell, Cell::Date(_)) {
+                            self.derived.add_calendar(position);
                         }
                         Kind::Scalar {
                             is_date: matches!(cell, Cell::Date(_)),
@@ -341,9 +316,11 @@ impl Schema {
                         self.features - 1
                     });
                 }
-                _ => {}
+                _ => *values += 1,
             }
         }
+        self.features += new.len();
+        self.derived.terms.admit(new);
     }
 
     /// A model's intercept on the raw columns, and its weights by name. Features that no column has, as in
@@ -353,19 +330,25 @@ impl Schema {
         (mut intercept, weights): (f64, Vec<Feature>),
     ) -> (f64, Vec<(String, f64)>) {
         let mut names = BTreeMap::new();
+        let mut origins = BTreeMap::new();
         for Column { name, kind, .. } in &self.columns {
             match kind {
-                Kind::Scalar { feature, origin, .. } => _ = names.insert(*feature, (name.clone(), *origin)),
-                Kind::Text { levels, .. } => names.extend(
-                    levels.iter().map(|(level, &feature)| (feature, (format!("{name} = {level}"), 0.0))),
-                ),
-                Kind::Unseen { .. } => {}
+                Kind::Scalar { feature, origin, .. } => {
+                    names.insert(*feature, name.clone());
+                    origins.insert(*feature, *origin);
+                }
+                Kind::Text { levels, .. } => {
+                    names.extend(
+                        levels.iter().map(|(level, &feature)| (feature, format!("{name} = {level}"))),
+                    );
+                }
+                Kind::Unseen { .. } | Kind::Words => {}
             }
         }
+        self.derived.add_names(&self.columns, &mut names);
         let name = |(feature, weight): Feature| {
-            let (name, origin) = names.remove(&feature).unwrap_or_else(|| (feature.to_string(), 0.0));
-            intercept -= weight * origin;
-            (name, weight)
+            intercept -= weight * origins.get(&feature).unwrap_or(&0.0);
+            (names.remove(&feature).unwrap_or_else(|| feature.to_string()), weight)
         };
         let weights = weights.into_iter().map(name).collect();
         (intercept, weights)
