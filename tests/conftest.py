@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-COMMAND = [sys.executable, "-m", "regretta"]
+# The binary starts far sooner than the same command in the package.
+BINARY = os.environ.get("REGRETTA_COMMAND")
+COMMAND = [BINARY] if BINARY else [sys.executable, "-m", "regretta"]
 ROOT = Path(__file__).parents[1]
 
 
@@ -16,9 +19,9 @@ def call(*arguments, stdin=None):
 
 
 def run(*arguments, code=0, stdin=None):
-    """The command's JSON object."""
+    """The command's JSON object. With `code=None` a limit may be met or missed."""
     done = call(*arguments, "--json", stdin=stdin)
-    assert done.returncode == code, done.stderr
+    assert done.returncode in ((0, 3) if code is None else (code,)), done.stderr
     return json.loads(done.stdout)
 
 

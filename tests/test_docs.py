@@ -2,13 +2,14 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, write
+from conftest import COMMAND, ROOT, write
 
 PAGES = {
     path: path.read_text(encoding="utf-8")
@@ -31,7 +32,7 @@ def check_output(arguments, shown):
     """What is shown may leave out lines of the output."""
     shutil.copytree(ROOT / "examples/data", ".", dirs_exist_ok=True)
     Path("bin").mkdir()
-    Path(write("bin/regretta", f'#!/bin/sh\nexec "{sys.executable}" -m regretta "$@"\n')).chmod(0o755)
+    Path(write("bin/regretta", f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')).chmod(0o755)
     environment = {**os.environ, "PATH": f"{Path('bin').resolve()}:{os.environ['PATH']}"}
     done = subprocess.run(
         arguments, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True

@@ -148,9 +148,9 @@ def test_a_frame_is_checked_as_a_file_is():
     with pytest.raises(ValueError, match="newest first"):
         regretta.portfolio(prices[::-1])
     regretta.portfolio(prices[:20], state="s")
-    with pytest.raises(ValueError, match="where the state has"):
-        regretta.portfolio(prices[20:][["gold", "oil", "wheat"]], state="s")
-    prices.iloc[7, 1] = np.nan
+    reordered = regretta.portfolio(prices[20:][["gold", "oil", "wheat"]], state="s")
+    assert reordered.wealth == regretta.portfolio(prices).wealth
+    prices.iloc[7, 1] = -1
     with pytest.raises(ValueError, match=r"row 7.*gold"):
         regretta.portfolio(prices)
 

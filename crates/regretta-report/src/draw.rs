@@ -14,6 +14,7 @@ use crate::{Axis, Figure, Series, Stroke};
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart.
 const PALETTE: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
+const ALARM: &str = "#d7191c";
 const MARKERS: [MarkerShape; 4] =
     [MarkerShape::Circle, MarkerShape::Square, MarkerShape::Triangle, MarkerShape::Diamond];
 
@@ -55,6 +56,10 @@ fn plots(series: &Series, x: &Scale, y: &Scale, [dashed, dotted]: Dashes) -> Vec
     plots.push(match series.stroke {
         Stroke::Scatter => {
             Plot::Scatter(dots.clone().with_size(2.0).with_marker_opacity(0.35).with_legend(&label))
+        }
+        Stroke::Flagged => {
+            let marks = dots.with_color(ALARM).with_size(8.0).with_marker(MarkerShape::Diamond);
+            return vec![Plot::Scatter(marks.with_legend(&label))];
         }
         Stroke::Solid | Stroke::Marked => Plot::Line(line),
         Stroke::Thin => Plot::Line(line.with_stroke_width(0.9)),

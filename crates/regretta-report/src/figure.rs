@@ -57,6 +57,8 @@ pub enum Stroke {
     Dotted,
     /// Points alone.
     Scatter,
+    /// Large red points, for what needs attention.
+    Flagged,
 }
 
 /// One line or cloud of points.

@@ -9,6 +9,9 @@ pub trait Monitor {
 
     /// Shows a warning that does not stop the run.
     fn warn(&self, message: &str);
+
+    /// Hears in a few words of something unusual in the current row, each time that it happens.
+    fn incident(&self, _matter: &str) {}
 }
 
 /// A [`Monitor`] that shows nothing and never interrupts.
@@ -26,12 +29,13 @@ impl Monitor for Unwatched {
     fn warn(&self, _message: &str) {}
 }
 
-/// Reports progress on every thousandth row.
+/// Reports progress on every thousandth row. It looks for an interrupt more often, as a wide row takes long.
 #[inline]
 pub fn pulse(monitor: &dyn Monitor, rows: u64) -> Result<(), crate::Error> {
-    if rows.is_multiple_of(1024) && !monitor.proceed(rows, None) {
-        Err(crate::Error::Interrupted)
-    } else {
-        Ok(())
-    }
+    let goes_on = match rows {
+        _ if !rows.is_multiple_of(16) => true,
+        _ if rows.is_multiple_of(1024) => monitor.proceed(rows, None),
+        _ => monitor.keep_waiting(),
+    };
+    if goes_on { Ok(()) } else { Err(crate::Error::Interrupted) }
 }

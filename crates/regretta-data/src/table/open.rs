@@ -136,7 +136,7 @@ impl<'a> Table<'a> {
     }
 
     /// Adds to a table of JSON objects the columns that it lacks, as their keys may have been left out so far.
-    /// Other tables stay as they are. Call it before reading a row.
+    /// Other tables stay as they are. The current row gets empty cells for them.
     pub fn allow_keys(&mut self, keys: impl IntoIterator<Item = impl AsRef<str>>) {
         if !self.holds_objects() {
             return;
@@ -147,6 +147,9 @@ impl<'a> Table<'a> {
             if self.columns.len() < MAX_COLUMNS && self.names.find_exact(&key).is_none() {
                 self.add_column(self.columns.len(), key);
             }
+        }
+        while self.record.len() < self.columns.len() {
+            self.record.push("", None);
         }
     }
 }

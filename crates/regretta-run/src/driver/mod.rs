@@ -4,6 +4,7 @@
 //! table, and [`crate::serve`] on requests.
 
 mod command;
+mod incidents;
 mod inputs;
 mod job;
 mod output;

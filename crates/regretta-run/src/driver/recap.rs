@@ -82,6 +82,12 @@ impl<T: Task> Recap<T> {
             let points = self.windows.iter().map(|window| (start(window), value(&window.report)));
             Series::new(*label, stroke, colour, points)
         });
+        let unusual = || self.windows.iter().filter(|window| !window.incidents.is_empty());
+        let marks = measures.first().filter(|_| unusual().next().is_some()).map(|(_, value)| {
+            let points = unusual().map(|window| (start(window), value(&window.report)));
+            Series::new("unusual rows", Stroke::Flagged, 0, points)
+        });
+        let series = series.chain(marks);
         let x = if is_dated {
             Axis::time("start of the window")
         } else {
@@ -94,8 +100,14 @@ impl<T: Task> Recap<T> {
             let bound = certificate(&window.report).map_or("none".to_owned(), text::upper_bound);
             [rounds_of(window)].into_iter().chain(values).chain([bound]).collect()
         };
-        let section = Section::new("Window by window")
-            .figure(Figure::new("Each window on its own", x, Axis::linear(unit), series))
+        let figure = Figure::new("Each window on its own", x, Axis::linear(unit), series);
+        let incident = |window: &Window<T::Report>| vec![rounds_of(window), window.incidents.join("; ")];
+        let mut section = Section::new("Window by window").figure(figure);
+        if unusual().next().is_some() {
+            section =
+                section.table(&["rounds", "what was unusual"], unusual().rev().take(LISTED).map(incident));
+        }
+        let section = section
             .text("The latest windows follow. Each one's regret is against the best fixed decision for that window.")
             .table(&header, self.windows.iter().rev().take(LISTED).map(row));
         Some(section)

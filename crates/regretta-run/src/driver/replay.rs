@@ -98,7 +98,8 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
             self.driver.command.passed_over();
             return Ok(());
         }
-        match fault.map_or_else(|| self.driver.command.read(input, self.monitor), Err) {
+        let Driver { command, incidents, .. } = &mut self.driver;
+        match fault.map_or_else(|| command.read(input, &incidents.watching(self.monitor)), Err) {
             Ok(Some(round)) => self.play(round, input)?,
             Ok(None) => {}
             Err(error) => {

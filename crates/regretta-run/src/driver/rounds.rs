@@ -6,6 +6,7 @@ use std::path::Path;
 use regretta::tasks::{Scorecard, Stretch, Task, Window};
 use regretta_data::Input;
 
+use super::incidents::Incidents;
 use super::recap::{Origin, Recap};
 use super::{Command, Issued, Progress, Ticket};
 use crate::{Error, Monitor, state};
@@ -28,6 +29,7 @@ fn calendar_time(input: &Input<'_>) -> Option<f64> {
 pub(crate) struct Driver<C: Command> {
     pub(crate) command: C,
     pub(crate) progress: Progress<C::Task>,
+    pub(crate) incidents: Incidents,
     certifies_windows: bool,
     /// This run's first decision, and how many of its decisions have been scored.
     first_round: u64,
@@ -53,6 +55,7 @@ impl<C: Command> Driver<C> {
             first_round: progress.decided + 1,
             scored: 0,
             this_run: (progress.decided > 0).then(|| task.scorecard(Stretch::ALONE)),
+            incidents: Incidents::default(),
             command,
             progress,
         }
@@ -71,6 +74,7 @@ impl<C: Command> Driver<C> {
             windows.open(task, *decided, length, self.certifies_windows, calendar_time(input));
         }
         windows.issue(&ticket);
+        self.incidents.file(windows);
         if let Some(scorecard) = &mut self.this_run {
             scorecard.issue(&ticket);
         }
@@ -109,6 +113,7 @@ impl<C: Command> Driver<C> {
     ) -> Result<(), Error> {
         if let Some(round) = round {
             self.progress.scored += 1;
+            self.incidents.file(&mut self.progress.windows);
             if round >= self.first_round {
                 self.scored += 1;
                 if let Some(scorecard) = &mut self.this_run {

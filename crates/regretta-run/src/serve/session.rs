@@ -209,7 +209,7 @@ impl<'a, C: Command> Session<'a, C> {
                 return Err(Error::input(format!("the id {key} has been asked before")));
             }
             if load(input, self.requests, object).is_ok() {
-                context = Some(driver.command.ask(input, monitor)?);
+                context = Some(driver.command.ask(input, &driver.incidents.watching(monitor))?);
             }
         }
         let context = match context {
@@ -268,7 +268,8 @@ impl<'a, C: Command> Session<'a, C> {
             let ended = || Error::input(format!("the id {key} has had its outcome, or was given up"));
             return Err(if requests.has_ended(key) { ended() } else { unknown() });
         };
-        let outcome = driver.command.tell(&issued.ticket, json, &place, monitor)?;
+        let outcome =
+            driver.command.tell(&issued.ticket, json, &place, &driver.incidents.watching(monitor))?;
         let score =
             outcome.map(|outcome| driver.command.task_mut().observe(&issued.ticket, &outcome)).transpose()?;
         requests

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Scorecard, Stretch, Task};
 
+/// As many as a line of a table can show.
+const MAX_INCIDENTS: usize = 5;
+
 /// The figures of a stretch of consecutive decisions.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -20,6 +23,9 @@ pub struct Window<R> {
     pub rounds: u64,
     /// When it began, in days since 1970, if that is known.
     pub time: Option<f64>,
+    /// What was unusual in its rows, such as a column that left its range.
+    #[serde(default)]
+    pub incidents: Vec<String>,
     /// The task's measures and certificate.
     #[serde(flatten)]
     pub report: R,
@@ -29,7 +35,7 @@ impl<R> Window<R> {
     /// The stretch of these decisions, of which `rounds` have been scored.
     pub fn new(decisions: RangeInclusive<u64>, rounds: u64, report: R) -> Self {
         let (first_round, last_round) = decisions.into_inner();
-        Self { first_round, last_round, rounds, time: None, report }
+        Self { first_round, last_round, rounds, time: None, incidents: Vec::new(), report }
     }
 }
 
@@ -49,6 +55,7 @@ struct Entry<T: Task> {
     issued: u64,
     scored: u64,
     time: Option<f64>,
+    incidents: Vec<String>,
     books: Books<T>,
 }
 
@@ -59,7 +66,11 @@ impl<T: Task> Entry<T> {
             Books::Closed(report) => report.clone(),
         };
         let decisions = self.first_round..=self.first_round + self.issued.saturating_sub(1);
-        Window { time: self.time, ..Window::new(decisions, self.scored, report) }
+        Window {
+            time: self.time,
+            incidents: self.incidents.clone(),
+            ..Window::new(decisions, self.scored, report)
+        }
     }
 
     /// Whether `round` is the next decision that belongs here.
@@ -100,7 +111,15 @@ impl<T: Task> Windows<T> {
             self.entries.pop_front();
         }
         let books = Books::Open(task.scorecard(Stretch::window(self.opened, certified)));
-        self.entries.push_back(Entry { first_round, length, issued: 0, scored: 0, time, books });
+        self.entries.push_back(Entry {
+            first_round,
+            length,
+            issued: 0,
+            scored: 0,
+            time,
+            incidents: Vec::new(),
+            books,
+        });
     }
 
     /// Adds a decision to the latest window.
@@ -109,6 +128,16 @@ impl<T: Task> Windows<T> {
         if let Some(Entry { issued, books: Books::Open(scorecard), .. }) = self.entries.back_mut() {
             *issued += 1;
             scorecard.issue(ticket);
+        }
+    }
+
+    /// Notes something unusual in the latest window, which keeps the first few different things.
+    pub fn note(&mut self, matter: String) {
+        if let Some(Entry { incidents, .. }) = self.entries.back_mut()
+            && incidents.len() < MAX_INCIDENTS
+            && !incidents.contains(&matter)
+        {
+            incidents.push(matter);
         }
     }
 
