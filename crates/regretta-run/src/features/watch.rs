@@ -118,7 +118,9 @@ impl Alerts {
             }
             Alert::Blank { rows } => ("went blank", format!("the column has gone blank for {rows} rows")),
         };
-        self.raise(format!("column {name:?} {matter}"), || locate(details), monitor);
+        let matter = format!("column {name:?} {matter}");
+        monitor.incident(&matter);
+        self.raise(matter, || locate(details), monitor);
     }
 
     /// One sentence for a summary.
