@@ -1,5 +1,6 @@
 """State files: splitting a run, interrupting it, and opening what earlier releases stored."""
 
+import hashlib
 import json
 import pickle
 import shutil
@@ -8,7 +9,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import COMMAND, ROOT, demands, market, read, refusal, run, stream, write
+from conftest import COMMAND, ROOT, call, demands, market, read, refusal, run, stream, write
+from tasks import NAMES, tasks
 
 JOBS = {
     "squared": ("learn", stream(12), "--target y --drop label", ["mean_loss"]),
@@ -68,6 +70,33 @@ def test_a_damaged_state_is_refused_and_kept():
     ]:
         assert cause in refusal("learn", rows, "--state", write("s", damaged))
         assert Path("s").read_text() == damaged
+
+
+def lists_in(value):
+    if isinstance(value, dict):
+        for entry in value.values():
+            yield from lists_in(entry)
+    elif isinstance(value, list) and value:
+        yield value
+        yield from lists_in(value[-1])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_state_with_a_list_cut_short_never_crashes_a_run(name):
+    task = tasks(160)[name]
+    run(name, write("first.csv", task.rows[:130]), *task.flags.split(), "--state", "s", code=None)
+    rest = write("rest.csv", task.rows[130:])
+    stored = json.loads(Path("s").read_text())
+    codes = []
+    for entries in list(lists_in(stored)):
+        last = entries.pop()
+        for part, checksum in [("state", "sha256"), ("progress", "progress_sha256")]:
+            stored[checksum] = hashlib.sha256(json.dumps(stored[part]).encode()).hexdigest()
+        done = call(name, rest, "--state", write("s", json.dumps(stored)))
+        assert done.returncode in (0, 2, 3) and "checksum" not in done.stderr, done.stderr
+        codes.append(done.returncode)
+        entries.append(last)
+    assert 2 in codes
 
 
 def test_ctrl_c_saves_the_state_and_says_how_to_go_on():

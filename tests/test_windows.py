@@ -42,6 +42,20 @@ def test_each_window_of_outside_predictions_has_its_own_certificate():
     assert result["this_run"]["rounds"] == 170
 
 
+def test_a_new_length_ends_the_open_window():
+    rows = stream(100)
+    run("learn", write("first.csv", rows[:60]), *LEARN, "--state", "s")
+    result = run("learn", write("second.csv", rows[60:]), "--state", "s", "--window", 25)
+    assert [window["rounds"] for window in result["windows"]] == [60, 25, 15]
+
+
+def test_a_bad_night_is_not_hidden_by_the_rest_of_its_window():
+    rows = stream(820).assign(old=9.0)
+    run("learn", write("past.csv", rows[:800].drop(columns="old")), *LEARN, "--state", "s")
+    done = call("learn", write("night.csv", rows[800:]), "--state", "s", "--served", "old", "--max-loss", 10)
+    assert done.returncode == 3 and "801 to 820" in done.stdout
+
+
 def test_only_the_latest_windows_are_kept_but_max_loss_sees_all():
     rows = stream(500)
     rows.loc[30, "y"] = 40

@@ -55,9 +55,13 @@ impl<T: Task> Recap<T> {
         &self.windows[self.windows.partition_point(|window| window.last_round < self.this_run.first_round)..]
     }
 
-    /// The latest window, or the one before it while the latest has under half as many rounds.
+    /// This run, if it lies inside the latest window. Otherwise that window, or the one before it while the latest has
+    /// under half as many rounds.
     pub(crate) fn lately(&self) -> Option<&Window<T::Report>> {
         match &self.windows[..] {
+            [.., latest] if self.this_run.rounds > 0 && self.this_run.first_round > latest.first_round => {
+                Some(&self.this_run)
+            }
             [.., before, latest] if 2 * latest.rounds < before.rounds => Some(before),
             windows => windows.last(),
         }

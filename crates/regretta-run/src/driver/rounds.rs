@@ -50,6 +50,7 @@ impl<C: Command> Driver<C> {
         progress.decided += task.rounds().saturating_sub(progress.scored);
         progress.scored = task.rounds();
         progress.window = window.or(progress.window);
+        progress.windows.change_length(progress.window.map_or(DEFAULT_WINDOW, NonZeroU64::get));
         Self {
             certifies_windows: certifies_windows || window.is_some(),
             first_round: progress.decided + 1,

@@ -73,6 +73,15 @@ impl<T: Task> Entry<T> {
         }
     }
 
+    #[inline]
+    fn close_if_complete(&mut self) -> bool {
+        let is_complete = self.scored >= self.length;
+        if is_complete && let Books::Open(scorecard) = &self.books {
+            self.books = Books::Closed(scorecard.report());
+        }
+        is_complete
+    }
+
     /// Whether `round` is the next decision that belongs here.
     fn takes(&self, round: u64) -> bool {
         self.issued < self.length && round == self.first_round + self.issued
@@ -102,6 +111,14 @@ impl<T: Task> Windows<T> {
     #[inline]
     pub fn is_full(&self, round: u64) -> bool {
         !self.entries.back().is_some_and(|entry| entry.takes(round))
+    }
+
+    /// Ends the latest window with the decisions that it has, unless it has this length.
+    pub fn change_length(&mut self, length: u64) {
+        if let Some(entry) = self.entries.back_mut().filter(|entry| entry.length != length) {
+            entry.length = entry.issued;
+            entry.close_if_complete();
+        }
     }
 
     /// Opens a window of `length` decisions from `first_round` on.
@@ -148,11 +165,7 @@ impl<T: Task> Windows<T> {
         let Books::Open(scorecard) = &mut entry.books else { return None };
         scorecard.record(ticket, score);
         entry.scored += 1;
-        if entry.scored < entry.length {
-            return None;
-        }
-        entry.books = Books::Closed(scorecard.report());
-        Some(entry.window())
+        entry.close_if_complete().then(|| entry.window())
     }
 
     /// The windows that have a scored round, oldest first.
