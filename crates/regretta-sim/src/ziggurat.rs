@@ -35,7 +35,8 @@ impl Ziggurat {
     fn new() -> Self {
         let area = area_beyond(0.0) / TABLE as f64;
         let mut widths = [0.0; TABLE];
-        let (mut width, mut floor) = (8.0, 0.0);
+        let mut width = 8.0;
+        let mut floor = 0.0;
         for slot in &mut widths {
             // The widest rectangle on this floor: its width is the limit of a falling sequence.
             let narrower = |width: f64| (-2.0 * log(floor + area / width)).sqrt();
@@ -76,15 +77,19 @@ impl Ziggurat {
                 }
             }
         };
-        let (left, right) = (self.widths[below + 1], self.widths[below]);
-        let (floor, ceiling) = (self.heights[below], self.heights[below + 1]);
+        let left = self.widths[below + 1];
+        let right = self.widths[below];
+        let floor = self.heights[below];
+        let ceiling = self.heights[below + 1];
         // In units of the sliver's box the density is this near its chord, by a bound on the second derivative. So
         // a point of a slightly larger triangle nearly always passes, and seldom needs the density.
         let bend =
             (right * right).max(1.0) * ceiling * (right - left) * (right - left) / (8.0 * (ceiling - floor));
         loop {
-            let (first, second) = (uniform(), uniform());
-            let (across, up) = ((1.0 + bend) * first.min(second), (1.0 + bend) * (1.0 - first.max(second)));
+            let first = uniform();
+            let second = uniform();
+            let across = (1.0 + bend) * first.min(second);
+            let up = (1.0 + bend) * (1.0 - first.max(second));
             let x = left + (right - left) * across;
             if across + up < 1.0 - bend || (across <= 1.0 && floor + (ceiling - floor) * up <= density(x)) {
                 return x;
@@ -107,7 +112,8 @@ mod tests {
             area_beyond(edge)
                 - layers.map(|((width, top), floor)| (width - edge).max(0.0) * (top - floor)).sum::<f64>()
         };
-        let (mut random, count) = (rand_chacha::ChaCha8Rng::seed_from_u64(0), 2e6);
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+        let count = 2e6;
         let draws: Vec<f64> =
             (0..count as usize).map(|_| ZIGGURAT.leftover(|| 1.0 - random.random::<f64>())).collect();
         for edge in (1..60).flat_map(|step| [0.003, 0.08].map(|unit| unit * f64::from(step))) {

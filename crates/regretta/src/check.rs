@@ -1,4 +1,4 @@
-//! Argument checks shared by the workspace. Not part of the stable interface.
+//! Checks of arguments and feedback, for a set, a learner or a task of your own too. Each names what it refuses.
 
 use crate::Error;
 

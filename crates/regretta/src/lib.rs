@@ -31,22 +31,19 @@
 
 pub mod bounds;
 pub mod certificates;
+pub mod check;
 mod error;
 mod guarantee;
 pub mod hindsight;
 pub mod learners;
 pub mod limits;
 pub mod models;
+pub mod numerics;
 pub mod portfolio;
 pub mod provision;
 pub mod sets;
 pub mod sgd;
 pub mod tasks;
-
-#[doc(hidden)]
-pub mod check;
-#[doc(hidden)]
-pub mod numerics;
 
 pub use error::Error;
 pub use guarantee::{Assumption, Guarantee, Status};

@@ -28,6 +28,10 @@ struct Run {
 
 impl State for Run {
     const KIND: &'static str = "learner";
+
+    fn validate(&self) -> Result<(), regretta::Error> {
+        self.player.validate().and_then(|()| self.certifier.validate())
+    }
 }
 
 type Vector<'py> = PyReadonlyArray1<'py, f64>;
@@ -67,9 +71,7 @@ impl Learner {
 
     #[staticmethod]
     fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
-        let run: Run = unpickled(bytes)?;
-        run.player.validate().and_then(|()| run.certifier.validate()).map_err(raise)?;
-        Ok(Self(run.into()))
+        unpickled::<Run>(bytes).map(|run| Self(run.into()))
     }
 
     fn to_bytes(&self) -> PyResult<Vec<u8>> {

@@ -12,6 +12,7 @@ use regretta::{Guarantee, check};
 use regretta_report::{Series, Stroke};
 use serde::{Deserialize, Serialize};
 
+use crate::outcome::as_object;
 use crate::{DEFAULT_DELTA, Error};
 
 /// The constants. The defaults are those of the paper's Experiment 1.
@@ -76,14 +77,6 @@ pub struct Settings {
 }
 
 type Keyed<T> = Vec<(&'static str, T)>;
-
-/// Serialises pairs as an object, in their order.
-pub(crate) fn as_object<S: serde::Serializer>(
-    pairs: &[(impl Serialize, impl Serialize)],
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
-}
 
 struct Constants<'a> {
     settings: &'a Settings,

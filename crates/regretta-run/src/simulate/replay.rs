@@ -4,7 +4,7 @@ use regretta_report::{Page, Section};
 use regretta_sim::{Metric, Samples};
 
 use super::single::words;
-use crate::bound::as_object;
+use crate::outcome::as_object;
 use crate::text::{self, Fact, fact};
 
 /// The numbers of one trial.

@@ -10,7 +10,8 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use super::Runner;
 use super::deep::{self, DeepTail};
 use super::windows::{self, Window};
-use crate::bound::{as_object, lower_claim};
+use crate::bound::lower_claim;
+use crate::outcome::as_object;
 use crate::text::{self, Fact, fact, interval, number, percent};
 use crate::{Error, Monitor};
 

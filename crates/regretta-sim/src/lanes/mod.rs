@@ -27,7 +27,8 @@ pub(crate) trait Words: Copy {
     #[inline(always)]
     fn next(state: &mut [Self; 4]) -> Self {
         let [a, b, c, d] = *state;
-        let (c_a, d_b) = (c.xor(a), d.xor(b));
+        let c_a = c.xor(a);
+        let d_b = d.xor(b);
         *state = [a.xor(d_b), b.xor(c_a), c_a.xor(b.shift_left(17)), d_b.rotate_left(45)];
         a.wrapping_add(d).rotate_left(23).wrapping_add(a)
     }

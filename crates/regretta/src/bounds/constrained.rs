@@ -100,7 +100,9 @@ impl ConstrainedProblem {
     pub fn primal_dual(&self, steps: DualSteps, update: DualUpdate) -> JointBound {
         let Self { gradient_bound: slope, diameter, horizon, .. } = *self;
         let ConstraintConstants { count, lipschitz, bound, margin, convex_samples, .. } = self.constraints;
-        let (eta, mu, half) = (steps.primal, steps.dual, self.delta / 2.0);
+        let eta = steps.primal;
+        let mu = steps.dual;
+        let half = self.delta / 2.0;
         let noise =
             self.constraints.noise.min(bound) + if convex_samples { 0.0 } else { lipschitz * diameter };
         let looks_ahead = update == DualUpdate::DriftPlusPenalty;
@@ -160,7 +162,8 @@ impl ConstrainedProblem {
     pub fn theorem_3_as_printed(&self) -> JointBound {
         let Self { gradient_bound, diameter, horizon, .. } = *self;
         let ConstraintConstants { count, lipschitz, bound, noise, margin, .. } = self.constraints;
-        let (root, third) = (horizon.sqrt(), self.delta / 3.0);
+        let root = horizon.sqrt();
+        let third = self.delta / 3.0;
         let primal = diameter * (gradient_bound + bound * root * lipschitz) * root;
         let dual = count * square(bound) * root / 2.0;
         let variance = square(noise) * horizon;

@@ -27,7 +27,8 @@ impl Problem {
     /// The proof's `S`, `P`, `U` and bound (iv), with `delta` for each of its events.
     fn chain(&self, loss_noise: f64, delta: f64) -> [f64; 4] {
         let level = -log(delta) / self.strong_convexity;
-        let (of_losses, of_gradients) = (square(loss_noise) * level, square(self.noise) * level);
+        let of_losses = square(loss_noise) * level;
+        let of_gradients = square(self.noise) * level;
         let descent = self.energy(delta) / (2.0 * self.strong_convexity);
         let solve = |constant: f64, slope: f64| square((constant + slope).sqrt() + slope.sqrt());
         let pseudo = solve(descent, of_losses + of_gradients);

@@ -36,7 +36,8 @@ fn harmonic(horizon: f64) -> f64 {
 
 /// (W): a bound on `sum |a_t + noise_t|^2 / t` for `|a_t| <= signal`, which fails with probability `delta`.
 fn weighted_energy(signal: f64, noise: f64, dimension: f64, horizon: f64, delta: f64) -> f64 {
-    let (harmonic, level) = (harmonic(horizon), -log(delta));
+    let harmonic = harmonic(horizon);
+    let level = -log(delta);
     let chi_square =
         dimension * harmonic + 2.0 * std::f64::consts::PI * (dimension * level / 6.0).sqrt() + 2.0 * level;
     square(signal * harmonic.sqrt() + noise * chi_square.sqrt())
@@ -54,8 +55,8 @@ fn fixed_in_advance(bound: Guarantee, horizon: f64) -> Guarantee {
 /// not within 2^62 rounds.
 ///
 /// ```
-/// use regretta::bounds::{Problem, rounds_until};
-/// let bound = |horizon| Ok(Problem::new(1.0, 3.0, 0.15, 2.0, 5, horizon, 0.05)?.theorem_1());
+/// use regretta::bounds::{Constants, rounds_until};
+/// let bound = |horizon| Ok(Constants { horizon, ..Constants::default() }.problem()?.theorem_1());
 /// let rounds = rounds_until(0.1, bound)?.unwrap();
 /// assert!(bound(rounds)?.value.unwrap() <= 0.1 * rounds as f64);
 /// assert!(bound(rounds - 1)?.value.unwrap() > 0.1 * (rounds - 1) as f64);
@@ -68,7 +69,8 @@ pub fn rounds_until(
     check::positive("average regret", level)?;
     let suffices =
         |horizon| Ok::<_, Error>(bound(horizon)?.value.is_some_and(|total| total <= level * horizon as f64));
-    let (mut too_few, mut enough) = (0, 1);
+    let mut too_few = 0;
+    let mut enough = 1;
     while !suffices(enough)? {
         if enough >= 1 << 62 {
             return Ok(None);

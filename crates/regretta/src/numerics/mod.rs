@@ -1,4 +1,4 @@
-//! Arithmetic and small solvers shared by the workspace. Not part of the stable interface.
+//! Arithmetic on `f64` and on SIMD lanes, bounds on rounding, and small convex solvers.
 
 mod extragradient;
 pub mod feasible;

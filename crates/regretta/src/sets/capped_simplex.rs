@@ -60,7 +60,8 @@ impl Set for CappedSimplex {
         let mut kinks: Vec<f64> = point.iter().flat_map(|&entry| [entry, entry - self.cap]).collect();
         kinks.sort_unstable_by(f64::total_cmp);
         let after = kinks.partition_point(|&level| mass(level) >= 1.0).clamp(1, kinks.len() - 1);
-        let (low, high) = (kinks[after - 1], kinks[after]);
+        let low = kinks[after - 1];
+        let high = kinks[after];
         let excess = mass(low) - 1.0;
         let level = if excess > 0.0 { low + (high - low) * excess / (mass(low) - mass(high)) } else { low };
         for entry in point {
