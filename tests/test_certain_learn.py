@@ -21,8 +21,6 @@ CASES = int(os.environ.get("REGRETTA_CASES", "160"))
 SHARDS = 4
 # The features that make a row too wide for second-order methods.
 WIDE = 1600
-# Whether River's first row gives its zeros as None, which stands for 0 in a column with no value yet.
-STARTS_WITH_NONE = True
 
 pytestmark = pytest.mark.filterwarnings("ignore:the rows are sorted")
 
@@ -74,7 +72,7 @@ def through_sklearn(case, convert):
 def through_river(case):
     """Keys come and go, as a 0 is left out."""
     model = (river.Regressor if case.loss == "squared" else river.Classifier)(**case.penalty)
-    keeps_zeros = STARTS_WITH_NONE
+    keeps_zeros = True  # The first row has None for 0, which it stands for in a column with no value yet.
     for row, target in zip(case.rows.tolist(), case.targets.tolist(), strict=True):
         cells = {f"x{index}": value or None for index, value in enumerate(row) if value or keeps_zeros}
         model.learn_one(cells, target)

@@ -24,7 +24,10 @@ both = pytest.mark.parametrize("kind, target", [("Regressor", "y"), ("Classifier
 @pytest.mark.filterwarnings("ignore")
 def test_the_libraries_own_checks_pass(kind, target):
     results = check_estimator(getattr(regretta.sklearn, kind)(), on_fail=None)
-    assert len(results) > 40 and [result for result in results if result["status"] == "failed"] == []
+    failed = {result["check_name"] for result in results if result["status"] == "failed"}
+    # These two shuffle the rows and expect the same model, which one pass cannot give.
+    assert len(results) > 55
+    assert failed == {f"check_sample_weight_equivalence_on_{rows}_data" for rows in ("dense", "sparse")}
     river.checks.check_estimator(getattr(regretta.river, kind)())
 
 

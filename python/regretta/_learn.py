@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from ._convert import Path
 from ._results import Result
@@ -18,10 +18,16 @@ def learn(
     data: Data,
     target: str | None = None,
     *,
-    loss: Literal["squared", "logistic"] | None = None,
+    loss: str | None = None,
+    quantile: float | None = None,
+    classes: Sequence[str] = (),
+    weight: str | None = None,
     positive: str | float | None = None,
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    cross: Sequence[str] = (),
+    text: Sequence[str] = (),
+    no_calendar: bool = False,
     learner: Method | None = None,
     ridge: float | None = None,
     radius: float | None = None,

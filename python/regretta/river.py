@@ -1,39 +1,68 @@
 """`regretta learn` as River estimators. They need no scaler, no encoder and no tuning.
 
-A feature is a number, a text (a category), a date, or None (missing: the mean so far stands in). A key that
-is left out counts as 0. A NaN is refused, and changes nothing.
+A feature is a number, a text (read as in a file), a date, or None (missing: the mean so far stands in). A key that
+is left out counts as 0. A NaN is refused, and changes nothing. Each argument means what its flag does.
+
+A target is matched with the prediction that was made for an equal row, however long ago, so the certificate is
+about what was served. Where rows change in between, or wait across a pickle, use `ask` and `tell`.
 """
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar
+from __future__ import annotations
 
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 from river import base
 
 from . import _stream
-from ._convert import Path
+from ._convert import Array, Path, floats
 from ._results import Guarantee, guarantee
 
-__all__ = ["Classifier", "Regressor"]
+__all__ = ["Classifier", "Regressor", "Ticket"]
 
 _Self = TypeVar("_Self", bound="_Linear")
+_Row = Mapping[Any, Any]
+# The predictions that wait for a target, at about 400 bytes each. Older ones are forgotten.
+_REMEMBERED = 100_000
+
+
+class Ticket(NamedTuple):
+    """What `ask` served: a number, or the probability of each label."""
+
+    id: int
+    prediction: Any
+
+
+def _as_dict(x: _Row) -> dict[Any, Any]:
+    return x if isinstance(x, dict) else dict(x)
+
+
+def _weights(w: Any, rows: int) -> Array:
+    return np.array(np.broadcast_to(floats("w", w, 0, 1), rows))
 
 
 class _Linear:
-    _loss: ClassVar[str]
+    # Pickles of release 0.1 lack these.
+    loss: str
+    categorical: Sequence[str] = ()
+    cross: Sequence[str] = ()
+    text: Sequence[str] = ()
+    no_calendar = False
 
-    def __init__(
-        self, learner: _stream.Method = "auto", ridge: float = 0.0, radius: float | None = None
-    ) -> None:
-        self.learner = learner
-        self.ridge = ridge
-        self.radius = radius
-        self._stream = _stream.start(self._loss, learner, ridge, radius, [])
+    def _start(self, arguments: dict[str, Any]) -> None:
+        """`arguments` are those of `__init__`."""
+        del arguments["self"]
+        _stream.check_loss(arguments["loss"], isinstance(self, base.Classifier))
+        self.__dict__.update(arguments)
+        self._stream = _stream.start([], **arguments)
 
     @classmethod
     def load(cls: type[_Self], path: Path) -> _Self:
         """Continues a state file of `regretta learn`."""
-        stream, arguments = _stream.load(path, cls._loss)
-        model = cls(**arguments)
+        stream, stored = _stream.load(path, issubclass(cls, base.Classifier))
+        model = cls(**{name: stored[name] for name in inspect.signature(cls).parameters})
         model._stream = stream
         return model
 
@@ -52,45 +81,155 @@ class _Linear:
 
     @property
     def mean_loss(self) -> float:
-        """The mean loss of the predictions made just before each row was learnt."""
+        """The mean loss of the predictions, each as it was served or else as it stood when its row was learnt."""
         return self._stream.native.mean_loss()
 
     def certificate(self) -> Guarantee:
         """A certain bound on the total of that loss above the best fixed linear model's."""
         return guarantee(self._stream.native.certificate())
 
+    @property
+    def pending(self) -> list[int]:
+        """The ids from `ask` that await a target. They are part of a pickle and of a state file."""
+        return self._stream.native.pending()
 
-def _as_dict(x: Mapping[Any, Any]) -> dict[Any, Any]:
-    return x if isinstance(x, dict) else dict(x)
-
-
-class Regressor(_Linear, base.Regressor):
-    """A linear model with squared loss. `learner`, `ridge` and `radius` are those of `regretta learn`."""
-
-    _loss = "squared"
-
-    def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
-        self._stream.native.learn_one(_as_dict(x), y)
-
-    def predict_one(self, x: Mapping[Any, Any]) -> float:
-        return self._stream.native.predict_one(_as_dict(x))
+    def forget(self, id: int) -> None:
+        """Drops a prediction whose target will never come."""
+        self._stream.native.forget([id])
 
 
-class Classifier(_Linear, base.Classifier):
-    """A linear model with logistic loss, for labels False and True.
+class Regressor(_Linear, base.MiniBatchRegressor):
+    """A linear model of a number, with any loss of `regretta learn` that is not for labels."""
 
-    For more classes, wrap it in `river.multiclass.OneVsRestClassifier`.
-    """
+    loss = "squared"
+    quantile: float | None = None
 
-    _loss = "logistic"
+    def __init__(
+        self,
+        learner: _stream.Method = "auto",
+        ridge: float = 0.0,
+        radius: float | None = None,
+        *,
+        loss: str = "squared",
+        quantile: float | None = None,
+        categorical: Sequence[str] = (),
+        cross: Sequence[str] = (),
+        text: Sequence[str] = (),
+        no_calendar: bool = False,
+    ) -> None:
+        self._start(dict(locals()))
 
-    def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
-        if y not in (False, True):
-            raise ValueError(
-                f"the label must be False or True, got {y!r}; pass a comparison such as y == 'spam'"
-            )
-        self._stream.native.learn_one(_as_dict(x), float(y))
+    def learn_one(self, x: _Row, y: Any, w: float = 1.0) -> None:
+        self._stream.native.learn_one(_as_dict(x), y, w)
 
-    def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        probability = self._stream.native.predict_one(_as_dict(x))
-        return {False: 1.0 - probability, True: probability}
+    def predict_one(self, x: _Row) -> float:
+        return self._stream.native.predict_one(_as_dict(x), _REMEMBERED)[0]
+
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
+        """The same as `learn_one` on each row of a frame, in which NaN is a missing cell."""
+        targets = floats("y", y, 1)
+        self._stream.native.learn_many(_stream.records(X), targets, _weights(w, len(targets)))
+
+    def predict_many(self, X: Any) -> Any:
+        import pandas as pd
+
+        predictions = self._stream.native.predict_many(_stream.records(X), True, _REMEMBERED)
+        return pd.Series(predictions, getattr(X, "index", None))
+
+    def ask(self, x: _Row) -> Ticket:
+        """Predicts a row whose target will come later, by the ticket's id."""
+        ids, predictions = self._stream.native.ask([_as_dict(x)])
+        return Ticket(ids[0], float(predictions[0]))
+
+    def tell(self, id: int, y: float, w: float = 1.0) -> None:
+        """Scores a ticket's prediction as it was served, and learns its target."""
+        self._stream.native.tell([id], floats("y", [y], 1), _weights(w, 1))
+
+
+class Classifier(_Linear, base.MiniBatchClassifier):
+    """A linear model of the labels False and True, or with `loss="multiclass"` of up to 256 labels of any kind."""
+
+    loss = "logistic"
+    _labels: Sequence[Any] = (False, True)
+
+    def __init__(
+        self,
+        learner: _stream.Method = "auto",
+        ridge: float = 0.0,
+        radius: float | None = None,
+        *,
+        loss: str = "logistic",
+        categorical: Sequence[str] = (),
+        cross: Sequence[str] = (),
+        text: Sequence[str] = (),
+        no_calendar: bool = False,
+    ) -> None:
+        self._start(dict(locals()))
+        if self._multiclass:
+            self._labels = []
+
+    @property
+    def _multiclass(self) -> bool:
+        return self.loss.lower() == "multiclass"
+
+    @classmethod
+    def load(cls, path: Path) -> Classifier:
+        model = super().load(path)
+        if model._multiclass:
+            model._labels = _stream.typed(model._stream.native.classes()).tolist()
+        return model
+
+    def _numbered(self, labels: Sequence[Any], learn: Any) -> None:
+        """Calls `learn` with the labels' numbers. New labels are kept only if it succeeds."""
+        with _stream.TURN:
+            numbers = {label: number for number, label in enumerate(self._labels)}
+            for label in labels:
+                if label not in numbers and not self._multiclass:
+                    raise ValueError(
+                        f"the label must be False or True, got {label!r}; "
+                        "pass a comparison such as y == 'spam', or use loss='multiclass'"
+                    )
+                if label is None or label != label:
+                    raise ValueError(f"a label is missing: got {label!r}")
+                numbers.setdefault(label, len(numbers))
+            learn(np.array([numbers[label] for label in labels], float))
+            for label in list(numbers)[len(self._labels) :]:
+                self._stream.native.add_class(str(label))
+                self._labels = [*self._labels, label]
+
+    def _probabilities(self, served: Sequence[float]) -> dict[Any, float]:
+        if not self._multiclass:
+            return {False: 1.0 - served[0], True: served[0]}
+        # River has no place for the probability that is kept for a new label.
+        total = sum(served)
+        return {label: share / total for label, share in zip(self._labels, served, strict=False)}
+
+    def learn_one(self, x: _Row, y: Any, w: float = 1.0) -> None:
+        native = self._stream.native
+        if y in self._labels:
+            native.learn_one(_as_dict(x), self._labels.index(y), w)
+        else:
+            self._numbered([y], lambda targets: native.learn_one(_as_dict(x), targets[0], w))
+
+    def predict_proba_one(self, x: _Row, **kwargs: Any) -> dict[Any, float]:
+        return self._probabilities(self._stream.native.predict_one(_as_dict(x), _REMEMBERED))
+
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
+        """The same as `learn_one` on each row of a frame, in which NaN is a missing cell."""
+        rows, weights = _stream.records(X), _weights(w, len(y))
+        self._numbered(list(y), lambda targets: self._stream.native.learn_many(rows, targets, weights))
+
+    def predict_proba_many(self, X: Any) -> Any:
+        import pandas as pd
+
+        rows = [self.predict_proba_one(row) for row in _stream.records(X)]
+        return pd.DataFrame(rows, getattr(X, "index", None))
+
+    def ask(self, x: _Row) -> Ticket:
+        """Predicts a row whose label will come later, by the ticket's id."""
+        ids, served = self._stream.native.ask([_as_dict(x)])
+        return Ticket(ids[0], self._probabilities(served.tolist()))
+
+    def tell(self, id: int, y: Any, w: float = 1.0) -> None:
+        """Scores a ticket's prediction as it was served, and learns its label."""
+        self._numbered([y], lambda targets: self._stream.native.tell([id], targets, _weights(w, 1)))

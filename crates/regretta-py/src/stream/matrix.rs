@@ -6,6 +6,7 @@ use numpy::ndarray::ArrayView2;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use regretta::models::{Feature, check_row};
+use regretta::tasks::learn::Row;
 use regretta_run::learn::{Cell, Stream};
 use regretta_run::{Error, Monitor, pulse};
 
@@ -35,17 +36,27 @@ impl Matrix<'_> {
     }
 }
 
-/// The cells of a row for a stream with this many columns. One that began on sparse rows has none.
-fn fill_cells(row: &[Feature], width: usize, cells: &mut Vec<(usize, Cell<'static>)>) {
+pub(super) type Cells = Vec<(usize, Cell<'static>)>;
+
+/// Writes the cells of a row's entries, and turns those into its features. A stream that began on sparse rows has
+/// no cells, and counts its features from `first_index`.
+fn encode(stream: &Stream, first_index: u32, row: &mut Vec<Feature>, cells: &mut Cells) -> Result<(), Error> {
     cells.clear();
-    cells.extend((0..width).map(|column| (column, Cell::Number(0.0))));
-    for &(index, value) in row.iter().take(width) {
+    if stream.width() == 0 {
+        row.iter_mut().for_each(|(index, _)| *index = index.saturating_add(first_index));
+        return Ok(check_row(row)?);
+    }
+    check_row(row)?;
+    cells.extend((0..stream.width()).map(|column| (column, Cell::Number(0.0))));
+    for &(index, value) in row.iter().take(stream.width()) {
         cells[index as usize].1 = Cell::Number(value);
     }
+    cells.iter_mut().for_each(|(column, cell)| *cell = stream.conform(*column, *cell));
+    stream.features(cells, row).map_err(|refusal| Error::Input(refusal.message))
 }
 
 impl Rows<'_> {
-    fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         match self {
             Self::Dense(array) => array.nrows(),
             Self::Sparse(starts, ..) => starts.len() - 1,
@@ -74,34 +85,35 @@ impl Rows<'_> {
         Ok(())
     }
 
-    pub(super) fn predict(&self, stream: &Stream, monitor: &dyn Monitor) -> Result<Vec<f64>, Error> {
-        let (mut predictions, mut cells) = (Vec::with_capacity(self.len()), Vec::new());
-        self.each(monitor, |_, row| {
-            fill_cells(row, stream.width(), &mut cells);
-            if !cells.is_empty() {
-                stream.features(&cells, row).map_err(|refusal| Error::Input(refusal.message))?;
-            }
-            predictions.push(stream.predictor().model().predict(row)?);
-            Ok(())
-        })?;
-        Ok(predictions)
+    /// Shows `visit` each row as it would be predicted.
+    pub(super) fn inspect(
+        &self,
+        stream: &Stream,
+        first_index: u32,
+        monitor: &dyn Monitor,
+        mut visit: impl FnMut(&[Feature]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut cells = Vec::new();
+        self.each(monitor, |_, row| encode(stream, first_index, row, &mut cells).and_then(|()| visit(row)))
     }
 
-    /// Checks every row before it learns from any, so that a bad one changes nothing.
-    pub(super) fn learn(
+    /// Shows `take` each row's number, cells and features. Checks every row first, so that a bad one changes nothing.
+    pub(super) fn feed(
         &self,
         stream: &mut Stream,
-        targets: &[f64],
+        first_index: u32,
         monitor: &dyn Monitor,
+        mut take: impl FnMut(&mut Stream, usize, &Cells, Row) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.each(monitor, |index, row| Ok(stream.loss().check(targets[index]).and(check_row(row))?))?;
+        if stream.is_numeric() {
+            self.each(monitor, |_, row| Ok(check_row(row)?))?;
+        } else {
+            self.inspect(stream, first_index, monitor, |_| Ok(()))?;
+        }
         let mut cells = Vec::new();
         self.each(monitor, |index, row| {
-            fill_cells(row, stream.width(), &mut cells);
-            if !cells.is_empty() {
-                stream.features(&cells, row).map_err(|refusal| Error::Input(refusal.message))?;
-            }
-            stream.learn(&cells, row.clone(), targets[index])
+            encode(stream, first_index, row, &mut cells)?;
+            take(stream, index, &cells, row.clone().into())
         })
     }
 }

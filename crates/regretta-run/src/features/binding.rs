@@ -104,7 +104,7 @@ impl Binding {
             let cell = match held.kind {
                 Kind::Words if table.text(column).is_empty() => Cell::Missing,
                 Kind::Words => Cell::Text(table.text(column)),
-                _ => table.cell(column)?,
+                _ => schema.conform(position, table.cell(column)?),
             };
             // People live by the clock on the wall.
             let is_local =

@@ -68,6 +68,32 @@ impl Schema {
             && self.columns.iter().all(|column| matches!(column.kind, Kind::Scalar { .. }))
     }
 
+    pub(crate) fn takes_calendars(&self) -> bool {
+        self.derived.takes_calendars()
+    }
+
+    pub(crate) fn holds_categories(&self, position: usize) -> bool {
+        self.columns.get(position).is_some_and(|column| matches!(column.kind, Kind::Text { .. }))
+    }
+
+    /// A file writes True and False where an array has 1 and 0. Gives either as the column has held them so far.
+    #[inline]
+    pub(crate) fn conform<'a>(&self, position: usize, cell: Cell<'a>) -> Cell<'a> {
+        const TRUTHS: [&str; 2] = ["false", "true"];
+        match (self.columns.get(position).map(|column| &column.kind), cell) {
+            (Some(Kind::Scalar { is_date: false, .. }), Cell::Text(text)) => {
+                let truth = TRUTHS.iter().position(|truth| truth.eq_ignore_ascii_case(text));
+                truth.map_or(cell, |truth| Cell::Number(truth as f64))
+            }
+            (Some(Kind::Text { levels, .. }), Cell::Number(value @ (0.0 | 1.0)))
+                if levels.keys().all(|level| TRUTHS.contains(&level.as_str())) =>
+            {
+                Cell::Text(TRUTHS[value as usize])
+            }
+            _ => cell,
+        }
+    }
+
     pub(crate) fn holds_numbers(&self, position: usize) -> bool {
         matches!(self.columns[position].kind, Kind::Scalar { is_date: false, .. })
     }

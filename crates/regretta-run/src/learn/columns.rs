@@ -1,15 +1,13 @@
-//! Where an input has the target, the served prediction and the features.
+//! Where an input has the target, the weight, the served prediction and the features.
 
-use regretta::models::Loss;
-use regretta_data::{Conventions, Input, Svmlight, Table};
+use regretta::check;
+use regretta::tasks::learn::Row;
+use regretta_data::{Cell, Conventions, Input, Svmlight, Table};
 
 use super::Stream;
 use crate::Error;
 use crate::driver::Setup;
 use crate::features::{Binding, Choice};
-
-/// The log-odds that stand for a probability of 0 or 1. The loss of a right one is then 0 to all its digits.
-pub(super) const CERTAIN: f64 = 700.0;
 
 /// Why rows are read.
 #[derive(Clone, Copy)]
@@ -26,6 +24,9 @@ pub(super) enum Purpose<'a> {
 pub(super) struct Columns {
     pub(super) target: Option<usize>,
     served: Option<usize>,
+    weight: Option<usize>,
+    /// Whether a row may go without its weight, which is then 1.
+    is_weight_optional: bool,
     /// `None` for sparse rows.
     pub(super) binding: Option<Binding>,
     /// For the labels of sparse rows and of requests, which no table reads.
@@ -39,9 +40,17 @@ impl Columns {
         purpose: Purpose<'_>,
         setup: &Setup<'_>,
     ) -> Result<Self, Error> {
-        let unbound =
-            Self { target: None, served: None, binding: None, missing: setup.reading.missing().to_vec() };
+        let unbound = Self {
+            target: None,
+            served: None,
+            weight: None,
+            is_weight_optional: true,
+            binding: None,
+            missing: setup.reading.missing().to_vec(),
+        };
         let names_columns = !(stream.settings.drop.is_empty() && stream.settings.categorical.is_empty())
+            || !(stream.settings.recipe.cross.is_empty() && stream.settings.recipe.text.is_empty())
+            || stream.settings.weight.is_some()
             || matches!(purpose, Purpose::Learning { served: Some(_) });
         let problem = match input {
             Input::Table(_) if stream.has_unnamed_features() => {
@@ -52,7 +61,7 @@ impl Columns {
                 "the state was learnt from a table, and this is svmlight"
             }
             Input::Svmlight(_) if names_columns => {
-                "svmlight has no columns for --drop, --categorical or --served"
+                "svmlight has no columns for --drop, --categorical, --cross, --text, --weight or --served"
             }
             Input::Svmlight(_) => return Ok(unbound),
         };
@@ -72,6 +81,7 @@ impl Columns {
         let mut reserved = Vec::new();
         let mut grows = false;
         self.target = settings.target.as_ref().and_then(|name| table.position(name));
+        self.weight = settings.weight.as_ref().and_then(|name| table.position(name));
         match purpose {
             Purpose::Predicting { kept } => {
                 reserved
@@ -83,13 +93,18 @@ impl Columns {
                 if !setup.is_live {
                     self.target =
                         Some(table.find(settings.target.as_ref().ok_or_else(|| no_target(table))?)?);
+                    self.weight = settings.weight.as_ref().map(|name| table.find(name)).transpose()?;
+                    self.is_weight_optional = false;
                 }
                 if self.served.is_some() && self.served == self.target {
                     return Err(Error::input("--served names the target itself"));
                 }
             }
         }
-        reserved.extend(self.target.into_iter().chain(self.served));
+        if self.weight.is_some() && self.weight == self.target {
+            return Err(Error::input("--weight names the target itself"));
+        }
+        reserved.extend([self.target, self.served, self.weight].into_iter().flatten());
         let is_strict = is_new && !setup.is_live;
         let choice = Choice {
             reserved: &reserved,
@@ -136,18 +151,31 @@ impl Columns {
         cell.and_then(|cell| stream.target(cell, || rows.label())).map_err(|message| rows.error(0, message))
     }
 
-    /// The prediction that was served for the current row, in the model's unit.
+    /// The current row's weight.
     #[inline]
-    pub(super) fn served(&self, input: &Input<'_>, loss: Loss) -> Result<Option<f64>, regretta_data::Error> {
-        let (Input::Table(table), Some(column)) = (input, self.served) else { return Ok(None) };
-        let served = table.number(column)?;
-        match loss {
-            Loss::Squared => Ok(Some(served)),
-            Loss::Logistic if (0.0..=1.0).contains(&served) => {
-                Ok(Some((libm::log(served) - libm::log1p(-served)).clamp(-CERTAIN, CERTAIN)))
-            }
-            _ => Err(table.error(column, format!("a served probability must be from 0 to 1, got {served}"))),
+    pub(super) fn weight(&self, input: &Input<'_>) -> Result<f64, regretta_data::Error> {
+        let (Input::Table(table), Some(column)) = (input, self.weight) else { return Ok(1.0) };
+        if self.is_weight_optional && table.cell(column)? == Cell::Missing {
+            return Ok(1.0);
         }
+        check::non_negative("a weight", table.number(column)?).map_err(|error| table.error(column, error))
+    }
+
+    /// The current row with its weight and its served prediction, and as yet no features.
+    #[inline]
+    pub(super) fn bare_row(
+        &self,
+        input: &Input<'_>,
+        stream: &Stream,
+        target: Option<f64>,
+    ) -> Result<Row, regretta_data::Error> {
+        let mut row = Row::from(Vec::new());
+        row.weight = self.weight(input)?;
+        if let (Input::Table(table), Some(column)) = (input, self.served) {
+            row.served = Some(table.number(column)?);
+            stream.predictor.check_served(&row, target).map_err(|error| table.error(column, error))?;
+        }
+        Ok(row)
     }
 
     /// A problem with the current row's target.

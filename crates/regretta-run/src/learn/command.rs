@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use regretta::check;
-use regretta::models::{Feature, Loss};
+use regretta::models::{Feature, TargetKind};
 use regretta::tasks::learn::{Predictor, Report, Row, Score, Ticket};
 use regretta::tasks::{Task, Window};
 use regretta_data::{Conventions, Input};
 use serde::Serialize;
 
-use super::columns::{CERTAIN, Columns, Purpose};
+use super::columns::{Columns, Purpose};
 use super::hindsight::Hindsight;
 use super::{Flags, Outcome, Stream};
 use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, rounds_of};
@@ -35,29 +35,16 @@ pub(crate) struct Learn {
     spare: Vec<Feature>,
 }
 
-fn refuse_infinite_loss(loss: Loss, served: Option<f64>, target: f64) -> Result<(), &'static str> {
-    match served {
-        Some(served)
-            if loss == Loss::Logistic && served.abs() == CERTAIN && (served > 0.0) != (target > 0.0) =>
-        {
-            Err(
-                "the served probability of this label is 0, so its loss is infinite; log probabilities with more digits",
-            )
-        }
-        _ => Ok(()),
-    }
-}
-
 impl Learn {
     #[inline]
     fn row(
         &mut self,
         input: &Input<'_>,
-        served: Option<f64>,
+        target: Option<f64>,
         monitor: &dyn Monitor,
     ) -> Result<Row, regretta_data::Error> {
-        let mut row = Row::from(std::mem::take(&mut self.spare));
-        row.served = served;
+        let mut row = self.columns.bare_row(input, &self.stream, target)?;
+        row.features = std::mem::take(&mut self.spare);
         match (input, &mut self.columns.binding) {
             (Input::Table(table), Some(binding)) => {
                 binding.absorb(
@@ -82,8 +69,10 @@ impl Learn {
         text: impl Fn() -> &'t str,
         mut alert: impl FnMut(&str, crate::features::Alert),
     ) {
-        if stream.loss() == Loss::Logistic {
-            return stream.labels.note(target, text);
+        match stream.loss().target_kind() {
+            TargetKind::Label => return stream.labels.note(target, text),
+            TargetKind::Class => return stream.labels.note_class(target, text),
+            TargetKind::Number | TargetKind::Count => {}
         }
         let targets = &mut stream.targets;
         if let Some(found) = targets.watch.value(target, targets.count) {
@@ -99,7 +88,7 @@ impl Learn {
         let loss = number(window.report.mean_loss);
         let details =
             || format!("the mean loss of rounds {} is {loss}, above --max-loss {limit}", rounds_of(window));
-        self.alerts.raise(format!("a window's mean loss is above {limit}"), details, monitor);
+        self.alerts.raise(format!("the mean loss has been above {limit}"), details, monitor);
         false
     }
 
@@ -156,6 +145,7 @@ impl Command for Learn {
         let mut stream = match earlier {
             Some(mut stream) => {
                 stream.settings.target = stream.settings.target.or(flags.settings.target.clone());
+                stream.settings.weight = stream.settings.weight.or(flags.settings.weight.clone());
                 state::agree(&stream.settings, &flags.settings).and(Ok(stream))?
             }
             None => Stream::new(flags.settings.clone())?,
@@ -199,10 +189,7 @@ impl Command for Learn {
             self.stream.skipped_rows += 1;
             return Ok(None);
         };
-        let served = self.columns.served(input, self.stream.loss())?;
-        refuse_infinite_loss(self.stream.loss(), served, target)
-            .map_err(|problem| self.columns.target_error(input, problem))?;
-        let context = self.row(input, served, monitor)?;
+        let context = self.row(input, Some(target), monitor)?;
         let Self { stream, columns, alerts, .. } = self;
         let locate = |details| columns.target_error(input, details).to_string();
         Self::meet(
@@ -219,24 +206,20 @@ impl Command for Learn {
     }
 
     fn header(&self) -> Vec<String> {
-        ["line", "target", "prediction", "loss"].map(String::from).into()
+        self.stream.header()
     }
 
     fn write(&self, input: &Input<'_>, ticket: &Ticket, &target: &f64, cells: &mut Cells) {
-        let loss = self.stream.loss();
         cells.texts.push(input.line().to_string());
-        cells.numbers.extend([
-            target,
-            loss.expectation(ticket.prediction()),
-            loss.value(ticket.prediction(), target),
-        ]);
+        self.stream.write(ticket, target, cells);
     }
 
     #[inline]
     fn scored(&mut self, ticket: Ticket, score: Score, _: &dyn Fn() -> String) -> Result<(), Error> {
-        self.hindsight.record(&self.stream, &ticket.row().features, score.target)?;
+        self.hindsight.record(&self.stream, ticket.example(score.target))?;
+        self.stream.scored(&ticket, score.target);
         if let Some(predictions) = &mut self.predictions {
-            predictions.push(self.stream.loss().expectation(ticket.prediction()));
+            predictions.push(ticket.expectation());
         }
         self.spare = ticket.into_features();
         Ok(())
@@ -267,7 +250,13 @@ impl Command for Learn {
             monitor.warn(&format!("no row has the label {positive:?} of --positive"));
         }
         let [zeros, ones] = targets.zeros_and_ones;
-        if zeros > 0 && ones > 0 && zeros + ones == targets.count && targets.count >= EVIDENCE / 10 {
+        let is_number = matches!(self.stream.loss().target_kind(), TargetKind::Number);
+        if is_number
+            && zeros > 0
+            && ones > 0
+            && zeros + ones == targets.count
+            && targets.count >= EVIDENCE / 10
+        {
             let share = percent(ones as f64 / targets.count as f64);
             monitor.warn(&format!("the target is only ever 0 or 1 (1 in {share} of rows); for probabilities, pass --loss logistic"));
         }
@@ -282,6 +271,8 @@ impl Command for Learn {
         for window in recap.windows_of_this_run() {
             limit_met &= self.check_limit(window, monitor);
         }
+        // A run that is shorter than a window shares it with earlier rounds, which could hide a bad night.
+        limit_met &= recap.this_run.rounds == 0 || self.check_limit(&recap.this_run, monitor);
         self.compare_with_baselines(&recap.this_run, monitor);
         let (best, trace) = self.hindsight.solve(&self.stream, monitor)?;
         let mut outcome = Outcome::new(&self.stream, best, recap, self.alerts.clone());
@@ -296,21 +287,21 @@ impl Command for Learn {
     }
 
     fn ask_columns(flags: &Flags, stream: &Stream) -> Vec<String> {
-        let others = flags.served.iter().chain(&stream.settings.drop).map(String::as_str);
+        let others = flags
+            .served
+            .iter()
+            .chain(&stream.settings.weight)
+            .chain(&stream.settings.drop)
+            .map(String::as_str);
         stream.columns().into_iter().chain(others).map(str::to_owned).collect()
     }
 
     fn ask(&mut self, input: &Input<'_>, monitor: &dyn Monitor) -> Result<Row, Error> {
-        let served = self.columns.served(input, self.stream.loss())?;
-        Ok(self.row(input, served, monitor)?)
+        Ok(self.row(input, None, monitor)?)
     }
 
     fn answer(&self, ticket: &Ticket) -> impl Serialize {
-        #[derive(Serialize)]
-        struct Answer {
-            prediction: f64,
-        }
-        Answer { prediction: self.stream.loss().expectation(ticket.prediction()) }
+        self.stream.answer(ticket)
     }
 
     fn tell(
@@ -324,7 +315,7 @@ impl Command for Learn {
         let cell = Conventions::default().read(&text, &self.columns.missing).map_err(Error::input)?;
         let target = self.stream.target(cell, || &text).map_err(Error::input)?;
         let target = target.ok_or_else(|| Error::input("the target is missing"))?;
-        refuse_infinite_loss(self.stream.loss(), ticket.row().served, target).map_err(Error::input)?;
+        self.stream.predictor.check_served(ticket.row(), Some(target))?;
         let locate = |details| format!("{}: the target {details}", place());
         Self::meet(
             &mut self.stream,

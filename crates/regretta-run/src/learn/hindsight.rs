@@ -1,7 +1,7 @@
 //! The best fixed model for a run of `learn`, and the rows that are kept to find it.
 
 use regretta::hindsight::regression::{self, Fit, Rows};
-use regretta::models::{Feature, Loss, Objective, Slots};
+use regretta::models::{Example, Objective, Slots};
 use regretta::tasks::Task;
 
 use super::Stream;
@@ -44,10 +44,10 @@ impl Hindsight {
 
     /// Takes in a row that the stream has just scored.
     #[inline]
-    pub(super) fn record(&mut self, stream: &Stream, row: &[Feature], target: f64) -> Result<(), Error> {
+    pub(super) fn record(&mut self, stream: &Stream, example: Example<'_>) -> Result<(), Error> {
         if matches!(self.source, Source::Undecided) {
-            let is_summed_exactly =
-                stream.loss() == Loss::Squared && stream.is_numeric() && stream.width() <= Slots::NARROW;
+            let is_pooled = stream.predictor.lifetime().summary().is_pooled();
+            let is_summed_exactly = !is_pooled && stream.is_numeric() && stream.width() <= Slots::NARROW;
             self.source = if is_summed_exactly {
                 Source::Summary("no row was scored")
             } else {
@@ -55,10 +55,10 @@ impl Hindsight {
             };
         }
         if let Source::Rows(spool) = &mut self.source {
-            spool.push(row, target)?;
+            spool.push(example)?;
         }
         if let Some(trace) = &mut self.trace {
-            trace.consider(&stream.predictor);
+            trace.consider(stream);
         }
         Ok(())
     }
@@ -81,7 +81,7 @@ impl Hindsight {
                 let mut rows = Passes(spool, monitor);
                 let mut fit = regression::fit(objective, &mut rows)?;
                 fit.lower = fit.lower.max(summary.least_loss()).min(fit.upper);
-                if let Some(trace) = &mut trace {
+                if let Some(trace) = trace.as_mut().filter(|_| !stream.has_classes()) {
                     fill_regrets(&mut trace.moments, &fit, objective, &mut rows)?;
                 }
                 Ok(fit)
@@ -108,11 +108,11 @@ fn fill_regrets(
     let mut moments = moments.iter_mut().peekable();
     let mut total = 0.0;
     let mut round = 0;
-    rows.scan(&mut |row, target| {
+    rows.scan(&mut |Example { features, target, weight: factor }| {
         if !fit.separable {
             let prediction =
-                row.iter().fold(fit.intercept, |sum, &(index, value)| sum + weight(index) * value);
-            total += objective.loss.value(prediction, target) + objective.ridge * square / 2.0;
+                features.iter().fold(fit.intercept, |sum, &(index, value)| sum + weight(index) * value);
+            total += factor * objective.loss.value(prediction, target) + objective.ridge * square / 2.0;
         }
         round += 1;
         if let Some(moment) = moments.next_if(|moment| moment.round == round) {

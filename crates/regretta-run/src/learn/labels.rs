@@ -1,14 +1,20 @@
 //! From a target's cell to a number.
 
-use regretta::models::Loss;
+use regretta::models::{Loss, MAX_CLASSES, TargetKind};
 use regretta_data::{Cell, fold};
 use serde::{Deserialize, Serialize};
+
+use super::Settings;
+use crate::Error;
 
 /// The labels met so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Labels {
     /// The first spelling of label 0 and of label 1.
     pub(super) seen: [Option<String>; 2],
+    /// The first spelling of each class.
+    #[serde(default)]
+    pub(super) classes: Vec<String>,
 }
 
 #[inline]
@@ -25,30 +31,70 @@ fn truth(cell: Cell<'_>) -> Option<bool> {
 }
 
 impl Labels {
-    /// The target in a cell that is written as `text`; `None` if it is missing.
+    pub(super) fn new(classes: &[String]) -> Result<Self, Error> {
+        match classes.iter().enumerate().find(|&(index, class)| classes[..index].contains(class)) {
+            Some((_, class)) => Err(Error::input(format!("--classes has {class:?} twice"))),
+            None => Ok(Self { classes: classes.to_vec(), ..Self::default() }),
+        }
+    }
+
+    /// The target in a cell that is written as `text`; `None` if it is missing. A new class has the next number.
     #[inline]
     pub(super) fn read<'t>(
         &self,
         loss: Loss,
+        settings: &Settings,
+        cell: Cell<'_>,
+        text: impl Fn() -> &'t str,
+    ) -> Result<Option<f64>, String> {
+        match (loss.target_kind(), cell) {
+            (TargetKind::Label, _) => self.label(settings.positive.as_deref(), cell, text),
+            (TargetKind::Class, _) => self.class(settings.classes.is_empty(), cell, text()),
+            (_, Cell::Missing) => Ok(None),
+            (TargetKind::Number | TargetKind::Count, Cell::Number(value)) => {
+                loss.check(value).map(Some).map_err(|error| error.to_string())
+            }
+            (TargetKind::Number | TargetKind::Count, _) => Err(format!(
+                "the target {:?} is not a number; for labels, pass --loss logistic --positive LABEL, or --loss multiclass",
+                text()
+            )),
+        }
+    }
+
+    /// A class is the same whatever its case, and a number however it is written.
+    fn class(&self, is_open: bool, cell: Cell<'_>, text: &str) -> Result<Option<f64>, String> {
+        let is_same = |class: &String| match cell {
+            Cell::Missing => false,
+            Cell::Number(value) => class.parse() == Ok(value),
+            _ => fold(class) == fold(text),
+        };
+        let written = self.classes.iter().position(|class| class == text);
+        match written.or_else(|| self.classes.iter().position(is_same)) {
+            Some(class) => Ok(Some(class as f64)),
+            None if cell == Cell::Missing => Ok(None),
+            None if !is_open => Err(format!("the class {text:?} is not among those of --classes")),
+            None if self.classes.len() >= MAX_CLASSES => Err(format!(
+                "{text:?} is one class more than the limit of {MAX_CLASSES}; for numbers, pass --loss squared"
+            )),
+            None => Ok(Some(self.classes.len() as f64)),
+        }
+    }
+
+    #[inline]
+    fn label<'t>(
+        &self,
         positive: Option<&str>,
         cell: Cell<'_>,
         text: impl Fn() -> &'t str,
     ) -> Result<Option<f64>, String> {
-        let is_positive = match (loss, positive, cell) {
-            (_, Some(positive), Cell::Missing) if text() == positive => true,
-            (_, _, Cell::Missing) => return Ok(None),
-            (Loss::Squared, _, Cell::Number(value)) => return Ok(Some(value)),
-            (Loss::Squared, ..) => {
-                return Err(format!(
-                    "the target {:?} is not a number; for labels, pass --loss logistic --positive LABEL",
-                    text()
-                ));
-            }
-            (_, Some(positive), Cell::Number(value)) => positive.parse() == Ok(value),
-            (_, Some(positive), _) => text() == positive || fold(text()) == fold(positive),
-            (_, None, _) => truth(cell).ok_or_else(|| {
+        let is_positive = match (positive, cell) {
+            (Some(positive), Cell::Missing) if text() == positive => true,
+            (_, Cell::Missing) => return Ok(None),
+            (Some(positive), Cell::Number(value)) => positive.parse() == Ok(value),
+            (Some(positive), _) => text() == positive || fold(text()) == fold(positive),
+            (None, _) => truth(cell).ok_or_else(|| {
                 format!(
-                    "the label {:?} is not 0/1, -1/1, true/false or yes/no; pass --positive LABEL",
+                    "the label {:?} is not 0/1, -1/1, true/false or yes/no; pass --positive LABEL, or --loss multiclass",
                     text()
                 )
             })?,
@@ -64,6 +110,12 @@ impl Labels {
                 Err(format!("{:?} is a third label beside {other:?} and 1; pass --positive LABEL", text()))
             }
             _ => Ok(Some(f64::from(is_positive))),
+        }
+    }
+
+    pub(super) fn note_class<'t>(&mut self, class: f64, text: impl Fn() -> &'t str) {
+        if class as usize == self.classes.len() {
+            self.classes.push(text().to_owned());
         }
     }
 

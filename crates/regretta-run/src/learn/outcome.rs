@@ -43,15 +43,22 @@ pub(crate) struct Outcome {
     regret: Option<f64>,
     pub(super) baseline_guarantee: Guarantee,
     pub(super) metrics: Option<Metrics>,
-    /// Whether no window of this run is above `--max-loss`.
+    /// Whether neither this run nor a window of it is above `--max-loss`.
     pub(super) limit_met: Option<bool>,
     attention: Alerts,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    classes: Vec<String>,
     pub(super) intercept: f64,
     #[serde(serialize_with = "as_object")]
     pub(super) weights: Vec<(String, f64)>,
     pub(super) settings: Settings,
     #[serde(flatten)]
     pub(super) recap: Recap<Predictor>,
+    #[serde(skip)]
+    loss: Loss,
+    /// What totals are divided by to give means.
+    #[serde(skip)]
+    weight: f64,
     #[serde(skip)]
     pub(super) trace: Option<Trace>,
     #[serde(skip)]
@@ -74,10 +81,11 @@ impl Outcome {
         let predictor = &stream.predictor;
         let rounds = predictor.rounds();
         let paid = predictor.lifetime().paid();
+        let weight = predictor.lifetime().weight();
         let fit = best.as_ref().ok();
         let separable = fit.is_some_and(|fit| fit.separable);
         let comparator = if separable {
-            "the limit of ever larger linear models: one of them separates the labels, so their loss falls to 0".to_owned()
+            "the limit of ever larger linear models: one of them separates the targets, so their loss falls to 0".to_owned()
         } else {
             recap.lifetime.certificate.comparator.clone()
         };
@@ -88,7 +96,7 @@ impl Outcome {
             lifetime: recap.lifetime.clone(),
             regret: fit.map(|fit| paid - fit.upper),
             best_fixed: BestFixed {
-                mean_loss: fit.map(|fit| fit.upper / rounds.max(1) as f64),
+                mean_loss: fit.map(|fit| fit.upper / weight),
                 gap: fit.map(|fit| fit.gap(paid, rounds)),
                 separable,
                 comparator,
@@ -102,13 +110,12 @@ impl Outcome {
             weights,
             settings: stream.settings.clone(),
             recap,
+            classes: stream.classes().to_vec(),
+            loss: stream.loss(),
+            weight,
             trace: None,
             predictions: Vec::new(),
         }
-    }
-
-    fn loss_name(&self) -> &'static str {
-        if self.settings.loss == Some(Loss::Squared) { "squared error" } else { "log-loss" }
     }
 
     /// How the predictions did lately, against what, and whether anything needs attention.
@@ -120,13 +127,13 @@ impl Outcome {
         let recent = format!(
             "In rounds {} the {} was {} a row, {} that of {baseline}.",
             rounds_of(lately),
-            self.loss_name(),
+            self.loss.title(),
             number(lately.report.mean_loss),
             relative(lately.report.mean_loss, baseline_loss),
         );
-        let rounds = self.rounds as f64;
+        let rounds = self.rounds;
         let paid = self.lifetime.mean_loss + self.lifetime.mean_ridge;
-        let certified = match self.lifetime.certificate.value.map(|total| (total / rounds).next_up()) {
+        let certified = match self.lifetime.certificate.value.map(|total| (total / self.weight).next_up()) {
             Some(excess) if excess < 0.0 => format!(
                 "Over all {rounds} rounds it beat every fixed linear model, by at least {} a row.",
                 text::lower_bound(-excess)
@@ -144,6 +151,12 @@ impl Outcome {
     fn metric_fact(&self) -> Option<Fact> {
         let or_none = |value: &Option<f64>| value.map_or("none".to_owned(), number);
         let listed = match self.metrics.as_ref()? {
+            Metrics::Numbers { mae, covered, .. } if self.settings.quantile.is_some() => {
+                format!("{:.1}% of targets at or below the prediction, MAE {}", 100.0 * covered, number(*mae))
+            }
+            Metrics::Classes { accuracy, .. } => {
+                format!("accuracy {:.1}% among {} classes", 100.0 * accuracy, self.classes.len())
+            }
             Metrics::Numbers { mae, r2, .. } => format!("MAE {}, R² {}", number(*mae), or_none(r2)),
             Metrics::Labels { accuracy, auc, calibration_error, .. } => format!(
                 "accuracy {:.1}%, AUC {}, calibration error {calibration_error:.3}",
@@ -183,7 +196,7 @@ impl Outcome {
             self.recap.this_run_fact(|report| format!("a mean loss of {}", number(report.mean_loss))),
         );
         facts.extend([
-            fact("mean loss", format!("{} ({})", number(*mean_loss), self.loss_name())),
+            fact("mean loss", format!("{} ({})", number(*mean_loss), self.loss.title())),
             fact("running mean's", number(baselines.running_mean)),
             fact("previous target's", number(baselines.previous_target)),
         ]);
@@ -198,7 +211,7 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let weights = if self.weights.len() > LISTED_WEIGHTS {
+        let weights = if self.weights.len() > LISTED_WEIGHTS || !self.classes.is_empty() {
             format!("{} of them, in --json and --report", self.weights.len())
         } else {
             let named = self.weights.iter().map(|(name, weight)| format!(", {name} {}", number(*weight)));

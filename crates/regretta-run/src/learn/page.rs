@@ -4,7 +4,7 @@ use regretta::tasks::Task;
 use regretta::tasks::learn::{Metrics, Predictor, Report};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
-use super::Outcome;
+use super::{Outcome, Stream};
 use crate::text::{self, number};
 
 /// The weights that a report lists.
@@ -28,9 +28,12 @@ pub(super) struct Trace {
 
 impl Trace {
     #[inline]
-    pub(super) fn consider(&mut self, predictor: &Predictor) {
+    pub(super) fn consider(&mut self, stream: &Stream) {
+        let predictor = &stream.predictor;
+        // A softmax takes far longer to solve.
+        let parts = if stream.has_classes() { 1 } else { 5 };
         let since = |last: &Moment| last.round - self.moments[0].round;
-        if self.moments.last().is_none_or(|last| predictor.rounds() > last.round + since(last) / 5) {
+        if self.moments.last().is_none_or(|last| predictor.rounds() > last.round + since(last) / parts) {
             self.record(predictor);
         }
     }

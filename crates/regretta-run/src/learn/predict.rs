@@ -1,10 +1,10 @@
 //! `predict`: a state's predictions for new rows, with no learning.
 
 use std::fmt;
-use std::io::{self, Stdout};
+use std::io::{self, Stdout, Write};
 use std::path::{Path, PathBuf};
 
-use regretta::models::Feature;
+use regretta::models::{Feature, Forecast};
 use regretta_data::Input;
 use regretta_report::{Page, Section};
 use serde::Serialize;
@@ -17,7 +17,10 @@ use crate::files::Sheet;
 use crate::monitor::pulse;
 use crate::outcome::as_object;
 use crate::text::{self, Fact, fact, number};
-use crate::{Error, Reading, keep_apart, named};
+use crate::{Error, Monitor, Reading, keep_apart, named};
+
+/// Beyond this share of the previous target, a prediction says more of the last row learnt than of its own.
+const STALE_SHARE: f64 = 0.5;
 
 /// One run of `predict`.
 #[derive(Clone, Debug, clap::Args)]
@@ -48,8 +51,15 @@ pub struct Outcome {
     bad_rows: u64,
     /// Over the rows that have a target.
     mean_loss: Option<f64>,
-    /// Targets, or probabilities of label 1; `None` if they were written as they came.
-    predictions: Option<Vec<f64>>,
+    /// `None` if they were written as they came.
+    predictions: Option<Vec<Prediction>>,
+    /// For the multiclass loss, each row's probabilities in the order of `classes`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    probabilities: Vec<Vec<f64>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    classes: Vec<String>,
+    /// Which predictions these are, in words.
+    scored: &'static str,
     /// The cells of each column of `--keep`, beside those predictions.
     #[serde(serialize_with = "as_object")]
     kept: Vec<(String, Vec<String>)>,
@@ -59,41 +69,104 @@ pub struct Outcome {
     stream: Stream,
 }
 
+/// A number, the probability of label 1 or a mean count; or the likeliest class.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+enum Prediction {
+    Number(f64),
+    Class(String),
+}
+
+impl Prediction {
+    /// With the probability of each class.
+    fn new(stream: &Stream, forecast: &Forecast) -> (Self, Vec<f64>) {
+        if !stream.has_classes() {
+            return (Self::Number(forecast.expectation()), Vec::new());
+        }
+        // A class that has had only rows of weight 0 has no model.
+        let probabilities =
+            forecast.probabilities().chain(std::iter::repeat(0.0)).take(stream.classes().len());
+        (Self::Class(stream.likeliest(forecast).unwrap_or_default().to_owned()), probabilities.collect())
+    }
+
+    fn write(
+        &self,
+        sheet: &mut Sheet<impl Write>,
+        texts: &[&str],
+        probabilities: &[f64],
+    ) -> Result<(), Error> {
+        match self {
+            Self::Number(number) => sheet.row(texts, [*number]),
+            Self::Class(class) => sheet.row(&[texts, &[class]].concat(), probabilities.iter().copied()),
+        }
+    }
+}
+
+fn header(kept: &[String], stream: &Stream) -> Vec<String> {
+    let probabilities = stream.classes().iter().map(|class| format!("p({class})"));
+    kept.iter().cloned().chain(["prediction".to_owned()]).chain(probabilities).collect()
+}
+
+#[derive(Default)]
+struct Held {
+    predictions: Vec<Prediction>,
+    probabilities: Vec<Vec<f64>>,
+    kept: Vec<Vec<String>>,
+}
+
 /// Where the predictions go.
 enum Sink {
     File(Sheet),
     /// Each row is flushed, as the other end may wait for it.
     Pipe(Sheet<Stdout>),
-    Memory(Vec<f64>, Vec<Vec<String>>),
+    Memory(Held),
 }
 
 impl Sink {
-    fn push(&mut self, line: u64, kept: &[&str], prediction: f64) -> Result<(), Error> {
+    fn push(
+        &mut self,
+        line: u64,
+        kept: &[&str],
+        (prediction, probabilities): (Prediction, Vec<f64>),
+    ) -> Result<(), Error> {
         match self {
-            Self::File(sheet) => sheet.row(&[&[line.to_string().as_str()], kept].concat(), [prediction]),
-            Self::Pipe(sheet) => sheet.row(kept, [prediction]).and_then(|()| sheet.flush()),
-            Self::Memory(predictions, columns) => {
-                predictions.push(prediction);
-                columns.iter_mut().zip(kept).for_each(|(column, &cell)| column.push(cell.to_owned()));
+            Self::File(sheet) => {
+                prediction.write(sheet, &[&[line.to_string().as_str()], kept].concat(), &probabilities)
+            }
+            Self::Pipe(sheet) => prediction.write(sheet, kept, &probabilities).and_then(|()| sheet.flush()),
+            Self::Memory(held) => {
+                held.predictions.push(prediction);
+                held.probabilities.extend((!probabilities.is_empty()).then_some(probabilities));
+                held.kept.iter_mut().zip(kept).for_each(|(column, &cell)| column.push(cell.to_owned()));
                 Ok(())
             }
         }
     }
 }
 
-/// Writes the current row's features, and returns its target if it has one.
+fn warn_of_stale_target(stream: &Stream, monitor: &dyn Monitor) {
+    let [.., previous] = stream.predictor.model().shares();
+    if previous > STALE_SHARE {
+        monitor.warn(&format!(
+            "{:.0}% of each prediction comes from the last target learnt, and predict sees no newer one; learn a new state with --batch N for N rows between updates, or with --learner newton",
+            100.0 * previous
+        ));
+    }
+}
+
+/// Writes the current row's features, and returns its target, if it has one, and its weight.
 fn read(
     input: &Input<'_>,
     columns: &Columns,
     stream: &Stream,
     row: &mut Vec<Feature>,
-) -> Result<Option<f64>, regretta_data::Error> {
+) -> Result<(Option<f64>, f64), regretta_data::Error> {
     match (input, &columns.binding) {
         (Input::Table(table), Some(binding)) => binding.encode(table, &stream.schema, row)?,
         (Input::Svmlight(rows), _) => rows.features().clone_into(row),
         (Input::Table(_), None) => row.clear(),
     }
-    columns.target(input, stream)
+    Ok((columns.target(input, stream)?, columns.weight(input)?))
 }
 
 /// Runs `predict`. With `prints_rows`, a pipe's predictions go to standard output as they come.
@@ -110,16 +183,17 @@ pub fn run(job: &Job, prints_rows: bool, caller: &Caller<'_>) -> Result<Outcome,
     let setup = Setup { caller, reading: &reading, is_live: false, has_row: false, resumes: false };
     let columns = Columns::new(&mut input, &mut stream, Purpose::Predicting { kept: &kept }, &setup)?;
 
-    let header = [&job.keep[..], &["prediction".to_owned()]].concat();
+    warn_of_stale_target(&stream, monitor);
+
+    let header = header(&job.keep, &stream);
     let is_pipe = job.file == Path::new("-") || !(job.file.is_file() || job.file.is_dir());
     let mut sink = match &job.predictions {
         Some(path) => Sink::File(Sheet::new(path, &[&["line".to_owned()], &header[..]].concat())?),
         None if prints_rows && is_pipe => {
             Sink::Pipe(Sheet::on(Path::new("standard output"), io::stdout()).headed(&header)?)
         }
-        None => Sink::Memory(Vec::new(), vec![Vec::new(); kept.len()]),
+        None => Sink::Memory(Held { kept: vec![Vec::new(); kept.len()], ..Held::default() }),
     };
-    let loss = stream.loss();
     let mut bad_rows = BadRows::new(job.on_bad_row);
     let mut row = Vec::new();
     let mut rows = 0;
@@ -127,22 +201,22 @@ pub fn run(job: &Job, prints_rows: bool, caller: &Caller<'_>) -> Result<Outcome,
     let mut total_loss = 0.0;
     while let Some(moved) = input.advance().map(|has_row| has_row.then_some(())).transpose() {
         pulse(monitor, rows)?;
-        let target = match moved.and_then(|()| read(&input, &columns, &stream, &mut row)) {
-            Ok(target) => target,
+        let (target, weight) = match moved.and_then(|()| read(&input, &columns, &stream, &mut row)) {
+            Ok(read) => read,
             Err(error) => {
                 bad_rows.skip(error, monitor)?;
                 continue;
             }
         };
-        let prediction = stream.predictor.model().predict(&row)?;
+        let forecast = stream.predictor.model().forecast(&row)?;
         rows += 1;
         if let Some(target) = target {
-            scored += 1.0;
-            total_loss += loss.value(prediction, target);
+            scored += weight;
+            total_loss += weight * forecast.loss(target);
         }
         let cells: Vec<&str> =
             kept.iter().filter_map(|&column| Some(table(&input).ok()?.text(column))).collect();
-        sink.push(input.line(), &cells, loss.expectation(prediction))?;
+        sink.push(input.line(), &cells, Prediction::new(&stream, &forecast))?;
     }
     if let Some(count) = table(&input).ok().map(|table| table.blank_rows()).filter(|&count| count > 0) {
         monitor.warn(&format!(
@@ -151,15 +225,25 @@ pub fn run(job: &Job, prints_rows: bool, caller: &Caller<'_>) -> Result<Outcome,
         ));
     }
     let was_printed = matches!(sink, Sink::Pipe(_));
-    let (predictions, kept) = match sink {
-        Sink::File(sheet) => sheet.finish().and(Ok((None, Vec::new())))?,
-        Sink::Pipe(mut sheet) => sheet.flush().and(Ok((None, Vec::new())))?,
-        Sink::Memory(predictions, cells) => {
-            (Some(predictions), job.keep.iter().cloned().zip(cells).collect())
-        }
+    let held = match sink {
+        Sink::File(sheet) => sheet.finish().and(Ok(None))?,
+        Sink::Pipe(mut sheet) => sheet.flush().and(Ok(None))?,
+        Sink::Memory(held) => Some(held),
     };
-    let mean_loss = (scored > 0.0).then(|| total_loss / scored);
-    Ok(Outcome { rows, bad_rows: bad_rows.count, mean_loss, predictions, kept, was_printed, stream })
+    let is_held = held.is_some();
+    let Held { predictions, probabilities, kept } = held.unwrap_or_default();
+    Ok(Outcome {
+        rows,
+        bad_rows: bad_rows.count,
+        mean_loss: (scored > 0.0).then(|| total_loss / scored),
+        predictions: is_held.then_some(predictions),
+        probabilities,
+        classes: stream.classes().to_vec(),
+        scored: "the state's predictions, with none of these rows' targets known",
+        kept: job.keep.iter().cloned().zip(kept).collect(),
+        was_printed,
+        stream,
+    })
 }
 
 impl Outcome {
@@ -168,16 +252,13 @@ impl Outcome {
         [fact("rows", self.rows)].into_iter().chain(loss).collect()
     }
 
-    fn csv(&self, predictions: &[f64]) -> Result<Vec<u8>, Error> {
+    fn csv(&self, predictions: &[Prediction]) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
-        let header: Vec<&str> =
-            self.kept.iter().map(|(name, _)| name.as_str()).chain(["prediction"]).collect();
-        let mut sheet = Sheet::on(Path::new("memory"), &mut bytes).headed(&header)?;
-        for (row, &prediction) in predictions.iter().enumerate() {
-            sheet.row(
-                &self.kept.iter().map(|(_, cells)| cells[row].as_str()).collect::<Vec<_>>(),
-                [prediction],
-            )?;
+        let names: Vec<String> = self.kept.iter().map(|(name, _)| name.clone()).collect();
+        let mut sheet = Sheet::on(Path::new("memory"), &mut bytes).headed(&header(&names, &self.stream))?;
+        for (row, prediction) in predictions.iter().enumerate() {
+            let kept: Vec<&str> = self.kept.iter().map(|(_, cells)| cells[row].as_str()).collect();
+            prediction.write(&mut sheet, &kept, self.probabilities.get(row).map_or(&[], Vec::as_slice))?;
         }
         drop(sheet);
         Ok(bytes)

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use regretta::models::{Feature, Loss, Objective};
+use regretta::models::{Feature, Loss, TargetKind};
 use regretta::tasks::Task;
-use regretta::tasks::learn::Predictor;
-use regretta_data::Cell;
+use regretta::tasks::learn::{Predictor, Row, Ticket};
+use regretta_data::{Cell, Conventions};
 use serde::{Deserialize, Serialize};
 
 use super::labels::Labels;
+use super::tickets::Tickets;
 use super::{Learn, Settings};
 use crate::Error;
 use crate::driver::Stored;
@@ -25,6 +26,8 @@ pub struct Stream {
     #[serde(default)]
     pub(super) targets: Targets,
     pub(super) predictor: Predictor,
+    #[serde(default)]
+    pub(super) tickets: Tickets,
 }
 
 /// The past of a target that is a number.
@@ -40,7 +43,12 @@ impl State for Stream {
     const KIND: &'static str = "learn";
 
     fn validate(&self) -> Result<(), regretta::Error> {
-        self.schema.validate().and_then(|()| self.predictor.validate())
+        self.schema.validate()?;
+        self.predictor.validate()?;
+        if self.predictor.model().class_weights().len() > self.labels.classes.len() {
+            return Err(regretta::Error::invalid("the classes", "must each have a name"));
+        }
+        self.tickets.validate(&self.predictor)
     }
 }
 
@@ -59,30 +67,23 @@ impl StoredStream {
     }
 }
 
-impl Settings {
-    /// Fills in the defaults.
-    fn resolve(&mut self) -> Result<Objective, Error> {
-        let loss =
-            *self.loss.get_or_insert(if self.positive.is_some() { Loss::Logistic } else { Loss::Squared });
-        if loss == Loss::Squared && self.positive.is_some() {
-            return Err(Error::input("--positive is for --loss logistic"));
-        }
-        self.learner.get_or_insert_default();
-        Ok(Objective::new(loss, *self.ridge.get_or_insert(0.0), self.radius)?)
-    }
-}
-
 impl Stream {
     /// A stream that has seen no rows.
     pub fn new(mut settings: Settings) -> Result<Self, Error> {
         let objective = settings.resolve()?;
-        let mut schema = Schema::default();
+        let mut schema = Schema::new(&settings.recipe)?;
         schema.keeps_origin = objective.is_regularised();
+        let method = settings.learner.unwrap_or_default();
+        let predictor = match settings.classes.len() {
+            0 => Predictor::new(objective, method)?,
+            classes => Predictor::with_classes(classes, method)?,
+        };
         Ok(Self {
-            predictor: Predictor::new(objective, settings.learner.unwrap_or_default())?,
+            predictor,
+            labels: Labels::new(&settings.classes)?,
             settings,
             schema,
-            labels: Labels::default(),
+            tickets: Tickets::default(),
             skipped_rows: 0,
             targets: Targets::default(),
         })
@@ -114,6 +115,16 @@ impl Stream {
         &self.labels.seen
     }
 
+    /// The classes as they were first written, by number.
+    pub fn classes(&self) -> &[String] {
+        &self.labels.classes
+    }
+
+    /// Gives a name to the next class.
+    pub fn add_class(&mut self, name: &str) {
+        self.labels.classes.push(name.to_owned());
+    }
+
     /// The loss.
     #[inline]
     pub fn loss(&self) -> Loss {
@@ -142,7 +153,12 @@ impl Stream {
 
     /// Adds a column after the last.
     pub fn add_column(&mut self, name: &str) {
-        self.schema.add_column(name, false);
+        self.schema.add_column(name, self.settings.categorical.iter().any(|given| given == name));
+    }
+
+    /// Refuses crosses and texts that name no column. Ask once all the columns have been added.
+    pub fn check_recipe(&self) -> Result<(), Error> {
+        self.schema.check_recipe()
     }
 
     /// The columns that a row must not leave out to mean 0, as their feature is measured from another value.
@@ -157,7 +173,32 @@ impl Stream {
 
     /// Whether it has learnt from features that no column names, as svmlight gives them.
     pub fn has_unnamed_features(&self) -> bool {
-        self.width() == 0 && self.predictor.rounds() > 0 && !self.predictor.model().weights().1.is_empty()
+        self.width() == 0
+            && self.predictor.rounds() > 0
+            && self.models().iter().any(|(_, weights)| !weights.is_empty())
+    }
+
+    /// Whether times are taken as the clock on the wall showed them.
+    pub fn takes_calendars(&self) -> bool {
+        self.schema.takes_calendars()
+    }
+
+    /// What a text means in the column with this position and name, by the rules for files.
+    pub fn read<'a>(&self, column: usize, name: &str, text: &'a str) -> Result<Cell<'a>, String> {
+        if self.settings.recipe.text.iter().any(|words| words == name) {
+            return Ok(if text.is_empty() { Cell::Missing } else { Cell::Text(text) });
+        }
+        let is_category = self.schema.holds_categories(column)
+            || self.settings.categorical.iter().any(|given| given == name);
+        Conventions::default()
+            .read(text, &[])
+            .or_else(|problem| if is_category { Ok(Cell::Text(text)) } else { Err(problem) })
+    }
+
+    /// A truth value as its column holds them: as 0 and 1, or as two categories.
+    #[inline]
+    pub fn conform<'a>(&self, column: usize, cell: Cell<'a>) -> Cell<'a> {
+        self.schema.conform(column, cell)
     }
 
     /// Writes the features of a row of cells, each with its column's position. Positions past the last column
@@ -168,22 +209,64 @@ impl Stream {
     }
 
     /// Learns the target of a row with these [`features`](Self::features). `cells` are those that they were made
-    /// from, and their columns must have been added by now.
+    /// from, and their columns must have been added by now. The prediction that is scored is that of `served`, if
+    /// one was [quoted](Predictor::quote) earlier.
     #[inline]
     pub fn learn(
         &mut self,
         cells: &[(usize, Cell<'_>)],
-        features: Vec<Feature>,
+        row: Row,
         target: f64,
+        served: Option<Ticket>,
     ) -> Result<(), Error> {
-        self.predictor.play(features.into(), &target)?;
+        let ticket = match served {
+            Some(served) => {
+                let ticket = served.with_row(row);
+                self.predictor.observe(&ticket, &target)?;
+                ticket
+            }
+            None => self.predictor.play(row, &target)?.0,
+        };
         self.schema.absorb(cells, self.predictor.rounds(), |_, _| {});
+        self.scored(&ticket, target);
         Ok(())
     }
 
-    /// The intercept, and the weights that are not 0 by name.
+    /// Tells the schema how a row was predicted.
+    #[inline]
+    pub(super) fn scored(&mut self, ticket: &Ticket, target: f64) {
+        let error = match self.loss().target_kind() {
+            TargetKind::Number | TargetKind::Count | TargetKind::Label => Some(target - ticket.expectation()),
+            TargetKind::Class => None,
+        };
+        self.schema.scored(&ticket.row().features, error);
+    }
+
+    fn models(&self) -> Vec<(f64, Vec<Feature>)> {
+        match self.loss().target_kind() {
+            TargetKind::Number | TargetKind::Count | TargetKind::Label => {
+                vec![self.predictor.model().weights()]
+            }
+            TargetKind::Class => self.predictor.model().class_weights(),
+        }
+    }
+
+    /// The intercept and the weights that are not 0 by name, of the one model or of each class's.
+    pub fn named_models(&self) -> Vec<(f64, Vec<(String, f64)>)> {
+        self.models().into_iter().map(|model| self.schema.name_weights(model)).collect()
+    }
+
+    /// The same as one list, in which a class's name comes before each of its weights and its intercept.
     pub fn weights(&self) -> (f64, Vec<(String, f64)>) {
-        self.schema.name_weights(self.predictor.model().weights())
+        let mut models = self.named_models();
+        if self.classes().is_empty() {
+            return models.pop().unwrap_or_default();
+        }
+        let of_class = |(class, (intercept, weights)): (&String, (f64, Vec<(String, f64)>))| {
+            let all = [("(intercept)".to_owned(), intercept)].into_iter().chain(weights);
+            all.map(|(name, weight)| (format!("{class}: {name}"), weight)).collect::<Vec<_>>()
+        };
+        (0.0, self.classes().iter().zip(models).flat_map(of_class).collect())
     }
 
     /// The target in a cell that is written as `text`; `None` if it is missing.
@@ -193,6 +276,6 @@ impl Stream {
         cell: Cell<'_>,
         text: impl Fn() -> &'t str,
     ) -> Result<Option<f64>, String> {
-        self.labels.read(self.loss(), self.settings.positive.as_deref(), cell, text)
+        self.labels.read(self.loss(), &self.settings, cell, text)
     }
 }

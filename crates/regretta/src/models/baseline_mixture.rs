@@ -6,8 +6,8 @@
 use libm::log;
 use serde::{Deserialize, Serialize};
 
-use super::likelihood::{TargetKind, label_probability};
-use super::{ExponentialWeights, Forecast, Loss};
+use super::losses::{Family, TargetKind, label_probability};
+use super::{ExponentialWeights, Loss};
 use crate::Guarantee;
 use crate::Status::Enforced;
 use crate::numerics::Real;
@@ -36,6 +36,17 @@ const ROUNDING: f64 = 1e-12;
 pub(super) struct Mixed {
     pub(super) experts: [f64; EXPERTS],
     pub(super) expected: f64,
+}
+
+impl Mixed {
+    pub(super) fn baselines(&self) -> [f64; 2] {
+        [self.experts[1], self.experts[2]]
+    }
+
+    pub(super) fn is_valid(&self, loss: impl Family) -> bool {
+        let mut all = self.experts.iter().chain([&self.expected]);
+        all.all(|&expected| expected.is_finite() && loss.interior(expected) == expected)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,9 +81,9 @@ impl BaselineMixture {
         let floor = floor(earlier_rounds);
         let temperature = match loss.target_kind() {
             // Numbers have no known unit, so the rows alone set the temperature.
-            TargetKind::Number => 1e-200,
+            TargetKind::Number | TargetKind::Count => 1e-200,
             // Bayes' rule, which has no gap while labels come on time.
-            TargetKind::Label => 1.0,
+            TargetKind::Label | TargetKind::Class => 1.0,
         };
         Self {
             weights: [1.0 - 2.0 * floor, floor, floor],
@@ -98,7 +109,7 @@ impl BaselineMixture {
 
     /// Mixes what the experts expect.
     #[inline]
-    pub(super) fn mix(&self, loss: Loss, experts: [f64; EXPERTS]) -> Mixed {
+    pub(super) fn mix(&self, loss: impl Family, experts: [f64; EXPERTS]) -> Mixed {
         let [model, mean, previous] = experts;
         let expected = model + self.weights[1] * (mean - model) + self.weights[2] * (previous - model);
         // Rounding must not take it below them all, and so below 0.
@@ -106,17 +117,25 @@ impl BaselineMixture {
         Mixed { experts, expected: loss.interior(expected.at_least(lowest)) }
     }
 
-    #[inline]
-    pub(super) fn learn(&mut self, forecast: &Forecast, target: f64, weight: f64, is_outlier: bool) {
+    /// Charges a row that the weights are not to see, given the losses of what was served and of the baselines.
+    #[cold]
+    pub(super) fn pass_over(&mut self, loss: Loss, weight: f64, served: f64, [mean, previous]: [f64; 2]) {
         self.rounds += 1;
-        let loss = forecast.loss;
-        let Some(mixed) = forecast.mixed.as_ref().filter(|_| !is_outlier) else {
-            let served = forecast.loss(target);
-            let [mean, previous] = forecast.baseline_losses(target);
-            self.add_unmixed(loss, weight, served, mean.min(previous));
-            return;
-        };
-        for (&expert, baseline) in mixed.experts[1..].iter().zip(forecast.baselines) {
+        self.add_unmixed(loss, weight, served, mean.min(previous));
+    }
+
+    /// `baselines` are what they expected before they were cut off to serve as experts.
+    #[inline]
+    pub(super) fn learn(
+        &mut self,
+        loss: impl Family,
+        mixed: &Mixed,
+        baselines: [f64; 2],
+        target: f64,
+        weight: f64,
+    ) {
+        self.rounds += 1;
+        for (&expert, baseline) in mixed.experts[1..].iter().zip(baselines) {
             if expert != baseline {
                 self.add_unmixed(
                     loss,
@@ -134,7 +153,9 @@ impl BaselineMixture {
                 let evidence = rule.update(&mut self.weights, &likelihoods);
                 self.gap += log_near_one(evidence / label_probability(mixed.expected, target));
             }
-            TargetKind::Label | TargetKind::Number => self.learn_tempered(rule, loss, mixed, target, weight),
+            TargetKind::Label | TargetKind::Class | TargetKind::Number | TargetKind::Count => {
+                self.learn_tempered(rule, loss, mixed, target, weight)
+            }
         }
         self.magnitude += LARGEST_EXPONENT * self.temperature + self.gap.abs();
         self.temperature = self.temperature.at_least(self.gap / GAP_PER_TEMPERATURE);
@@ -143,7 +164,7 @@ impl BaselineMixture {
     fn learn_tempered(
         &mut self,
         rule: ExponentialWeights,
-        loss: Loss,
+        loss: impl Family,
         mixed: &Mixed,
         target: f64,
         weight: f64,
@@ -157,13 +178,13 @@ impl BaselineMixture {
             losses.map(|loss| decay(((loss - least) / self.temperature).at_most(LARGEST_EXPONENT)));
         let evidence = rule.update(&mut self.weights, &likelihoods);
         self.gap += served - least + self.temperature * log_near_one(evidence);
-        self.magnitude += served + least + weight * loss.rounding_unit();
+        self.magnitude += served + least + weight * loss.target_kind().rounding_unit();
     }
 
     #[cold]
-    fn add_unmixed(&mut self, loss: Loss, weight: f64, paid: f64, baseline: f64) {
+    fn add_unmixed(&mut self, loss: impl Family, weight: f64, paid: f64, baseline: f64) {
         self.unmixed_regret += weight * (paid - baseline).max(0.0);
-        self.magnitude += weight * (paid + loss.rounding_unit()) + self.unmixed_regret;
+        self.magnitude += weight * (paid + loss.target_kind().rounding_unit()) + self.unmixed_regret;
     }
 
     /// A certain bound on the total loss served, minus that of either baseline.

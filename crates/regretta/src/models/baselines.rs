@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Loss;
-use super::likelihood::TargetKind;
+use super::losses::{Family, TargetKind};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Baselines {
@@ -28,10 +27,16 @@ impl Baselines {
 
     /// The targets that the two expect next.
     #[inline]
-    pub(super) fn expected(&self, loss: Loss) -> [f64; 2] {
+    pub(super) fn expected(&self, loss: impl Family) -> [f64; 2] {
         match loss.target_kind() {
             TargetKind::Number => [self.mean, self.previous],
-            TargetKind::Label => {
+            // A mean of 0 would pay without limit for any count, so at most half a count stands in.
+            TargetKind::Count => {
+                let mean = if self.mean > 0.0 { self.mean } else { 0.5 / (self.weight + 1.0) };
+                let previous = if self.previous > 0.0 { self.previous } else { mean.min(0.5) };
+                [mean, previous].map(|expected| loss.interior(expected))
+            }
+            TargetKind::Label | TargetKind::Class => {
                 let [after_zero, after_one] = self.transitions;
                 let overall = [after_zero[0] + after_one[0], after_zero[1] + after_one[1]];
                 let after_previous = self.transitions[usize::from(self.previous > 0.0)];
@@ -41,13 +46,13 @@ impl Baselines {
     }
 
     #[inline]
-    pub(super) fn learn(&mut self, loss: Loss, target: f64, weight: f64) {
+    pub(super) fn learn(&mut self, loss: impl Family, target: f64, weight: f64) {
         match loss.target_kind() {
-            TargetKind::Number => {
+            TargetKind::Number | TargetKind::Count => {
                 self.weight += weight;
                 self.mean += (target - self.mean) / (self.weight / weight);
             }
-            TargetKind::Label => {
+            TargetKind::Label | TargetKind::Class => {
                 self.transitions[usize::from(self.previous > 0.0)][usize::from(target > 0.0)] += weight;
             }
         }

@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::losses::Family;
 use super::{Feature, Objective, Table};
 use crate::learners::Step;
 
@@ -79,7 +80,7 @@ impl Descent {
         let size = match self.reach {
             None => self.step.size(self.rounds, 2.0 * radius, self.energy),
             Some(reach) => {
-                let curvature = weight * objective.loss.largest_curvature();
+                let curvature = weight * objective.loss.safe_curvature(prediction, target);
                 self.cautious_step(reach, curvature, slope, row_square)
             }
         };

@@ -3,13 +3,12 @@
 //! The filter weighs all rows alike, so it lags a stream that moves. Each tracker learns the filter's recent errors by
 //! normalised least mean squares at a constant rate. Exponential weights mix them by what they would have served.
 
-use std::borrow::{Borrow, BorrowMut};
-
 use serde::{Deserialize, Serialize};
 
 use super::filter::{Estimate, Filter};
-use super::likelihood::{TargetKind, label_probability};
+use super::losses::{Family, TargetKind, label_probability};
 use super::target_range::TargetRange;
+use super::tracker::Tracker;
 use super::{ExponentialWeights, Feature, Loss, kernels};
 use crate::numerics::Real;
 use crate::numerics::vector::{add_scaled, dot};
@@ -30,42 +29,19 @@ const RECENT: f64 = 0.05;
 fn trackers_for(kind: TargetKind) -> &'static [(f64, bool)] {
     match kind {
         // Memories of about 50, 7 and 1 rows.
-        TargetKind::Number => {
+        TargetKind::Number | TargetKind::Count => {
             &[(0.0, false), (0.02, false), (0.15, false), (0.9, false), (0.1, true), (0.7, true)]
         }
         // A label says much less than a number, and each tracker costs an exponential.
-        TargetKind::Label => &[(0.0, false), (0.3, true)],
+        TargetKind::Label | TargetKind::Class => &[(0.0, false), (0.3, true)],
     }
 }
 
 /// The trackers that join at the first late target, when the latest errors no longer tell of the next.
 fn slow_trackers_for(kind: TargetKind) -> &'static [(f64, bool)] {
     match kind {
-        TargetKind::Number => &[(0.03, true), (0.004, false)],
-        TargetKind::Label => &[(0.1, true), (0.02, true), (0.02, false)],
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Tracker {
-    rate: f64,
-    /// Its weight in the mixture.
-    #[serde(rename = "trust")]
-    share: f64,
-    /// The correction's weights on centred columns: the level alone, or the whole block.
-    weights: Vec<f64>,
-    moves_slopes: bool,
-}
-
-impl Borrow<f64> for Tracker {
-    fn borrow(&self) -> &f64 {
-        &self.share
-    }
-}
-
-impl BorrowMut<f64> for Tracker {
-    fn borrow_mut(&mut self) -> &mut f64 {
-        &mut self.share
+        TargetKind::Number | TargetKind::Count => &[(0.03, true), (0.004, false)],
+        TargetKind::Label | TargetKind::Class => &[(0.1, true), (0.02, true), (0.02, false)],
     }
 }
 
@@ -88,8 +64,10 @@ pub(super) struct Scratch {
     direction: Vec<f64>,
     /// The filter's prediction, before and after the limits of the target's range.
     unlimited: f64,
-    limited: f64,
+    pub(super) limited: f64,
     pub(super) candidates: Candidates,
+    /// In place of all that, for a softmax.
+    pub(super) classes: Vec<Estimate>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,7 +76,7 @@ pub(super) struct Drift {
     #[serde(rename = "fence")]
     pub(super) range: TargetRange,
     trackers: Vec<Tracker>,
-    /// The recent and the long-run mean squared error. The larger is what the trackers' errors are judged against,
+    /// The recent and the long-run mean loss. The larger is what the trackers' errors are judged against,
     /// or the calm between rare events would favour a tracker that then overreacts to each.
     noise: [f64; 2],
     /// The recent mean of the rows learnt between a forecast and its target.
@@ -108,7 +86,7 @@ pub(super) struct Drift {
 
 impl Drift {
     pub(super) fn new(loss: Loss, follows: bool) -> Self {
-        let none = Tracker { rate: 0.0, share: 1.0, weights: Vec::new(), moves_slopes: false };
+        let none = Tracker::new(0.0, 1.0, false);
         let mut drift =
             Self { loss, range: TargetRange::default(), trackers: vec![none], noise: [0.0; 2], delay: 0.0 };
         if follows {
@@ -122,7 +100,7 @@ impl Drift {
             tracker.share *= 1.0 - FIRST_WEIGHT * added.len() as f64;
         }
         for &(rate, moves_slopes) in added {
-            self.trackers.push(Tracker { rate, share: FIRST_WEIGHT, weights: Vec::new(), moves_slopes });
+            self.trackers.push(Tracker::new(rate, FIRST_WEIGHT, moves_slopes));
         }
     }
 
@@ -142,36 +120,46 @@ impl Drift {
 
     /// Fills `scratch`, and returns the filter's prediction with the mean correction.
     #[inline(always)]
-    pub(super) fn predict(&self, filter: &Filter, row: &[Feature], scratch: &mut Scratch) -> f64 {
+    pub(super) fn predict(
+        &self,
+        loss: impl Family,
+        filter: &Filter,
+        row: &[Feature],
+        scratch: &mut Scratch,
+    ) -> f64 {
         let Scratch { estimate, centred, candidates, .. } = scratch;
-        let kind = self.loss.target_kind();
+        let kind = loss.target_kind();
         let limit = |prediction| match kind {
             TargetKind::Number => self.range.keep_sign(self.range.limit(prediction)),
-            TargetKind::Label => prediction,
+            TargetKind::Count | TargetKind::Label | TargetKind::Class => prediction,
         };
-        let unlimited = filter.estimate(row, estimate);
+        let unlimited = filter.estimate(loss, row, estimate);
         let (limited, largest_shift) = match kind {
             TargetKind::Number => {
                 let limited = self.range.limit(unlimited);
                 // On a row beyond the limits the corrections are as wild as the filter.
                 (limited, if limited == unlimited { f64::INFINITY } else { 0.0 })
             }
-            TargetKind::Label => (unlimited, LARGEST_SHIFT),
+            TargetKind::Count => (self.range.limit_log(filter.rounds(), unlimited), LARGEST_SHIFT),
+            TargetKind::Label | TargetKind::Class => (unlimited, LARGEST_SHIFT),
         };
         centred.resize(estimate.dense.len(), 0.0);
         kernels::subtract(centred, &estimate.dense, filter.means());
-        let uncorrected = limit(estimate.margin.expected);
+        let uncorrected = if limited == unlimited {
+            limit(estimate.margin.expected)
+        } else {
+            limit(loss.expectation(limited))
+        };
         *candidates =
             Candidates { round: filter.rounds(), expected: [uncorrected; TRACKERS], mixed: uncorrected };
         let mut prediction = limited;
         for (expected, tracker) in candidates.expected[1..].iter_mut().zip(&self.trackers[1..]) {
-            let correction =
-                kernels::dot(&tracker.weights, centred).at_least(-largest_shift).at_most(largest_shift);
+            let correction = tracker.correction(centred).at_least(-largest_shift).at_most(largest_shift);
             prediction += tracker.share * correction;
-            *expected = self.loss.expectation(limit(limited + correction));
+            *expected = loss.expectation(limit(limited + correction));
             candidates.mixed += tracker.share * (*expected - uncorrected);
         }
-        candidates.mixed = self.loss.interior(limit(candidates.mixed));
+        candidates.mixed = loss.interior(limit(candidates.mixed));
         scratch.unlimited = unlimited;
         scratch.limited = limited;
         limit(prediction)
@@ -182,6 +170,7 @@ impl Drift {
     #[inline]
     pub(super) fn learn(
         &mut self,
+        loss: impl Family,
         filter: &mut Filter,
         row: &[Feature],
         (target, weight): (f64, f64),
@@ -189,26 +178,27 @@ impl Drift {
         scratch: &mut Scratch,
     ) -> bool {
         let delay = filter.rounds().saturating_sub(served.round);
-        match self.loss.target_kind() {
-            TargetKind::Number => {
+        match loss.target_kind() {
+            TargetKind::Number | TargetKind::Count => {
                 let leverage = scratch.estimate.margin.variance;
-                if self.range.rejects(filter.rounds(), scratch.unlimited, leverage, target) {
+                if self.range.rejects(filter.rounds(), loss.expectation(scratch.unlimited), leverage, target)
+                {
                     return true;
                 }
-                self.range.learn(filter.rounds() + 1, scratch.limited, target);
+                self.range.learn(filter.rounds() + 1, loss.expectation(scratch.limited), target);
             }
-            TargetKind::Label => {}
+            TargetKind::Label | TargetKind::Class => {}
         }
         let has_jumps = scratch.estimate.has_jumps();
-        let rescaled = filter.learn(row, &mut scratch.estimate, target, weight);
+        let rescaled = filter.learn(loss, row, &mut scratch.estimate, target, weight);
         if filter.rounds() > 1 && self.follows() {
             self.note_delay(delay);
             // A heavy row is still one moment of the stream, so it moves the trackers no more than another.
             let weight = weight.at_most(1.0);
-            self.reweigh(filter.rounds(), served, target, weight);
+            self.reweigh(loss, filter.rounds(), served, target, weight);
             // A row in which a column jumps says nothing of drift.
             if rescaled.is_empty() && !has_jumps {
-                self.track(filter, scratch, target, weight);
+                self.track(loss, filter, scratch, target, weight);
             }
         }
         for column in rescaled {
@@ -235,23 +225,23 @@ impl Drift {
 
     /// Bayes' rule for the trackers' weights, on what they served.
     #[inline]
-    fn reweigh(&mut self, rounds: u64, served: &Candidates, target: f64, weight: f64) {
+    fn reweigh(&mut self, loss: impl Family, rounds: u64, served: &Candidates, target: f64, weight: f64) {
         let mut likelihoods = served.expected;
         let likelihoods = &mut likelihoods[..self.trackers.len().min(TRACKERS)];
-        match self.loss.target_kind() {
-            TargetKind::Number => {
-                let error = Loss::Squared.value(served.mixed, target);
+        match loss.target_kind() {
+            TargetKind::Number | TargetKind::Count => {
+                let error = loss.of_expectation(served.mixed, target);
                 let long_run = 2.0 / rounds as f64;
                 self.noise[0] += (error - self.noise[0]) * long_run.max(RECENT);
                 self.noise[1] += (error - self.noise[1]) * long_run;
                 let precision = 1.0 / (4.0 * self.noise[0].max(self.noise[1])).max(1e-300);
                 for value in likelihoods.iter_mut() {
                     // Student's t with 3 degrees of freedom, so that one large error cannot overturn the weights.
-                    let spread = (1.0 + Loss::Squared.value(*value, target) * precision).at_most(1e100);
+                    let spread = (1.0 + loss.of_expectation(*value, target) * precision).at_most(1e100);
                     *value = 1.0 / (spread * spread);
                 }
             }
-            TargetKind::Label => {
+            TargetKind::Label | TargetKind::Class => {
                 likelihoods
                     .iter_mut()
                     .for_each(|value| *value = label_probability(*value, target).at_least(1e-12));
@@ -271,20 +261,15 @@ impl Drift {
     /// A normalised gradient step for each tracker, on the error that it makes now. A step on an older error would
     /// repeat the steps taken since, and overshoot.
     #[inline]
-    fn track(&mut self, filter: &Filter, scratch: &mut Scratch, target: f64, weight: f64) {
+    fn track(&mut self, loss: impl Family, filter: &Filter, scratch: &mut Scratch, target: f64, weight: f64) {
         let Scratch { centred, direction, candidates, .. } = scratch;
         direction.resize(centred.len(), 0.0);
         kernels::divide(direction, centred, filter.scales());
         direction[0] = 1.0;
         let length = kernels::dot(direction, centred);
         for (tracker, expected) in self.trackers[1..].iter_mut().zip(&candidates.expected[1..]) {
-            let (width, length) = if tracker.moves_slopes { (direction.len(), length) } else { (1, 1.0) };
-            tracker.weights.resize(width, 0.0);
-            kernels::add_scaled(
-                &mut tracker.weights,
-                weight * tracker.rate * (target - expected) / length,
-                direction,
-            );
+            let step = tracker.step(loss, *expected, target, weight);
+            tracker.advance(step, direction, length);
         }
     }
 
@@ -292,7 +277,7 @@ impl Drift {
         let mut block = filter.block.weights();
         for tracker in &self.trackers {
             add_scaled(&mut block, tracker.share, &tracker.weights);
-            block[0] -= tracker.share * dot(&tracker.weights, filter.means());
+            block[0] -= tracker.share * (dot(&tracker.weights, filter.means()) - tracker.offset);
         }
         filter.weights(&block)
     }

@@ -6,7 +6,9 @@ use super::descent::Descent;
 use super::drift::{Candidates, Drift, Scratch};
 use super::filter::Filter;
 use super::leader::Leader;
-use super::{Feature, Method, Objective};
+use super::losses::{Family, TargetKind};
+use super::softmax::Softmax;
+use super::{Example, Feature, Method, Objective};
 use crate::Error;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,11 +16,22 @@ pub(super) enum Engine {
     Filter(Box<Filter>, Drift),
     Leader(Box<Leader>),
     Descent(Descent),
+    Softmax(Softmax),
 }
 
 impl Engine {
     pub(super) fn new(objective: &Objective, method: Method) -> Result<Self, Error> {
         let loss = objective.loss;
+        match loss.target_kind() {
+            TargetKind::Class if objective.is_regularised() || method == Method::Ogd => {
+                return Err(Error::invalid(
+                    "the multiclass loss",
+                    "takes no ridge, no radius and no ogd learner",
+                ));
+            }
+            TargetKind::Class => return Ok(Self::Softmax(Softmax::new(None, method == Method::Auto))),
+            TargetKind::Number | TargetKind::Count | TargetKind::Label => {}
+        }
         match (method, objective.is_regularised()) {
             (Method::Ogd, false) => Err(Error::invalid("the ogd learner", "needs a ridge, a radius or both")),
             (Method::Ogd, true) => Ok(Self::Descent(Descent::paper(objective))),
@@ -31,7 +44,10 @@ impl Engine {
 
     pub(super) fn is_valid(&self, objective: &Objective) -> bool {
         let loss = objective.loss;
+        let has_classes = matches!(loss.target_kind(), TargetKind::Class);
         match self {
+            Self::Softmax(softmax) => has_classes && !objective.is_regularised() && softmax.is_valid(),
+            _ if has_classes => false,
             Self::Filter(filter, drift) => {
                 !objective.is_regularised()
                     && filter.is_valid(loss)
@@ -44,11 +60,15 @@ impl Engine {
 
     /// The prediction for a row. The work that [`learn`](Self::learn) needs is left in `scratch`.
     #[inline(always)]
-    pub(super) fn predict(&self, row: &[Feature], scratch: &mut Scratch) -> f64 {
+    pub(super) fn predict(&self, loss: impl Family, row: &[Feature], scratch: &mut Scratch) -> f64 {
         match self {
-            Self::Filter(filter, drift) => drift.predict(filter, row, scratch),
+            Self::Filter(filter, drift) => drift.predict(loss, filter, row, scratch),
             Self::Leader(leader) => leader.predict(row),
             Self::Descent(descent) => descent.predict(row),
+            Self::Softmax(softmax) => {
+                softmax.estimate(row, &mut scratch.classes);
+                0.0
+            }
         }
     }
 
@@ -56,9 +76,9 @@ impl Engine {
     #[inline(always)]
     pub(super) fn learn(
         &mut self,
+        loss: impl Family,
         objective: &Objective,
-        row: &[Feature],
-        (target, weight): (f64, f64),
+        Example { features: row, target, weight }: Example<'_>,
         served: &Candidates,
         scratch: &mut Scratch,
     ) -> bool {
@@ -69,10 +89,11 @@ impl Engine {
         }
         match self {
             Self::Filter(filter, drift) => {
-                return drift.learn(filter, row, (target, weight), served, scratch);
+                return drift.learn(loss, filter, row, (target, weight), served, scratch);
             }
             Self::Leader(leader) => leader.learn(objective, row, target, weight),
             Self::Descent(descent) => descent.learn(objective, row, target, weight),
+            Self::Softmax(softmax) => softmax.learn(row, target as usize, weight, &mut scratch.classes),
         }
         false
     }
@@ -81,7 +102,7 @@ impl Engine {
     #[inline]
     pub(super) fn penalised_square(&self) -> f64 {
         match self {
-            Self::Filter(..) => 0.0,
+            Self::Filter(..) | Self::Softmax(_) => 0.0,
             Self::Leader(leader) => leader.squared_norm(),
             Self::Descent(descent) => descent.squared_norm(),
         }
@@ -92,6 +113,7 @@ impl Engine {
             Self::Filter(filter, drift) => drift.weights(filter),
             Self::Leader(leader) => leader.weights(),
             Self::Descent(descent) => descent.weights(),
+            Self::Softmax(_) => (0.0, Vec::new()),
         }
     }
 }

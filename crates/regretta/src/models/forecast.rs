@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Loss;
 use super::baseline_mixture::Mixed;
 use super::drift::Candidates;
+use super::losses::{Family, Loss, TargetKind};
+use super::softmax::Distribution;
 use crate::Error;
 
 /// What a [`Model`](super::Model) served for a row, and what each of its parts would have served.
@@ -19,10 +20,32 @@ pub struct Forecast {
     pub(super) candidates: Candidates,
     /// `None` if the prediction is the linear model's alone.
     pub(super) mixed: Option<Mixed>,
+    /// The prediction of the linear model alone, with no correction for drift.
+    pub(super) linear: f64,
+    /// For classes, in place of all that but the loss and the prediction.
+    pub(super) classes: Option<Box<Distribution>>,
+}
+
+/// What a model that weighs all rows alike made of a row. A certificate pools rows that are alike in this.
+#[derive(Clone, Copy, Debug)]
+pub struct Assessment {
+    /// For classes, the log-odds of the row's own.
+    pub(crate) prediction: f64,
+    /// The likeliest other class, and the number of classes.
+    pub(crate) rival: usize,
+    pub(crate) classes: usize,
+}
+
+impl From<f64> for Assessment {
+    /// From any model's prediction.
+    fn from(prediction: f64) -> Self {
+        Self { prediction, rival: 0, classes: 1 }
+    }
 }
 
 impl Forecast {
-    /// What was served: the target itself, or the log-odds of label 1.
+    /// What was served: the target itself, the log-odds of label 1, the logarithm of a mean count, or the
+    /// likeliest class.
     #[inline]
     pub fn prediction(&self) -> f64 {
         self.prediction
@@ -31,16 +54,48 @@ impl Forecast {
     /// The target that the prediction expects: for labels, the probability of label 1.
     #[inline]
     pub fn expectation(&self) -> f64 {
-        self.mixed.map_or_else(|| self.loss.expectation(self.prediction), |mixed| mixed.expected)
+        match (&self.mixed, &self.classes) {
+            (Some(mixed), _) => mixed.expected,
+            (None, Some(_)) => self.prediction,
+            (None, None) => self.loss.expectation(self.prediction),
+        }
     }
 
-    /// The loss of the prediction on a target. It is [`Loss::value`] to within rounding, and faster.
+    /// What its target is.
+    #[inline]
+    pub fn target_kind(&self) -> TargetKind {
+        self.loss.target_kind()
+    }
+
+    /// For the multiclass loss, the probability of each class known so far. The rest is kept for new classes.
+    pub fn probabilities(&self) -> impl Iterator<Item = f64> {
+        self.classes.iter().flat_map(|classes| classes.probabilities())
+    }
+
+    /// What the linear model made of the row, now that its target is known.
+    #[inline]
+    pub fn assessment(&self, target: f64) -> Assessment {
+        self.classes.as_ref().map_or(self.linear.into(), |classes| Assessment {
+            prediction: self.loss.link(classes.of(target).experts[0]),
+            rival: classes.rival(target as usize),
+            classes: classes.len(),
+        })
+    }
+
+    /// The loss of its [`expectation`](Self::expectation) on a target, or that of its prediction if the model mixes
+    /// in no baselines. The two agree to within rounding.
     #[inline]
     pub fn loss(&self, target: f64) -> f64 {
-        match &self.mixed {
-            Some(mixed) => self.loss.of_expectation(mixed.expected, target),
+        match self.classes.as_ref().map(|classes| classes.of(target)).or(self.mixed.as_ref()) {
+            Some(mixed) => self.loss_of(mixed.expected, target),
             None => self.loss.value(self.prediction, target),
         }
+    }
+
+    /// The loss of another expectation.
+    #[inline]
+    pub(crate) fn loss_of(&self, expected: f64, target: f64) -> f64 {
+        self.loss.of_served(expected, target)
     }
 
     /// What the running mean and the previous target would have served, in the unit of the
@@ -61,26 +116,30 @@ impl Forecast {
     /// The losses of the [`baselines`](Self::baselines) on a target.
     #[inline]
     pub fn baseline_losses(&self, target: f64) -> [f64; 2] {
-        self.baselines.map(|expected| self.loss.of_expectation(expected, target))
+        let baselines =
+            self.classes.as_ref().map_or(self.baselines, |classes| classes.of(target).baselines());
+        baselines.map(|expected| self.loss.of_expectation(expected, target))
     }
 
     /// Makes the prediction the one that expects what the mixture does.
     #[inline(always)]
-    pub(super) fn linked(mut self) -> Self {
+    pub(super) fn linked(mut self, loss: impl Family) -> Self {
         if let Some(mixed) = &self.mixed {
-            self.prediction = self.loss.link(mixed.expected);
+            self.prediction = loss.link(mixed.expected);
         }
         self
     }
 
     /// Refuses a forecast that no model with this loss has made.
-    pub(super) fn check(&self, loss: Loss) -> Result<(), Error> {
-        let mixed = self.mixed.iter().flat_map(|mixed| mixed.experts.iter().chain([&mixed.expected]));
+    pub(crate) fn check(&self, loss: Loss) -> Result<(), Error> {
         let is_valid = |&expected: &f64| expected.is_finite() && loss.interior(expected) == expected;
+        let has_classes = matches!(loss.target_kind(), TargetKind::Class);
         let fits = self.loss == loss
             && self.prediction.is_finite()
             && self.candidates.expected.iter().all(|expected| expected.is_finite())
-            && self.baselines.iter().chain(mixed).all(is_valid);
+            && self.baselines.iter().all(is_valid)
+            && self.mixed.is_none_or(|mixed| mixed.is_valid(loss))
+            && self.classes.as_ref().is_some_and(|classes| classes.is_valid()) == has_classes;
         if fits { Ok(()) } else { Err(Error::invalid("the forecast", "must be one that this model made")) }
     }
 }

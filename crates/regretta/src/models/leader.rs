@@ -4,9 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::descent::Descent;
 use super::filter::{Estimate, Filter};
+use super::losses::{Family, Likelihood};
 use super::{Feature, Loss, Objective, Slots};
 use crate::numerics::Penalty;
 use crate::numerics::vector::dot;
+
+/// A larger ridge holds every weight at 0 just as well, and could overflow.
+const LARGEST_RIDGE: f64 = 1e200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Leader {
@@ -42,10 +46,20 @@ impl Leader {
 
     pub(super) fn learn(&mut self, objective: &Objective, row: &[Feature], target: f64, weight: f64) {
         let mut estimate = Estimate::default();
-        self.filter.estimate(row, &mut estimate);
+        let loss = objective.loss;
+        self.filter.estimate(loss, row, &mut estimate);
         let prediction = dot(&self.weights, &estimate.dense);
         self.filter.observe_features(row, &mut estimate);
-        let (curvature, minimiser) = objective.loss.quadratic_model(prediction, target);
+        let residuals = &mut self.filter.residuals;
+        let ((curvature, minimiser), deviance_factor) = match loss.likelihood() {
+            Likelihood::Robust => {
+                let row = residuals.working_row(loss, prediction, estimate.margin.variance, target);
+                (row, 2.0 / residuals.curvature().unwrap_or_else(|| loss.safe_curvature(prediction, target)))
+            }
+            Likelihood::Gaussian | Likelihood::Linearised { .. } => {
+                (loss.quadratic_model(prediction, target), loss.deviance_factor())
+            }
+        };
         self.filter.block.include(weight * curvature, &mut estimate.dense, minimiser);
         // A solve is cubic, so spacing them keeps the mean cost quadratic.
         let rounds = self.filter.rounds();
@@ -53,7 +67,7 @@ impl Leader {
         self.weights.resize(columns, 0.0);
         if rounds.is_multiple_of((columns as u64 / 2).min(rounds / 8).max(1)) {
             let penalty = objective.penalty(rounds);
-            let ridge = objective.loss.deviance_factor() * penalty.ridge;
+            let ridge = (deviance_factor * penalty.ridge).min(LARGEST_RIDGE);
             self.weights = self.filter.block.solve(Penalty { ridge, ..penalty }).weights;
         }
     }

@@ -1,4 +1,4 @@
-//! Linear models that learn from a stream of rows, with squared or logistic loss.
+//! Linear models that learn from a stream of rows, with any of several losses.
 
 mod baseline_mixture;
 mod baselines;
@@ -10,17 +10,19 @@ mod filter;
 mod forecast;
 mod kernels;
 mod leader;
-mod likelihood;
-mod loss;
+pub(crate) mod losses;
 mod model;
 mod objective;
+mod residuals;
 mod slots;
+mod softmax;
 mod table;
 mod target_range;
+mod tracker;
 
 pub use exponential_weights::ExponentialWeights;
-pub use forecast::Forecast;
-pub use loss::Loss;
+pub use forecast::{Assessment, Forecast};
+pub use losses::*;
 pub use model::Model;
 pub use objective::{Method, Objective};
 pub use slots::Slots;
@@ -30,6 +32,17 @@ use crate::{Error, check};
 
 /// The index and the value of one entry of a row. Entries left out are 0.
 pub type Feature = (u32, f64);
+
+/// A row with its target.
+#[derive(Clone, Copy, Debug)]
+pub struct Example<'a> {
+    /// Its entries, by rising index.
+    pub features: &'a [Feature],
+    /// What was to be predicted.
+    pub target: f64,
+    /// How many times its loss counts.
+    pub weight: f64,
+}
 
 /// Every index must be below this.
 pub const MAX_FEATURES: u32 = 1 << 22;

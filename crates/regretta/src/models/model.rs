@@ -6,8 +6,9 @@ use super::baseline_mixture::{self, BaselineMixture};
 use super::baselines::Baselines;
 use super::drift::Scratch;
 use super::engine::Engine;
-use super::likelihood::TargetKind;
-use super::{Feature, Forecast, Method, Objective, check_row};
+use super::losses::{Family, Logistic, Squared, TargetKind};
+use super::softmax::Softmax;
+use super::{Example, Feature, Forecast, Loss, MAX_CLASSES, Method, Objective, check_row};
 use crate::{Error, Guarantee, check};
 
 /// A linear model that predicts each row and then learns from it.
@@ -44,6 +45,9 @@ pub struct Model {
     /// It begins with the first row learnt, if the method has one.
     #[serde(default)]
     mixture: Option<BaselineMixture>,
+    /// The number and the sum of the weights learnt.
+    #[serde(default)]
+    row_weights: [f64; 2],
     #[serde(skip)]
     scratch: Unstored,
 }
@@ -61,14 +65,28 @@ impl PartialEq for Unstored {
 impl Model {
     /// A model that has seen no rows.
     pub fn new(objective: Objective, method: Method) -> Result<Self, Error> {
+        objective.loss.validate()?;
         let engine = Engine::new(&objective, method)?;
         Ok(Self {
             objective,
             engine,
             baselines: Baselines::default(),
             mixture: None,
+            row_weights: [0.0; 2],
             scratch: Unstored::default(),
         })
+    }
+
+    /// A model with the multiclass loss that knows its classes in advance, and keeps no probability for others.
+    pub fn with_classes(classes: usize, method: Method) -> Result<Self, Error> {
+        if !(2..=MAX_CLASSES).contains(&classes) {
+            return Err(Error::invalid(
+                "the classes",
+                format!("must number from 2 to {MAX_CLASSES}, got {classes}"),
+            ));
+        }
+        let engine = Engine::Softmax(Softmax::new(Some(classes), method == Method::Auto));
+        Ok(Self { engine, ..Self::new(Loss::Multiclass.into(), method)? })
     }
 
     /// Refuses a model whose parts contradict each other. Call it on a model that was read from storage.
@@ -77,6 +95,7 @@ impl Model {
         Objective::new(loss, ridge, radius)?;
         let is_valid = self.engine.is_valid(&self.objective)
             && self.baselines.is_valid()
+            && self.row_weights.iter().all(|&sum| sum >= 0.0)
             && self.mixture.as_ref().is_none_or(|mixture| mixture.is_valid() && self.new_mixture().is_some());
         if is_valid {
             Ok(())
@@ -90,7 +109,7 @@ impl Model {
         &self.objective
     }
 
-    /// The prediction for a row whose indices rise: the target itself, or the log-odds of label 1.
+    /// The prediction for a row whose indices rise; see [`Forecast::prediction`].
     pub fn predict(&self, row: &[Feature]) -> Result<f64, Error> {
         Ok(self.forecast(row)?.prediction)
     }
@@ -99,8 +118,9 @@ impl Model {
     pub fn forecast(&self, row: &[Feature]) -> Result<Forecast, Error> {
         check_row(row)?;
         let mut scratch = Scratch::default();
-        let prediction = self.engine.predict(row, &mut scratch);
-        Ok(self.serve(prediction, &scratch).linked())
+        let loss = self.objective.loss;
+        let prediction = self.engine.predict(loss, row, &mut scratch);
+        Ok(self.serve(loss, prediction, &scratch).linked(loss))
     }
 
     /// Learns from a row, and returns what [`predict`](Self::predict) gave for it just before.
@@ -110,28 +130,25 @@ impl Model {
 
     /// [`forecast`](Self::forecast) and then [`learn_late`](Self::learn_late), with the same bits and less work.
     ///
-    /// The row's loss counts `weight` times. A weight of 0 changes nothing.
+    /// The row's loss counts `weight` times. A weight of 0 changes nothing, and the weights' unit does not matter.
     pub fn learn_weighted(&mut self, row: &[Feature], target: f64, weight: f64) -> Result<Forecast, Error> {
         self.check(row, target, weight)?;
-        Ok(self.learn_unchecked(row, target, weight))
+        let example = Example { features: row, target, weight };
+        // The two most used losses get code of their own, with no dispatch.
+        Ok(match self.objective.loss {
+            Loss::Squared => self.play(Squared, example),
+            Loss::Logistic => self.play(Logistic, example),
+            other => self.play(other, example),
+        })
     }
 
-    /// [`learn_weighted`](Self::learn_weighted) for a caller that has passed the row through [`check_row`] and the
-    /// target through [`Loss::check`](super::Loss::check), and whose weight is 0 or from 1e-60 to 1e60. Other input
-    /// can leave the model useless, or panic.
-    #[inline]
-    pub fn learn_unchecked(&mut self, row: &[Feature], target: f64, weight: f64) -> Forecast {
-        let prediction = self.engine.predict(row, &mut self.scratch.0);
-        let forecast = self.serve(prediction, &self.scratch.0);
-        self.update(row, target, weight, &forecast);
+    #[inline(always)]
+    fn play(&mut self, loss: impl Family, example: Example<'_>) -> Forecast {
+        let prediction = self.engine.predict(loss, example.features, &mut self.scratch.0);
+        let forecast = self.serve(loss, prediction, &self.scratch.0);
+        self.update(loss, example, &forecast);
         // Last, so that the update need not wait for a logarithm.
-        forecast.linked()
-    }
-
-    /// The prediction of [`learn_unchecked`](Self::learn_unchecked) with a weight of 1.
-    #[inline]
-    pub fn advance(&mut self, row: &[Feature], target: f64) -> f64 {
-        self.learn_unchecked(row, target, 1.0).prediction
+        forecast.linked(loss)
     }
 
     /// Learns the target of a row for which it made `forecast`, however long ago. The row's loss counts `weight`
@@ -145,8 +162,9 @@ impl Model {
     ) -> Result<(), Error> {
         self.check(row, target, weight)?;
         forecast.check(self.objective.loss)?;
-        self.engine.predict(row, &mut self.scratch.0);
-        self.update(row, target, weight, forecast);
+        let loss = self.objective.loss;
+        self.engine.predict(loss, row, &mut self.scratch.0);
+        self.update(loss, Example { features: row, target, weight }, forecast);
         Ok(())
     }
 
@@ -154,48 +172,85 @@ impl Model {
     fn check(&self, row: &[Feature], target: f64, weight: f64) -> Result<(), Error> {
         check_row(row)?;
         self.objective.loss.check(target)?;
+        if let Engine::Softmax(softmax) = &self.engine {
+            softmax.check(target)?;
+        }
         check::non_negative("a row's weight", weight).map(drop)
     }
 
     /// Mixes the baselines into what the engine expects. The result is yet to be [linked](Forecast::linked).
     #[inline(always)]
-    fn serve(&self, prediction: f64, scratch: &Scratch) -> Forecast {
-        let loss = self.objective.loss;
+    fn serve(&self, loss: impl Family, prediction: f64, scratch: &Scratch) -> Forecast {
         let baselines = self.baselines.expected(loss);
-        let candidates = scratch.candidates;
-        let mixed = match (&self.mixture, &self.engine) {
-            (Some(mixture), Engine::Filter(_, drift)) => {
-                let [mean, previous] = match loss.target_kind() {
-                    // The baselines take in outliers too, and must not pass them on.
-                    TargetKind::Number => baselines.map(|expected| drift.range.clamp(expected)),
-                    TargetKind::Label => baselines,
-                };
-                Some(mixture.mix(loss, [candidates.mixed, mean, previous]))
-            }
-            _ => None,
+        let mut forecast = Forecast {
+            loss: self.objective.loss,
+            prediction,
+            baselines,
+            candidates: scratch.candidates,
+            mixed: None,
+            linear: prediction,
+            classes: None,
         };
-        Forecast { loss, prediction, baselines, candidates, mixed }
+        match &self.engine {
+            Engine::Filter(_, drift) => {
+                // The baselines take in outliers too, and must not pass them on.
+                let [mean, previous] = match loss.target_kind() {
+                    TargetKind::Number => baselines.map(|expected| drift.range.clamp(expected)),
+                    TargetKind::Count => baselines.map(|mean| mean.min(drift.range.clamp(mean).max(0.5))),
+                    TargetKind::Label | TargetKind::Class => baselines,
+                };
+                let experts = [scratch.candidates.mixed, mean, previous];
+                forecast.mixed = self.mixture.as_ref().map(|mixture| mixture.mix(loss, experts));
+                forecast.linear = scratch.limited;
+            }
+            Engine::Softmax(softmax) => {
+                let classes = softmax.serve(self.mixture.as_ref(), &scratch.classes);
+                forecast.prediction = classes.likeliest() as f64;
+                forecast.classes = Some(Box::new(classes));
+            }
+            Engine::Leader(_) | Engine::Descent(_) => {}
+        }
+        forecast
     }
 
     /// Learns the target of the row that the engine has just predicted.
-    fn update(&mut self, row: &[Feature], target: f64, weight: f64, forecast: &Forecast) {
+    #[inline(always)]
+    fn update(&mut self, loss: impl Family, example: Example<'_>, forecast: &Forecast) {
+        let Example { target, weight, .. } = example;
         if weight == 0.0 {
             return;
         }
         if self.mixture.is_none() {
             self.mixture = self.new_mixture();
         }
-        let is_outlier = self.engine.learn(
-            &self.objective,
-            row,
-            (target, weight),
-            &forecast.candidates,
-            &mut self.scratch.0,
-        );
-        self.baselines.learn(self.objective.loss, target, weight);
-        if let Some(mixture) = &mut self.mixture {
-            mixture.learn(forecast, target, weight, is_outlier);
+        let example = Example { weight: self.relative(weight), ..example };
+        let is_outlier =
+            self.engine.learn(loss, &self.objective, example, &forecast.candidates, &mut self.scratch.0);
+        self.baselines.learn(loss, target, weight);
+        let Some(mixture) = &mut self.mixture else { return };
+        match (&forecast.mixed, &forecast.classes) {
+            (Some(mixed), _) if !is_outlier => mixture.learn(loss, mixed, forecast.baselines, target, weight),
+            (_, Some(classes)) => {
+                let own = classes.of(target);
+                mixture.learn(Logistic, own, own.baselines(), 1.0, weight);
+            }
+            _ => mixture.pass_over(
+                forecast.loss,
+                weight,
+                forecast.loss(target),
+                forecast.baseline_losses(target),
+            ),
         }
+    }
+
+    /// Takes in a row's weight, and returns it in the unit of the priors, which is the mean weight so far. A ridge
+    /// is in the unit of the loss, so under a penalty it stays as it is.
+    #[inline]
+    fn relative(&mut self, weight: f64) -> f64 {
+        let [count, total] = &mut self.row_weights;
+        *count += 1.0;
+        *total += weight;
+        if *count == *total || self.objective.is_regularised() { weight } else { weight * (*count / *total) }
     }
 
     fn new_mixture(&self) -> Option<BaselineMixture> {
@@ -203,36 +258,19 @@ impl Model {
             Engine::Filter(filter, drift) if drift.follows() => {
                 Some(BaselineMixture::new(self.objective.loss, filter.rounds()))
             }
+            Engine::Softmax(softmax) if softmax.follows => Some(BaselineMixture::new(self.objective.loss, 0)),
             _ => None,
         }
     }
 
     /// How many targets it has left out as outliers: far outside the range of the others, and not explained by the
-    /// row. Only squared loss with no ridge or radius has any.
+    /// row. Only numbers and counts with no ridge or radius have any.
     #[inline]
     pub fn outliers(&self) -> u64 {
         match &self.engine {
             Engine::Filter(_, drift) => drift.range.outliers(),
-            Engine::Leader(_) | Engine::Descent(_) => 0,
+            Engine::Leader(_) | Engine::Descent(_) | Engine::Softmax(_) => 0,
         }
-    }
-
-    /// Sets what the baselines know, for a model stored by release 0.1, which kept none: the `mean` of `rounds`
-    /// numbers, the `previous` target, and how often each label (the second index) followed each (the first).
-    pub fn seed_baselines(
-        &mut self,
-        rounds: u64,
-        mean: f64,
-        previous: f64,
-        transitions: [[f64; 2]; 2],
-    ) -> Result<(), Error> {
-        check::number("the mean", mean)?;
-        self.objective.loss.check(previous)?;
-        for &count in transitions.as_flattened() {
-            check::non_negative("a count of labels", count)?;
-        }
-        self.baselines = Baselines { weight: rounds as f64, mean, previous, transitions };
-        Ok(())
     }
 
     /// A certain bound on the total loss served, minus that of either of the [`Forecast::baselines`], over the rows
@@ -260,11 +298,22 @@ impl Model {
     ///
     /// With no ridge or radius a prediction can differ from this linear function: log-odds are drawn towards
     /// 0 while the weights are uncertain, a target far outside the range seen so far is cut off, and the baselines
-    /// have their [`shares`](Self::shares).
+    /// have their [`shares`](Self::shares). A softmax has [`class_weights`](Self::class_weights) instead.
     pub fn weights(&self) -> (f64, Vec<Feature>) {
-        let (intercept, mut weights) = self.engine.weights();
-        weights.retain(|&(_, weight)| weight != 0.0);
-        weights.sort_by_key(|&(index, _)| index);
-        (intercept, weights)
+        tidied(self.engine.weights())
     }
+
+    /// For the multiclass loss, the [`weights`](Self::weights) of each class's score.
+    pub fn class_weights(&self) -> Vec<(f64, Vec<Feature>)> {
+        match &self.engine {
+            Engine::Softmax(softmax) => softmax.weights().map(tidied).collect(),
+            Engine::Filter(..) | Engine::Leader(_) | Engine::Descent(_) => Vec::new(),
+        }
+    }
+}
+
+fn tidied((intercept, mut weights): (f64, Vec<Feature>)) -> (f64, Vec<Feature>) {
+    weights.retain(|&(_, weight)| weight != 0.0);
+    weights.sort_by_key(|&(index, _)| index);
+    (intercept, weights)
 }

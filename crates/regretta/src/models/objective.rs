@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Loss;
+use super::losses::{Family, TargetKind};
 use crate::numerics::Penalty;
 use crate::{Error, check};
 
@@ -38,6 +39,13 @@ pub struct Objective {
 impl Objective {
     /// An objective with the given ridge (0 for none) and radius.
     pub fn new(loss: Loss, ridge: f64, radius: Option<f64>) -> Result<Self, Error> {
+        loss.validate()?;
+        match loss.target_kind() {
+            TargetKind::Class if ridge != 0.0 || radius.is_some() => {
+                return Err(Error::invalid("the multiclass loss", "takes no ridge and no radius"));
+            }
+            TargetKind::Class | TargetKind::Number | TargetKind::Count | TargetKind::Label => {}
+        }
         let radius = radius.map(|radius| check::positive("radius", radius)).transpose()?;
         Ok(Self { loss, ridge: check::non_negative("ridge", ridge)?, radius })
     }

@@ -46,6 +46,12 @@ impl TargetRange {
         prediction.max(self.lowest - margin).min(self.highest + margin)
     }
 
+    /// Limits the logarithm of a mean count, after `rounds` counts: from one count among them all to twice the highest.
+    pub(super) fn limit_log(&self, rounds: u64, prediction: f64) -> f64 {
+        let highest = if self.highest > 0.0 { self.highest } else { 1.0 };
+        prediction.min(libm::log(2.0 * highest)).max(libm::log(highest.min(1.0) / (rounds as f64 + 2.0)))
+    }
+
     /// Raises a negative prediction to 0 if no target has been negative.
     #[inline]
     pub(super) fn keep_sign(&self, prediction: f64) -> f64 {

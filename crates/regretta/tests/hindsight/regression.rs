@@ -3,7 +3,7 @@ use std::convert::Infallible;
 use rand::Rng;
 use regretta::Status;
 use regretta::hindsight::regression::{self, Fit, Rows, Summary};
-use regretta::models::{Feature, Loss, Method, Model, Objective};
+use regretta::models::{Example, Feature, Loss, Method, Model, Objective};
 
 use crate::{assert_only_the_right_one_holds, random};
 
@@ -12,8 +12,10 @@ struct Held(Vec<(Vec<Feature>, f64)>);
 impl Rows for Held {
     type Error = Infallible;
 
-    fn scan(&mut self, visit: &mut dyn FnMut(&[Feature], f64)) -> Result<(), Infallible> {
-        self.0.iter().for_each(|(row, target)| visit(row, *target));
+    fn scan(&mut self, visit: &mut dyn FnMut(Example<'_>)) -> Result<(), Infallible> {
+        self.0
+            .iter()
+            .for_each(|(row, target)| visit(Example { features: row, target: *target, weight: 1.0 }));
         Ok(())
     }
 }
@@ -58,7 +60,12 @@ impl Held {
         let (mut model, mut summary) =
             (Model::new(summarised, Method::Auto).unwrap(), Summary::new(summarised));
         for (row, target) in &self.0 {
-            summary.record(row, *target, model.learn(row, *target).unwrap(), &mut Vec::new());
+            let assessment = model.learn(row, *target).unwrap().into();
+            summary.record(
+                Example { features: row, target: *target, weight: 1.0 },
+                assessment,
+                &mut Vec::new(),
+            );
         }
         summary.least_loss()
     }

@@ -5,18 +5,16 @@
 
 use std::iter::zip;
 
+use crate::models::{Family, Loss};
 use crate::numerics::vector::{argmin, dot, norm};
 
 use super::Term;
-use super::dual::Conjugate;
+use super::dual::Line;
 use super::factor::{Triangle, add_outer, least_eigenvalue, zeros};
-use super::rounding::{CompensatedSum, UNDERFLOW, sum_error};
+use super::rounding::{CompensatedSum, sum_error};
 
 /// A column with less room than this, in all, is lost in underflow.
 const LEAST_ROOM: f64 = 1e-200;
-
-/// The relative error of an entry times a slope and a weight, or of an entropy. Neither reaches half of it.
-const TERM_ERROR: f64 = 16.0 * f64::EPSILON;
 
 #[derive(Clone, Copy, Default)]
 struct Column {
@@ -47,21 +45,23 @@ impl Balance {
     }
 
     /// Adds the line of a row whose positions rise and whose entries are right to a few roundings.
-    pub(super) fn add(&mut self, loss: &impl Conjugate, row: &[Term], target: f64, weight: f64, slope: f64) {
-        let (least, greatest) = loss.domain(target);
-        let slope = slope.clamp(least, greatest);
+    pub(super) fn add(&mut self, loss: Loss, row: &[Term], line: Line) {
+        let weight = line.weight;
+        let (least, greatest) = loss.slopes(line.target);
+        let slope = line.slope.clamp(least, greatest);
         let reach = (slope - least).min(greatest - slope).min(1.0 + slope.abs()) / 2.0;
         let ends = [slope - reach, slope + reach];
         let room = (slope - ends[0]).min(ends[1] - slope);
-        let intercept = loss.intercept(slope, target);
+        let intercept = line.intercept(loss, slope);
         let fall = |end: f64| {
-            let terms = zip(intercept, loss.intercept(end, target));
+            let terms = zip(intercept, line.intercept(loss, end));
             terms.map(|(here, there)| here - there + sum_error(0) * (here.abs() + there.abs())).sum::<f64>()
         };
         let worst_fall = fall(ends[0]).max(fall(ends[1])).max(0.0);
 
         self.rows += 1;
         intercept.into_iter().for_each(|term| self.value.add(weight * term));
+        self.value.add(-weight * (slope.abs() + room) * line.offset_error);
         for &(position, value) in row {
             let column = &mut self.columns[position];
             column.imbalance.add(weight * slope * value);
@@ -88,20 +88,17 @@ impl Balance {
         let scaled = |part: &dyn Fn(&Column) -> f64| -> Vec<f64> {
             zip(&self.columns, &scales).map(|(column, scale)| part(column) * scale).collect()
         };
-        let imbalance = scaled(&|column| column.imbalance.value().abs() + self.error(&column.imbalance));
+        let imbalance =
+            scaled(&|column| column.imbalance.value().abs() + column.imbalance.allowance(self.rows));
         let largest = scaled(&|column| column.largest);
         let repair = self.repair(&imbalance)?;
         // The factors of 2 cover the roundings of all that these bounds were made from.
         if 2.0 * dot(&largest, &repair) < 1.0 {
             let cost = 2.0 * dot(&scaled(&|column| column.exposure), &repair);
-            Ok(self.value.value() - self.error(&self.value) - cost)
+            Ok(self.value.value() - self.value.allowance(2 * self.rows) - cost)
         } else {
             Err(argmin(zip(largest, repair).map(|(entry, change)| -entry * change)))
         }
-    }
-
-    fn error(&self, sum: &CompensatedSum) -> f64 {
-        (TERM_ERROR + sum_error(2 * self.rows).powi(2)) * sum.size + UNDERFLOW
     }
 
     /// Bounds on the entries of `room^-1 imbalance`, once `room` has a unit diagonal.

@@ -2,38 +2,23 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
-use std::hint::select_unpredictable;
 use std::iter::zip;
 
-use crate::models::{Loss, Slots};
+use crate::models::{Assessment, Family, Loss, Standard, Sums, TargetKind};
 use crate::numerics::Penalty;
 use serde::{Deserialize, Serialize};
 
 use super::dyadic::Dyadic;
-use super::rounding::two_sum;
+use super::placement::{CELLS_PER_TARGET, Placement};
+use super::rounding::{CompensatedSum, two_product, two_sum};
 use super::{Row, Solution, Term, solve_rows};
 
-const MARGINS: usize = 64;
-const GROUPS: usize = 6;
-const CELLS_PER_LABEL: usize = MARGINS << GROUPS;
-pub(super) const KEYS: usize = 2 * CELLS_PER_LABEL;
+/// A row is left out if its weight, or that times an entry, is below these: the rounding error of the product could
+/// underflow. No loss is negative, so a bound on the other rows holds for all.
+const LEAST_WEIGHT: f64 = 1e-100;
+const LEAST_PRODUCT: f64 = 1e-280;
 
-/// What each column adds to a word of eight counters. One with many values votes in the byte of its group. An
-/// indicator adds a key to the top byte, as a category would never win a vote. The keys are the states of a shift
-/// register, so 63 columns in a row have different ones.
-const BALLOTS: [(u64, u64); Slots::NARROW] = {
-    let mut ballots = [(0, 0); Slots::NARROW];
-    let mut column = 0;
-    let mut key = 1;
-    while column < ballots.len() {
-        ballots[column] = (1 << (8 * (column % GROUPS)), key << 56);
-        key = (key << 1) ^ ((key >> 5) * 0b100_0011);
-        column += 1;
-    }
-    ballots
-};
-
-/// The exact sum of some rows: `high + low + spilt`. Column 0 counts them.
+/// The exact sum of some rows: `high + low + spilt`. Each is multiplied by its weight, and column 0 sums those.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Cell {
     high: Vec<f64>,
@@ -41,6 +26,9 @@ struct Cell {
     /// For the few sums that two numbers could not hold.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     spilt: Vec<(usize, Dyadic)>,
+    /// The weighted sum of their offsets.
+    #[serde(default, skip_serializing_if = "CompensatedSum::is_zero")]
+    offsets: CompensatedSum,
 }
 
 /// Adds a row, and leaves in it what found no room. Returns whether there is any. Separate arguments tell the
@@ -106,117 +94,139 @@ impl Cell {
     }
 }
 
-/// What decides how a column votes.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Voter {
-    pub(super) total: f64,
-    /// Its first value other than 0.
-    pub(super) level: f64,
-    /// Whether it has had another.
-    pub(super) has_many_values: bool,
-}
-
-/// Rows of one label with like predictions and like features, summed.
+/// Rows of one standard target with like predictions and like features, summed.
 ///
-/// By Jensen's inequality a model's loss on a cell is at least its loss on the cell's mean, times the count.
+/// By Jensen's inequality a model's loss on a cell is at least its loss on the cell's mean, times the weight.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Cells {
-    count: f64,
-    /// For each column but the intercept's.
-    voters: Vec<Voter>,
-    /// Those in use, each with its key.
+    placement: Placement,
+    /// The largest rounding error of a row's offset.
+    offset_error: f64,
+    /// Those in use, each with its key: the target times `CELLS_PER_TARGET`, plus a place.
     cells: Vec<(usize, Cell)>,
-    /// For each key, its place in `cells`. It is filled in as keys come up.
+    /// For each key, its position in `cells` plus 1, or 0. It is filled in as keys come up.
     #[serde(skip)]
-    places: Vec<Option<u16>>,
+    positions: Vec<u32>,
 }
 
 impl Cells {
-    /// No cells yet, after this many rows that made the voters what they are.
-    pub(super) fn continuing(count: f64, voters: Vec<Voter>) -> Self {
-        Self { count, voters, ..Self::default() }
+    pub(super) fn continuing(placement: Placement) -> Self {
+        Self { placement, ..Self::default() }
     }
 
     /// Uses up `dense`.
     #[inline]
-    pub(super) fn record(&mut self, dense: &mut [f64], target: f64, prediction: f64) {
-        let pattern = self.vote(&dense[1..]);
-        // The bins are narrowest near 0, where the loss bends most.
-        let margin =
-            usize::from(((1.0 + prediction / (6.0 + prediction.abs())) * (MARGINS / 2) as f64) as u8);
-        let label = usize::from(target > 0.0);
-        self.add(label * CELLS_PER_LABEL + (margin.min(MARGINS - 1) << GROUPS) + pattern, dense);
+    pub(super) fn record(
+        &mut self,
+        loss: Loss,
+        dense: &mut [f64],
+        target: f64,
+        weight: f64,
+        assessment: Assessment,
+    ) {
+        let standard = loss.standard(target);
+        let Standard { offset, offset_error, .. } = standard;
+        let values = &dense[1..];
+        let place = match loss.target_kind() {
+            TargetKind::Count if target == 0.0 => self.placement.by_margin(values, assessment.prediction),
+            TargetKind::Number | TargetKind::Count => {
+                self.placement.by_error(values, assessment.prediction + offset)
+            }
+            TargetKind::Label => self.placement.by_margin(values, assessment.prediction),
+            TargetKind::Class => self.placement.by_rival(values, assessment),
+        };
+        let key = usize::from(standard.target as u8) * CELLS_PER_TARGET + place;
+        let weight = standard.weigh(weight);
+        if weight == 1.0 {
+            self.add(key, dense);
+        } else if !self.add_weighted(key, dense, weight) {
+            return;
+        }
+        if offset != 0.0 {
+            self.offset_error = self.offset_error.max(offset_error);
+            self.cell(key).offsets.add(weight * offset);
+        }
     }
 
-    #[inline]
-    fn vote(&mut self, values: &[f64]) -> usize {
-        const EACH_BYTE: u64 = u64::MAX / 0xff;
-        if self.voters.len() < values.len() {
-            self.voters.resize(values.len(), Voter::default());
+    /// Returns whether it could add the row exactly.
+    fn add_weighted(&mut self, key: usize, dense: &mut [f64], weight: f64) -> bool {
+        let is_exact = |&value: &f64| value == 0.0 || (weight * value).abs() >= LEAST_PRODUCT;
+        if weight < LEAST_WEIGHT || !dense.iter().all(is_exact) {
+            return false;
         }
-        self.count += 1.0;
-        let count = self.count;
-        let mut votes = 0x7f * EACH_BYTE;
-        for ((&value, voter), &(vote, key)) in zip(zip(values, &mut self.voters), &BALLOTS) {
-            voter.total += value;
-            votes = votes.wrapping_add(if voter.has_many_values {
-                select_unpredictable(value * count > voter.total, vote, vote.wrapping_neg())
-            } else {
-                if value * (value - voter.level) != 0.0 {
-                    voter.has_many_values = voter.level != 0.0;
-                    voter.level = value;
-                }
-                select_unpredictable(value != 0.0, key, 0)
-            });
-        }
-        // A group whose columns are mostly above their means has set the top bit of its byte. Gather those bits.
-        let majorities = ((votes >> 7) & EACH_BYTE).wrapping_mul(0x0102_0408_1020_4080);
-        ((majorities ^ votes) >> 56) as usize % (1 << GROUPS)
+        let mut errors = vec![0.0; dense.len()];
+        zip(&mut *dense, &mut errors)
+            .for_each(|(value, error)| [*value, *error] = two_product(weight, *value));
+        self.add(key, dense);
+        self.add(key, &mut errors);
+        true
     }
 
-    /// Adds a sum of rows to the cell with this key, which is below `KEYS`, and uses it up.
+    /// Adds a sum of rows to the cell with this key, and uses it up.
     #[inline]
     pub(super) fn add(&mut self, key: usize, sums: &mut [f64]) {
-        let place = self.places.get(key).copied().flatten().unwrap_or_else(|| self.place(key));
-        self.cells[usize::from(place)].1.add(sums);
+        self.cell(key).add(sums);
+    }
+
+    #[inline]
+    fn cell(&mut self, key: usize) -> &mut Cell {
+        let position = self.positions.get(key).copied().filter(|&position| position > 0);
+        let position = position.unwrap_or_else(|| self.open(key));
+        &mut self.cells[position as usize - 1].1
     }
 
     #[cold]
-    fn place(&mut self, key: usize) -> u16 {
-        if self.places.is_empty() {
-            self.places.resize(KEYS, None);
-            for (place, (key, _)) in zip(0..=u16::MAX, &self.cells) {
-                self.places[key % KEYS] = Some(place);
-            }
-        }
-        *self.places[key].get_or_insert_with(|| {
+    fn open(&mut self, key: usize) -> u32 {
+        let is_unindexed = self.positions.is_empty();
+        let stored = self.cells.iter().map(|(key, _)| *key).take_while(|_| is_unindexed);
+        let size = (stored.clone().fold(key, usize::max) + 1).next_multiple_of(CELLS_PER_TARGET);
+        self.positions.resize(size.max(self.positions.len()), 0);
+        zip(1.., stored).for_each(|(position, key)| self.positions[key] = position);
+        if self.positions[key] == 0 {
             self.cells.push((key, Cell::default()));
-            (self.cells.len() - 1) as u16
-        })
+            self.positions[key] = self.cells.len() as u32;
+        }
+        self.positions[key]
     }
 
-    /// Whether every cell has a key of its own and whole sums, of no more than this many columns.
-    pub(super) fn fits(&self, columns: usize) -> bool {
+    /// Whether every cell has a key of its own, a target of this loss, and whole sums of no more than these columns.
+    pub(super) fn fits(&self, loss: Loss, columns: usize) -> bool {
         let mut keys = BTreeSet::new();
-        self.cells.iter().all(|(key, Cell { high, low, spilt })| {
-            *key < KEYS
-                && keys.insert(key)
+        let is_target = |target: usize| match loss.sums() {
+            Sums::Products => false,
+            Sums::Pooled => target <= 1,
+            Sums::PooledByClass => loss.check(target as f64).is_ok(),
+        };
+        let is_whole = |(key, cell @ Cell { high, low, spilt, .. }): &(usize, Cell)| {
+            is_target(key / CELLS_PER_TARGET)
+                && keys.insert(*key)
                 && high.len() == low.len()
-                && high.len() <= columns
-                && high.first().is_some_and(|&count| count >= 1.0)
+                && (1..=columns).contains(&high.len())
                 && spilt.iter().all(|(column, _)| *column < high.len())
-        })
+                && cell.exact_sum(0).to_f64() >= LEAST_WEIGHT
+        };
+        self.offset_error >= 0.0 && self.cells.iter().all(is_whole)
     }
 
-    /// The least logistic loss on the cells' means.
-    pub(super) fn solve(&self, columns: usize, penalty: Penalty) -> Solution {
-        let rows: Vec<_> =
-            self.cells.iter().map(|(key, cell)| (key / CELLS_PER_LABEL, cell.terms(columns))).collect();
-        let Ok(solution) = solve_rows::<Infallible>(Loss::Logistic, penalty, columns, &mut |visit| {
-            for (label, (leading, trailing)) in &rows {
-                if let Some(&(0, count)) = leading.first() {
-                    visit(&Row { leading, trailing, target: *label as f64, weight: count });
-                }
+    /// The least loss on the cells' means.
+    pub(super) fn solve(&self, loss: Loss, columns: usize, penalty: Penalty) -> Solution {
+        let terms: Vec<_> = self.cells.iter().map(|(_, cell)| cell.terms(columns)).collect();
+        let Ok(solution) = solve_rows::<Infallible>(loss, penalty, columns, &mut |visit| {
+            for ((key, Cell { offsets, .. }), (leading, trailing)) in zip(&self.cells, &terms) {
+                let Some(&(0, count)) = leading.first() else { continue };
+                let offset = offsets.value() / count;
+                let summing =
+                    if offsets.is_zero() { 0.0 } else { offsets.allowance(self.placement.count as u64) };
+                visit(&Row {
+                    leading,
+                    trailing,
+                    count,
+                    target: (key / CELLS_PER_TARGET) as f64,
+                    weight: count,
+                    offset,
+                    offset_error: self.offset_error + summing / count,
+                    guess: -offset,
+                });
             }
             Ok(())
         });

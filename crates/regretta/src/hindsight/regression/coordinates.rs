@@ -5,7 +5,7 @@ use std::iter::zip;
 use super::basis::{Basis, Combination, add_multiple};
 use super::dyadic::Dyadic;
 use super::rounding::CompensatedSum;
-use super::{Row, Term};
+use super::{Gram, Row, Scan, Term};
 
 /// Below this, underflow may have spoilt a compensated sum.
 const LEAST_COMPENSATED: f64 = 1e-150;
@@ -29,7 +29,14 @@ pub(super) struct Coordinates {
 }
 
 impl Coordinates {
-    pub(super) fn new(basis: &Basis, columns: usize) -> Self {
+    /// In a basis of these rows.
+    pub(super) fn of_rows<E>(columns: usize, scan: Scan<'_, E>) -> Result<Self, E> {
+        let mut gram = Gram::default();
+        scan(&mut |row| gram.add(row.terms(), 0.0))?;
+        Ok(Self::new(&Basis::new(&gram.finish(columns)), columns))
+    }
+
+    fn new(basis: &Basis, columns: usize) -> Self {
         let mut order: Vec<usize> = (0..basis.directions.len()).collect();
         let meets = |first: usize, second: usize| basis.matrix[first.max(second)][first.min(second)] != 0.0;
         order.sort_by_cached_key(|&index| {
@@ -64,7 +71,7 @@ impl Coordinates {
     /// Writes the row's entries by rising position.
     #[inline]
     pub(super) fn express(&self, row: &Row<'_>, entries: &mut Vec<Term>) {
-        let share = 1.0 / row.count();
+        let share = 1.0 / row.count;
         entries.clear();
         for &(column, value) in row.leading {
             entries.extend(self.plain[column].map(|(position, scale)| (position, value * scale * share)));

@@ -3,37 +3,38 @@
 //! Any slope `s` in the domain of a loss's conjugate `f*` gives the line `s * prediction - f*(s)`, which is nowhere
 //! above the loss. A dual point is one such slope for each row. Nothing else about the loss is used here.
 
-use crate::models::{Feature, Loss, Table};
+use crate::models::{Example, Family, Feature, Loss, Standard, Table};
 use crate::numerics::Penalty;
 use crate::numerics::vector::norm;
-use libm::{log, log1p};
 use serde::{Deserialize, Serialize};
 
 use super::rounding::{UNDERFLOW, sum_error};
+use super::surrogate::Surrogate;
 
-/// The convex conjugate of a loss in its prediction.
-pub(super) trait Conjugate {
-    /// The least and the greatest slope at which it is finite.
-    fn domain(&self, target: f64) -> (f64, f64);
-    /// Two terms whose sum is minus its value. Each is right to a few roundings.
-    fn intercept(&self, slope: f64, target: f64) -> [f64; 2];
+/// A row's loss `weight * loss(prediction + offset, target)`, and a slope at which to bound it from below.
+#[derive(Clone, Copy)]
+pub(super) struct Line {
+    pub(super) target: f64,
+    pub(super) weight: f64,
+    pub(super) offset: f64,
+    /// A bound on the rounding of `offset`.
+    pub(super) offset_error: f64,
+    pub(super) slope: f64,
 }
 
-impl Conjugate for Loss {
-    fn domain(&self, target: f64) -> (f64, f64) {
-        match self {
-            Self::Logistic => (-target, 1.0 - target),
-            _ => (f64::NEG_INFINITY, f64::INFINITY),
-        }
+impl Line {
+    /// The tangent of a row's loss, or of a stand-in for it, at a prediction.
+    pub(super) fn tangent(surrogate: Surrogate, example: Example<'_>, prediction: f64) -> Self {
+        let standard = surrogate.loss.standard(example.target);
+        let Standard { target, offset, offset_error, .. } = standard;
+        let slope = surrogate.derivatives(prediction + offset, target).0;
+        Self { target, weight: standard.weigh(example.weight), offset, offset_error, slope }
     }
 
-    fn intercept(&self, slope: f64, target: f64) -> [f64; 2] {
-        let wrong = slope.abs();
-        match self {
-            Self::Logistic if wrong == 0.0 || wrong == 1.0 => [0.0; 2],
-            Self::Logistic => [-wrong * log(wrong), (wrong - 1.0) * log1p(-wrong)],
-            _ => [-slope * target, -slope * slope / 4.0],
-        }
+    /// Terms whose sum is the height, at a prediction of 0, of the line with this slope.
+    pub(super) fn intercept(&self, loss: Loss, slope: f64) -> [f64; 3] {
+        let [first, second] = loss.intercept(slope, self.target);
+        [first, second, slope * self.offset]
     }
 }
 
@@ -54,19 +55,14 @@ pub(super) struct Tangents {
 impl Tangents {
     /// Adds the line of a row, with its slope moved into the domain.
     #[inline]
-    pub(super) fn add(
-        &mut self,
-        loss: &impl Conjugate,
-        features: impl Iterator<Item = Feature>,
-        target: f64,
-        weight: f64,
-        slope: f64,
-    ) {
-        let (least, greatest) = loss.domain(target);
-        let slope = slope.clamp(least, greatest);
-        let [first, second] = loss.intercept(slope, target);
-        self.constant += weight * (first + second);
-        self.constant_size += weight * (first.abs() + second.abs());
+    pub(super) fn add(&mut self, loss: Loss, features: impl Iterator<Item = Feature>, line: Line) {
+        let Line { weight, offset_error, .. } = line;
+        let (least, greatest) = loss.slopes(line.target);
+        let slope = line.slope.clamp(least, greatest);
+        let [first, second, third] = line.intercept(loss, slope);
+        let doubt = slope.abs() * offset_error;
+        self.constant += weight * (first + second + third - doubt);
+        self.constant_size += weight * (first.abs() + second.abs() + third.abs() + doubt);
         let pull = weight * slope;
         self.intercept += pull;
         let mut row_size = 1.0;

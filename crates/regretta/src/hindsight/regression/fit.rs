@@ -8,7 +8,7 @@ use super::rounding::{most_paid, sum_error};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Fit {
-    /// The model's intercept.
+    /// The model's intercept. For a softmax it is 0, and there are no weights.
     pub intercept: f64,
     /// Its weights, by rising index. They are rounded, which shows where huge ones cancel.
     pub weights: Vec<Feature>,
@@ -23,6 +23,11 @@ pub struct Fit {
 }
 
 impl Fit {
+    /// No model, and no bound but 0.
+    pub(super) fn unsolved() -> Self {
+        Self { upper: f64::INFINITY, ..Self::default() }
+    }
+
     /// How far the least loss can be below `upper`, and the true regret above `paid - upper`. `paid` is the running
     /// sum of the losses of these rounds.
     pub fn gap(&self, paid: f64, rounds: u64) -> f64 {
@@ -33,7 +38,9 @@ impl Fit {
     /// The fit, if `upper` is worth showing as the best loss, or else the reason. It is not if the bounds leave open
     /// over half of it, unless that is nothing beside the loss paid.
     pub fn informative(self, paid: f64) -> Result<Self, &'static str> {
-        if self.upper - self.lower <= (self.upper / 2.0).max(1e-6 * paid) {
+        if self.upper.is_infinite() {
+            Err("there are too many features and classes to solve for it")
+        } else if self.upper - self.lower <= (self.upper / 2.0).max(1e-6 * paid) {
             Ok(self)
         } else {
             Err(
@@ -50,7 +57,7 @@ pub(super) struct Solution {
     pub(super) upper: f64,
     pub(super) separable: bool,
     /// The column that spoilt the latest attempt at a lower bound.
-    unresolved: Option<usize>,
+    pub(super) unresolved: Option<usize>,
 }
 
 impl Solution {

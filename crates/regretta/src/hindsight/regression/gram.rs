@@ -10,10 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Term;
 use super::dyadic::{Dyadic, decompose};
+use super::rounding::two_product;
 
 /// `BLOCK_ROWS` products of two integers of `SLICE_BITS` bits add up to less than 2^127.
 const BLOCK_ROWS: usize = 1024;
 const SLICE_BITS: i32 = 58;
+/// The rounding error of a weight times a smaller value could underflow, so such values are scaled up first.
+const TINY: f64 = 1e-200;
+const TINY_DOUBLINGS: i32 = 600;
 
 /// The exact Gram matrix of the columns and the target.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,6 +28,8 @@ pub(super) struct Gram {
     sums: Vec<Vec<Dyadic>>,
     /// For the target and each column, the terms of the open block with their places in it.
     block: Vec<Vec<(usize, f64)>>,
+    /// The weight of each place in the open block, or nothing if all are 1.
+    weights: Vec<f64>,
 }
 
 /// A part of one column of a block.
@@ -50,6 +56,41 @@ impl Slice {
         });
         Self { column, exponent, entries }
     }
+
+    /// Uses up the terms.
+    fn all(column: usize, terms: &mut Vec<(usize, f64)>) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || (!terms.is_empty()).then(|| Self::cut(column, terms)))
+    }
+
+    /// The slices of the terms times their weights. Each product is exactly two numbers.
+    fn weighted(column: usize, terms: &[(usize, f64)], weights: &[f64]) -> Vec<Self> {
+        let mut slices = Vec::new();
+        for (is_tiny, doublings) in [(false, 0), (true, TINY_DOUBLINGS)] {
+            let mut products = Vec::new();
+            for &(place, value) in terms.iter().filter(|(_, value)| (value.abs() < TINY) == is_tiny) {
+                let parts = two_product(weights[place], libm::scalbn(value, doublings));
+                products.extend(parts.into_iter().filter(|&part| part != 0.0).map(|part| (place, part)));
+            }
+            let unscaled = |slice: Self| Self { exponent: slice.exponent - doublings, ..slice };
+            slices.extend(Self::all(column, &mut products).map(unscaled));
+        }
+        slices
+    }
+
+    /// Adds its inner product with each of `others` to the sums, times 2 to the power that comes with it.
+    fn multiply<'a>(&self, others: impl Iterator<Item = (&'a Self, i32)>, sums: &mut [Vec<Dyadic>]) {
+        let mut dense = [0_i64; BLOCK_ROWS];
+        self.entries.iter().for_each(|&(place, integer)| dense[place] = integer);
+        let product =
+            |&(place, integer): &(usize, i64)| i128::from(integer) * i128::from(dense[place % BLOCK_ROWS]);
+        for (other, doublings) in others {
+            let sum: i128 = other.entries.iter().map(product).sum();
+            if sum != 0 {
+                sums[self.column.max(other.column)][self.column.min(other.column)] +=
+                    &Dyadic::new(sum, self.exponent + other.exponent + doublings);
+            }
+        }
+    }
 }
 
 impl Gram {
@@ -73,6 +114,16 @@ impl Gram {
         }
     }
 
+    /// Adds a row whose products count `weight` times, which is from 1e-60 to 1e60.
+    #[inline]
+    pub(super) fn add_weighted(&mut self, terms: impl Iterator<Item = Term>, target: f64, weight: f64) {
+        if weight != 1.0 {
+            self.weights.resize(BLOCK_ROWS, 1.0);
+            self.weights[self.rows as usize % BLOCK_ROWS] = weight;
+        }
+        self.add(terms, target);
+    }
+
     /// Whether it has no more than this many columns.
     pub(super) fn fits(&self, columns: usize) -> bool {
         self.sums.len().max(self.block.len()) <= columns + 1
@@ -84,30 +135,28 @@ impl Gram {
 
     fn close_block(&mut self) {
         self.grow(self.block.len());
+        let weights = std::mem::take(&mut self.weights);
+        let mut weighted = Vec::new();
         let mut slices = Vec::new();
         for (column, terms) in self.block.iter_mut().enumerate() {
-            while !terms.is_empty() {
-                slices.push(Slice::cut(column, terms));
+            if !weights.is_empty() {
+                weighted.extend(Slice::weighted(column, terms, &weights));
             }
+            slices.extend(Slice::all(column, terms));
         }
         // The shorter of two slices is the one that is walked.
         slices.sort_by_key(|slice| Reverse(slice.entries.len()));
-        let mut dense = [0_i64; BLOCK_ROWS];
-        for (index, long) in slices.iter().enumerate() {
-            long.entries.iter().for_each(|&(place, integer)| dense[place] = integer);
-            for (offset, short) in slices[index..].iter().enumerate() {
-                let product = |&(place, integer): &(usize, i64)| {
-                    i128::from(integer) * i128::from(dense[place % BLOCK_ROWS])
-                };
-                let sum: i128 = short.entries.iter().map(product).sum();
-                if sum != 0 {
-                    // The square of a column has the product of two different slices twice.
-                    let doublings = i32::from(offset > 0 && short.column == long.column);
-                    self.sums[long.column.max(short.column)][long.column.min(short.column)] +=
-                        &Dyadic::new(sum, long.exponent + short.exponent + doublings);
-                }
+        if weights.is_empty() {
+            for (index, long) in slices.iter().enumerate() {
+                // The square of a column has the product of two different slices twice.
+                let others =
+                    slices[index + 1..].iter().map(|short| (short, i32::from(short.column == long.column)));
+                long.multiply(others.chain([(long, 0)]), &mut self.sums);
             }
-            long.entries.iter().for_each(|&(place, _)| dense[place] = 0);
+        }
+        for slice in weighted {
+            let later = slices.iter().filter(|other| other.column >= slice.column);
+            slice.multiply(later.map(|other| (other, 0)), &mut self.sums);
         }
     }
 

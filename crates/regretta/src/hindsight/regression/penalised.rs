@@ -6,8 +6,9 @@ use crate::models::Loss;
 use crate::numerics::vector::dot;
 use crate::numerics::{LeastSquares, Penalty};
 
-use super::dual::Tangents;
-use super::{Scan, Solution, derivatives};
+use super::dual::{Line, Tangents};
+use super::surrogate::Surrogate;
+use super::{Row, Scan, Solution};
 
 /// A fill value of 1e60 needs 280 steps before it lets go of its column.
 const MOST_STEPS: usize = 320;
@@ -17,9 +18,14 @@ const MOST_FAILURES: usize = 20;
 const LAST_MOVE: f64 = 1e-7;
 /// The gap, as a share of the loss, that ends the search.
 const GAP: f64 = 1e-8;
+/// The same two for a stand-in, the move in widths.
+const LAST_SMOOTHED_MOVE: f64 = 1e-2;
+const SMOOTHED_GAP: f64 = 1e-6;
 
 struct Pass {
     value: f64,
+    /// The same under the loss itself.
+    true_value: f64,
     lower: f64,
     largest_move: f64,
     /// The loss's quadratic model.
@@ -28,35 +34,80 @@ struct Pass {
 
 /// Evaluates `point`. The slopes are linearised at `origin`: after a full step they balance the penalty.
 fn pass<E>(
-    loss: Loss,
+    surrogate: Surrogate,
     penalty: Penalty,
     point: &[f64],
     origin: &[f64],
     scan: Scan<'_, E>,
 ) -> Result<Pass, E> {
     let value = penalty.ridge * dot(point, point);
-    let mut pass = Pass { value, lower: 0.0, largest_move: 0.0, model: LeastSquares::new(point.len()) };
+    let mut pass = Pass {
+        value,
+        true_value: value,
+        lower: 0.0,
+        largest_move: 0.0,
+        model: LeastSquares::new(point.len()),
+    };
     let mut tangents = Tangents::default();
     let mut dense = vec![0.0; point.len()];
     let mut rows = 0;
     scan(&mut |row| {
         rows += 1;
         dense.fill(0.0);
-        row.leading.iter().for_each(|&(column, sum)| dense[column] = sum / row.count());
+        row.leading.iter().for_each(|&(column, sum)| dense[column] = sum / row.count);
         let prediction = dot(&dense, point);
         let before = dot(&dense, origin);
-        pass.value += row.weight * loss.value(prediction, row.target);
-        if let Some((slope, curvature)) = derivatives(loss, before, row.target) {
-            let features = zip(0.., dense[1..].iter().copied());
-            tangents.add(&loss, features, row.target, row.weight, slope + curvature * (prediction - before));
+        let Row { target, weight, offset, offset_error, .. } = *row;
+        pass.value += weight * surrogate.value(prediction + offset, target);
+        pass.true_value += weight * surrogate.loss.value(prediction + offset, target);
+        if let Some((slope, curvature)) = surrogate.newton_terms(before + offset, target) {
+            let slope = slope + curvature * (prediction - before);
+            let line = Line { target, weight, offset, offset_error, slope };
+            tangents.add(surrogate.loss, zip(0.., dense[1..].iter().copied()), line);
             pass.largest_move = pass.largest_move.max((prediction - before).abs());
         }
-        if let Some((slope, curvature)) = derivatives(loss, prediction, row.target) {
+        if let Some((slope, curvature)) = surrogate.newton_terms(prediction + offset, target) {
             pass.model.include(row.weight * curvature / 2.0, &mut dense, prediction - slope / curvature);
         }
     })?;
     pass.lower = tangents.lower_bound(rows, penalty);
     Ok(pass)
+}
+
+/// Descends from the best model so far.
+fn descend<E>(
+    surrogate: Surrogate,
+    penalty: Penalty,
+    best: &mut Solution,
+    scan: Scan<'_, E>,
+) -> Result<(), E> {
+    let last_move = surrogate.width.map_or(LAST_MOVE, |width| LAST_SMOOTHED_MOVE * width);
+    let mut point = best.weights.clone();
+    let mut value = f64::INFINITY;
+    let mut candidate = point.clone();
+    let mut failures = 0;
+    for step in 0..MOST_STEPS {
+        let pass = pass(surrogate, penalty, &candidate, &point, scan)?;
+        best.raise(Ok(pass.lower));
+        // Rounding may hide the last gains, which the dual point still needs.
+        if pass.value <= value * (1.0 + 1e-11) {
+            point = candidate;
+            value = pass.value;
+            if pass.true_value <= best.upper * (1.0 + 1e-11) {
+                best.weights.clone_from(&point);
+                best.upper = pass.true_value;
+            }
+            candidate = pass.model.solve(penalty).weights;
+            failures = 0;
+        } else {
+            failures += 1;
+            zip(&mut candidate, &point).for_each(|(entry, from)| *entry = from + (*entry - from) / 4.0);
+        }
+        if best.is_within(GAP) || failures > MOST_FAILURES || (step > 0 && pass.largest_move <= last_move) {
+            break;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn solve<E>(
@@ -66,23 +117,13 @@ pub(super) fn solve<E>(
     scan: Scan<'_, E>,
 ) -> Result<Solution, E> {
     let mut best = Solution::none(columns);
-    let mut candidate = best.weights.clone();
-    let mut failures = 0;
-    for step in 0..MOST_STEPS {
-        let pass = pass(loss, penalty, &candidate, &best.weights, scan)?;
-        best.raise(Ok(pass.lower));
-        // Rounding may hide the last gains, which the dual point still needs.
-        if pass.value <= best.upper * (1.0 + 1e-11) {
-            best.weights = candidate;
-            best.upper = pass.value;
-            candidate = pass.model.solve(penalty).weights;
-            failures = 0;
-        } else {
-            failures += 1;
-            zip(&mut candidate, &best.weights)
-                .for_each(|(entry, from)| *entry = from + (*entry - from) / 4.0);
-        }
-        if best.is_within(GAP) || failures > MOST_FAILURES || (step > 0 && pass.largest_move <= LAST_MOVE) {
+    let mut largest_offset = 0.0_f64;
+    if Surrogate::has_kinks(loss) {
+        scan(&mut |row| largest_offset = largest_offset.max(row.offset.abs()))?;
+    }
+    for surrogate in Surrogate::narrowing(loss, largest_offset) {
+        descend(surrogate, penalty, &mut best, scan)?;
+        if best.is_within(SMOOTHED_GAP) {
             break;
         }
     }

@@ -1,5 +1,7 @@
 //! Allowances for rounding, and sums and products that keep what rounding takes.
 
+use serde::{Deserialize, Serialize};
+
 /// More than all that underflow can take from a sum of 2^64 terms.
 pub(super) const UNDERFLOW: f64 = 1e-280;
 
@@ -24,8 +26,15 @@ pub(super) fn two_sum(left: f64, right: f64) -> (f64, f64) {
     (sum, (left - (sum - from_right)) + (right - from_right))
 }
 
+/// The rounded product and its error, which `mul_add` gives exactly on every machine unless it underflows.
+#[inline]
+pub(super) fn two_product(left: f64, right: f64) -> [f64; 2] {
+    let product = left * right;
+    [product, left.mul_add(right, -product)]
+}
+
 /// A sum that is as accurate as one in twice the precision.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct CompensatedSum {
     sum: f64,
     error: f64,
@@ -42,15 +51,24 @@ impl CompensatedSum {
         self.size += term.abs();
     }
 
-    /// Adds a product with its rounding error, which `mul_add` gives exactly on every machine.
+    /// Adds a product with its rounding error.
     #[inline]
     pub(super) fn add_product(&mut self, left: f64, right: f64) {
-        let product = left * right;
+        let [product, error] = two_product(left, right);
         self.add(product);
-        self.error += left.mul_add(right, -product);
+        self.error += error;
     }
 
     pub(super) fn value(&self) -> f64 {
         self.sum + self.error
+    }
+
+    /// How far the value can be off, after this many terms that are each right to 8 roundings.
+    pub(super) fn allowance(&self, terms: u64) -> f64 {
+        (16.0 * f64::EPSILON + sum_error(2 * terms).powi(2)) * self.size + UNDERFLOW
+    }
+
+    pub(super) fn is_zero(&self) -> bool {
+        self.size == 0.0
     }
 }

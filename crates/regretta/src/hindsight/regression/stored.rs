@@ -6,9 +6,10 @@ use std::sync::OnceLock;
 use crate::models::{Objective, Slots};
 use serde::Deserialize;
 
-use super::cells::{Cells, KEYS, Voter};
+use super::cells::Cells;
 use super::dual::Tangents;
 use super::gram::Gram;
+use super::placement::{CELLS_PER_TARGET, Placement, Voter};
 use super::summary::{Inherited, Narrow, Summary};
 
 /// Rounded sums are not trusted with a column whose values differ in size by more than this factor.
@@ -67,7 +68,9 @@ impl Frame {
                 are_whole(&[pivots, targets, energies]) && upper.iter().map(Vec::len).eq((0..columns).rev())
             }
             RoundedSums::Cells { sums, total } => {
-                are_whole(&[total]) && sums.len() == KEYS && sums.iter().all(|sum| sum.len() <= columns)
+                are_whole(&[total])
+                    && sums.len() == 2 * CELLS_PER_TARGET
+                    && sums.iter().all(|sum| sum.len() <= columns)
             }
         };
         sums_fit
@@ -114,7 +117,7 @@ impl Frame {
                         has_many_values: steps > 1.0,
                     },
                 );
-                let mut cells = Cells::continuing(count, voters.collect());
+                let mut cells = Cells::continuing(Placement::continuing(count, voters.collect()));
                 for (key, mut sums) in sums.into_iter().enumerate().filter(|(_, sums)| !sums.is_empty()) {
                     let count = sums[0];
                     let mut products: Vec<f64> = self.origins.iter().map(|origin| origin * count).collect();

@@ -3,15 +3,16 @@
 use std::sync::OnceLock;
 
 use crate::Status::{Assumed, Checked, Enforced};
-use crate::models::{Feature, Loss, Objective, Slots};
+use crate::models::{Assessment, Example, Family, Loss, Objective, Slots, Sums};
 use crate::{Error, Guarantee};
 use serde::{Deserialize, Serialize};
 
 use super::cells::Cells;
-use super::dual::Tangents;
+use super::dual::{Line, Tangents};
 use super::gram::Gram;
 use super::rounding::most_paid;
 use super::stored::Stored;
+use super::surrogate::Surrogate;
 use super::{Fit, squares};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,9 +23,9 @@ pub(super) enum Narrow {
 
 impl Narrow {
     pub(super) fn new(loss: Loss) -> Self {
-        match loss {
-            Loss::Squared => Self::Squares(Gram::default()),
-            _ => Self::Cells(Cells::default()),
+        match loss.sums() {
+            Sums::Products => Self::Squares(Gram::default()),
+            Sums::Pooled | Sums::PooledByClass => Self::Cells(Cells::default()),
         }
     }
 }
@@ -71,10 +72,12 @@ impl Summary {
         let Objective { loss, ridge, radius, .. } = self.objective;
         let is_regularised = Objective::new(loss, ridge, radius)?.is_regularised();
         let sums_fit = self.exact.as_ref().is_none_or(|(slots, narrow)| {
-            (1..=Slots::NARROW + 1).contains(&slots.columns())
-                && match narrow {
-                    Narrow::Squares(gram) => loss == Loss::Squared && gram.fits(slots.columns()),
-                    Narrow::Cells(cells) => loss == Loss::Logistic && cells.fits(slots.columns()),
+            slots.is_valid()
+                && slots.columns() <= Slots::NARROW + 1
+                && match (narrow, loss.sums()) {
+                    (Narrow::Squares(gram), Sums::Products) => gram.fits(slots.columns()),
+                    (Narrow::Squares(_), Sums::Pooled | Sums::PooledByClass) => false,
+                    (Narrow::Cells(cells), _) => cells.fits(loss, slots.columns()),
                 }
         });
         if sums_fit && (is_regularised || self.tangents.is_none()) {
@@ -94,24 +97,32 @@ impl Summary {
         self.objective == *objective && self.rounds == rounds
     }
 
-    /// Adds a row, whatever made its prediction. `dense` is scratch space.
+    /// Adds a row, whose weight is 0 or from 1e-60 to 1e60. Any assessment gives a true bound, and a good model's a
+    /// tight one. `dense` is scratch space.
     #[inline]
-    pub fn record(&mut self, row: &[Feature], target: f64, prediction: f64, dense: &mut Vec<f64>) {
+    pub fn record(&mut self, example: Example<'_>, assessment: Assessment, dense: &mut Vec<f64>) {
+        let Example { features: row, target, weight } = example;
+        let loss = self.objective.loss;
         self.rounds += 1;
         if self.solved.get().is_some() {
             self.solved.take();
+        }
+        if weight == 0.0 {
+            return;
         }
         if self.exact.as_mut().is_some_and(|(slots, _)| !slots.admit(row, Slots::NARROW, dense)) {
             self.exact = None;
         }
         match &mut self.exact {
-            Some((_, Narrow::Squares(gram))) => gram.add(dense.iter().copied().enumerate(), target),
-            Some((_, Narrow::Cells(cells))) => cells.record(dense, target, prediction),
+            Some((_, Narrow::Squares(gram))) => {
+                gram.add_weighted(dense.iter().copied().enumerate(), target, weight)
+            }
+            Some((_, Narrow::Cells(cells))) => cells.record(loss, dense, target, weight, assessment),
             None => {}
         }
         if let Some(tangents) = &mut self.tangents {
-            let loss = self.objective.loss;
-            tangents.add(&loss, row.iter().copied(), target, 1.0, loss.derivatives(prediction, target).0);
+            let line = Line::tangent(Surrogate::exact(loss), example, assessment.prediction);
+            tangents.add(loss, row.iter().copied(), line);
         }
     }
 
@@ -121,7 +132,7 @@ impl Summary {
             let penalty = self.objective.penalty(self.rounds);
             let solution = match narrow {
                 Narrow::Squares(gram) => squares::solve(&gram.clone().finish(slots.columns()), penalty),
-                Narrow::Cells(cells) => cells.solve(slots.columns(), penalty),
+                Narrow::Cells(cells) => cells.solve(self.objective.loss, slots.columns(), penalty),
             };
             // Each feature's weight under this model is the number of its column.
             let numbers: Vec<f64> = (0..slots.columns()).map(|column| column as f64).collect();
@@ -163,7 +174,7 @@ impl Summary {
         let guarantee = Guarantee::new(name, regret, 0.0, comparator)
             .assuming(Enforced, "the loss is convex, and each prediction is made before its target is used")
             .assuming(Checked, "every number is finite and at most 1e60 in magnitude")
-            .assuming(Enforced, "both sides see the same features: one for each category, and the mean so far for a missing number")
+            .assuming(Enforced, "both sides see the same features: one for each category, the mean so far for a missing number, and each number as the 64 bits that the learner was given")
             .capped_at(paid);
         match self.inherited {
             Inherited { rounds: 0, .. } => guarantee,

@@ -1,10 +1,11 @@
 //! Preconditioned conjugate gradients for wide rows: four numbers a feature, and two passes a step.
 
-use crate::models::{Feature, Loss, Objective};
+use crate::models::{Example, Feature, Objective};
 use crate::numerics::vector::{add_scaled, dot, norm};
 
-use super::dual::Tangents;
-use super::{Fit, Rows, is_separated};
+use super::dual::{Line, Tangents};
+use super::surrogate::Surrogate;
+use super::{Fit, Rows};
 
 /// The entries that all steps together may read, unless that leaves fewer than `LEAST_STEPS`.
 const WORK: u64 = 500_000_000;
@@ -19,6 +20,8 @@ const FEW_ROWS: u64 = 250;
 const STEPS_PER_ROW: u64 = 10;
 /// A loss that has fallen to this share of the empty model's is 0 but for rounding.
 const EXACT_FIT: f64 = 1e-24;
+/// The stand-ins for a loss with kinks. Conjugate gradients make little headway on narrower ones.
+const WIDTHS: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Size {
@@ -26,11 +29,14 @@ pub(super) struct Size {
     entries: u64,
     /// The features, and the intercept after them.
     columns: usize,
+    /// The sum of the targets' magnitudes.
+    targets: f64,
 }
 
 impl Size {
-    pub(super) fn add(&mut self, row: &[Feature]) {
+    pub(super) fn add(&mut self, row: &[Feature], target: f64) {
         self.rows += 1;
+        self.targets += target.abs();
         self.entries += row.len() as u64 + 1;
         self.columns = self.columns.max(row.last().map_or(1, |&(index, _)| index as usize + 2));
     }
@@ -46,7 +52,7 @@ fn spread(sums: &mut [f64], row: &[Feature], term: impl Fn(f64) -> f64) {
 }
 
 struct Search<'a, R> {
-    loss: Loss,
+    surrogate: Surrogate,
     rows: &'a mut R,
     weights: Vec<f64>,
     /// Of the loss alone, as is `value`.
@@ -59,14 +65,14 @@ impl<R: Rows> Search<'_, R> {
     fn evaluate(&mut self) -> Result<(), R::Error> {
         self.gradient.fill(0.0);
         self.value = 0.0;
-        self.separated = self.loss == Loss::Logistic;
-        self.rows.scan(&mut |row, target| {
+        self.separated = true;
+        self.rows.scan(&mut |Example { features: row, target, weight }| {
             let margin = apply(&self.weights, row);
-            let slope = self.loss.derivatives(margin, target).0;
-            self.value += self.loss.value(margin, target);
+            let slope = weight * self.surrogate.derivatives(margin, target).0;
+            self.value += weight * self.surrogate.value(margin, target);
             let size =
                 || row.iter().map(|&(index, value)| (self.weights[index as usize] * value).abs()).sum();
-            self.separated = self.separated && is_separated(margin, size(), target);
+            self.separated = self.separated && self.surrogate.is_separated(margin, size(), target);
             spread(&mut self.gradient, row, |value| slope * value);
         })
     }
@@ -104,9 +110,12 @@ impl<R: Rows> Search<'_, R> {
             }
             earlier = steepness;
             let mut bend = 2.0 * ridge * dot(&direction, &direction);
-            self.rows.scan(&mut |row, target| {
+            self.rows.scan(&mut |Example { features: row, target, weight }| {
                 let change = apply(&direction, row);
-                bend += self.loss.derivatives(apply(&self.weights, row), target).1 * change * change;
+                bend += weight
+                    * self.surrogate.derivatives(apply(&self.weights, row), target).1
+                    * change
+                    * change;
             })?;
             let mut length = (fall / bend.max(1e-200)).clamp(-1e6, 1e6);
             add_scaled(&mut self.weights, length, &direction);
@@ -123,60 +132,82 @@ impl<R: Rows> Search<'_, R> {
         }
         Ok(())
     }
-}
 
-/// With no ridge and no radius the lower bound is 0: nothing better can be proved in this memory.
-pub(super) fn fit<R: Rows>(objective: &Objective, rows: &mut R, size: Size) -> Result<Fit, R::Error> {
-    let loss = objective.loss;
-    let penalty = objective.penalty(size.rows);
-    let zeros = vec![0.0; size.columns];
-    let mut diagonal = zeros.clone();
-    let curvature = loss.derivatives(0.0, 0.0).1;
-    let mut descent_limit = u64::MAX;
-    if objective.is_regularised() && size.rows <= FEW_ROWS {
-        diagonal.fill(1.0);
-        descent_limit = LEAST_STEPS + STEPS_PER_ROW * size.rows;
-    } else {
-        rows.scan(&mut |row, _| spread(&mut diagonal, row, |value| curvature * value * value))?;
-    }
-    let mut search =
-        Search { loss, rows, weights: zeros.clone(), gradient: zeros, value: 0.0, separated: false };
-    search.evaluate()?;
-    let most_steps = if objective.is_regularised() { MOST_STEPS } else { FREE_STEPS };
-    let steps = (WORK / (size.entries + size.columns as u64)).clamp(LEAST_STEPS, most_steps);
-    if let Some(radius) = penalty.radius {
+    /// Minimises the stand-in within the ball.
+    fn minimise(&mut self, objective: &Objective, size: Size) -> Result<(), R::Error> {
+        let penalty = objective.penalty(size.rows);
+        let mut diagonal = vec![0.0; size.columns];
+        let mut descent_limit = u64::MAX;
+        if objective.is_regularised() && size.rows <= FEW_ROWS {
+            diagonal.fill(1.0);
+            descent_limit = LEAST_STEPS + STEPS_PER_ROW * size.rows;
+        } else {
+            let curvature = self.surrogate.derivatives(0.0, 0.0).1;
+            self.rows.scan(&mut |Example { features, weight, .. }| {
+                spread(&mut diagonal, features, |value| weight * curvature * value * value);
+            })?;
+        }
+        self.evaluate()?;
+        let most_steps = if objective.is_regularised() { MOST_STEPS } else { FREE_STEPS };
+        let steps = (WORK / (size.entries + size.columns as u64)).clamp(LEAST_STEPS, most_steps);
+        let steps = self.surrogate.width.map_or(steps, |_| steps / WIDTHS as u64);
+        let Some(radius) = penalty.radius else {
+            return self.descend(penalty.ridge, &diagonal, steps.min(descent_limit));
+        };
         // On the ball's edge the loss's gradient is balanced by the ridge, which gives the next ridge to try.
         // A change of ridge below this changes no loss in the ball by more than rounding.
-        let negligible = 1e-12 * search.value / (radius * radius);
+        let negligible = 1e-12 * self.value / (radius * radius);
         let mut earlier = f64::INFINITY;
         for _ in 0..20 {
-            let ridge = (norm(&search.gradient) / (2.0 * radius)).max(penalty.ridge);
+            let ridge = (norm(&self.gradient) / (2.0 * radius)).max(penalty.ridge);
             if (ridge - earlier).abs() <= negligible {
                 break;
             }
             earlier = ridge;
-            search.descend(ridge, &diagonal, steps.div_ceil(20).min(descent_limit))?;
+            self.descend(ridge, &diagonal, steps.div_ceil(20).min(descent_limit))?;
         }
-        let factor = (radius / norm(&search.weights)).min(1.0);
-        search.weights.iter_mut().for_each(|weight| *weight *= factor);
-        search.evaluate()?;
-    } else {
-        search.descend(penalty.ridge, &diagonal, steps.min(descent_limit))?;
+        let factor = (radius / norm(&self.weights)).min(1.0);
+        self.weights.iter_mut().for_each(|weight| *weight *= factor);
+        Ok(())
     }
-    drop(diagonal);
+
+    fn tangents(&mut self) -> Result<Tangents, R::Error> {
+        let mut tangents = Tangents::default();
+        self.rows.scan(&mut |example| {
+            let line = Line::tangent(self.surrogate, example, apply(&self.weights, example.features));
+            tangents.add(self.surrogate.loss, example.features.iter().copied(), line);
+        })?;
+        Ok(tangents)
+    }
+}
+
+/// With no ridge and no radius the lower bound is 0: nothing better can be proved in this memory.
+pub(super) fn fit<R: Rows>(objective: &Objective, rows: &mut R, size: Size) -> Result<Fit, R::Error> {
+    let exact = Surrogate::exact(objective.loss);
+    let penalty = objective.penalty(size.rows);
+    let zeros = vec![0.0; size.columns];
+    let mut search = Search {
+        surrogate: exact,
+        rows,
+        weights: zeros.clone(),
+        gradient: zeros,
+        value: 0.0,
+        separated: false,
+    };
+    let mut lower = 0.0_f64;
+    for surrogate in Surrogate::narrowing(objective.loss, size.targets / size.rows as f64).take(WIDTHS) {
+        search.surrogate = surrogate;
+        search.minimise(objective, size)?;
+        if objective.is_regularised() {
+            lower = lower.max(search.tangents()?.lower_bound(size.rows, penalty));
+        }
+    }
+    search.surrogate = exact;
+    search.evaluate()?;
     let separable = search.separated && !objective.is_regularised();
     let upper = if separable { 0.0 } else { search.total(penalty.ridge) };
     let Search { mut weights, .. } = search;
-    let mut lower = 0.0;
-    if objective.is_regularised() {
-        let mut tangents = Tangents::default();
-        rows.scan(&mut |row, target| {
-            let slope = loss.derivatives(apply(&weights, row), target).0;
-            tangents.add(&loss, row.iter().copied(), target, 1.0, slope);
-        })?;
-        lower = tangents.lower_bound(size.rows, penalty).min(upper);
-    }
     let intercept = weights.pop().unwrap_or(0.0);
     let weights = (0..).zip(weights).filter(|&(_, weight)| weight != 0.0).collect();
-    Ok(Fit { intercept, weights, lower, upper, separable, unresolved: None })
+    Ok(Fit { intercept, weights, lower: lower.min(upper), upper, separable, unresolved: None })
 }

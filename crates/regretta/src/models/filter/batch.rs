@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Estimate, Filter, NOTICEABLE};
 use crate::models::kernels;
-use crate::models::likelihood::Update;
+use crate::models::losses::Update;
 
 /// Batches begin once the mean leverage is below this. They then have 16 rows or more, and moderation changes the
 /// log-odds by under 0.02%.

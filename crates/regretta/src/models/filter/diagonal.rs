@@ -8,7 +8,7 @@ use std::iter::zip;
 use serde::{Deserialize, Serialize};
 
 use super::moments::NEGLIGIBLE;
-use crate::models::likelihood::Update;
+use crate::models::losses::Update;
 use crate::models::{Feature, Table};
 use crate::numerics::Real;
 

@@ -10,7 +10,8 @@ mod scale_changes;
 
 use serde::{Deserialize, Serialize};
 
-use super::likelihood::{Margin, Update};
+use super::losses::{Family, Likelihood, Logistic, Margin, Update};
+use super::residuals::Residuals;
 use super::{Feature, Loss, Slots};
 use crate::numerics::LeastSquares;
 use batch::Batch;
@@ -34,6 +35,8 @@ pub(super) struct Estimate {
     block_mean: f64,
     block_variance: f64,
     pub(super) margin: Margin,
+    /// The mean and the variance of a score that the margin is measured from.
+    pub(super) rival: (f64, f64),
     /// Whether a value is outside its column's range.
     is_exceeded: bool,
     /// The columns in which it is far outside, with their values.
@@ -41,6 +44,12 @@ pub(super) struct Estimate {
 }
 
 impl Estimate {
+    /// Makes a margin that had no rival the log-odds against this one.
+    pub(super) fn oppose(&mut self, rival: (f64, f64)) {
+        self.rival = rival;
+        self.margin = Margin::new(Logistic, self.margin.mean - rival.0, self.margin.variance + rival.1);
+    }
+
     /// Whether a value is far outside its column's range.
     pub(super) fn has_jumps(&self) -> bool {
         !self.jumps.is_empty()
@@ -67,13 +76,16 @@ pub(super) struct Filter {
     ranges: ColumnRanges,
     #[serde(default)]
     batch: Option<Batch>,
+    #[serde(default)]
+    pub(super) residuals: Residuals,
 }
 
 impl Filter {
     pub(super) fn new(loss: Loss, shifted: bool) -> Self {
         let mut block = LeastSquares::new(1);
-        if let Some(precision) = loss.intercept_precision() {
-            block.shrink(0, precision);
+        match loss.likelihood() {
+            Likelihood::Linearised { intercept_precision } => block.shrink(0, intercept_precision),
+            Likelihood::Gaussian | Likelihood::Robust => {}
         }
         let mut moments = Moments::default();
         moments.grow(1);
@@ -90,6 +102,7 @@ impl Filter {
             rest_prior: Prior::default(),
             ranges: ColumnRanges::default(),
             batch: None,
+            residuals: Residuals::default(),
         }
     }
 
@@ -109,7 +122,7 @@ impl Filter {
 
     /// Fills `estimate`, and returns the prediction.
     #[inline]
-    pub(super) fn estimate(&self, row: &[Feature], estimate: &mut Estimate) -> f64 {
+    pub(super) fn estimate(&self, loss: impl Family, row: &[Feature], estimate: &mut Estimate) -> f64 {
         estimate.rest.features.clear();
         estimate.jumps.clear();
         self.slots.spread(row, &mut estimate.dense, |feature| estimate.rest.features.push(feature));
@@ -117,11 +130,11 @@ impl Filter {
         if estimate.is_exceeded {
             self.mask_doubtful_jumps(estimate);
         }
-        self.estimate_margin(estimate)
+        self.estimate_margin(loss, estimate)
     }
 
     #[inline]
-    fn estimate_margin(&self, estimate: &mut Estimate) -> f64 {
+    fn estimate_margin(&self, loss: impl Family, estimate: &mut Estimate) -> f64 {
         (estimate.block_mean, estimate.block_variance) = match self.batch_for(estimate) {
             Some(batch) => batch.estimate(&estimate.dense),
             None => {
@@ -129,17 +142,15 @@ impl Filter {
                 self.block.forecast(&mut estimate.work)
             }
         };
-        let mut mean = estimate.block_mean + self.offset;
-        let mut variance = estimate.block_variance;
+        let mut mean = estimate.block_mean + self.offset - estimate.rival.0;
+        let mut variance = estimate.block_variance + estimate.rival.1;
         if self.wide {
             let (rest_mean, rest_variance) = self.rest.estimate(self.rest_prior, &mut estimate.rest);
             mean += rest_mean;
             variance += rest_variance;
         }
-        let moderation = self.loss.moderation(variance);
-        estimate.margin =
-            Margin { mean, variance, moderation, expected: self.loss.expectation(mean * moderation) };
-        mean * moderation
+        estimate.margin = Margin::new(loss, mean, variance);
+        mean * estimate.margin.moderation
     }
 
     /// Takes in the features of the row just estimated, but not yet its target.
@@ -162,7 +173,7 @@ impl Filter {
             }
         }
         if changed {
-            self.estimate_margin(estimate);
+            self.estimate_margin(self.loss, estimate);
         }
     }
 
@@ -182,6 +193,7 @@ impl Filter {
     #[inline]
     pub(super) fn learn(
         &mut self,
+        loss: impl Family,
         row: &[Feature],
         estimate: &mut Estimate,
         target: f64,
@@ -189,19 +201,25 @@ impl Filter {
     ) -> Vec<usize> {
         if self.batch.is_some() && self.batch_for(estimate).is_none() {
             self.end_batch();
-            self.estimate_margin(estimate);
+            self.estimate_margin(self.loss, estimate);
         }
         let mut rescaled =
             if estimate.jumps.is_empty() { Vec::new() } else { self.judge_jumps(row, estimate, target) };
         self.observe_features(row, estimate);
         self.ranges.record(&estimate.dense, estimate.is_exceeded, &self.moments);
-        let mut update = self.loss.update(&estimate.margin, target, weight);
+        let Margin { mean, variance, .. } = estimate.margin;
+        let (precision, target) = match loss.likelihood() {
+            Likelihood::Robust => self.residuals.working_row(loss, mean, variance, target),
+            Likelihood::Gaussian | Likelihood::Linearised { .. } => (1.0, target),
+        };
+        let weight = precision * weight;
+        let mut update = loss.update(&estimate.margin, target, weight);
         if !self.join_batch(estimate, &update) {
-            self.update_block(estimate, &mut update, target, weight);
+            self.update_block(loss, estimate, &mut update, target, weight);
         }
         if !estimate.rest.features.is_empty() {
             // The first row only places a flat intercept, which would otherwise be counted twice.
-            if self.rounds == 1 && self.loss.intercept_precision().is_none() {
+            if self.rounds == 1 && loss.likelihood().is_least_squares() {
                 update.step = 0.0;
             }
             self.rest.learn(&mut self.rest_prior, &estimate.rest, update);
@@ -214,9 +232,16 @@ impl Filter {
     }
 
     #[inline]
-    fn update_block(&mut self, estimate: &mut Estimate, update: &mut Update, target: f64, weight: f64) {
+    fn update_block(
+        &mut self,
+        loss: impl Family,
+        estimate: &mut Estimate,
+        update: &mut Update,
+        target: f64,
+        weight: f64,
+    ) {
         let Estimate { block_variance, margin, .. } = *estimate;
-        if self.loss.is_gaussian() {
+        if loss.likelihood().is_least_squares() {
             // To the block, the uncertainty of the other weights is more noise.
             let precision = 1.0 / (1.0 / weight + (margin.variance - block_variance));
             self.include(precision, estimate, target - margin.mean);
@@ -232,8 +257,8 @@ impl Filter {
         let precision = std::mem::take(&mut self.deferred) / block_variance;
         if self.batch.is_some() {
             self.end_batch();
-            self.estimate_margin(estimate);
-            *update = self.loss.update(&estimate.margin, target, weight);
+            self.estimate_margin(self.loss, estimate);
+            *update = loss.update(&estimate.margin, target, weight);
         }
         self.include(precision, estimate, update.step * (1.0 / precision + estimate.block_variance));
         self.begin_batch();

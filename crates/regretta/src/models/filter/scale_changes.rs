@@ -7,6 +7,7 @@
 use super::column_ranges::FIRST_WINDOW;
 use super::{Estimate, Filter};
 use crate::models::Feature;
+use crate::models::losses::Family;
 
 /// A weight is significant at this many standard errors, which chance reaches once in 15,000 times.
 const SIGNIFICANT: f64 = 4.0;
@@ -23,7 +24,11 @@ impl Filter {
         let mut unit = vec![0.0; self.block.columns()];
         unit[column] = 1.0;
         let (weight, variance) = self.block.forecast(&mut unit);
-        let noise = if self.loss.is_gaussian() { self.block.residual() / self.rounds as f64 } else { 1.0 };
+        let noise = if self.loss.likelihood().is_least_squares() {
+            self.block.residual() / self.rounds as f64
+        } else {
+            1.0
+        };
         // Few values leave too small a residual to judge by.
         let is_judged = self.moments.moved[column] >= FIRST_WINDOW as f64;
         (is_judged && weight.abs() > SIGNIFICANT * (variance * noise).sqrt()).then_some(weight)
@@ -57,9 +62,9 @@ impl Filter {
             estimate.dense[column] = self.moments.means[column];
             effect += weight.unwrap_or(0.0) * (value - self.moments.means[column]);
         }
-        let error = target - self.estimate_margin(estimate);
+        let error = target - self.estimate_margin(self.loss, estimate);
         // A label cannot bear out the size of a jump.
-        let is_borne_out = self.loss.is_gaussian() && (error - effect).abs() < error.abs();
+        let is_borne_out = self.loss.likelihood().is_least_squares() && (error - effect).abs() < error.abs();
         let mut rescaled = Vec::new();
         let mut restarted = Vec::new();
         for (&(column, value), weight) in jumps.iter().zip(&weights) {
@@ -78,7 +83,7 @@ impl Filter {
             }
         }
         self.restart(&restarted, &mut rescaled);
-        self.estimate_margin(estimate);
+        self.estimate_margin(self.loss, estimate);
         rescaled
     }
 

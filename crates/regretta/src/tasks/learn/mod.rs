@@ -3,7 +3,7 @@
 mod metrics;
 mod scorecard;
 
-use crate::models::{Feature, Forecast, Method, Model, Objective, check_row};
+use crate::models::{Example, Feature, Forecast, Loss, Method, Model, Objective, TargetKind, check_row};
 use crate::{Error, Guarantee, check};
 use serde::{Deserialize, Serialize};
 
@@ -19,13 +19,16 @@ use metrics::Tally;
 pub struct Row {
     /// Its entries, by rising index.
     pub features: Vec<Feature>,
-    /// A prediction that was served from elsewhere, which is then scored in place of the model's own.
+    /// A prediction that was served from elsewhere, which is then scored in place of the model's own: a number, the
+    /// probability of label 1, or a mean count.
     pub served: Option<f64>,
+    /// How many times its loss counts.
+    pub weight: f64,
 }
 
 impl From<Vec<Feature>> for Row {
     fn from(features: Vec<Feature>) -> Self {
-        Self { features, served: None }
+        Self { features, served: None, weight: 1.0 }
     }
 }
 
@@ -41,15 +44,37 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    /// What was served: the target itself, or the log-odds of label 1.
+    /// What was served: a number, the probability of label 1, a mean count, or the likeliest class.
     #[inline]
-    pub fn prediction(&self) -> f64 {
-        self.row.served.unwrap_or(self.forecast.prediction())
+    pub fn expectation(&self) -> f64 {
+        self.row.served.unwrap_or_else(|| self.forecast.expectation())
+    }
+
+    /// The loss of that on a target, before the row's weight.
+    #[inline]
+    pub fn loss(&self, target: f64) -> f64 {
+        self.row.served.map_or_else(|| self.forecast.loss(target), |served| self.forecast.loss_of(served, target))
+    }
+
+    /// The model's own forecast.
+    pub fn forecast(&self) -> &Forecast {
+        &self.forecast
     }
 
     /// The row.
     pub fn row(&self) -> &Row {
         &self.row
+    }
+
+    /// Replaces the row, for a caller that knows its weight or its features' indices only once the target has come.
+    pub fn with_row(self, row: Row) -> Self {
+        Self { row, ..self }
+    }
+
+    /// The row with its target.
+    #[inline]
+    pub fn example(&self, target: f64) -> Example<'_> {
+        Example { features: &self.row.features, target, weight: self.row.weight }
     }
 
     /// The row's entries, whose memory can serve for the next row.
@@ -64,7 +89,7 @@ impl Ticket {
 pub struct Score {
     /// The row's target.
     pub target: f64,
-    /// The loss of the prediction that was served.
+    /// The loss of the prediction that was served. None of the losses here is multiplied by the weight.
     pub loss: f64,
     /// The losses of the running mean and of the previous target, as they were known then.
     pub baselines: [f64; 2],
@@ -97,11 +122,30 @@ pub struct Predictor {
 impl Predictor {
     /// A predictor that has seen no rows.
     pub fn new(objective: Objective, method: Method) -> Result<Self, Error> {
-        Ok(Self {
-            model: Model::new(objective, method)?,
-            scorecard: Scorecard::new(objective, true),
-            metrics: None,
-        })
+        Model::new(objective, method).map(Self::of)
+    }
+
+    /// A predictor for the multiclass loss that knows its classes in advance.
+    pub fn with_classes(classes: usize, method: Method) -> Result<Self, Error> {
+        Model::with_classes(classes, method).map(Self::of)
+    }
+
+    fn of(model: Model) -> Self {
+        Self { scorecard: Scorecard::new(*model.objective(), true), model, metrics: None }
+    }
+
+    /// The ticket that [`decide`](Task::decide) would give, with nothing changed.
+    pub fn quote(&self, row: Row) -> Result<Ticket, Error> {
+        self.check_served(&row, None)?;
+        check::non_negative("a row's weight", row.weight)?;
+        let forecast = self.model.forecast(&row.features)?;
+        Ok(self.ticket(row, forecast, self.model.ridge_cost()))
+    }
+
+    /// Refuses a prediction from elsewhere that the loss cannot score, or whose loss on the target is infinite.
+    #[inline]
+    pub fn check_served(&self, row: &Row, target: Option<f64>) -> Result<(), Error> {
+        row.served.map_or(Ok(()), |served| check_served(self.model.objective().loss, served, target))
     }
 
     /// The model.
@@ -148,19 +192,28 @@ impl Predictor {
         let loss = self.model.objective().loss;
         let score = Score {
             target,
-            loss: loss.value(ticket.prediction(), target),
+            loss: ticket.loss(target),
             baselines: ticket.forecast.baseline_losses(target),
             delay: self.rounds().saturating_sub(ticket.scored_before),
         };
         self.scorecard.record(ticket, &score);
-        self.metrics.get_or_insert_with(|| Tally::new(loss)).record(ticket.prediction(), target);
+        self.metrics.get_or_insert_with(|| Tally::new(loss)).record(ticket, target);
         score
     }
 }
 
-#[inline]
-fn check_served(row: &Row) -> Result<(), Error> {
-    row.served.map_or(Ok(()), |served| check::number("the served prediction", served).map(drop))
+fn check_served(loss: Loss, served: f64, target: Option<f64>) -> Result<(), Error> {
+    check::number("the served prediction", served)?;
+    let problem = match loss.target_kind() {
+        TargetKind::Label if !(0.0..=1.0).contains(&served) => format!("must be a probability from 0 to 1, got {served}"),
+        TargetKind::Count if served < 0.0 => format!("must be a mean of 0 or more, got {served}"),
+        TargetKind::Class => "cannot be one number under the multiclass loss".to_owned(),
+        _ if target.is_some_and(|target| loss.of_served(served, target).is_infinite()) => {
+            format!("{served} rules this target out, so its loss is infinite; log predictions with more digits")
+        }
+        TargetKind::Number | TargetKind::Count | TargetKind::Label => return Ok(()),
+    };
+    Err(Error::invalid("the served prediction", problem))
 }
 
 impl Task for Predictor {
@@ -173,28 +226,29 @@ impl Task for Predictor {
     type Report = Report;
 
     fn decide(&mut self, row: Row) -> Result<Ticket, Error> {
-        check_served(&row)?;
-        let forecast = self.model.forecast(&row.features)?;
-        Ok(self.ticket(row, forecast, self.model.ridge_cost()))
+        self.quote(row)
     }
 
     fn observe(&mut self, ticket: &Ticket, &target: &f64) -> Result<Score, Error> {
-        self.model.learn_late(&ticket.row.features, target, 1.0, &ticket.forecast)?;
+        self.check_served(&ticket.row, Some(target))?;
+        self.model.learn_late(&ticket.row.features, target, ticket.row.weight, &ticket.forecast)?;
         Ok(self.score(ticket, target))
     }
 
     #[inline]
     fn play(&mut self, row: Row, &target: &f64) -> Result<(Ticket, Score), Error> {
-        check_served(&row)?;
+        self.check_served(&row, Some(target))?;
         let ridge = self.model.ridge_cost();
-        let forecast = self.model.learn_weighted(&row.features, target, 1.0)?;
+        let forecast = self.model.learn_weighted(&row.features, target, row.weight)?;
         let ticket = self.ticket(row, forecast, ridge);
         let score = self.score(&ticket, target);
         Ok((ticket, score))
     }
 
     fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {
-        check_served(&ticket.row).and(check_row(&ticket.row.features))
+        self.check_served(&ticket.row, None)?;
+        check::non_negative("a row's weight", ticket.row.weight)?;
+        ticket.forecast.check(self.model.objective().loss).and(check_row(&ticket.row.features))
     }
 
     #[inline]

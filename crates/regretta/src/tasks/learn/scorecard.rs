@@ -1,7 +1,7 @@
 //! The books of a stretch of predictions.
 
 use crate::Status::Enforced;
-use crate::models::Objective;
+use crate::models::{Objective, TargetKind};
 use crate::{Error, Guarantee};
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,7 @@ impl Baselines {
 pub struct Report {
     /// Which predictions these are, in words.
     pub scored: String,
-    /// Their mean loss, without the ridge.
+    /// Their mean loss by the rows' weights, without the ridge.
     pub mean_loss: f64,
     /// What the ridge added to each round, on average.
     pub mean_ridge: f64,
@@ -57,6 +57,9 @@ struct Provenance {
 pub struct Scorecard {
     objective: Objective,
     rounds: u64,
+    /// The sum of the weights, once one has not been 1.
+    #[serde(default)]
+    total_weight: Option<f64>,
     total_loss: f64,
     total_ridge: f64,
     baseline_totals: [f64; 2],
@@ -72,6 +75,7 @@ impl Scorecard {
         Self {
             objective,
             rounds: 0,
+            total_weight: None,
             total_loss: 0.0,
             total_ridge: 0.0,
             baseline_totals: [0.0; 2],
@@ -87,9 +91,14 @@ impl Scorecard {
         self.rounds
     }
 
+    /// What a total is divided by to give a mean: the sum of the rows' weights, or 1 if that is 0.
+    pub fn weight(&self) -> f64 {
+        Some(self.total_weight.unwrap_or(self.rounds as f64)).filter(|&weight| weight > 0.0).unwrap_or(1.0)
+    }
+
     /// The mean loss, without the ridge.
     pub fn mean_loss(&self) -> f64 {
-        self.total_loss / self.rounds.max(1) as f64
+        self.total_loss / self.weight()
     }
 
     /// All that has been paid: the losses and the ridge.
@@ -129,35 +138,42 @@ impl Scorecard {
             (true, false) => format!("with the ridge {ridge} that the learner pays too"),
             (true, true) => format!("with the ridge {ridge}, which predictions from elsewhere do not pay"),
         };
-        format!(
-            "the best fixed linear model in hindsight, on the raw columns with an intercept{limit}, {penalty}"
-        )
+        let model = match self.objective.loss.target_kind() {
+            TargetKind::Number | TargetKind::Label => "linear model",
+            TargetKind::Count => "log-linear model",
+            TargetKind::Class => "softmax of linear models",
+        };
+        format!("the best fixed {model} in hindsight, on the raw columns with an intercept{limit}, {penalty}")
     }
 }
 
 impl crate::tasks::Scorecard<Predictor> for Scorecard {
     #[inline]
     fn record(&mut self, ticket: &Ticket, score: &Score) {
+        let weight = ticket.row.weight;
+        if weight != 1.0 || self.total_weight.is_some() {
+            *self.total_weight.get_or_insert(self.rounds as f64) += weight;
+        }
         self.rounds += 1;
-        self.total_loss += score.loss;
+        self.total_loss += weight * score.loss;
         self.total_ridge += ticket.ridge;
-        self.baseline_totals[0] += score.baselines[0];
-        self.baseline_totals[1] += score.baselines[1];
+        self.baseline_totals[0] += weight * score.baselines[0];
+        self.baseline_totals[1] += weight * score.baselines[1];
         self.provenance.outside_rounds += u64::from(ticket.row.served.is_some());
         self.provenance.longest_delay = self.provenance.longest_delay.max(score.delay);
-        self.summary.record(&ticket.row.features, score.target, ticket.prediction(), &mut self.scratch);
+        let assessment = ticket.forecast.assessment(score.target);
+        self.summary.record(ticket.example(score.target), assessment, &mut self.scratch);
     }
 
     fn report(&self) -> Report {
-        let rounds = self.rounds.max(1) as f64;
-        let [running_mean, previous_target] = self.baseline_totals.map(|total| total / rounds);
+        let [running_mean, previous_target] = self.baseline_totals.map(|total| total / self.weight());
         let scored = self.scored();
         let certificate = self.summary.certificate(self.paid(), self.comparator());
         Report {
             certificate: certificate.assuming(Enforced, format!("it is about {scored}")),
             scored,
             mean_loss: self.mean_loss(),
-            mean_ridge: self.total_ridge / rounds,
+            mean_ridge: self.total_ridge / self.weight(),
             baselines: Baselines { running_mean, previous_target },
         }
     }
@@ -165,6 +181,7 @@ impl crate::tasks::Scorecard<Predictor> for Scorecard {
     fn validate(&self, predictor: &Predictor) -> Result<(), Error> {
         let fits = self.objective == *predictor.model.objective()
             && self.summary.is_of(&self.objective, self.rounds)
+            && self.total_weight.is_none_or(|weight| weight >= 0.0)
             && self.total_loss >= 0.0
             && self.total_ridge >= 0.0;
         if fits {

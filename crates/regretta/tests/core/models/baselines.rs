@@ -94,7 +94,8 @@ fn a_random_walk_costs_little_more_than_the_previous_target() {
 #[test]
 fn the_baselines_are_the_mean_and_the_previous_target() {
     let mut numbers = auto(Loss::Squared);
-    numbers.seed_baselines(2, 3.0, 5.0, [[0.0; 2]; 2]).unwrap();
+    numbers.learn(&[], 1.0).unwrap();
+    numbers.learn(&[], 5.0).unwrap();
     assert_eq!(numbers.learn_weighted(&[], 9.0, 2.0).unwrap().baselines(), [3.0, 5.0]);
     assert_eq!(numbers.forecast(&[]).unwrap().baseline_losses(10.0), [16.0, 1.0]);
 

@@ -1,0 +1,68 @@
+//! A prediction as the cells of a CSV file and as the fields of an answer.
+
+use regretta::models::{Forecast, TargetKind};
+use regretta::tasks::learn::Ticket;
+use serde::Serialize;
+
+use super::Stream;
+use crate::driver::Cells;
+use crate::outcome::as_object;
+
+/// What a service answers.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum Answer<'a> {
+    Number {
+        prediction: f64,
+    },
+    Class {
+        prediction: Option<&'a str>,
+        #[serde(serialize_with = "as_object")]
+        probabilities: Vec<(&'a String, f64)>,
+    },
+}
+
+impl Stream {
+    pub(super) fn has_classes(&self) -> bool {
+        match self.loss().target_kind() {
+            TargetKind::Class => true,
+            TargetKind::Number | TargetKind::Count | TargetKind::Label => false,
+        }
+    }
+
+    /// The name of the likeliest class, once there is one.
+    pub(super) fn likeliest(&self, forecast: &Forecast) -> Option<&str> {
+        forecast.probabilities().next()?;
+        self.classes().get(forecast.prediction() as usize).map(String::as_str)
+    }
+
+    pub(super) fn answer(&self, ticket: &Ticket) -> Answer<'_> {
+        if !self.has_classes() {
+            return Answer::Number { prediction: ticket.expectation() };
+        }
+        let probabilities = self.classes().iter().zip(ticket.forecast().probabilities()).collect();
+        Answer::Class { prediction: self.likeliest(ticket.forecast()), probabilities }
+    }
+
+    /// The columns of `learn --predictions`.
+    pub(super) fn header(&self) -> Vec<String> {
+        let probability = self.has_classes().then_some("probability");
+        let weight = self.settings.weight.as_ref().map(|_| "weight");
+        let names =
+            ["line", "target", "prediction"].into_iter().chain(probability).chain(["loss"]).chain(weight);
+        names.map(String::from).collect()
+    }
+
+    /// The cells after the line.
+    pub(super) fn write(&self, ticket: &Ticket, target: f64, cells: &mut Cells) {
+        if self.has_classes() {
+            cells.texts.push(self.classes()[target as usize].clone());
+            cells.texts.push(self.likeliest(ticket.forecast()).unwrap_or_default().to_owned());
+            cells.numbers.push(ticket.forecast().probabilities().fold(f64::NAN, f64::max));
+        } else {
+            cells.numbers.extend([target, ticket.expectation()]);
+        }
+        cells.numbers.push(ticket.loss(target));
+        cells.numbers.extend(self.settings.weight.as_ref().map(|_| ticket.row().weight));
+    }
+}
