@@ -10,6 +10,7 @@
 `regretta.sklearn` and `regretta.river` hold estimators for those libraries.
 """
 
+from ._combine import combine
 from ._jobs import audit, bound
 from ._learn import learn
 from ._learners import OGD, Bandit, Certifier, ExponentialPenalty, Learner, PrimalDual
@@ -42,6 +43,7 @@ __all__ = [
     "__version__",
     "audit",
     "bound",
+    "combine",
     "learn",
     "portfolio",
     "provision",

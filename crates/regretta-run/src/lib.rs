@@ -5,10 +5,12 @@
 
 pub mod audit;
 pub mod bound;
+pub mod combine;
 mod driver;
 mod error;
 mod features;
 mod files;
+mod interval;
 pub mod learn;
 mod limits;
 mod monitor;

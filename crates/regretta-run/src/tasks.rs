@@ -44,6 +44,8 @@ macro_rules! tasks {
 tasks! {
     /// Learn a linear model from a stream of rows, and certify its regret
     Learn: learn,
+    /// Mix several forecasts of one quantity, and certify the regret
+    Combine: combine,
     /// Certify a log of decisions from any system
     Audit: audit,
     /// Rebalance a portfolio under costs and limits, and certify its regret

@@ -62,6 +62,17 @@ pub fn percent_at_least(probability: f64) -> String {
     format!("{}%", format!("{whole}.{decimals}").trim_end_matches('0').trim_end_matches('.'))
 }
 
+/// How a loss stands to another, such as "12% below".
+pub(crate) fn relative(loss: f64, other: f64) -> String {
+    let share = 100.0 * (loss / other - 1.0);
+    match share {
+        _ if loss == other || share.abs() < 0.5 => "about the same as".to_owned(),
+        ..0.0 => format!("{:.0}% below", (-share).min(99.0)),
+        ..1000.0 => format!("{share:.0}% above"),
+        _ => "far above".to_owned(),
+    }
+}
+
 /// What a guarantee says, in one line, such as "at most 12.3 with probability 95% (C1)".
 pub fn claim(guarantee: &Guarantee) -> String {
     let name = &guarantee.name;

@@ -29,12 +29,14 @@
 //! [`models`], [`portfolio`], [`provision`] and [`sgd`] hold learners for particular jobs. The crate does no I/O.
 //! Every learner serialises with serde, and continues with the same bits; see [`STATE_VERSION`].
 
+pub mod aggregation;
 pub mod bounds;
 pub mod certificates;
 pub mod check;
 mod error;
 mod guarantee;
 pub mod hindsight;
+pub mod intervals;
 pub mod learners;
 pub mod limits;
 pub mod models;

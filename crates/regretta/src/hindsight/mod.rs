@@ -4,6 +4,7 @@
 //! paid, minus that bound, is the job's certificate.
 
 pub mod capacity;
+pub(crate) mod mix;
 
 pub mod portfolio;
 pub mod regression;

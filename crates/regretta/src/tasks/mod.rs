@@ -4,6 +4,7 @@
 //! never, and the decision is scored as it was made.
 
 pub mod audit;
+pub mod combine;
 pub mod learn;
 pub mod portfolio;
 pub mod provision;

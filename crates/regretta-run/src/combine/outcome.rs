@@ -1,0 +1,281 @@
+//! The result of `combine` as JSON and as text.
+
+use std::collections::VecDeque;
+use std::fmt;
+
+use regretta::Guarantee;
+use regretta::aggregation::Criterion;
+use regretta::intervals::{self, Interval, Intervals};
+use regretta::tasks::combine::{Combiner, Report, Ticket};
+use regretta_report::Page;
+use serde::Serialize;
+
+use super::page::Trace;
+use super::{Panel, Settings};
+use crate::driver::{Recap, rounds_of};
+use crate::features::Alerts;
+use crate::interval;
+use crate::text::{self, Fact, fact, number, relative, upper_bound};
+
+/// The forecasters that a summary lists, and its rows without a target. The rest are in `--json` and the report.
+const LISTED_FORECASTERS: usize = 12;
+const LISTED_UPCOMING: usize = 3;
+pub(super) const HEADER: [&str; 6] =
+    ["forecaster", "rounds", "mean loss", "best mix", "mean weight", "next weight"];
+
+/// The prediction for a row at the input's end that has no target yet. It is not scored.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Upcoming {
+    pub(super) line: u64,
+    pub(super) time: Option<String>,
+    pub(super) prediction: f64,
+    #[serde(flatten)]
+    pub(super) interval: Option<Interval>,
+}
+
+impl Upcoming {
+    pub(super) fn fact(&self) -> Fact {
+        let when = self
+            .time
+            .clone()
+            .filter(|time| !time.is_empty())
+            .unwrap_or_else(|| format!("line {}", self.line));
+        let ends = self
+            .interval
+            .map_or(String::new(), |ends| format!(" ({})", text::interval([ends.lower, ends.upper])));
+        (format!("for {when}"), number(self.prediction) + &ends)
+    }
+}
+
+/// This run's rounds, for Python.
+#[derive(Debug, Default)]
+pub(super) struct Arrays {
+    predictions: Vec<f64>,
+    biases: Vec<f64>,
+    weights: Vec<f64>,
+    lower: Vec<f64>,
+    upper: Vec<f64>,
+}
+
+impl Arrays {
+    pub(super) fn record(&mut self, ticket: &Ticket, forecasters: usize) {
+        self.predictions.push(ticket.combination.prediction);
+        self.biases.push(ticket.combination.bias);
+        self.weights.extend(&ticket.combination.weights);
+        self.weights.resize(self.predictions.len() * forecasters, 0.0);
+        self.lower.extend(ticket.interval().map(|ends| ends.lower));
+        self.upper.extend(ticket.interval().map(|ends| ends.upper));
+    }
+}
+
+#[derive(Debug, Serialize)]
+struct Metrics {
+    mae: f64,
+    rmse: f64,
+}
+
+/// What `combine` found. Each list has an entry for each forecaster.
+#[derive(Debug, Serialize)]
+pub(super) struct Outcome {
+    pub(super) rounds: u64,
+    skipped_rows: u64,
+    #[serde(flatten)]
+    pub(super) lifetime: Report,
+    pub(super) interval: Option<intervals::Report>,
+    metrics: Metrics,
+    attention: Alerts,
+    pub(super) forecasters: Vec<String>,
+    pub(super) best_forecaster: Option<String>,
+    forecaster_rounds: Vec<u64>,
+    /// With the plain mean's loss where a forecaster was absent.
+    forecaster_losses: Vec<f64>,
+    next_weights: Vec<f64>,
+    next_bias: f64,
+    pub(super) upcoming: VecDeque<Upcoming>,
+    pub(super) settings: Settings,
+    #[serde(flatten)]
+    pub(super) recap: Recap<Combiner>,
+    #[serde(skip)]
+    pub(super) trace: Option<Trace>,
+    #[serde(skip)]
+    pub(super) arrays: Arrays,
+}
+
+impl Outcome {
+    pub(super) fn new(panel: &Panel, mut recap: Recap<Combiner>, attention: Alerts) -> Self {
+        let books = panel.combiner.lifetime();
+        let count = panel.forecasters.len();
+        // A stretch knows nothing of those that joined after it.
+        let windows = recap.windows.iter_mut().chain([&mut recap.this_run]).map(|window| &mut window.report);
+        for report in windows.chain([&mut recap.lifetime]) {
+            report.mean_weights.resize(count, 0.0);
+            if !report.best_fixed.weights.is_empty() {
+                report.best_fixed.weights.resize(count, 0.0);
+            }
+        }
+        let (mut next_weights, next_bias) = panel.combiner.next_weights();
+        next_weights.resize(count, 0.0);
+        let records = || (0..count).map(|index| books.records().get(index));
+        let plain_mean = recap.lifetime.baselines.plain_mean;
+        Self {
+            rounds: books.rounds(),
+            skipped_rows: panel.skipped_rows,
+            lifetime: recap.lifetime.clone(),
+            interval: panel.combiner.intervals().map(Intervals::report),
+            metrics: Metrics { mae: books.mae(), rmse: books.rmse() },
+            attention,
+            forecasters: panel.forecasters.clone(),
+            best_forecaster: books.best_forecaster().map(|index| panel.forecasters[index].clone()),
+            forecaster_rounds: records().map(|record| record.map_or(0, |record| record.rounds)).collect(),
+            forecaster_losses: records()
+                .map(|record| record.map_or(plain_mean, |record| record.total_loss / books.rounds() as f64))
+                .collect(),
+            next_weights,
+            next_bias,
+            upcoming: VecDeque::new(),
+            settings: panel.settings.clone(),
+            recap,
+            trace: None,
+            arrays: Arrays::default(),
+        }
+    }
+
+    fn loss_name(&self) -> &'static str {
+        match self.settings.criterion() {
+            Criterion::Squared => "squared error",
+            Criterion::Absolute => "absolute error",
+            _ => "quantile loss",
+        }
+    }
+
+    /// How the predictions did lately, against what, and whether anything needs attention.
+    pub(super) fn headline(&self) -> String {
+        let Some(lately) = self.recap.lately() else {
+            return "No prediction has been scored yet.".to_owned();
+        };
+        let (plain, fixed) = match self.forecasters.len() {
+            1 => ("the forecast as given", "the forecast as given"),
+            _ => ("the forecasts' plain mean", "the best fixed mix of the forecasts"),
+        };
+        let recent = format!(
+            "In rounds {} the {} was {} a row, {} that of {plain}.",
+            rounds_of(lately),
+            self.loss_name(),
+            number(lately.report.mean_loss),
+            relative(lately.report.mean_loss, lately.report.baselines.plain_mean),
+        );
+        let rounds = self.rounds;
+        let excess = self.lifetime.certificate.value.map(|total| (total / rounds as f64).next_up());
+        let certified = match excess {
+            _ if self.forecasters.len() == 1 && self.settings.convex => String::new(),
+            Some(excess) if excess < 0.0 => {
+                format!(
+                    "Over all {rounds} rounds it beat {fixed} by at least {} a row. ",
+                    text::lower_bound(-excess)
+                )
+            }
+            Some(excess) if self.lifetime.mean_loss > 0.0 => format!(
+                "Over all {rounds} rounds {fixed} would have saved at most {} a row, or {}%. ",
+                upper_bound(excess),
+                (100.0 * excess / self.lifetime.mean_loss).ceil().min(100.0)
+            ),
+            _ => String::new(),
+        };
+        format!("{recent} {certified}{}", self.attention.sentence())
+    }
+
+    pub(super) fn facts(&self) -> Vec<Fact> {
+        let Report {
+            mean_loss, baselines, best_fixed, regret, regret_to_best_forecaster, certificate, ..
+        } = &self.lifetime;
+        let skipped = match self.skipped_rows {
+            0 => String::new(),
+            skipped => format!(" ({skipped} more skipped)"),
+        };
+        let mut facts = vec![fact("rounds", format!("{}{skipped}", self.rounds))];
+        facts.extend(
+            self.recap.this_run_fact(|report| format!("a mean loss of {}", number(report.mean_loss))),
+        );
+        let Some(best) = &self.best_forecaster else { return facts };
+        let unsolved = || format!("not solved: {}", best_fixed.reason.as_deref().unwrap_or_default());
+        let to_mix = regret.map_or(String::new(), |regret| format!("{} against that mix, ", number(regret)));
+        facts.extend([
+            fact("mean loss", format!("{} ({})", number(*mean_loss), self.loss_name())),
+            fact("plain mean's", number(baselines.plain_mean)),
+            fact("best forecaster's", format!("{} ({best})", number(baselines.best_forecaster))),
+            fact("best fixed mix's", best_fixed.mean_loss.map_or_else(unsolved, number)),
+            fact("regret", format!("{to_mix}{} against that forecaster", number(*regret_to_best_forecaster))),
+            fact("certificate", format!("the regret is {}", text::claim(certificate))),
+            fact("metrics", format!("MAE {}, RMSE {}", number(self.metrics.mae), number(self.metrics.rmse))),
+        ]);
+        facts.extend(self.interval.iter().flat_map(interval::facts));
+        facts.extend(
+            (!self.settings.convex)
+                .then(|| fact("next bias", number(self.next_bias) + " is added to the mix")),
+        );
+        facts
+    }
+
+    /// A row under [`HEADER`] for each forecaster, the heaviest first.
+    pub(super) fn rows(&self) -> Vec<Vec<String>> {
+        let mut order: Vec<usize> = (0..self.forecasters.len()).collect();
+        order.sort_by(|&left, &right| self.next_weights[right].total_cmp(&self.next_weights[left]));
+        let row = |index: usize| {
+            let weights =
+                [&self.lifetime.best_fixed.weights, &self.lifetime.mean_weights, &self.next_weights];
+            let shares = weights.map(|weights| {
+                weights.get(index).map_or(String::new(), |weight| format!("{:.1}%", 100.0 * weight))
+            });
+            let record = [self.forecaster_rounds[index].to_string(), number(self.forecaster_losses[index])];
+            [self.forecasters[index].clone()].into_iter().chain(record).chain(shares).collect()
+        };
+        order.into_iter().map(row).collect()
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut facts = self.facts();
+        facts.extend(self.upcoming.iter().take(LISTED_UPCOMING).map(Upcoming::fact));
+        let rows: Vec<_> = [HEADER.map(String::from).into()]
+            .into_iter()
+            .chain(self.rows())
+            .take(1 + LISTED_FORECASTERS)
+            .collect();
+        write!(
+            f,
+            "{}\n\n{}\n{}",
+            text::wrapped(&self.headline()),
+            text::aligned(&facts),
+            text::columns(&rows)
+        )?;
+        for (count, listed, things) in [
+            (self.forecasters.len(), LISTED_FORECASTERS, "forecasters"),
+            (self.upcoming.len(), LISTED_UPCOMING, "predictions for rows without a target"),
+        ] {
+            if count > listed {
+                writeln!(f, "All {count} {things} are in --json and --report.")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl crate::Outcome for Outcome {
+    fn page(&self) -> Page {
+        self.report_page()
+    }
+
+    fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
+        let misses = self.interval.iter().map(|report| (interval::SUBJECT, &report.miss_limit));
+        [("The regret", &self.lifetime.certificate)].into_iter().chain(misses).collect()
+    }
+
+    fn arrays(&self) -> Vec<(&str, &[f64])> {
+        let Arrays { predictions, biases, weights, lower, upper } = &self.arrays;
+        let ends = self.interval.iter().flat_map(|_| [("lower", lower), ("upper", upper)]);
+        let arrays =
+            [("predictions", predictions), ("biases", biases), ("weights", weights)].into_iter().chain(ends);
+        arrays.map(|(name, values)| (name, &values[..])).collect()
+    }
+}

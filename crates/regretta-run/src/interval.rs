@@ -1,0 +1,88 @@
+//! `--interval`, the same for every command that predicts a number: the flag's value, and the words and the figure
+//! of its result.
+
+use std::collections::VecDeque;
+
+use regretta::intervals::{Interval, Report};
+use regretta_report::{Axis, Figure, Section, Series, Stroke};
+
+use crate::text::{self, Fact, fact, number, percent};
+
+/// What `Report::miss_limit` bounds.
+pub(crate) const SUBJECT: &str = "The share of targets outside their interval";
+/// The rounds that the figure shows. With more, the lines run together.
+const DRAWN: usize = 120;
+
+/// Reads the flag's value, such as 0.9 or 90%.
+pub(crate) fn level(text: &str) -> Result<f64, String> {
+    let level = text.strip_suffix('%').map_or(text.parse(), |digits| format!("{digits}e-2").parse());
+    let is_level = |level: &f64| regretta::check::probability("", *level).is_ok();
+    level.ok().filter(is_level).ok_or_else(|| "a level is between 0 and 1, such as 0.9 or 90%".to_owned())
+}
+
+/// The lines of a summary.
+pub(crate) fn facts(report: &Report) -> Vec<Fact> {
+    let name = format!("{} intervals", percent(report.level));
+    let Some(coverage) = report.coverage else { return vec![fact(&name, "none has been scored yet")] };
+    let width = report.mean_width.map_or(String::new(), |width| format!(", mean width {}", number(width)));
+    let forced = match report.forced_rounds {
+        0 => String::new(),
+        rounds => format!("; {rounds} were unbounded to keep the limit"),
+    };
+    let limit = text::upper_bound((100.0 * report.miss_limit.value.unwrap_or(1.0)).next_up().min(100.0));
+    vec![
+        fact(&name, format!("held {:.1}% of the targets{width}{forced}", 100.0 * coverage)),
+        fact("limit on misses", format!("at most {limit}% on any data ({})", report.miss_limit.name)),
+    ]
+}
+
+/// The latest rounds, for a report's figure.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Latest(VecDeque<(f64, f64, Interval)>);
+
+impl Latest {
+    pub(crate) fn push(&mut self, target: f64, prediction: f64, interval: Interval) {
+        if self.0.len() == DRAWN {
+            self.0.pop_front();
+        }
+        self.0.push_back((target, prediction, interval));
+    }
+
+    /// The latest errors between their bounds. Beside the targets themselves, the bounds would be too close to see.
+    fn figure(&self, last_round: u64) -> Figure {
+        let points = |value: &dyn Fn(f64, Interval) -> Option<f64>| -> Vec<(f64, f64)> {
+            let rounds = (last_round + 1).saturating_sub(self.0.len() as u64)..;
+            let point = |(round, &(target, prediction, interval)): (u64, &(f64, f64, Interval))| {
+                Some((round as f64, value(target, interval).filter(|value| value.is_finite())? - prediction))
+            };
+            rounds.zip(&self.0).filter_map(point).collect()
+        };
+        let holds = |target, ends: Interval| (ends.lower..=ends.upper).contains(&target);
+        let series = [
+            Series::new("upper bound", Stroke::Thin, 0, points(&|_, ends| Some(ends.upper))),
+            Series::new("lower bound", Stroke::Thin, 0, points(&|_, ends| Some(ends.lower))),
+            Series::reference(
+                "inside",
+                Stroke::Scatter,
+                points(&|target, ends| holds(target, ends).then_some(target)),
+            ),
+            Series::new(
+                "missed",
+                Stroke::Flagged,
+                0,
+                points(&|target, ends| (!holds(target, ends)).then_some(target)),
+            ),
+        ];
+        let y = Axis::linear("distance from the prediction");
+        Figure::new("The latest targets and their intervals", Axis::linear("round"), y, series)
+    }
+}
+
+/// The sections of a report. `last_round` is the number of the latest round.
+pub(crate) fn sections(report: &Report, latest: &Latest, last_round: u64) -> [Section; 2] {
+    let section = Section::new("Prediction intervals").facts(facts(report));
+    [
+        if latest.0.is_empty() { section } else { section.figure(latest.figure(last_round)) },
+        text::guarantee_section("The limit on misses", &report.miss_limit),
+    ]
+}

@@ -1,0 +1,57 @@
+//! What one round's forecasts say by themselves.
+
+use serde::{Deserialize, Serialize};
+
+use super::Fading;
+
+/// A wild forecast is this many times farther from the median than the others are, and than the targets have been.
+const WILD: f64 = 100.0;
+/// The targets that it takes to know how far from the median they are. Until then the median's size stands in.
+const FIRST_TARGETS: u64 = 5;
+
+/// The forecasts that are present, each with its forecaster, by rising value.
+pub(super) fn ranked(forecasts: &[Option<f64>]) -> Vec<(usize, f64)> {
+    let mut ranked = Vec::with_capacity(forecasts.len());
+    ranked.extend(forecasts.iter().enumerate().filter_map(|(index, forecast)| Some((index, (*forecast)?))));
+    ranked.sort_by(|left, right| left.1.total_cmp(&right.1));
+    ranked
+}
+
+/// The forecasts at the two middle ranks, each with those that equal it. The two are the same if their number is odd.
+pub(super) fn middle(ranked: &[(usize, f64)]) -> [&[(usize, f64)]; 2] {
+    [(ranked.len() - 1) / 2, ranked.len() / 2].map(|rank| {
+        let middle = ranked[rank].1;
+        &ranked[ranked.partition_point(|entry| entry.1 < middle)
+            ..ranked.partition_point(|entry| entry.1 <= middle)]
+    })
+}
+
+/// Where the targets have been.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Targets {
+    pub(super) least: f64,
+    greatest: f64,
+    latest: f64,
+}
+
+impl Targets {
+    pub(super) fn with(earlier: Option<Self>, latest: f64) -> Self {
+        let [least, greatest] = earlier.map_or([latest; 2], |earlier| [earlier.least, earlier.greatest]);
+        Self { least: least.min(latest), greatest: greatest.max(latest), latest }
+    }
+
+    /// Takes out the wild forecasts, such as one in the wrong unit, and returns their forecasters. Any weight on
+    /// those would spoil the mix. Half at least are left.
+    pub(super) fn set_aside(self, ranked: &mut Vec<(usize, f64)>, median_error: Fading) -> Vec<usize> {
+        let [low, high] = middle(ranked).map(|group| group[0].1);
+        // Where the forecasts split evenly, the latest target has the casting vote.
+        let median = self.latest.max(low).min(high);
+        let mut distances: Vec<f64> = ranked.iter().map(|(_, value)| (value - median).abs()).collect();
+        let (_, spread, _) = distances.select_nth_unstable_by((ranked.len() - 1) / 2, f64::total_cmp);
+        let usual = if median_error.count() < FIRST_TARGETS { median.abs() } else { median_error.mean() };
+        // One forecaster alone may foresee a spike of a size that has been seen before.
+        let limit = (WILD * spread.max(usual)).max(self.greatest - self.least);
+        let is_wild = |&mut (_, value): &mut (usize, f64)| limit > 0.0 && (value - median).abs() > limit;
+        ranked.extract_if(.., is_wild).map(|(index, _)| index).collect()
+    }
+}

@@ -1,0 +1,44 @@
+"""The command `combine`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from ._convert import Path
+from ._results import Result
+from ._tasks import Data, Options, run
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def combine(
+    data: Data,
+    target: str | None = None,
+    *,
+    drop: Sequence[str] = (),
+    convex: bool = False,
+    loss: Literal["squared", "absolute", "quantile"] | None = None,
+    quantile: float | None = None,
+    interval: float | None = None,
+    delay: int | None = None,
+    batch: int | None = None,
+    predictions: Path | None = None,
+    with_weights: bool = False,
+    state: Path | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Mixes the other columns' forecasts of `target`, row by row. An argument means what its flag does.
+
+    Beside the command's keys, the result has arrays with an entry for each row that was scored: `predictions`,
+    `biases`, `weights` with a column for each of `forecasters`, and with `interval` also `lower` and `upper`.
+
+    >>> rows = {"sold": [10, 12, 11], "model": [11, 13, 12], "planner": [9, None, 10]}
+    >>> combine(rows, "sold", convex=True).weights[1].tolist()
+    [1.0, 0.0]
+    """
+    report = run("combine", data, locals())
+    forecasters = json.loads(report.json)["forecasters"]
+    return Result(report, weights=report.arrays["weights"].reshape(-1, len(forecasters)))
