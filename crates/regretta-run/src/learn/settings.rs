@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Recipe;
 use crate::{Error, named};
 
-const LOSSES: &str = "squared, logistic, quantile, poisson or multiclass";
+const LOSSES: &str = "squared, logistic, huber, huber:THRESHOLD, quantile, poisson or multiclass";
 
 /// What is learnt. A state file keeps these, and refuses others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -69,7 +69,11 @@ impl Settings {
             "quantile" => Loss::quantile(*self.quantile.get_or_insert(0.5))?,
             "poisson" => Loss::Poisson,
             "multiclass" => Loss::Multiclass,
-            other => return Err(Error::input(format!("--loss must be {LOSSES}, got {other:?}"))),
+            "huber" => Loss::huber(1.0)?,
+            other => match other.strip_prefix("huber:").map(str::parse) {
+                Some(Ok(threshold)) => Loss::huber(threshold)?,
+                _ => return Err(Error::input(format!("--loss must be {LOSSES}, got {other:?}"))),
+            },
         };
         match given.find(|(.., owner)| owner != name) {
             Some((flag, _, owner)) => Err(Error::input(format!("{flag} is for --loss {owner}"))),

@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod family;
+mod huber;
 mod logistic;
 mod multiclass;
 mod poisson;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use family::TargetKind;
 pub(crate) use family::{Family, Likelihood, Margin, Smoothed, Standard, Sums, Update};
+pub use huber::Huber;
 pub(crate) use logistic::{Logistic, label_probability};
 pub use multiclass::MAX_CLASSES;
 pub use quantile::Quantile;
@@ -36,6 +38,8 @@ pub enum Loss {
     /// Its forecast is a probability for each class, so score it by [`Forecast::loss`](super::Forecast::loss). The
     /// methods here take one number for it: the log-odds of the row's own class against the rest.
     Multiclass,
+    /// Half the squared error up to a threshold, and linear beyond it.
+    Huber(Huber),
 }
 
 /// Evaluates an expression with the type that implements a loss.
@@ -49,6 +53,7 @@ macro_rules! with_family {
             Loss::Squared => with_family!(@ super::squared::Squared, $family => $body),
             Loss::Logistic => with_family!(@ super::logistic::Logistic, $family => $body),
             Loss::Quantile($family) => $body,
+            Loss::Huber($family) => $body,
             Loss::Poisson => with_family!(@ super::poisson::Poisson, $family => $body),
             Loss::Multiclass => with_family!(@ super::multiclass::Multiclass, $family => $body),
         }
