@@ -3,6 +3,7 @@
 REGRETTA_CASES sets the number of tables. The comparisons are of fractions, with no tolerance.
 """
 
+import csv
 import json
 import os
 from collections import Counter
@@ -11,14 +12,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hostile_rows import Table, table
-from linear_oracle import Problem
+from exact import log
+from hostile_rows import LOSSES, Table, table
+from linear_oracle import Problem, deviance, exact_loss
 from scipy import sparse
 
 from regretta import _native, river, sklearn
 
-CASES = int(os.environ.get("REGRETTA_CASES", "160"))
-SHARDS = 4
+CASES = int(os.environ.get("REGRETTA_CASES", "180"))
+SHARDS = 3
 # The features that make a row too wide for second-order methods.
 WIDE = 1600
 
@@ -30,67 +32,82 @@ def learn(capfd):
     """Runs the command on a table. Returns its result, the exact loss paid, and its warnings."""
 
     def run(case, padding=0):
-        rows = zip(case.rows.tolist(), case.targets.tolist(), strict=True)
+        flags = [f"--{flag}={value}" for flag, value in case.settings.items()]
         if padding:
             # Features too small to change any loss by much, and whose weights the oracle leaves at 0.
-            width = case.rows.shape[1]
-            extra = " ".join(f"{width + index}:1e-200" for index in range(padding))
+            rows = zip(case.rows.tolist(), case.targets.tolist(), strict=True)
+            extra = " ".join(f"{case.rows.shape[1] + index}:1e-200" for index in range(padding))
             lines = [f"{y!r} " + " ".join(f"{i}:{x!r}" for i, x in enumerate(row)) for row, y in rows]
             name, lines = "rows.svm", [f"{lines[0]} {extra}", *lines[1:]]
         else:
-            header = ",".join([*(f"x{index}" for index in range(case.rows.shape[1])), "y"])
-            name, lines = "rows.csv", [header, *(",".join(map(repr, [*row, y])) for row, y in rows)]
+            header = ",".join([*(f"x{index}" for index in range(case.rows.shape[1])), "y", "w"])
+            rows = np.column_stack([case.rows, case.targets, case.counts]).tolist()
+            name, lines = "rows.csv", [header, *(",".join(map(repr, row)) for row in rows)]
+            flags.append("--drop=w" if case.weights is None else "--weight=w")
         Path(name).write_text("\n".join(lines) + "\n")
-        flags = [f"--{flag}={value}" for flag, value in {"loss": case.loss, **case.penalty}.items()]
         code = _native.main(
             ["regretta", "learn", name, "--target=y", "--predictions=p.csv", "--json", *flags]
         )
         output, warnings = capfd.readouterr()
         assert code == 0, warnings
         result = json.loads(output)
-        header, *scored = (line.split(",") for line in Path("p.csv").read_text().splitlines())
-        scored = [dict(zip(header, line, strict=True)) for line in scored]
-        if case.loss == "squared":
-            losses = [
-                (Fraction(float(row["prediction"])) - Fraction(float(row["target"]))) ** 2 for row in scored
-            ]
-        else:
-            losses = [Fraction(float(row["loss"])) for row in scored]
-        return result, sum(losses) + Fraction(result["mean_ridge"]) * len(losses), warnings
+        scored = csv.DictReader(Path("p.csv").read_text().splitlines())
+        paid = sum(
+            Fraction(count) * served_loss(case, row) for row, count in zip(scored, case.counts, strict=True)
+        )
+        return result, paid + Fraction(result["mean_ridge"]) * total_weight(case), warnings
 
     return run
 
 
+def served_loss(case, row):
+    if case.loss in ("logistic", "multiclass"):
+        return Fraction(float(row["loss"]))
+    prediction, target = Fraction(float(row["prediction"])), Fraction(float(row["target"]))
+    if case.loss == "poisson":
+        return deviance(prediction, target, log(prediction))
+    return exact_loss((case.loss, case.parameter), prediction, target)
+
+
+def total_weight(case):
+    """What the command divides by: the running sum."""
+    return Fraction(case.counts.cumsum()[-1]) or 1
+
+
 def through_sklearn(case, convert):
-    if case.loss == "squared":
-        return sklearn.Regressor(**case.penalty).fit(convert(case.rows), case.targets).certificate_
-    return (
-        sklearn.Classifier(**case.penalty).partial_fit(convert(case.rows), case.targets, [0, 1]).certificate_
-    )
+    rows = convert(case.rows)
+    if case.loss in ("logistic", "multiclass"):
+        classes = range(2 if case.loss == "logistic" else 4)
+        return (
+            sklearn.Classifier(**case.penalty)
+            .partial_fit(rows, case.targets, classes, case.weights)
+            .certificate_
+        )
+    return sklearn.Regressor(**case.settings).partial_fit(rows, case.targets, case.weights).certificate_
 
 
 def through_river(case):
-    """Keys come and go, as a 0 is left out."""
-    model = (river.Regressor if case.loss == "squared" else river.Classifier)(**case.penalty)
-    keeps_zeros = True  # The first row has None for 0, which it stands for in a column with no value yet.
-    for row, target in zip(case.rows.tolist(), case.targets.tolist(), strict=True):
-        cells = {f"x{index}": value or None for index, value in enumerate(row) if value or keeps_zeros}
-        model.learn_one(cells, target)
-        keeps_zeros = False
+    """Keys come and go, as a 0 is left out. Each target comes three rows late."""
+    model = (river.Classifier if case.loss in ("logistic", "multiclass") else river.Regressor)(
+        **case.settings
+    )
+    # The first row has None for 0, which it stands for in a column with no value yet.
+    rows = [
+        {f"x{index}": value or None for index, value in enumerate(row) if value or number == 0}
+        for number, row in enumerate(case.rows.tolist())
+    ]
+    for number, (target, weight) in enumerate(zip(case.targets.tolist(), case.counts.tolist(), strict=True)):
+        for row in rows[number + 3 : number + 4]:
+            model.predict_one(row)
+        model.learn_one(rows[number], target, weight)
     return model.certificate()
 
 
-def least_found(case):
-    return Problem(case.rows.tolist(), case.targets.tolist(), case.loss, **case.penalty).least_found(
-        case.extreme_rows
-    )
-
-
-def excesses(result, paid, least):
+def excesses(case, result, paid, least):
     """By how much each claim of the command is refuted, if that is positive."""
     found = {"certificate": paid - least - Fraction(result["certificate"]["value"])}
     if (best := result["best_fixed"])["gap"] is not None:
-        found["gap"] = Fraction(best["mean_loss"]) * result["rounds"] - Fraction(best["gap"]) - least
+        found["gap"] = Fraction(best["mean_loss"]) * total_weight(case) - Fraction(best["gap"]) - least
         found["regret"] = paid - least - Fraction(result["regret"]) - Fraction(best["gap"])
     return found
 
@@ -100,10 +117,10 @@ def test_no_model_refutes_a_certificate_or_a_gap(shard, learn):
     refuted, tally = [], Counter()
     for seed in range(shard, CASES, SHARDS):
         case = table(seed)
-        least = least_found(case)
-        padding = WIDE * (seed % 23 == 0)
+        least = Problem(case).least_found(case.extreme_rows)
+        padding = WIDE * (seed % 23 == 0 and case.weights is None)
         result, paid, _ = learn(case, padding)
-        found = excesses(result, paid, least)
+        found = excesses(case, result, paid, least)
         certificates = {
             "river": through_river(case),
             "sklearn": through_sklearn(case, sparse.csr_array if seed % 3 == 0 else np.asarray),
@@ -120,14 +137,15 @@ def test_no_model_refutes_a_certificate_or_a_gap(shard, learn):
             and not padding
             and "radius" not in case.penalty
         ):
-            total = best["mean_loss"] * result["rounds"]
+            total = best["mean_loss"] * float(total_weight(case))
             if total != pytest.approx(float(least), rel=1e-9, abs=1e-50):
                 refuted.append((seed, "best loss", total, float(least)))
-        tally["cases"] += 1
-        tally["tight"] += "gap" in found and -found["gap"] <= least / 1000 + paid / 10**9
+        tally[case.loss] += 1
+        tally[case.loss, "tight"] += "gap" in found and -found["gap"] <= least / 1000 + paid / 10**9
     assert not refuted
     # Bounds that say nothing would never be refuted.
-    assert tally["tight"] >= 0.75 * tally["cases"]
+    tight = [tally[loss, "tight"] for loss in LOSSES]
+    assert min(tight) > 0 and sum(tight) >= 0.7 * sum(tally[loss] for loss in LOSSES), tally
 
 
 def sentinel_table(row, value, label):

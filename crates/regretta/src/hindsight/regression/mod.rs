@@ -22,6 +22,8 @@ mod summary;
 mod surrogate;
 mod wide;
 
+use std::convert::Infallible;
+
 use crate::models::{Example, Family, Loss, Objective, Slots, Sums, Table};
 use crate::numerics::Penalty;
 
@@ -37,6 +39,15 @@ pub trait Rows {
     type Error;
     /// Passes every row to `visit`, in order.
     fn scan(&mut self, visit: &mut dyn FnMut(Example<'_>)) -> Result<(), Self::Error>;
+}
+
+impl Rows for Vec<Example<'_>> {
+    type Error = Infallible;
+
+    fn scan(&mut self, visit: &mut dyn FnMut(Example<'_>)) -> Result<(), Infallible> {
+        self.iter().copied().for_each(visit);
+        Ok(())
+    }
 }
 
 /// Direct methods take this many features at most, and beyond the narrow ones only this many products a pass.
