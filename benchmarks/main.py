@@ -10,7 +10,7 @@ import sys
 
 from harness import use_cores
 
-AREAS = ["simulating", "learning", "serving", "rebalancing"]
+AREAS = ["simulating", "learning", "serving", "combining", "rebalancing"]
 
 # Before the libraries start their threads.
 use_cores(1)

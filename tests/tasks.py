@@ -23,10 +23,19 @@ def log(rounds):
     return pd.DataFrame({"x1": random.uniform(-1, 1, rounds), "g1": random.normal(size=rounds)})
 
 
+def forecasts(rounds):
+    """A target `y`, and three forecasts of it."""
+    noise = np.random.default_rng(0).normal(size=(4, rounds))
+    y = 100 + 20 * np.sin(np.arange(rounds) / 9) + noise[0]
+    made = {"y": y, "sharp": y + noise[1], "rough": y + 3 * noise[2], "high": y + 2 + noise[3]}
+    return pd.DataFrame({"date": pd.date_range("1990-01-01", periods=rounds).astype(str), **made})
+
+
 def tasks(rounds):
     prices = market(rounds).assign(date=pd.date_range("1990-01-01", periods=rounds).astype(str))
     return {
         "learn": Task("--target y", "--predictions", stream(rounds), ["y"], "mean_loss"),
+        "combine": Task("--target y --interval 0.9", "--predictions", forecasts(rounds), ["y"], "mean_loss"),
         "portfolio": Task("--cost-per-side 0.001", "--decisions", prices, ["oil", "gold", "wheat"], "wealth"),
         "provision": Task("--demand load --period 24", "--decisions", demands(rounds), ["load"], "cost"),
         "audit": Task("--set ball:1", None, log(rounds), ["g1"], "certificate"),

@@ -44,5 +44,22 @@ def load(hours: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def forecasts(days: int) -> pd.DataFrame:
+    """A town's daily load. The vendor gets worse on day 300, a model joins on day 400, and the last day is to come."""
+    random = np.random.default_rng(1)
+    day = np.arange(days)
+    expected = 900 + 150 * np.cos(2 * np.pi * day / 365) - 80 * (day % 7 >= 5)
+    columns = {
+        "load": np.where(day < days - 1, expected + random.normal(0, 10, days), np.nan),
+        "vendor": expected + np.where(day < 300, 8, 40) * random.normal(size=days),
+        "planner": expected + random.normal(25, 20, days),
+        "model": np.where(day < 400, np.nan, expected + random.normal(10, 8, days)),
+    }
+    table = pd.DataFrame(columns).round(1)
+    table.insert(0, "date", pd.date_range("2024-01-01", periods=days))
+    return table
+
+
+forecasts(601).to_csv(FOLDER / "forecasts.csv", index=False)
 for name, table in {"sales": sales(900), "prices": prices(500), "load": load(1008)}.items():
     table.to_csv(FOLDER / f"{name}.csv", index=False)

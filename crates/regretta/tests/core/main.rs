@@ -2,6 +2,7 @@
 
 mod bounds;
 mod certificates;
+mod combine;
 mod conformance;
 mod errata;
 mod learners;

@@ -1,8 +1,9 @@
-//! The certificates of partial feedback: each holds at its confidence, and a wrong version or a run that breaks one
-//! of its conditions does not.
+//! The certificates of partial feedback and the intervals' limit: each holds at its confidence, and a wrong version
+//! or a run that breaks one of its conditions does not.
 
 mod actions;
 mod batches;
+mod intervals;
 mod values;
 
 use rand::SeedableRng;
