@@ -10,6 +10,7 @@
 `regretta.sklearn` and `regretta.river` hold estimators for those libraries.
 """
 
+from ._allocate import Allocator, allocate
 from ._combine import combine
 from ._jobs import audit, bound
 from ._learn import learn
@@ -25,6 +26,7 @@ from ._simulate import simulate
 __all__ = [
     "OGD",
     "SGD",
+    "Allocator",
     "Ball",
     "Bandit",
     "Box",
@@ -41,6 +43,7 @@ __all__ = [
     "Set",
     "Simplex",
     "__version__",
+    "allocate",
     "audit",
     "bound",
     "combine",

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
+from ._allocate import span
 from ._convert import Array, Path, floats, settings
 from ._results import Result
 from ._sets import Set
-from ._tasks import Options, run
+from ._tasks import Data, Options, run
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -55,10 +57,18 @@ def _table(name: str, values: ArrayLike) -> Array:
 
 
 def audit(
-    decisions: ArrayLike,
-    gradients: ArrayLike,
-    set: Set | str,
+    decisions: Data,
+    gradients: ArrayLike | None = None,
+    set: Set | str | None = None,
     *,
+    action: str | None = None,
+    probability: str | float | None = None,
+    reward: str | None = None,
+    reward_range: Sequence[float] | str | None = None,
+    least_probability: float | None = None,
+    actions: Sequence[Hashable] = (),
+    policy: Sequence[str] = (),
+    target_probability: Sequence[str] = (),
     constraint_values: ArrayLike | None = None,
     constraint_gradients: ArrayLike | None = None,
     strong_convexity: float | None = None,
@@ -71,12 +81,22 @@ def audit(
     state: Path | None = None,
     **options: Unpack[Options],
 ) -> Result:
-    """Certifies a log with a row for each round. `Certifier` says which argument gives which certificate.
+    """Certifies a log with a row for each round.
 
-    `constraint_values` has shape (rounds, constraints), and `constraint_gradients` one more axis at the end.
+    A bandit or A/B log is one table, whose columns `action`, `probability` and `reward` name.
+
+    Otherwise pass the decisions, their gradients and the set; `Certifier` says which argument gives which
+    certificate. `constraint_values` has shape (rounds, constraints), and `constraint_gradients` one more axis.
     """
+    reward_range = span(reward_range)
     logged = ("decisions", "gradients", "constraint_values", "constraint_gradients")
     known = {name: value for name, value in locals().items() if name not in (*logged, "logged")}
+    if gradients is None:
+        if constraint_values is not None or constraint_gradients is not None or isinstance(set, Set):
+            raise TypeError("audit() needs the gradients beside the decisions")
+        return Result(run("audit", decisions, known))
+    if set is None:
+        raise TypeError("audit() needs the set of decisions beside their gradients")
     parts = [_table("decisions", decisions), _table("gradients", gradients)]
     rounds, dimension = parts[0].shape
     if parts[1].shape != parts[0].shape:

@@ -1,5 +1,6 @@
 //! `regretta._native`. Settings and results cross as JSON, and numbers in bulk as arrays of float64.
 
+mod allocator;
 mod bridge;
 mod frame;
 mod jobs;
@@ -16,6 +17,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        allocator::Allocator,
         jobs::{Report, bound, describe, run},
         learner::Learner,
         set::Set,

@@ -46,6 +46,8 @@ tasks! {
     Learn: learn,
     /// Mix several forecasts of one quantity, and certify the regret
     Combine: combine,
+    /// Choose an action for each row from its reward alone, under a budget, and certify the regret
+    Allocate: allocate,
     /// Certify a log of decisions from any system
     Audit: audit,
     /// Rebalance a portfolio under costs and limits, and certify its regret

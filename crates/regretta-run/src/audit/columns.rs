@@ -74,7 +74,7 @@ impl Layout {
         let dimension = decisions.len();
         let complete = |found: Vec<usize>, what: &str| {
             let problem = format!(
-                "{}: found {dimension} decision columns (x1, x2, ..) and {} of {what}; see --decisions and --gradients",
+                "{}: found {dimension} decision columns (x1, x2, ..) and {} of {what}; see --decisions and --gradients, or for a bandit or A/B log --action, --probability and --reward",
                 table.name(),
                 found.len()
             );

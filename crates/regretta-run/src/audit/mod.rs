@@ -1,8 +1,11 @@
-//! `audit`: a certificate for a log of decisions and gradients, whatever made them.
+//! `audit`: a certificate for a log of decisions and gradients, or of drawn actions and rewards, whatever made them.
 
 mod columns;
 mod command;
+mod log;
 mod outcome;
+
+use std::path::Path;
 
 use regretta::certificates::{Certifier, ConstraintLaw, Gradients};
 use regretta::sets::AnySet;
@@ -10,6 +13,7 @@ use regretta::tasks::audit;
 use serde::{Deserialize, Serialize};
 
 use command::Auditing;
+use log::LogAuditing;
 use outcome::Outcome;
 
 use crate::driver::{self, Caller, Job};
@@ -87,16 +91,31 @@ pub struct Flags {
     settings: Settings,
     #[command(flatten)]
     columns: columns::Named,
+    #[command(flatten)]
+    log: log::LogSettings,
     /// The set itself, from a caller that has more than its description.
     #[arg(skip)]
     #[serde(skip)]
     pub set: Option<AnySet>,
 }
 
+impl Flags {
+    /// Whether the log is one of drawn actions, by the flags or by the state.
+    fn is_of_actions(&self, state: Option<&Path>) -> bool {
+        self.log.is_stated() || state.is_some_and(log::is_state)
+    }
+}
+
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
+    if job.flags.is_of_actions(job.keeping.state.as_deref()) {
+        return Finished::new(&driver::replay::<LogAuditing>(job, caller)?, caller);
+    }
     Finished::new(&driver::replay::<Auditing>(job, caller)?, caller)
 }
 
 pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<(), Error> {
+    if service.flags.is_of_actions(None) {
+        return crate::serve::serve::<LogAuditing>(service, caller);
+    }
     crate::serve::serve::<Auditing>(service, caller)
 }

@@ -63,7 +63,7 @@ impl<C: Command> Driver<C> {
     }
 
     #[inline]
-    fn issue(&mut self, ticket: Ticket<C>, input: &Input<'_>) -> Issued<C::Task> {
+    fn issue(&mut self, mut ticket: Ticket<C>, input: &Input<'_>) -> Issued<C::Task> {
         if !C::Task::is_scored(&ticket) {
             return Issued { round: None, ticket };
         }
@@ -79,6 +79,7 @@ impl<C: Command> Driver<C> {
         if let Some(scorecard) = &mut self.this_run {
             scorecard.issue(&ticket);
         }
+        C::Task::trim(&mut ticket);
         Issued { round: Some(*decided), ticket }
     }
 

@@ -3,6 +3,7 @@
 //! A [`Task`] decides and gives a ticket. The outcome for that ticket may come at once, late, out of order or
 //! never, and the decision is scored as it was made.
 
+pub mod allocate;
 pub mod audit;
 pub mod combine;
 pub mod learn;
@@ -59,6 +60,9 @@ pub trait Task {
     fn is_scored(_ticket: &Self::Ticket) -> bool {
         true
     }
+
+    /// Frees what only [`Scorecard::issue`] reads, before a ticket is kept to await its outcome.
+    fn trim(_ticket: &mut Self::Ticket) {}
 
     /// Refuses a stored ticket that does not fit the task.
     fn validate_ticket(&self, ticket: &Self::Ticket) -> Result<(), Error>;

@@ -173,11 +173,7 @@ impl ActionCertifier {
                 continue;
             };
             self.policies[policy].pending += 1;
-            if probability < least_probability {
-                self.withdraw(format!(
-                    "a probability of {probability} is below the least that was stated, {least_probability}"
-                ));
-            }
+            self.vet_probability(probability, least_probability);
         }
         Ok(())
     }
@@ -217,6 +213,14 @@ impl ActionCertifier {
     pub fn vet(&mut self, reward: f64) {
         if !self.range.contains(reward) {
             self.withdraw(format!("a reward of {reward} is outside the range {}", self.range));
+        }
+    }
+
+    pub(crate) fn vet_probability(&mut self, probability: f64, least: f64) {
+        if probability < least {
+            self.withdraw(format!(
+                "a probability of {probability} is below the least that was stated, {least}"
+            ));
         }
     }
 

@@ -1,4 +1,7 @@
-//! A certificate for decisions that some other system made, from the gradients of their losses.
+//! A certificate for decisions that some other system made, from the gradients of their losses. For actions that
+//! were drawn at random, see [`log`].
+
+pub mod log;
 
 use crate::Status::Assumed;
 use crate::certificates::{Certifier, ConstraintLaw, Gradients, Limits};

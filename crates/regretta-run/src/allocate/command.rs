@@ -1,0 +1,273 @@
+//! `allocate` for the driver.
+
+use std::path::Path;
+
+use regretta::tasks::Task;
+use regretta::tasks::allocate::{Allocator, Context, Rewards, Score, Ticket};
+use regretta_data::{Input, Names, Table};
+use serde::Serialize;
+
+use super::outcome::Outcome;
+use super::page::{Rounds, Snapshot};
+use super::policies::Trace;
+use super::roster::{reward, told_reward};
+use super::state::{Allocation, by_action};
+use super::{Flags, Settings};
+use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, table};
+use crate::features::{Alerts, Binding, Choice};
+use crate::{Error, Monitor, state};
+
+/// Where the input at hand has the rewards.
+enum RewardColumns {
+    Label(usize),
+    /// By action. There are none in a service, which is told its rewards.
+    Each(Vec<usize>),
+}
+
+pub(crate) struct Allocating {
+    pub(super) allocation: Allocation,
+    binding: Binding,
+    rewards: RewardColumns,
+    group: Option<usize>,
+    alerts: Alerts,
+    pub(super) trace: Option<Trace<Snapshot>>,
+    /// This run's rounds, if the caller wants them.
+    rounds: Option<Rounds>,
+}
+
+impl RewardColumns {
+    fn new(table: &Table<'_>, allocation: &Allocation) -> Result<Self, Error> {
+        let Allocation { source, roster, allocator, .. } = allocation;
+        if let Some(label) = &source.label {
+            let range = allocator.settings().range;
+            if !(range.contains(0.0) && range.contains(1.0)) {
+                return Err(Error::input(format!(
+                    "--label gives rewards of 0 and 1, outside the range {range}"
+                )));
+            }
+            return Ok(Self::Label(table.find(label)?));
+        }
+        if source.rewards.is_empty() {
+            return Err(Error::input(format!(
+                "{}: say where the rewards are, with --label COL or --rewards COL,..; a log of drawn actions is for `regretta audit`",
+                table.name()
+            )));
+        }
+        let columns = source.rewards.iter().map(|name| table.find(name)).collect::<Result<Vec<_>, _>>()?;
+        Ok(Self::Each(by_action(roster, "--rewards", source.rewards.iter().zip(columns))?))
+    }
+
+    fn all(&self) -> &[usize] {
+        match self {
+            Self::Label(column) => std::slice::from_ref(column),
+            Self::Each(columns) => columns,
+        }
+    }
+}
+
+impl Allocating {
+    fn context(&mut self, table: &Table<'_>, monitor: &dyn Monitor) -> Result<Context, regretta_data::Error> {
+        let allocation = &mut self.allocation;
+        let (group, name) = self.group.map_or(Ok((0, None)), |column| allocation.group(table, column))?;
+        let mut context = Context::from(Vec::with_capacity(allocation.schema.len()));
+        context.group = group;
+        self.binding.absorb(
+            table,
+            &mut allocation.schema,
+            &mut context.features,
+            &mut self.alerts,
+            monitor,
+        )?;
+        allocation.schema.scored(&context.features, None);
+        allocation.groups.extend(name);
+        Ok(context)
+    }
+}
+
+impl Command for Allocating {
+    type Flags = Flags;
+    type State = Allocation;
+    type Task = Allocator;
+    type Outcome = Outcome;
+
+    fn output(flags: &Flags) -> Option<&Path> {
+        flags.decisions.as_deref()
+    }
+
+    fn timing(flags: &Flags) -> Timing {
+        flags.timing
+    }
+
+    fn check_new(flags: &Flags) -> Result<(), Error> {
+        Allocation::new(flags.settings.clone(), flags.source.clone()).map(drop)
+    }
+
+    fn known_column(flags: &Flags, earlier: Option<&Allocation>) -> Option<String> {
+        flags.source.columns().next().or_else(|| earlier?.source.columns().next()).cloned()
+    }
+
+    fn begin(
+        flags: &Flags,
+        earlier: Option<Allocation>,
+        input: &mut Input<'_>,
+        setup: &Setup<'_>,
+    ) -> Result<Self, Error> {
+        let settings =
+            Settings { delta: setup.caller.delta.or(flags.settings.delta), ..flags.settings.clone() };
+        let mut allocation = match earlier {
+            Some(allocation) => state::agree(&allocation.settings, &settings).and(Ok(allocation))?,
+            None => Allocation::new(settings, flags.source.clone())?,
+        };
+        if flags.source.columns().next().is_some() {
+            allocation.source = flags.source.clone();
+        }
+        if let Input::Table(table) = input {
+            table.allow_keys(allocation.schema.names());
+        }
+        let table = table(input)?;
+        let rewards = if setup.is_live {
+            RewardColumns::Each(Vec::new())
+        } else {
+            RewardColumns::new(table, &allocation)?
+        };
+        let Allocation { settings, source, schema, allocator, .. } = &mut allocation;
+        // A request that has a reward among its keys must not pass it off as context.
+        let told = source.columns().filter_map(|name| table.position(name)).filter(|_| setup.is_live);
+        let reserved: Vec<usize> = rewards.all().iter().copied().chain(told).collect();
+        let group = settings.group.as_ref().map(|name| table.find(name)).transpose()?;
+        if group.is_some_and(|column| reserved.contains(&column)) {
+            return Err(Error::input("--group names a column of rewards"));
+        }
+        let is_new = allocator.decisions() == 0;
+        let choice = Choice {
+            reserved: &reserved,
+            drop: &settings.drop,
+            categorical: &settings.categorical,
+            grows: is_new || setup.is_live,
+            is_strict: is_new && !setup.is_live,
+        };
+        Ok(Self {
+            binding: Binding::new(table, schema, &choice, setup.caller.monitor)?,
+            rewards,
+            group,
+            alerts: Alerts::default(),
+            trace: setup.caller.wants_page().then(|| Trace::new(Snapshot::of(allocator))),
+            rounds: (setup.caller.wants_arrays && !setup.is_live).then(Rounds::default),
+            allocation,
+        })
+    }
+
+    fn state(&self) -> &Allocation {
+        &self.allocation
+    }
+
+    fn task(allocation: &Allocation) -> &Allocator {
+        &allocation.allocator
+    }
+
+    fn task_mut(&mut self) -> &mut Allocator {
+        &mut self.allocation.allocator
+    }
+
+    fn read(
+        &mut self,
+        input: &Input<'_>,
+        monitor: &dyn Monitor,
+    ) -> Result<Option<Round<Allocator>>, regretta_data::Error> {
+        let table = table(input)?;
+        let outcome = match &self.rewards {
+            &RewardColumns::Label(column) => Rewards::Label(self.allocation.roster.number(table, column)?),
+            RewardColumns::Each(columns) => {
+                Rewards::All(columns.iter().map(|&column| reward(table, column)).collect::<Result<_, _>>()?)
+            }
+        };
+        let context = self.context(table, monitor)?;
+        if let (&Rewards::Label(action), &RewardColumns::Label(column)) = (&outcome, &self.rewards) {
+            self.allocation.roster.admit(action, table.text(column));
+        }
+        Ok(Some(Round { context, outcome }))
+    }
+
+    fn header(&self) -> Vec<String> {
+        ["action", "probability", "reward"].map(String::from).into()
+    }
+
+    fn write(&self, _: &Input<'_>, ticket: &Ticket, rewards: &Rewards, cells: &mut Cells) {
+        cells.texts.push(self.allocation.roster.names()[ticket.action].clone());
+        cells.numbers.extend([ticket.probability, rewards.of(ticket)]);
+    }
+
+    fn scored(&mut self, ticket: Ticket, score: Score, place: &dyn Fn() -> String) -> Result<(), Error> {
+        let Allocation { allocator, breach, .. } = &mut self.allocation;
+        if let Some(found) = allocator.breach().filter(|_| breach.is_none()) {
+            *breach = Some(format!("{found} ({}); state the range with --reward-range", place()));
+        }
+        self.trace.iter_mut().for_each(|trace| trace.round(|| Snapshot::of(allocator)));
+        self.rounds.iter_mut().for_each(|rounds| rounds.push(&ticket, &score));
+        Ok(())
+    }
+
+    fn check_input(&self, input_has_ended: bool) -> Result<(), Error> {
+        self.allocation.schema.refuse_ids(input_has_ended)
+    }
+
+    fn review(&mut self, input: &Input<'_>, monitor: &dyn Monitor) {
+        let Allocation { schema, breach, .. } = &self.allocation;
+        if let Input::Table(table) = input {
+            self.binding.hint(table, schema, monitor);
+        }
+        schema.id_columns(10).for_each(|message| monitor.warn(&message));
+        breach.iter().for_each(|breach| monitor.warn(&format!("the certificate is withdrawn, as {breach}")));
+    }
+
+    fn finish(&mut self, recap: Recap<Allocator>, _: &dyn Monitor) -> Result<Outcome, Error> {
+        let allocator = &self.allocation.allocator;
+        if allocator.rounds() == 0 && recap.is_stateless {
+            return Err(Error::input(format!(
+                "{}: there is no usable row under the header",
+                recap.origin.name
+            )));
+        }
+        let mut outcome = Outcome::new(&self.allocation, recap, self.alerts.clone());
+        outcome.trace = self.trace.as_ref().map_or(Vec::new(), |trace| trace.ending(Snapshot::of(allocator)));
+        outcome.history = self.rounds.take().unwrap_or_default();
+        Ok(outcome)
+    }
+
+    fn ask_columns(_: &Flags, allocation: &Allocation) -> Vec<String> {
+        allocation.ask_columns()
+    }
+
+    fn ask(&mut self, input: &Input<'_>, monitor: &dyn Monitor) -> Result<Context, Error> {
+        if self.allocation.roster.names().is_empty() {
+            return Err(Error::input("the state has no action yet; start one with --actions"));
+        }
+        Ok(self.context(table(input)?, monitor)?)
+    }
+
+    fn answer(&self, ticket: &Ticket) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Answer {
+            action: String,
+            probability: f64,
+        }
+        Answer {
+            action: self.allocation.roster.names()[ticket.action].clone(),
+            probability: ticket.probability,
+        }
+    }
+
+    fn tell(
+        &mut self,
+        _: &Ticket,
+        json: &str,
+        _: &dyn Fn() -> String,
+        _: &dyn Monitor,
+    ) -> Result<Option<Rewards>, Error> {
+        if !json.starts_with(['{', '[']) {
+            return Ok(Some(Rewards::Drawn(told_reward(json)?)));
+        }
+        let names = self.allocation.roster.names();
+        Ok(Some(Rewards::All(crate::serve::numbers(json, &Names::new(names.iter().cloned()), names)?)))
+    }
+}

@@ -1,0 +1,151 @@
+//! The report of `allocate`, and what it keeps of the rounds.
+
+use regretta::Guarantee;
+use regretta::tasks::Task;
+use regretta::tasks::allocate::{Allocator, Report, Score, Ticket};
+use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
+
+use super::outcome::Outcome;
+use super::policies::{self, DRAWN};
+use crate::text;
+
+/// The scored rounds of one run.
+#[derive(Debug, Default)]
+pub(super) struct Rounds {
+    actions: Vec<f64>,
+    probabilities: Vec<f64>,
+    rewards: Vec<f64>,
+}
+
+impl Rounds {
+    pub(super) fn push(&mut self, ticket: &Ticket, score: &Score) {
+        self.actions.push(ticket.action as f64);
+        self.probabilities.push(ticket.probability);
+        self.rewards.push(score.reward);
+    }
+}
+
+/// How an allocator stood after a round.
+#[derive(Clone, Debug)]
+pub(super) struct Snapshot {
+    round: f64,
+    draws: Vec<u64>,
+    intervals: Vec<Option<[f64; 2]>>,
+    certificate: Option<f64>,
+    regret: Option<f64>,
+    spend: Option<f64>,
+    group_spends: Vec<Option<f64>>,
+}
+
+impl Snapshot {
+    pub(super) fn of(allocator: &Allocator) -> Self {
+        let Report { certificate, regret, spend, .. } = allocator.report();
+        let (draws, intervals) =
+            allocator.standings().iter().map(|action| (action.draws, action.interval)).unzip();
+        Self {
+            round: allocator.decisions() as f64,
+            draws,
+            intervals,
+            certificate: certificate.value,
+            regret,
+            spend: spend.filter(|_| allocator.decisions() > 0),
+            group_spends: allocator.groups().into_iter().map(|(_, spend)| spend).collect(),
+        }
+    }
+}
+
+impl Outcome {
+    fn points(&self, value: impl Fn(&Snapshot) -> Option<f64>) -> Vec<(f64, f64)> {
+        self.trace.iter().filter_map(|snapshot| Some((snapshot.round, value(snapshot)?))).collect()
+    }
+
+    fn shares(&self, shown: &[usize]) -> Figure {
+        let share = |is_counted: &dyn Fn(usize) -> bool| -> Vec<(f64, f64)> {
+            let draws = |snapshot: &Snapshot| -> f64 {
+                let counted = snapshot.draws.iter().enumerate().filter(|&(action, _)| is_counted(action));
+                counted.map(|(_, &draws)| draws as f64).sum()
+            };
+            let steps = self.trace.windows(2).filter(|pair| pair[1].round > pair[0].round);
+            let percent = |pair: &[Snapshot]| {
+                100.0 * (draws(&pair[1]) - draws(&pair[0])) / (pair[1].round - pair[0].round)
+            };
+            steps.map(|pair| (pair[1].round, percent(pair))).collect()
+        };
+        let own = shown.iter().enumerate().map(|(colour, &action)| {
+            Series::new(&self.policies[action].name, Stroke::Solid, colour, share(&|other| other == action))
+        });
+        let others = (shown.len() < self.policies.len()).then(|| {
+            Series::reference("all others", Stroke::Dotted, share(&|action| !shown.contains(&action)))
+        });
+        Figure::new(
+            "Each action's share",
+            Axis::linear("round"),
+            Axis::linear("% of the latest draws"),
+            own.chain(others),
+        )
+    }
+
+    fn regrets(&self) -> Figure {
+        let series = [
+            Series::new("certificate", Stroke::Dashed, 0, self.points(|snapshot| snapshot.certificate)),
+            Series::new("true regret", Stroke::Solid, 1, self.points(|snapshot| snapshot.regret)),
+        ];
+        let known = series.into_iter().filter(|series| !series.points.is_empty());
+        Figure::new("Regret", Axis::linear("round"), Axis::linear("total reward"), known)
+    }
+
+    fn spending(&self) -> Figure {
+        let mut series = vec![Series::new("all", Stroke::Solid, 0, self.points(|snapshot| snapshot.spend))];
+        series.extend(self.groups.iter().take(DRAWN - 1).enumerate().map(|(index, group)| {
+            Series::new(
+                &group.name,
+                Stroke::Thin,
+                index + 1,
+                self.points(|snapshot| *snapshot.group_spends.get(index)?),
+            )
+        }));
+        series.extend(
+            self.settings
+                .budget
+                .map(|budget| Series::reference("budget", Stroke::Dashed, self.points(|_| Some(budget)))),
+        );
+        Figure::new("Spending", Axis::linear("round"), Axis::linear("mean cost so far"), series)
+    }
+}
+
+impl crate::Outcome for Outcome {
+    fn page(&self) -> Page {
+        let shown = policies::foremost(&self.policies, 0, DRAWN);
+        let intervals: Vec<_> =
+            self.trace.iter().map(|snapshot| (snapshot.round, &snapshot.intervals[..])).collect();
+        let narrowing = policies::narrowing(&self.policies, &shown, &intervals);
+        let figures =
+            [self.shares(&shown), self.regrets()].into_iter().chain(self.spend.map(|_| self.spending()));
+        let mut sections = vec![
+            Section::new("Result").text(self.headline()).facts(self.facts()),
+            figures.fold(Section::new("Over time"), Section::figure),
+            policies::section("action", &self.policies, &self.certificate, narrowing),
+        ];
+        sections.extend(crate::limits::section(&self.limits));
+        let reward = |report: &Report| report.mean_reward.unwrap_or(f64::NAN);
+        sections.extend(
+            self.recap.section("mean reward", &[("mean reward", &reward)], |report| report.certificate.value),
+        );
+        sections.push(text::guarantee_section("Certificate", &self.certificate));
+        sections.push(self.recap.provenance(&self.settings));
+        Page::new("regretta allocate", sections)
+    }
+
+    fn limits_met(&self) -> bool {
+        self.limit_met != Some(false)
+    }
+
+    fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
+        vec![("The regret", &self.certificate)]
+    }
+
+    fn arrays(&self) -> Vec<(&str, &[f64])> {
+        let Rounds { actions, probabilities, rewards } = &self.history;
+        vec![("action", actions), ("probability", probabilities), ("reward", rewards)]
+    }
+}

@@ -1,0 +1,161 @@
+//! The policies' intervals and the certificate in words, tables and figures, for `allocate` and for `audit`.
+
+use std::cmp::Reverse;
+
+use regretta::Guarantee;
+use regretta_report::{Axis, Figure, Section, Series, Stroke};
+use serde::Serialize;
+
+use crate::text::{self, lower_bound, number, upper_bound};
+
+/// The policies that a summary lists. The JSON and the report have all.
+const LISTED: usize = 12;
+/// The policies that a figure tells apart by colour.
+pub(crate) const DRAWN: usize = 6;
+/// A trace has from this many snapshots to twice as many.
+const SNAPSHOTS: usize = 40;
+
+/// How one policy stands.
+#[derive(Debug, Serialize)]
+pub(crate) struct Policy {
+    pub(crate) name: String,
+    /// The interval for its mean reward, unless the certificate is withdrawn.
+    pub(crate) lower: Option<f64>,
+    pub(crate) upper: Option<f64>,
+    /// The rounds in which its action was drawn.
+    pub(crate) draws: u64,
+    /// Its mean reward, where every round showed every action's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) mean_reward: Option<f64>,
+    /// An estimate of that, which guarantees nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) estimate: Option<f64>,
+}
+
+impl Policy {
+    pub(crate) fn new(name: &str, draws: u64, interval: Option<[f64; 2]>) -> Self {
+        let [lower, upper] = [0, 1].map(|end| interval.map(|interval| interval[end]));
+        Self { name: name.to_owned(), lower, upper, draws, mean_reward: None, estimate: None }
+    }
+
+    fn row(&self) -> Vec<String> {
+        let ends = self.lower.zip(self.upper);
+        let interval = ends.map(|(lower, upper)| format!("{} to {}", lower_bound(lower), upper_bound(upper)));
+        let point = self.mean_reward.or(self.estimate).map(number);
+        vec![
+            self.name.clone(),
+            self.draws.to_string(),
+            interval.unwrap_or("withdrawn".to_owned()),
+            point.unwrap_or_default(),
+        ]
+    }
+}
+
+fn header<'a>(subject: &'a str, policies: &[Policy]) -> [&'a str; 4] {
+    let point = match policies.iter().find(|policy| policy.mean_reward.or(policy.estimate).is_some()) {
+        Some(Policy { mean_reward: Some(_), .. }) => "true mean",
+        Some(_) => "estimate",
+        None => "",
+    };
+    [subject, "draws", "mean reward if always taken", point]
+}
+
+/// The positions of at most `count` policies, in order: the `named` first ones, and then the most drawn.
+pub(crate) fn foremost(policies: &[Policy], named: usize, count: usize) -> Vec<usize> {
+    let mut positions: Vec<usize> = (0..policies.len()).collect();
+    positions.sort_by_key(|&position| (position.min(named), Reverse(policies[position].draws)));
+    positions.truncate(count);
+    positions.sort_unstable();
+    positions
+}
+
+/// A summary's table.
+pub(crate) fn listing(subject: &str, policies: &[Policy], named: usize) -> String {
+    let listed = foremost(policies, named, LISTED);
+    let mut rows = vec![header(subject, policies).map(String::from).to_vec()];
+    rows.extend(listed.iter().map(|&position| policies[position].row()));
+    let rest = policies.len() - listed.len();
+    text::columns(&rows)
+        + &if rest > 0 { format!("and {rest} more, in --json and in the report\n") } else { String::new() }
+}
+
+/// A report's table, under its figure.
+pub(crate) fn section(
+    subject: &str,
+    policies: &[Policy],
+    certificate: &Guarantee,
+    figure: Figure,
+) -> Section {
+    let section = Section::new("Mean rewards");
+    let holding =
+        format!("All the intervals hold together, at every round, {}.", text::confidence(certificate));
+    let section = if certificate.value.is_some() { section.text(holding).figure(figure) } else { section };
+    section.table(&header(subject, policies), policies.iter().map(Policy::row))
+}
+
+/// The intervals of the `shown` policies over the rounds, each as a pair of lines.
+pub(crate) fn narrowing(
+    policies: &[Policy],
+    shown: &[usize],
+    trace: &[(f64, &[Option<[f64; 2]>])],
+) -> Figure {
+    let series = shown.iter().enumerate().map(|(colour, &policy)| {
+        let end = |end: usize| {
+            trace.iter().filter_map(move |&(round, intervals)| Some((round, (*intervals.get(policy)?)?[end])))
+        };
+        // One outline: along the upper ends, and back along the lower ones.
+        Series::new(&policies[policy].name, Stroke::Solid, colour, end(1).chain(end(0).rev()))
+    });
+    Figure::new("The intervals as they narrow", Axis::linear("round"), Axis::linear("mean reward"), series)
+}
+
+/// What the certificate says of a round, as a sentence about `subject`.
+pub(crate) fn sentence(subject: &str, certificate: &Guarantee, rounds: u64) -> String {
+    let Guarantee { value, comparator, reason, .. } = certificate;
+    let Some(total) = *value else {
+        return format!(
+            "Needs attention: nothing is certified, as {}.",
+            reason.as_deref().unwrap_or_default()
+        );
+    };
+    let behind = (total / rounds.max(1) as f64).next_up();
+    let standing = match behind < 0.0 {
+        true => format!("at least {} a round more", lower_bound(-behind)),
+        false => format!("at most {} a round less", upper_bound(behind)),
+    };
+    format!(
+        "Over {rounds} rounds {subject} earned {standing} than {comparator}, {}.",
+        text::confidence(certificate)
+    )
+}
+
+/// Snapshots at even steps. The step doubles as the rounds grow, so their number is bounded.
+pub(crate) struct Trace<T> {
+    snapshots: Vec<T>,
+    step: u64,
+    rounds: u64,
+}
+
+impl<T: Clone> Trace<T> {
+    pub(crate) fn new(first: T) -> Self {
+        Self { snapshots: vec![first], step: 1, rounds: 0 }
+    }
+
+    /// Counts a round, and takes a snapshot if one is due.
+    pub(crate) fn round(&mut self, snapshot: impl FnOnce() -> T) {
+        self.rounds += 1;
+        if self.rounds.is_multiple_of(self.step) {
+            self.snapshots.push(snapshot());
+        }
+        if self.snapshots.len() > 2 * SNAPSHOTS {
+            self.snapshots = std::mem::take(&mut self.snapshots).into_iter().step_by(2).collect();
+            self.step *= 2;
+        }
+    }
+
+    /// The snapshots, with `last` in the place of the latest, so that no step is short.
+    pub(crate) fn ending(&self, last: T) -> Vec<T> {
+        let kept = (self.snapshots.len() - 1).max(1);
+        self.snapshots[..kept].iter().cloned().chain([last]).collect()
+    }
+}

@@ -1,0 +1,154 @@
+//! The names of the actions, and the cells that hold an action or a reward.
+
+use std::collections::BTreeMap;
+
+use regretta::tasks::allocate::MAX_ACTIONS;
+use regretta_data::{Cell, Table, fold};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// A name without the zero decimals that a column of floats gives a whole number. Three may be thousands.
+fn plain(name: &str) -> &str {
+    let is_whole = |&(whole, decimals): &(&str, &str)| {
+        whole.parse::<i64>().is_ok() && decimals.len() != 3 && decimals.bytes().all(|digit| digit == b'0')
+    };
+    name.split_once(['.', ',']).filter(is_whole).map_or(name, |(whole, _)| whole)
+}
+
+/// The actions by number. If the list is open, each new name joins it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Roster {
+    names: Vec<String>,
+    positions: BTreeMap<String, usize>,
+    is_open: bool,
+}
+
+impl Roster {
+    /// These actions and no others; with none, an open list.
+    pub(crate) fn new(names: &[String]) -> Result<Self, Error> {
+        if names.len() > MAX_ACTIONS {
+            return Err(Error::input(format!(
+                "{} actions are more than the limit of {MAX_ACTIONS}",
+                names.len()
+            )));
+        }
+        let mut roster = Self { names: Vec::new(), positions: BTreeMap::new(), is_open: names.is_empty() };
+        for name in names.iter().map(|name| name.trim()) {
+            if name.is_empty() || roster.positions.contains_key(plain(name)) {
+                return Err(Error::input(format!("the action {name:.60?} is named twice, or has no name")));
+            }
+            roster.push(name);
+        }
+        Ok(roster)
+    }
+
+    fn push(&mut self, name: &str) {
+        self.positions.insert(plain(name).to_owned(), self.names.len());
+        self.names.push(name.to_owned());
+    }
+
+    pub(crate) fn is_valid(&self) -> bool {
+        let fits = |(position, name): (usize, &String)| self.positions.get(plain(name)) == Some(&position);
+        self.positions.len() == self.names.len() && self.names.iter().enumerate().all(fits)
+    }
+
+    pub(crate) fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.is_open
+    }
+
+    /// The action with this name, or else the only one that has it in another case.
+    pub(crate) fn find(&self, name: &str) -> Option<usize> {
+        self.positions.get(plain(name)).copied().or_else(|| {
+            let wanted = fold(name);
+            let mut alike = (0..self.names.len()).filter(|&action| fold(&self.names[action]) == wanted);
+            alike.next().filter(|_| alike.next().is_none())
+        })
+    }
+
+    pub(crate) fn unknown(&self, name: &str) -> String {
+        const SHOWN: usize = 10;
+        let shown: Vec<String> = self.names.iter().take(SHOWN).map(|name| format!("{name:.60?}")).collect();
+        let more = if self.names.len() > SHOWN { ", .." } else { "" };
+        format!("there is no action {name:.60?}; the actions are {}{more}", shown.join(", "))
+    }
+
+    /// The action in a cell; `None` if it is new to an open list.
+    pub(crate) fn read(
+        &self,
+        table: &Table<'_>,
+        column: usize,
+    ) -> Result<Option<usize>, regretta_data::Error> {
+        let name = table.text(column);
+        if let Some(&action) = self.positions.get(plain(name)) {
+            return Ok(Some(action));
+        }
+        let problem = match self.find(name) {
+            _ if table.cell(column)? == Cell::Missing => "the action is missing".to_owned(),
+            // Ids may differ by case alone, and to take two actions for one would make an interval false.
+            Some(action) if self.is_open => format!(
+                "{name:.60?} differs from the action {:.60?} only in how it is written; name the actions with --actions",
+                self.names[action]
+            ),
+            None if !self.is_open => self.unknown(name),
+            found => return Ok(found),
+        };
+        Err(table.error(column, problem))
+    }
+
+    /// The number of the action in a cell. A new one has the number that [`admit`](Self::admit) will give it.
+    pub(crate) fn number(&self, table: &Table<'_>, column: usize) -> Result<usize, regretta_data::Error> {
+        match self.read(table, column)?.unwrap_or(self.names.len()) {
+            MAX_ACTIONS => Err(table
+                .error(column, format!("there are more actions than the limit of {MAX_ACTIONS}"))
+                .fatal()),
+            action => Ok(action),
+        }
+    }
+
+    /// Lets the action with this number and name join, if it is new.
+    pub(crate) fn admit(&mut self, action: usize, name: &str) {
+        if action == self.names.len() {
+            self.push(plain(name));
+        }
+    }
+}
+
+/// The reward that a word such as `true` stands for.
+fn truth(text: &str) -> Option<f64> {
+    match fold(text).as_str() {
+        "true" | "yes" => Some(1.0),
+        "false" | "no" => Some(0.0),
+        _ => None,
+    }
+}
+
+/// The reward in a cell: a number, or a word for 0 or 1.
+pub(crate) fn reward(table: &Table<'_>, column: usize) -> Result<f64, regretta_data::Error> {
+    table.number(column).or_else(|error| truth(table.text(column)).ok_or(error))
+}
+
+/// The same from a request.
+pub(crate) fn told_reward(json: &str) -> Result<f64, Error> {
+    crate::serve::number(json).or_else(|error| truth(json.trim_matches('"')).ok_or(error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_found_however_a_whole_number_is_written_but_ids_stay_apart() {
+        let names = ["1", "1.5", "007", "7", "aB", "Ab", "Treat", "1,000"].map(String::from);
+        let roster = Roster::new(&names).unwrap();
+        let found =
+            ["1.0", "1,00", "1.5", "007", "7.0", "Ab", "TREAT", "1,000"].map(|name| roster.find(name));
+        assert_eq!(found, [0, 0, 1, 2, 3, 5, 6, 7].map(Some));
+        assert_eq!([roster.find("ab"), roster.find("1.50")], [None; 2]);
+        assert!(Roster::new(&["2", "2.0"].map(String::from)).is_err());
+    }
+}

@@ -1,0 +1,131 @@
+//! `audit` of a bandit or A/B log: actions that were drawn at random, with their probabilities and their rewards.
+
+mod command;
+mod outcome;
+
+use std::path::Path;
+
+use regretta::certificates::RewardRange;
+use regretta::tasks::audit::log::{self, LogAuditor};
+use serde::{Deserialize, Serialize};
+
+pub(super) use command::LogAuditing;
+
+use crate::allocate::roster::Roster;
+use crate::state::{self, State};
+use crate::{DEFAULT_DELTA, Error};
+
+const WHY_PROBABILITY: &str = "without the chance that each action had, its reward cannot be told from the luck of the cases that it was given";
+
+/// What a log of drawn actions holds. A state file keeps these, and refuses others.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[command(next_help_heading = "Options for a bandit or A/B log", about = None, long_about = None)]
+#[serde(default)]
+pub(super) struct LogSettings {
+    /// The column of the action that was drawn
+    #[arg(long, value_name = "COL")]
+    action: Option<String>,
+    /// The column of the probability with which it was drawn, or one number for all rows
+    #[arg(long, value_name = "COL")]
+    probability: Option<String>,
+    /// The column of its reward; a blank one has not come, and counts at its worst
+    #[arg(long, value_name = "COL")]
+    reward: Option<String>,
+    /// The least and the largest reward that any action could have [default: 0:1]
+    #[arg(long, value_name = "LO:HI", allow_hyphen_values = true)]
+    reward_range: Option<RewardRange>,
+    /// A probability that every action had at least, in every round; it narrows the intervals
+    #[arg(long, value_name = "P")]
+    least_probability: Option<f64>,
+    /// Every action that could be drawn [default: those in the log]
+    #[arg(long, value_delimiter = ',', value_name = "A,B,..", allow_hyphen_values = true)]
+    actions: Vec<String>,
+    /// Columns that each name the action of a policy
+    #[arg(long, value_delimiter = ',', value_name = "COL,..")]
+    policy: Vec<String>,
+    /// Columns that each hold a policy's probability of the action that was drawn
+    #[arg(long, value_delimiter = ',', value_name = "COL,..")]
+    target_probability: Vec<String>,
+    #[arg(skip)]
+    delta: Option<f64>,
+}
+
+impl LogSettings {
+    pub(super) fn is_stated(&self) -> bool {
+        state::stated(self).next().is_some()
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        let problem = match self {
+            Self { probability: None, .. } => format!(
+                "name the column of each drawn action's probability with --probability COL (or give 0.5 for a fair coin): {WHY_PROBABILITY}"
+            ),
+            Self { action: Some(_), .. } => return Ok(()),
+            _ if self.target_probability.is_empty()
+                || !self.policy.is_empty()
+                || !self.actions.is_empty() =>
+            {
+                "name the column of the drawn actions with --action COL; only --target-probability needs none"
+                    .to_owned()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::input(problem))
+    }
+
+    /// The policies that are not fixed actions, in the auditor's order.
+    fn policies(&self) -> impl Iterator<Item = &String> {
+        self.policy.iter().chain(&self.target_probability)
+    }
+}
+
+/// All that the audit of a log knows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct LogAudit {
+    settings: LogSettings,
+    roster: Roster,
+    auditor: LogAuditor,
+    /// Where a round first broke an assumption, and how.
+    breach: Option<String>,
+    /// The bad rows that were ever left out.
+    skipped_rows: u64,
+}
+
+impl State for LogAudit {
+    const KIND: &'static str = "audit-log";
+
+    fn validate(&self) -> Result<(), regretta::Error> {
+        self.auditor.validate()?;
+        let named = self.settings.policies().count() + self.roster.names().len();
+        if self.roster.is_valid() && named == self.auditor.standings().len() {
+            return Ok(());
+        }
+        Err(regretta::Error::invalid("the names", "must match the policies"))
+    }
+}
+
+impl LogAudit {
+    fn new(mut settings: LogSettings) -> Result<Self, Error> {
+        settings.check()?;
+        let roster = Roster::new(&settings.actions)?;
+        let mut known = log::Settings::default();
+        known.named = settings.policy.len();
+        known.randomised = settings.target_probability.len();
+        known.actions = (settings.action.is_none() || !roster.is_open()).then_some(roster.names().len());
+        known.range = *settings.reward_range.get_or_insert_default();
+        known.least_probability = settings.least_probability.unwrap_or(0.0);
+        known.delta = *settings.delta.get_or_insert(DEFAULT_DELTA);
+        Ok(Self { auditor: LogAuditor::new(&known)?, settings, roster, breach: None, skipped_rows: 0 })
+    }
+}
+
+/// Whether the file is the state of such an audit. If it cannot be read, loading it will say why.
+pub(super) fn is_state(path: &Path) -> bool {
+    #[derive(Deserialize)]
+    struct Envelope {
+        kind: String,
+    }
+    let bytes = if path.is_file() { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
+    let envelope = Envelope::deserialize(&mut serde_json::Deserializer::from_slice(&bytes));
+    envelope.is_ok_and(|envelope| envelope.kind == LogAudit::KIND)
+}

@@ -1,0 +1,147 @@
+//! The result of a log's audit as JSON, as text and as a report.
+
+use std::fmt;
+
+use regretta::tasks::Task;
+use regretta::tasks::audit::log::{self, LogAuditor, Report};
+use regretta::{Guarantee, Status};
+use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
+use serde::Serialize;
+
+use super::{LogAudit, LogSettings};
+use crate::allocate::policies::{self, DRAWN, Policy};
+use crate::driver::Recap;
+use crate::text::{self, Fact, fact, number};
+
+/// How the audit stood after a round.
+#[derive(Clone, Debug)]
+pub(super) struct Snapshot {
+    round: f64,
+    intervals: Vec<Option<[f64; 2]>>,
+    certificate: Option<f64>,
+}
+
+impl Snapshot {
+    pub(super) fn of(auditor: &LogAuditor) -> Self {
+        Self {
+            round: auditor.rounds() as f64,
+            intervals: auditor.standings().iter().map(|policy| policy.interval).collect(),
+            certificate: auditor.report().certificate.value,
+        }
+    }
+}
+
+/// What the audit of a log found.
+#[derive(Debug, Serialize)]
+pub(crate) struct Outcome {
+    rounds: u64,
+    mean_reward: Option<f64>,
+    /// The rounds among `rounds` whose reward is blank.
+    missing_rewards: u64,
+    certificate: Guarantee,
+    /// Those that the user named, and then the fixed actions.
+    policies: Vec<Policy>,
+    settings: LogSettings,
+    #[serde(flatten)]
+    recap: Recap<LogAuditor>,
+    #[serde(skip)]
+    trace: Vec<Snapshot>,
+}
+
+fn mean_reward(report: &Report) -> String {
+    report.mean_reward.map_or("unknown".to_owned(), number)
+}
+
+impl Outcome {
+    pub(super) fn new(audit: &LogAudit, trace: Vec<Snapshot>, recap: Recap<LogAuditor>) -> Self {
+        let Report { mut certificate, mean_reward, missing_rewards, .. } = recap.lifetime.clone();
+        certificate.reason = audit.breach.clone().or(certificate.reason);
+        if audit.skipped_rows > 0 {
+            let condition = format!(
+                "the {} row(s) left out were bad whatever their action and reward",
+                audit.skipped_rows
+            );
+            certificate = certificate.assuming(Status::Assumed, condition);
+        }
+        let policy = |(name, policy): (&String, log::Policy)| Policy {
+            estimate: policy.estimate,
+            ..Policy::new(name, policy.draws, policy.interval)
+        };
+        let names = audit.settings.policies().chain(audit.roster.names());
+        Self {
+            rounds: audit.auditor.rounds(),
+            mean_reward,
+            missing_rewards,
+            certificate,
+            policies: names.zip(audit.auditor.standings()).map(policy).collect(),
+            settings: audit.settings.clone(),
+            recap,
+            trace,
+        }
+    }
+
+    /// The policy that is certainly better than all the others, if there is one.
+    fn winner(&self) -> Option<&Policy> {
+        let best =
+            self.policies.iter().max_by(|a, b| a.lower.unwrap_or(0.0).total_cmp(&b.lower.unwrap_or(0.0)))?;
+        let rivals = self.policies.iter().filter(|policy| policy.upper >= best.lower).count();
+        (self.policies.len() > 1 && rivals == 1).then_some(best)
+    }
+
+    fn headline(&self) -> String {
+        let regret =
+            policies::sentence("the logged actions", &self.certificate, self.rounds + self.recap.unscored);
+        match self.winner() {
+            Some(winner) => format!("{regret} The intervals show that {:?} is the best.", winner.name),
+            None if self.policies.len() > 1 && self.certificate.value.is_some() => {
+                format!("{regret} The intervals do not yet show which is the best.")
+            }
+            None => regret,
+        }
+    }
+
+    fn facts(&self) -> Vec<Fact> {
+        let mut facts =
+            vec![fact("rounds", self.rounds), fact("mean reward", mean_reward(&self.recap.lifetime))];
+        let unknown = self.missing_rewards + self.recap.unscored;
+        if unknown > 0 {
+            facts.push(fact("without a reward", format!("{unknown}, which count at their worst")));
+        }
+        facts.extend(self.recap.this_run_fact(|report| format!("a mean reward of {}", mean_reward(report))));
+        facts.push(fact("regret", text::claim(&self.certificate)));
+        facts
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The certificate rests on what the user stated, so its conditions are no fine print.
+        let facts = text::aligned(&self.facts()) + &text::conditions(&self.certificate);
+        let policies = policies::listing("policy", &self.policies, self.settings.policies().count());
+        write!(f, "{}\n\n{facts}\n{policies}", text::wrapped(&self.headline()))
+    }
+}
+
+impl crate::Outcome for Outcome {
+    fn page(&self) -> Page {
+        let bounds = self.trace.iter().filter_map(|snapshot| Some((snapshot.round, snapshot.certificate?)));
+        let series = [Series::new("certificate", Stroke::Solid, 0, bounds)];
+        let regret =
+            Figure::new("Certified regret", Axis::linear("round"), Axis::linear("total reward"), series);
+        let shown = policies::foremost(&self.policies, self.settings.policies().count(), DRAWN);
+        let intervals: Vec<_> =
+            self.trace.iter().map(|snapshot| (snapshot.round, &snapshot.intervals[..])).collect();
+        let narrowing = policies::narrowing(&self.policies, &shown, &intervals);
+        let mut sections = vec![
+            Section::new("Result").text(self.headline()).facts(self.facts()).figure(regret),
+            policies::section("policy", &self.policies, &self.certificate, narrowing),
+        ];
+        let reward = |report: &Report| report.mean_reward.unwrap_or(f64::NAN);
+        sections.extend(
+            self.recap.section("mean reward", &[("mean reward", &reward)], |report| report.certificate.value),
+        );
+        sections.push(text::guarantee_section("Certificate", &self.certificate));
+        sections.push(self.recap.provenance(&self.settings));
+        Page::new("regretta audit", sections)
+    }
+}
