@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ._convert import Path
 from ._results import Result
@@ -13,18 +13,31 @@ from ._tasks import Data, Options, run
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+Strategy: TypeAlias = Literal["blend", "uniform", "buy-and-hold", "eg", "ons", "leader", "ogd", "olmar", "pamr"]
+
 
 def portfolio(
     data: Data,
     *,
     input: Literal["prices", "relatives"] | None = None,
-    learner: Literal["blend", "uniform", "buy-and-hold", "eg", "ons", "leader", "ogd"] | None = None,
+    by: str | None = None,
+    price: str | None = None,
+    learner: Strategy | Sequence[Strategy] | None = None,
+    holdings: Mapping[str, float] | None = None,
     cost_per_side: float | None = None,
     max_weight: float | None = None,
     max_volatility: float | None = None,
+    max_cvar: float | None = None,
+    max_drawdown: float | None = None,
+    max_turnover: float | None = None,
+    delist_after: int | None = None,
     step: float | None = None,
     risk_penalty: float | None = None,
     turnover_penalty: float | None = None,
+    olmar_window: int | None = None,
+    olmar_epsilon: float | None = None,
+    pamr_epsilon: float | None = None,
+    assets: Sequence[str] = (),
     drop: Sequence[str] = (),
     trust_input: bool = False,
     decisions: Path | None = None,
@@ -33,9 +46,13 @@ def portfolio(
 ) -> Result:
     """Rebalances a portfolio. `data` has a column for each asset and a row for each period, oldest first.
 
+    NaN is a missing price. A long table has a row for each date and asset, and `by` names its column of assets.
+    Of several learners the first is held, and `learners` in the result compares them all.
+
     Beside the command's keys, the result has `weights`, with a row of what was held in each period, and
     `log_wealth_history`. `state` is a file to continue or to create, which the command line reads too.
     """
+    holdings = None if holdings is None else dict(holdings)  # A pandas series is no Mapping.
     report = run("portfolio", data, locals())
-    assets = json.loads(report.json)["assets"]
-    return Result(report, weights=report.arrays["weights"].reshape(-1, len(assets)))
+    count = len(json.loads(report.json)["assets"])
+    return Result(report, weights=report.arrays["weights"].reshape(-1, count))

@@ -5,15 +5,17 @@ use crate::record::Record;
 /// The closing prices: their columns, and their tickers.
 pub(crate) type Closings = Vec<(usize, String)>;
 
-/// Takes the columns' pairs of names, in either order. Prices adjusted for dividends and splits come first.
+/// Takes the columns' pairs of names, in either order. Prices adjusted for dividends and splits come first, unless
+/// only some tickers have them: yfinance adds an empty `Adj Close` for each one that it failed to fetch.
 fn closings(pairs: &[(usize, [&str; 2])]) -> Option<Closings> {
-    ["Adj Close", "Close"].into_iter().find_map(|field| {
+    let [adjusted, plain] = ["Adj Close", "Close"].map(|field| {
         let ticker = |&(column, pair): &(usize, [&str; 2])| {
             let level = pair.iter().position(|name| name.eq_ignore_ascii_case(field))?;
             Some((column, pair[1 - level].to_owned()))
         };
-        Some(pairs.iter().filter_map(ticker).collect::<Closings>()).filter(|found| !found.is_empty())
-    })
+        pairs.iter().filter_map(ticker).collect::<Closings>()
+    });
+    Some(if adjusted.len() >= plain.len() { adjusted } else { plain }).filter(|found| !found.is_empty())
 }
 
 /// A header of two or three rows, as pandas writes it to a CSV file or a workbook.
@@ -28,7 +30,10 @@ pub(crate) fn header(records: &[Record]) -> Option<Header> {
     let [upper, lower, rest @ ..] = records else { return None };
     let mut levels = [upper.text(0), lower.text(0)].map(str::to_ascii_lowercase);
     levels.sort();
-    if levels != ["price", "ticker"] || upper.len() != lower.len() {
+    let index_row = rest.first().filter(|record| record.cells().skip(1).all(str::is_empty));
+    // Older versions leave the two levels without names.
+    let has_levels = levels == ["price", "ticker"] || (levels == ["", ""] && index_row.is_some());
+    if !has_levels || upper.len() != lower.len() {
         return None;
     }
     let mut pairs = Vec::new();
@@ -38,7 +43,6 @@ pub(crate) fn header(records: &[Record]) -> Option<Header> {
         above = Some(upper.text(column)).filter(|name| !name.is_empty()).unwrap_or(above);
         pairs.push((column, [above, lower.text(column)]));
     }
-    let index_row = rest.first().filter(|record| record.cells().skip(1).all(str::is_empty));
     Some(Header {
         rows: 2 + usize::from(index_row.is_some()),
         time_name: index_row.map_or("Date", |record| record.text(0)).to_owned(),

@@ -1,177 +1,171 @@
 //! A table's columns as assets, with the checks that catch the usual mix-ups.
 
-use libm::log;
 use regretta_data::{Cell, Table, fold};
 
-use super::Quotes;
+use super::Settings;
 use crate::{Error, Monitor};
 
-/// With fewer rows than this, how the numbers move says too little.
-const EVIDENCE: u64 = 8;
+/// Beside a closing price, any of these shows that the columns are of one asset.
+const OTHER_QUOTES: [&str; 4] = ["open", "high", "low", "volume"];
+/// The usual names of a column of prices, the best first.
+pub(super) const PRICE_NAMES: [&str; 3] = ["adj close", "close", "price"];
 
 /// Which of a table's columns hold the assets.
+#[derive(Default)]
 pub(super) struct Market {
-    pub(super) columns: Vec<usize>,
-    /// The columns that were left out for their first cell, each with the error that it is if a number follows.
+    /// Each asset's column, if the table has it.
+    pub(super) columns: Vec<Option<usize>>,
+    /// Whether each asset is known to have had a quote.
+    pub(super) was_quoted: Vec<bool>,
+    /// The columns that began with text, each with the error that it is if a number follows.
     doubted: Vec<(usize, regretta_data::Error)>,
 }
 
-fn is_by_position(names: &[String]) -> bool {
+fn is_by_position<'a>(names: impl IntoIterator<Item = &'a String>) -> bool {
     (1..).zip(names).all(|(position, name)| name.parse() == Ok(position))
 }
 
-fn candidates(table: &Table<'_>, dropped: &[usize]) -> Vec<usize> {
+/// The columns that may be assets, judged by the current row.
+fn candidates(table: &Table<'_>, settings: &Settings, is_long: bool) -> Vec<usize> {
+    let dropped: Vec<usize> = settings.drop.iter().filter_map(|name| table.position(name)).collect();
     let is_data =
-        |column: &usize| !table.is_time(*column) && !table.is_unnamed(*column) && !dropped.contains(column);
-    (0..table.names().len()).filter(is_data).collect()
+        |column| if is_long { column > 0 } else { !table.is_time(column) && !table.is_unnamed(column) };
+    (0..table.names().len()).filter(|&column| is_data(column) && !dropped.contains(&column)).collect()
 }
 
-impl Market {
-    /// The assets of a new fund, judged by the current row.
-    pub(super) fn new(table: &Table<'_>, drop: &[String]) -> Result<Self, Error> {
-        let dropped = drop.iter().map(|name| table.find(name)).collect::<Result<Vec<_>, _>>()?;
-        let mut columns = candidates(table, &dropped);
-        let doubted = columns
-            .extract_if(.., |column| matches!(table.cell(*column), Ok(Cell::Text(_) | Cell::Missing)))
-            .filter_map(|column| Some((column, table.number(column).err()?.fatal())))
-            .collect();
-        let has = |name: &str| columns.iter().any(|&column| fold(&table.names()[column]) == name);
-        let problem = if columns.is_empty() {
-            "there is no column of numbers"
-        } else if ["open", "high", "low", "close"].into_iter().all(has) {
-            "Open, High, Low and Close are quotes of one asset, not four assets; give one column of closing prices for each asset"
-        } else {
-            return Ok(Self { columns, doubted });
-        };
-        Err(Error::input(format!("{}: {problem}", table.name())))
-    }
+fn not_a_number(table: &Table<'_>, column: usize) -> regretta_data::Error {
+    let text = table.text(column);
+    table.error(
+        column,
+        format!("{text:.60?} is not a number; if it marks a missing price, pass it to --missing"),
+    )
+}
 
-    /// The columns of a fund's assets: by name, or by position where either side has no names.
-    pub(super) fn of_assets(
-        table: &Table<'_>,
-        assets: &[String],
-        drop: &[String],
-        monitor: &dyn Monitor,
-    ) -> Result<Self, Error> {
-        let dropped: Vec<usize> = drop.iter().filter_map(|name| table.position(name)).collect();
-        let others = candidates(table, &dropped);
-        let names: Vec<String> = others.iter().map(|&column| table.names()[column].clone()).collect();
-        if names.len() == assets.len() && (is_by_position(&names) || is_by_position(assets)) {
-            return Ok(Self { columns: others, doubted: Vec::new() });
-        }
-        let columns = assets.iter().map(|name| table.find(name)).collect::<Result<Vec<_>, _>>()?;
-        for (_, name) in others.iter().zip(names).filter(|(column, _)| !columns.contains(column)) {
-            monitor.warn(&format!(
-                "{}: column {name:?} is left out, as the state does not have it",
-                table.name()
-            ));
-        }
-        Ok(Self { columns, doubted: Vec::new() })
-    }
-
-    /// The current row's prices or relatives.
-    pub(super) fn quotes(&self, table: &Table<'_>) -> Result<Vec<f64>, regretta_data::Error> {
-        if let Some((_, error)) = self.doubted.iter().find(|(column, _)| table.number(*column).is_ok()) {
-            return Err(error.clone());
-        }
-        let quote = |&column: &usize| {
-            check_quote(table.number(column)?).map_err(|problem| table.error(column, problem))
-        };
-        self.columns.iter().map(quote).collect()
-    }
-
-    pub(super) fn warn_of_text(&self, table: &Table<'_>, monitor: &dyn Monitor) {
-        for &(column, _) in &self.doubted {
-            monitor.warn(&format!(
-                "{}: column {:?} holds no numbers, and is left out",
-                table.name(),
-                table.names()[column]
-            ));
-        }
+/// A cell of the current row as a price or a relative; `None` if it is missing.
+pub(super) fn quote(table: &Table<'_>, column: usize) -> Result<Option<f64>, regretta_data::Error> {
+    match table.cell(column)? {
+        Cell::Number(value) => check_quote(value).map(Some).map_err(|problem| table.error(column, problem)),
+        Cell::Missing => Ok(None),
+        _ => Err(not_a_number(table, column)),
     }
 }
 
 pub(super) fn check_quote(value: f64) -> Result<f64, String> {
-    let hint = if value < 0.0 && value > -1.0 {
-        "; if these are returns, add 1 to each and pass --input relatives"
-    } else {
-        ""
+    let hint = match value {
+        1e-60..=1e60 => return Ok(value),
+        0.0 => "; if it marks a missing price, pass --missing 0",
+        -1.0..0.0 => "; if these are returns, add 1 to each and pass --input relatives",
+        _ => "",
     };
-    if (1e-60..=1e60).contains(&value) {
-        Ok(value)
-    } else {
-        Err(format!("a price or a relative must be positive, got {value}{hint}"))
-    }
+    Err(format!("a price or a relative must be positive, got {value}{hint}"))
 }
 
-/// Sums over one column's logarithms.
-#[derive(Clone, Copy, Default)]
-struct Sums {
-    values: f64,
-    squares: f64,
-    squared_steps: f64,
-    last: f64,
-}
-
-/// Tells prices from relatives. Relatives scatter afresh about 1 in every row, so their steps are larger than their
-/// distance from 1. Prices wander, so their steps are far smaller.
-pub(super) struct Movement {
-    rows: u64,
-    starts_at_one: bool,
-    columns: Vec<Sums>,
-}
-
-/// Why the numbers seem to be of the other kind, and whether there are enough rows to be sure.
-pub(super) struct Doubt {
-    pub(super) problem: String,
-    pub(super) is_firm: bool,
-}
-
-impl Movement {
-    pub(super) fn new(assets: usize) -> Self {
-        Self { rows: 0, starts_at_one: false, columns: vec![Sums::default(); assets] }
+impl Market {
+    /// Finds the columns of the `known` assets: by name, or by position where either side has no names.
+    /// `is_long` says that the table was made from a long one, and has its time first.
+    pub(super) fn of_assets(table: &Table<'_>, known: &[String], settings: &Settings, is_long: bool) -> Self {
+        let others = candidates(table, settings, is_long);
+        let names = others.iter().map(|&column| &table.names()[column]);
+        let columns =
+            if !is_long && others.len() == known.len() && (is_by_position(names) || is_by_position(known)) {
+                others.into_iter().map(Some).collect()
+            } else {
+                // A loose match must not take the column of another asset.
+                let is_free = |name: &String, column: &usize| {
+                    let found = &table.names()[*column];
+                    found == name || !known.contains(found)
+                };
+                known.iter().map(|name| table.position(name).filter(|column| is_free(name, column))).collect()
+            };
+        Self { columns, was_quoted: vec![false; known.len()], doubted: Vec::new() }
     }
 
-    pub(super) fn record(&mut self, quotes: &[f64]) {
-        self.starts_at_one |= self.rows == 0 && quotes.iter().all(|&quote| quote == 1.0);
-        for (sums, &quote) in self.columns.iter_mut().zip(quotes) {
-            let value = log(quote);
-            let step = if self.rows == 0 { 0.0 } else { value - sums.last };
-            sums.values += value;
-            sums.squares += value * value;
-            sums.squared_steps += step * step;
-            sums.last = value;
-        }
-        self.rows += 1;
+    /// The columns that are no asset yet, and may be one.
+    pub(super) fn others(&self, table: &Table<'_>, settings: &Settings, is_long: bool) -> Vec<usize> {
+        let mut others = candidates(table, settings, is_long);
+        others.retain(|&column| !self.columns.contains(&Some(column)));
+        others
     }
 
-    /// `stated` is what the user said that the numbers are.
-    pub(super) fn doubt(&self, stated: Option<Quotes>, assets: &[String]) -> Option<Doubt> {
-        if self.rows < 2 {
-            return None;
+    /// Takes the `wanted` columns as further assets, and returns their names.
+    pub(super) fn choose(&mut self, table: &Table<'_>, wanted: &[String]) -> Result<Vec<String>, Error> {
+        let mut names = Vec::new();
+        for name in wanted {
+            let column = table.find(name)?;
+            if !self.columns.contains(&Some(column)) {
+                names.extend(self.take(table, vec![column]));
+            }
         }
-        let has_evidence = self.rows >= EVIDENCE;
-        let mean = |sums: &Sums| sums.values / self.rows as f64;
-        let square = |sums: &Sums| sums.squares / self.rows as f64;
-        let steps = |sums: &Sums| sums.squared_steps / (self.rows - 1) as f64;
-        if stated == Some(Quotes::Relatives) {
-            let wanders =
-                |sums: &Sums| has_evidence && steps(sums) > 0.0 && steps(sums) < 0.05 * square(sums);
-            let is_price = |sums: &Sums| mean(sums).abs() > 1.5 || (square(sums) > 0.01 && wanders(sums));
-            let column =
-                self.columns.iter().position(is_price).or(self.columns.iter().all(wanders).then_some(0))?;
-            let problem =
-                format!("column {:?} looks like prices, not relatives; pass --input prices", assets[column]);
-            return Some(Doubt { problem, is_firm: true });
+        Ok(names)
+    }
+
+    /// Takes those of the `columns` that do not begin with text as further assets, and returns their names.
+    pub(super) fn extend(&mut self, table: &Table<'_>, mut columns: Vec<usize>) -> Vec<String> {
+        let texts = columns.extract_if(.., |column| matches!(table.cell(*column), Ok(Cell::Text(_))));
+        self.doubted.extend(texts.map(|column| (column, not_a_number(table, column).fatal())));
+        self.take(table, columns)
+    }
+
+    fn take(&mut self, table: &Table<'_>, columns: Vec<usize>) -> Vec<String> {
+        self.columns.extend(columns.iter().copied().map(Some));
+        self.was_quoted.resize(self.columns.len(), false);
+        columns.into_iter().map(|column| table.names()[column].clone()).collect()
+    }
+
+    /// Refuses the assets of a new fund if there are none, or if they are the quotes of one.
+    pub(super) fn check(&self, table: &Table<'_>, assets: &[String]) -> Result<(), Error> {
+        let has = |names: &[&str]| assets.iter().any(|asset| names.contains(&fold(asset).as_str()));
+        let problem = if assets.is_empty() {
+            "there is no column of numbers".to_owned()
+        } else if has(&PRICE_NAMES) && has(&OTHER_QUOTES) {
+            let remedy = self.as_long_table(table);
+            let remedy = remedy.as_deref().unwrap_or("give one column of closing prices for each asset");
+            format!("Open, High, Low, Close and Volume are quotes of one asset, not several assets; {remedy}")
+        } else {
+            return Ok(());
+        };
+        Err(Error::input(format!("{}: {problem}", table.name())))
+    }
+
+    /// Advice, if a column of text suggests that the table is a long one.
+    pub(super) fn as_long_table(&self, table: &Table<'_>) -> Option<String> {
+        let name = &table.names()[self.doubted.first()?.0];
+        Some(format!("if each row is one asset's, pass --by {name:?}"))
+    }
+
+    /// The current row's prices or relatives.
+    pub(super) fn quotes(&mut self, table: &Table<'_>) -> Result<Vec<Option<f64>>, regretta_data::Error> {
+        if let Some((_, error)) = self.doubted.iter().find(|(column, _)| table.number(*column).is_ok()) {
+            return Err(error.clone());
         }
-        let scatters = self.columns.iter().map(steps).sum::<f64>() > self.columns.iter().map(square).sum();
-        let is_near_one = self.columns.iter().all(|sums| mean(sums).abs() < 0.1);
-        // Prices that were rebased to 1 look like relatives at first.
-        let may_be_rebased = self.starts_at_one && self.rows < 4 * EVIDENCE;
-        (is_near_one && scatters && !may_be_rebased).then(|| Doubt {
-            problem: "the numbers scatter about 1, like relatives and unlike prices; pass --input relatives"
-                .to_owned(),
-            is_firm: has_evidence || stated.is_none(),
-        })
+        let mut quotes = Vec::with_capacity(self.columns.len());
+        for (column, was_quoted) in self.columns.iter().zip(&mut self.was_quoted) {
+            quotes.push(match *column {
+                // A column of notes may begin with empty cells.
+                Some(column) if !*was_quoted && matches!(table.cell(column), Ok(Cell::Text(_))) => {
+                    if self.doubted.iter().all(|(doubted, _)| *doubted != column) {
+                        self.doubted.push((column, not_a_number(table, column).fatal()));
+                    }
+                    None
+                }
+                Some(column) => quote(table, column)?.inspect(|_| *was_quoted = true),
+                None => None,
+            });
+        }
+        Ok(quotes)
+    }
+
+    /// Warns of each column that has had no number, among those of text and those of the assets `from` on.
+    pub(super) fn warn_of_unused(&self, table: &Table<'_>, from: usize, monitor: &dyn Monitor) {
+        let empty =
+            self.columns.iter().zip(&self.was_quoted).skip(from).filter(|(_, was_quoted)| !**was_quoted);
+        let mut unused: Vec<usize> = empty.filter_map(|(column, _)| *column).collect();
+        unused.extend(self.doubted.iter().map(|&(column, _)| column));
+        unused.sort_unstable();
+        unused.dedup();
+        for column in unused {
+            let name = &table.names()[column];
+            monitor.warn(&format!("{}: column {name:?} holds no numbers, and is left out", table.name()));
+        }
     }
 }

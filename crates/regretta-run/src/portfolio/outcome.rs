@@ -4,55 +4,21 @@ use std::fmt;
 
 use libm::exp;
 use regretta::Guarantee;
-use regretta::hindsight::Solution;
-use regretta::portfolio::Account;
-use regretta::tasks::portfolio::Fund;
+use regretta::limits::Standing;
+use regretta::portfolio::{Limit, Listing};
+use regretta::tasks::portfolio::{Fund, Investor};
 use serde::Serialize;
 
+use super::history::{Best, History};
+use super::performance::Performance;
 use super::{Portfolio, Settings};
 use crate::driver::{Recap, rounds_of};
 use crate::features::Alerts;
-use crate::text::{self, Fact, fact, number, percent};
+use crate::limits;
+use crate::text::{self, Fact, fact, number};
 
-pub(super) const HEADER: [&str; 5] = ["", "wealth", "volatility", "drawdown", "turnover"];
-
-#[derive(Debug, Serialize)]
-struct Performance {
-    /// From 1; beyond the range of floating point it is null, and `log_wealth` still holds.
-    wealth: f64,
-    log_wealth: f64,
-    volatility: f64,
-    max_drawdown: f64,
-    turnover: f64,
-}
-
-impl Performance {
-    fn new(account: &Account) -> Self {
-        let (wealth, log_wealth) = (account.wealth(), account.log_wealth());
-        Self {
-            wealth,
-            log_wealth,
-            volatility: account.volatility(),
-            max_drawdown: account.max_drawdown(),
-            turnover: account.turnover(),
-        }
-    }
-
-    fn row(&self, name: &str) -> Vec<String> {
-        let wealth = if self.wealth.is_normal() {
-            number(self.wealth)
-        } else {
-            format!("exp({})", number(self.log_wealth))
-        };
-        vec![
-            name.to_owned(),
-            wealth,
-            percent(self.volatility),
-            percent(self.max_drawdown),
-            percent(self.turnover),
-        ]
-    }
-}
+/// The assets that a line of the summary names.
+const NAMED: usize = 10;
 
 #[derive(Debug, Default, Serialize)]
 struct BestFixed {
@@ -65,17 +31,14 @@ struct BestFixed {
     reason: Option<&'static str>,
 }
 
-/// What happened in each period of one run.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Periods {
-    /// The weights held and the relatives, one period after another.
-    pub(super) weights: Vec<f64>,
-    pub(super) relatives: Vec<f64>,
-    /// The log of wealth at each period's end, and the same for the others.
-    pub(super) log_wealth: Vec<f64>,
-    pub(super) uniform: Vec<f64>,
-    pub(super) best_fixed: Vec<f64>,
-    pub(super) volatility: Vec<f64>,
+#[derive(Debug, Serialize)]
+pub(super) struct Learner {
+    pub(super) name: String,
+    #[serde(flatten)]
+    performance: Performance,
+    regret: Option<f64>,
+    limit_met: bool,
+    next_weights: Vec<f64>,
 }
 
 /// What `portfolio` found.
@@ -84,7 +47,11 @@ pub(crate) struct Outcome {
     pub(super) rounds: u64,
     #[serde(flatten)]
     performance: Performance,
-    limit_met: bool,
+    periods_per_year: Option<f64>,
+    pub(super) limit_met: bool,
+    pub(super) limits: Vec<Standing>,
+    /// The one that is held, and then the others.
+    pub(super) learners: Vec<Learner>,
     uniform: Performance,
     without_volatility_limit: Option<Performance>,
     best_fixed: BestFixed,
@@ -94,62 +61,80 @@ pub(crate) struct Outcome {
     log_costs: f64,
     pub(super) certificate: Guarantee,
     pub(super) assets: Vec<String>,
-    pub(super) next_weights: Vec<f64>,
+    listings: Vec<Listing>,
+    next_weights: Vec<f64>,
     next_cash: f64,
     pub(super) settings: Settings,
     attention: Alerts,
     #[serde(flatten)]
     pub(super) recap: Recap<Fund>,
     #[serde(skip)]
-    pub(super) periods: Periods,
+    pub(super) history: History,
 }
 
+/// What the weights leave of 1, unless that is rounding.
 pub(super) fn cash(weights: &[f64]) -> f64 {
-    (1.0 - weights.iter().sum::<f64>()).max(0.0)
+    Some(1.0 - weights.iter().sum::<f64>()).filter(|&left| left > 1e-12).unwrap_or(0.0)
+}
+
+/// A list that is cut off after its first few entries.
+fn first_few(mut entries: Vec<String>) -> String {
+    if entries.len() > NAMED {
+        let more = entries.drain(NAMED..).count();
+        entries.push(format!("and {more} more in --json"));
+    }
+    entries.join(", ")
 }
 
 impl Outcome {
     pub(super) fn new(
         portfolio: &Portfolio,
-        best: Option<(Solution, Account)>,
-        periods: Periods,
+        best: Option<Best>,
+        history: History,
         recap: Recap<Fund>,
         attention: Alerts,
     ) -> Self {
         let Portfolio { fund, settings, assets, .. } = portfolio;
-        let account = fund.account();
-        let next_weights = fund.weights().to_vec();
-        let regret = best.as_ref().map(|(best, _)| -best.upper - account.log_wealth());
-        let best_fixed = best.map_or(
-            BestFixed {
-                reason: Some(
-                    "it needs the rows of earlier runs, which are gone; the certificate covers them",
-                ),
-                ..BestFixed::default()
-            },
-            |(best, books)| BestFixed {
-                wealth: Some(exp(-best.upper)),
-                gap: Some(best.upper - best.lower),
-                weights: Some(best.weights),
-                with_costs: Some(Performance::new(&books)),
-                reason: None,
-            },
-        );
+        let periods_per_year = portfolio.periods_per_year();
+        let performance =
+            |investor: &Investor| Performance::new(investor.account(), investor.returns(), periods_per_year);
+        let learner = |(name, investor): (&str, &Investor)| Learner {
+            name: name.to_owned(),
+            performance: performance(investor),
+            regret: best.as_ref().map(|best| -best.mix.upper - investor.account().log_wealth()),
+            limit_met: investor.standings().all(|(_, standing)| standing.met),
+            next_weights: investor.weights().to_vec(),
+        };
+        let learners: Vec<Learner> = settings.learners().zip(fund.investors()).map(learner).collect();
+        let reason = Some("it needs the rows of earlier runs, which are gone; the certificate covers them");
+        let best_fixed = best.map_or(BestFixed { reason, ..BestFixed::default() }, |best| BestFixed {
+            wealth: Some(exp(-best.mix.upper)),
+            gap: Some(best.mix.upper - best.mix.lower),
+            weights: Some(best.mix.weights),
+            with_costs: Some(Performance::new(&best.account, Some(&best.returns), periods_per_year)),
+            reason: None,
+        });
+        let unlimited = fund.without(Limit::Volatility);
         Self {
-            rounds: account.periods(),
-            performance: Performance::new(account),
-            limit_met: settings.max_volatility.is_none_or(|limit| account.volatility() <= limit),
-            uniform: Performance::new(fund.uniform()),
-            without_volatility_limit: fund.unlimited().map(Performance::new),
+            rounds: fund.account().periods(),
+            performance: learners[0].performance.clone(),
+            periods_per_year,
+            limit_met: learners[0].limit_met,
+            limits: fund.standings(),
+            uniform: performance(fund.uniform()),
+            without_volatility_limit: unlimited
+                .map(|account| Performance::new(account, None, periods_per_year)),
             best_fixed,
-            regret,
-            log_costs: account.log_costs(),
+            regret: learners[0].regret,
+            learners,
+            log_costs: fund.account().log_costs(),
             certificate: recap.lifetime.certificate.clone(),
             assets: assets.clone(),
-            next_cash: if fund.unlimited().is_some() { cash(&next_weights) } else { 0.0 },
-            next_weights,
+            listings: fund.listings(),
+            next_weights: fund.weights().to_vec(),
+            next_cash: cash(fund.weights()),
             settings: settings.clone(),
-            periods,
+            history,
             recap,
             attention,
         }
@@ -158,50 +143,49 @@ impl Outcome {
     /// How the weights did lately, against what, and whether anything needs attention.
     pub(super) fn headline(&self) -> String {
         let Some(lately) = self.recap.lately() else { return "No period has ended yet.".to_owned() };
-        let gain = |log_wealth: f64| format!("{:+.1}%", 100.0 * libm::expm1(log_wealth));
-        let recent = format!(
+        let gain = |log_wealth: f64| match 100.0 * libm::expm1(log_wealth) {
+            percent @ ..1e6 => format!("{percent:+.1}%"),
+            _ => format!("a factor of exp({})", number(log_wealth)),
+        };
+        let mut sentences = vec![format!(
             "In periods {} wealth changed by {}, against {} with equal weights.",
             rounds_of(lately),
             gain(lately.report.log_wealth),
             gain(lately.report.uniform_log_wealth),
-        );
-        let certified = self.certificate.value.map_or(String::new(), |total| {
-            let excess = text::upper_bound((100.0 * total / self.rounds as f64).next_up().next_up());
-            format!(" Over all {} periods the best constant mix grew by at most {excess}% a period more, in logarithms.", self.rounds)
+        )];
+        sentences.extend((!self.limits.is_empty()).then(|| limits::sentence(&self.limits)));
+        sentences.extend((self.limit_met || !self.attention.is_empty()).then(|| self.attention.sentence()));
+        sentences.join(" ")
+    }
+
+    /// The table of all portfolios, its header first.
+    pub(super) fn table(&self) -> Vec<Vec<String>> {
+        let learners = self.learners.iter().map(|learner| {
+            let mark = if learner.limit_met { "" } else { " (misses a limit)" };
+            (format!("{}{mark}", learner.name), &learner.performance)
         });
-        let attention = if self.limit_met {
-            self.attention.sentence()
-        } else {
-            "Needs attention: the volatility limit is NOT MET.".to_owned()
-        };
-        format!("{recent}{certified} {attention}")
-    }
-
-    pub(super) fn is_within_limit(&self) -> bool {
-        self.limit_met
-    }
-
-    pub(super) fn rows(&self) -> Vec<Vec<String>> {
-        let others = [
-            ("without the volatility limit", self.without_volatility_limit.as_ref()),
-            ("uniform", Some(&self.uniform)),
-            ("best fixed mix", self.best_fixed.with_costs.as_ref()),
-        ];
-        [self.performance.row("learner")]
-            .into_iter()
-            .chain(others.into_iter().filter_map(|(name, held)| Some(held?.row(name))))
-            .collect()
+        let best = self.best_fixed.with_costs.as_ref().map(|best| ("best fixed mix".to_owned(), best));
+        let rows = learners.chain([("equal weights".to_owned(), &self.uniform)]).chain(best);
+        let rows: Vec<_> = rows.map(|(name, performance)| (name, performance.cells())).collect();
+        let headings = self.performance.cells().map(|(heading, _)| heading.to_owned());
+        let shown =
+            || (0..headings.len()).filter(|&column| rows.iter().any(|(_, cells)| cells[column].1.is_some()));
+        let header =
+            [String::new()].into_iter().chain(shown().map(|column| headings[column].clone())).collect();
+        let lines = rows.iter().map(|(name, cells)| {
+            [name.clone()]
+                .into_iter()
+                .chain(shown().map(|column| cells[column].1.clone().unwrap_or_default()))
+                .collect()
+        });
+        [header].into_iter().chain(lines).collect()
     }
 
     /// The weights to hold next that are not negligible, largest first.
     pub(super) fn holdings(&self) -> Vec<(&str, f64)> {
-        let named = self
-            .assets
-            .iter()
-            .map(String::as_str)
-            .zip(self.next_weights.iter().copied())
-            .chain([("(cash)", self.next_cash)]);
-        let mut held: Vec<_> = named.filter(|&(_, weight)| weight >= 5e-5).collect();
+        let named = self.assets.iter().map(String::as_str).zip(self.next_weights.iter().copied());
+        let mut held: Vec<_> =
+            named.chain([("(cash)", self.next_cash)]).filter(|&(_, weight)| weight >= 5e-5).collect();
         held.sort_by(|a, b| b.1.total_cmp(&a.1));
         held
     }
@@ -212,19 +196,7 @@ impl Outcome {
             self.recap
                 .this_run_fact(|report| format!("wealth multiplied by {}", number(exp(report.log_wealth)))),
         );
-        if let Some((limit, free)) = self.settings.max_volatility.zip(self.without_volatility_limit.as_ref())
-        {
-            let verdict = if self.limit_met { "met" } else { "NOT MET" };
-            let kept = number(exp(self.performance.log_wealth - free.log_wealth));
-            facts.push(fact(
-                "volatility limit",
-                format!(
-                    "{verdict}: {} against {}; it multiplied wealth by {kept}",
-                    percent(self.performance.volatility),
-                    percent(limit)
-                ),
-            ));
-        }
+        facts.extend(limits::facts(&self.limits));
         facts.push(match self.regret.zip(self.best_fixed.wealth) {
             Some((regret, wealth)) => {
                 let text = format!(
@@ -240,18 +212,25 @@ impl Outcome {
             }
         });
         facts.push(fact("certificate", format!("the regret is {}", text::claim(&self.certificate))));
+        for (label, wanted) in [("not traded now", Listing::Halted), ("not listed", Listing::Unlisted)] {
+            let assets = self.assets.iter().zip(&self.listings).filter(|(_, listing)| **listing == wanted);
+            let names: Vec<String> = assets.map(|(name, _)| name.clone()).collect();
+            facts.extend((!names.is_empty()).then(|| fact(label, first_few(names))));
+        }
         facts
     }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let table = text::columns(&[vec![HEADER.map(str::to_owned).to_vec()], self.rows()].concat());
-        let holdings = self.holdings();
-        let mut next: Vec<String> =
-            holdings.iter().take(10).map(|(name, weight)| format!("{name} {:.2}%", 100.0 * weight)).collect();
-        next.extend((holdings.len() > 10).then(|| format!("and {} more in --json", holdings.len() - 10)));
-        let next = text::aligned(&[fact("hold next", next.join(", "))]);
-        write!(f, "{}\n\n{table}\n{}\n{next}", text::wrapped(&self.headline()), text::aligned(&self.facts()))
+        let next = self.holdings().into_iter().map(|(name, weight)| format!("{name} {:.2}%", 100.0 * weight));
+        let facts = [self.facts(), vec![fact("hold next", first_few(next.collect()))]].concat();
+        write!(
+            f,
+            "{}\n\n{}\n{}",
+            text::wrapped(&self.headline()),
+            text::columns(&self.table()),
+            text::aligned(&facts)
+        )
     }
 }

@@ -6,85 +6,123 @@ use regretta::tasks::portfolio::Report;
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::Outcome;
-use super::outcome::{HEADER, cash};
+use super::outcome::cash;
+use crate::limits;
 use crate::text::{self, percent};
 
 /// The assets whose weights are drawn.
 const DRAWN: usize = 6;
 
 impl Outcome {
-    fn line(&self, label: &str, stroke: Stroke, colour: usize, values: impl Iterator<Item = f64>) -> Series {
-        Series::over_rounds(
-            label,
-            stroke,
-            colour,
-            self.rounds + 1 - self.periods.log_wealth.len() as u64,
-            values,
+    fn is_dated(&self) -> bool {
+        !self.history.days.is_empty() && self.history.days.iter().all(Option::is_some)
+    }
+
+    fn figure(&self, title: &str, y: Axis, series: impl IntoIterator<Item = Series>) -> Figure {
+        Figure::new(
+            title,
+            if self.is_dated() { Axis::time("date") } else { Axis::linear("period") },
+            y,
+            series,
         )
     }
 
+    /// A value for each period of this run.
+    fn points(&self, values: impl Iterator<Item = f64>) -> Vec<(f64, f64)> {
+        let days = &self.history.days;
+        let first = (self.rounds + 1).saturating_sub(days.len() as u64) as f64;
+        let is_dated = self.is_dated();
+        let place = |index: f64| {
+            days.get(index as usize).copied().flatten().filter(|_| is_dated).unwrap_or(first + index)
+        };
+        let thinned = Series::over_rounds("", Stroke::Thin, 0, 0, values).points;
+        thinned.into_iter().map(|(index, value)| (place(index), value)).collect()
+    }
+
     fn wealth(&self) -> Figure {
-        let periods = &self.periods;
-        let curves = [
-            ("learner", &periods.log_wealth),
-            ("uniform", &periods.uniform),
-            ("best fixed mix, no costs", &periods.best_fixed),
-        ];
-        let y = Axis::fitting("wealth", curves.iter().flat_map(|(_, logs)| logs.iter().copied().map(exp)));
-        let series = curves.into_iter().enumerate().map(|(colour, (label, logs))| {
-            self.line(label, Stroke::Thin, colour, logs.iter().copied().map(exp))
-        });
-        Figure::new("Wealth", Axis::linear("period"), y, series)
+        let history = &self.history;
+        let points = |logs: &[f64]| self.points(logs.iter().copied().map(exp));
+        let learners = self.learners.iter().zip(&history.log_wealths).enumerate();
+        let mut series: Vec<Series> = learners
+            .map(|(colour, (learner, logs))| Series::new(&learner.name, Stroke::Thin, colour, points(logs)))
+            .collect();
+        series.push(Series::reference("equal weights", Stroke::Thin, points(&history.uniform)));
+        if !history.best_fixed.is_empty() {
+            series.push(Series::reference(
+                "best fixed mix, no costs",
+                Stroke::Dotted,
+                points(&history.best_fixed),
+            ));
+        }
+        let y = Axis::fitting(
+            "wealth",
+            series.iter().flat_map(|series| series.points.iter().map(|point| point.1)),
+        );
+        self.figure("Wealth", y, series)
     }
 
     fn weights(&self) -> Figure {
-        let held = || self.periods.weights.chunks(self.assets.len());
+        let held = || self.history.weights.chunks(self.assets.len());
         let mut totals: Vec<(usize, f64)> =
             (0..self.assets.len()).map(|asset| (asset, held().map(|weights| weights[asset]).sum())).collect();
         totals.sort_by(|a, b| b.1.total_cmp(&a.1));
         let asset = |(colour, &(asset, _)): (usize, &(usize, f64))| {
-            self.line(&self.assets[asset], Stroke::Thin, colour, held().map(|weights| weights[asset]))
+            Series::new(
+                &self.assets[asset],
+                Stroke::Thin,
+                colour,
+                self.points(held().map(|weights| weights[asset])),
+            )
         };
-        let cash =
-            self.settings.max_volatility.map(|_| self.line("(cash)", Stroke::Thin, DRAWN, held().map(cash)));
+        let has_cash = held().any(|weights| cash(weights) > 0.0);
+        let cash = has_cash.then(|| Series::reference("(cash)", Stroke::Thin, self.points(held().map(cash))));
         let title =
             if totals.len() > DRAWN { "Weights held: the six largest on average" } else { "Weights held" };
-        Figure::new(
-            title,
-            Axis::linear("period"),
-            Axis::linear("share of wealth"),
-            cash.into_iter().chain(totals.iter().take(DRAWN).enumerate().map(asset)),
-        )
+        let series = cash.into_iter().chain(totals.iter().take(DRAWN).enumerate().map(asset));
+        self.figure(title, Axis::linear("share of wealth"), series)
     }
 
-    fn volatility(&self, limit: f64) -> Figure {
-        let so_far = &self.periods.volatility;
-        let series = [
-            self.line("so far", Stroke::Solid, 0, so_far.iter().copied()),
-            self.line("limit", Stroke::Dashed, 1, so_far.iter().map(|_| limit)),
-        ];
-        Figure::new("Volatility", Axis::linear("period"), Axis::linear("root mean square return"), series)
+    fn uses(&self) -> Option<Figure> {
+        let lines = self.limits.iter().zip(&self.history.uses).enumerate().map(|(colour, (limit, uses))| {
+            let shares = uses.iter().map(|used| 100.0 * used / limit.allowed);
+            Series::new(&limit.name, Stroke::Thin, colour, self.points(shares))
+        });
+        let full = Series::reference(
+            "the limit",
+            Stroke::Dashed,
+            self.points(self.history.days.iter().map(|_| 100.0)),
+        );
+        (!self.history.uses.is_empty()).then(|| {
+            self.figure(
+                "How much of each limit is used so far",
+                Axis::linear("% of the limit"),
+                lines.chain([full]),
+            )
+        })
     }
 }
 
 impl crate::Outcome for Outcome {
     fn page(&self) -> Page {
-        let figures = [self.wealth(), self.weights()]
-            .into_iter()
-            .chain(self.settings.max_volatility.map(|limit| self.volatility(limit)));
         let next = self.holdings().into_iter().map(|(name, weight)| vec![name.to_owned(), percent(weight)]);
         let measures: [(&str, &dyn Fn(&Report) -> f64); 2] = [
-            ("learner", &|report| 100.0 * expm1(report.log_wealth)),
-            ("uniform", &|report| 100.0 * expm1(report.uniform_log_wealth)),
+            (&self.learners[0].name, &|report| 100.0 * expm1(report.log_wealth)),
+            ("equal weights", &|report| 100.0 * expm1(report.uniform_log_wealth)),
         ];
+        let table = self.table();
+        let header: Vec<&str> = table[0].iter().map(String::as_str).collect();
         let mut sections = vec![
             Section::new("Result")
                 .text(self.headline())
-                .table(&HEADER, self.rows())
-                .text("Every row of this table pays the costs. The uniform mix keeps no limit.")
+                .table(&header, table[1..].iter().cloned())
+                .text("The first row is the portfolio that is held. Every row pays the costs. Equal weights keep no limit.")
                 .facts(self.facts()),
-            figures.fold(Section::new("Over time"), Section::figure),
         ];
+        sections.extend(limits::section(&self.limits));
+        if !self.history.days.is_empty() {
+            let figures = [self.wealth(), self.weights()].into_iter().chain(self.uses());
+            sections.push(figures.fold(Section::new("Over time"), Section::figure));
+        }
         sections.extend(self.recap.section("return in %", &measures, |report| report.certificate.value));
         sections.extend([
             Section::new("Weights to hold next").table(&["Asset", "Weight"], next),
@@ -95,7 +133,7 @@ impl crate::Outcome for Outcome {
     }
 
     fn limits_met(&self) -> bool {
-        self.is_within_limit()
+        self.limit_met
     }
 
     fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
@@ -103,6 +141,7 @@ impl crate::Outcome for Outcome {
     }
 
     fn arrays(&self) -> Vec<(&str, &[f64])> {
-        vec![("weights", &self.periods.weights), ("log_wealth_history", &self.periods.log_wealth)]
+        let log_wealths = self.history.log_wealths.first().map_or(&[][..], Vec::as_slice);
+        vec![("weights", &self.history.weights), ("log_wealth_history", log_wealths)]
     }
 }

@@ -33,7 +33,7 @@ pub struct Solution {
 /// It holds `residual + sum_i pivot_i (u_i + sum_{k > i} upper_ik u_k - target_i)^2`. Never forming the normal
 /// equations keeps it exact on columns of any scale and on nearly collinear ones.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct LeastSquares {
+pub(crate) struct LeastSquares {
     pivots: Vec<f64>,
     /// Row `i` has the entries right of the diagonal.
     upper: Vec<Vec<f64>>,
@@ -44,25 +44,20 @@ pub struct LeastSquares {
 
 impl LeastSquares {
     /// An empty problem.
-    pub fn new(columns: usize) -> Self {
+    pub(crate) fn new(columns: usize) -> Self {
         let mut squares = Self::default();
         squares.grow(columns);
         squares
     }
 
-    /// An empty problem that judges collinearity as if each column had shown one entry of its size.
-    pub fn of_sizes(sizes: &[f64]) -> Self {
-        Self { energies: sizes.iter().map(|size| size * size / 8.0).collect(), ..Self::new(sizes.len()) }
-    }
-
     /// The number of columns.
-    pub fn columns(&self) -> usize {
+    pub(crate) fn columns(&self) -> usize {
         self.pivots.len()
     }
 
     /// Adds columns, zero in all rows so far, until there are this many.
     #[inline]
-    pub fn grow(&mut self, columns: usize) {
+    pub(crate) fn grow(&mut self, columns: usize) {
         if columns > self.columns() {
             for values in [&mut self.pivots, &mut self.targets, &mut self.energies] {
                 values.resize(columns, 0.0);
@@ -75,12 +70,12 @@ impl LeastSquares {
     }
 
     /// The weighted sum of squares of one column.
-    pub fn energy(&self, column: usize) -> f64 {
+    pub(crate) fn energy(&self, column: usize) -> f64 {
         self.energies[column]
     }
 
     /// Adds `weight (<row, u> - target)^2`, and uses up `row`.
-    pub fn include(&mut self, mut weight: f64, row: &mut [f64], mut target: f64) {
+    pub(crate) fn include(&mut self, mut weight: f64, row: &mut [f64], mut target: f64) {
         let columns = row.len();
         let uppers = &mut self.upper[..columns];
         let energies = &mut self.energies[..columns];
@@ -115,14 +110,14 @@ impl LeastSquares {
     }
 
     /// Adds `weight u_column^2`.
-    pub fn shrink(&mut self, column: usize, weight: f64) {
+    pub(crate) fn shrink(&mut self, column: usize, weight: f64) {
         let mut row = vec![0.0; self.columns()];
         row[column] = 1.0;
         self.include(weight, &mut row, 0.0);
     }
 
     /// The fitted value at `row` and its leverage `row' (X'WX)^-1 row`. Uses up `row`.
-    pub fn forecast(&self, row: &mut [f64]) -> (f64, f64) {
+    pub(crate) fn forecast(&self, row: &mut [f64]) -> (f64, f64) {
         let columns = row.len();
         let uppers = &self.upper[..columns];
         let pivots = &self.pivots[..columns];
@@ -162,7 +157,7 @@ impl LeastSquares {
     }
 
     /// A minimiser, with weight 0 on each column that adds nothing.
-    pub fn weights(&self) -> Vec<f64> {
+    pub(crate) fn weights(&self) -> Vec<f64> {
         let mut weights = self.targets.clone();
         for (index, upper) in self.upper.iter().enumerate().rev() {
             weights[index] -= dot(upper, &weights[index + 1..]);
@@ -172,7 +167,7 @@ impl LeastSquares {
 
     /// The problem in the `kept` columns alone, with the others held at their best weights.
     #[must_use]
-    pub fn restricted(&self, kept: &[usize]) -> Self {
+    pub(crate) fn restricted(&self, kept: &[usize]) -> Self {
         self.rebuilt(&kept.iter().copied().map(Some).collect::<Vec<_>>())
     }
 
@@ -212,12 +207,12 @@ impl LeastSquares {
     }
 
     /// The least sum of squares.
-    pub fn residual(&self) -> f64 {
+    pub(crate) fn residual(&self) -> f64 {
         self.residual
     }
 
     /// Whether its arrays have matching lengths. Check it after reading a stored problem.
-    pub fn is_valid(&self) -> bool {
+    pub(crate) fn is_valid(&self) -> bool {
         let columns = self.columns();
         self.targets.len() == columns
             && self.energies.len() == columns
@@ -234,7 +229,7 @@ impl LeastSquares {
     }
 
     /// The penalised minimum. The ball's multiplier is found by Newton's method on `1 / |u|`.
-    pub fn solve(&self, penalty: Penalty) -> Solution {
+    pub(crate) fn solve(&self, penalty: Penalty) -> Solution {
         let (mut multiplier, mut lower, mut weights) = (0.0, 0.0_f64, Vec::new());
         for _ in 0..60 {
             let mut shrunk = self.clone();

@@ -12,6 +12,7 @@ mod simplex_qp;
 pub(crate) mod unroll;
 pub mod vector;
 
-pub use least_squares::{LeastSquares, Penalty, Solution};
+pub use least_squares::Solution;
+pub(crate) use least_squares::{LeastSquares, Penalty};
 pub use real::Real;
-pub use simplex_qp::SimplexQp;
+pub(crate) use simplex_qp::SimplexQp;

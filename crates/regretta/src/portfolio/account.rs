@@ -29,7 +29,42 @@ pub fn excess_relatives(weights: &[f64], relatives: &[f64]) -> Vec<f64> {
     relatives.iter().map(|relative| (relative - 1.0 - gain) / (1.0 + gain)).collect()
 }
 
-/// The books of one portfolio, which starts as 1 in cash.
+fn check_weights(name: &'static str, weights: &[f64], assets: usize) -> Result<(), Error> {
+    check::vector(name, weights, assets)?;
+    if weights.iter().any(|&weight| weight < 0.0) || weights.iter().sum::<f64>() > 1.0 + 1e-9 {
+        return Err(Error::invalid(name, "must not be negative, and must sum to at most 1"));
+    }
+    Ok(())
+}
+
+/// The share of wealth that is traded between two portfolios.
+pub(super) fn distance(from: &[f64], to: &[f64]) -> f64 {
+    from.iter().zip(to).map(|(from, to)| (to - from).abs()).sum()
+}
+
+/// One period of a portfolio.
+pub(super) struct Trade {
+    pub(super) traded: f64,
+    /// The return before costs.
+    pub(super) gain: f64,
+}
+
+impl Trade {
+    /// Rebalances the holdings to `weights`, and lets them drift for a period.
+    pub(super) fn make(holdings: &mut [f64], weights: &[f64], relatives: &[f64]) -> Self {
+        let trade = Self { traded: distance(holdings, weights), gain: period_return(weights, relatives) };
+        for ((holding, weight), relative) in holdings.iter_mut().zip(weights).zip(relatives) {
+            *holding = weight * relative / (1.0 + trade.gain);
+        }
+        trade
+    }
+
+    pub(super) fn net_return(&self, cost_per_side: f64) -> f64 {
+        self.gain - cost_per_side * self.traded * (1.0 + self.gain)
+    }
+}
+
+/// The books of one portfolio, whose wealth starts at 1.
 ///
 /// Each period multiplies wealth by `1 - cost_per_side x traded`, where `traded` is the L1 distance from the
 /// drifted holdings to the new weights, and then by the weights' growth. Cash trades for free.
@@ -47,7 +82,7 @@ pub struct Account {
 }
 
 impl Account {
-    /// Empty books.
+    /// Empty books, all in cash.
     pub fn new(assets: usize, cost_per_side: f64) -> Result<Self, Error> {
         if check::non_negative("cost_per_side", cost_per_side)? >= 0.5 {
             let problem = format!(
@@ -56,6 +91,22 @@ impl Account {
             return Err(Error::invalid("cost_per_side", problem));
         }
         Ok(Self { cost_per_side, holdings: vec![0.0; assets], ..Self::default() })
+    }
+
+    /// Empty books that start from these weights.
+    pub fn holding(holdings: &[f64], cost_per_side: f64) -> Result<Self, Error> {
+        check_weights("holdings", holdings, holdings.len())?;
+        Ok(Self { holdings: holdings.to_vec(), ..Self::new(0, cost_per_side)? })
+    }
+
+    /// Each asset's share of wealth, before the coming trade.
+    pub fn holdings(&self) -> &[f64] {
+        &self.holdings
+    }
+
+    /// Makes room for more assets, of which it holds none.
+    pub(crate) fn widen(&mut self, assets: usize) {
+        self.holdings.resize(assets, 0.0);
     }
 
     /// Refuses stored books that are not for this many assets.
@@ -71,17 +122,14 @@ impl Account {
 
     /// Rebalances to `weights`, and holds them for a period.
     pub fn trade(&mut self, weights: &[f64], relatives: &[f64]) -> Result<(), Error> {
-        check::vector("weights", weights, self.holdings.len())?;
-        if weights.iter().any(|&weight| weight < 0.0) || weights.iter().sum::<f64>() > 1.0 + 1e-9 {
-            return Err(Error::invalid("weights", "must not be negative, and must sum to at most 1"));
-        }
+        self.hold(weights, relatives).map(drop)
+    }
+
+    /// As [`trade`](Self::trade), and gives the period's return after costs.
+    pub fn hold(&mut self, weights: &[f64], relatives: &[f64]) -> Result<f64, Error> {
+        check_weights("weights", weights, self.holdings.len())?;
         check_relatives(relatives, weights.len())?;
-        let gain = period_return(weights, relatives);
-        let mut traded = 0.0;
-        for ((holding, weight), relative) in self.holdings.iter_mut().zip(weights).zip(relatives) {
-            traded += (weight - *holding).abs();
-            *holding = weight * relative / (1.0 + gain);
-        }
+        let trade @ Trade { traded, gain } = Trade::make(&mut self.holdings, weights, relatives);
         self.periods += 1;
         self.traded += traded;
         self.squared_returns += gain * gain;
@@ -89,7 +137,7 @@ impl Account {
         self.log_costs -= log1p(-self.cost_per_side * traded);
         self.log_peak = self.log_peak.max(self.log_wealth());
         self.log_drawdown = self.log_drawdown.max(self.log_peak - self.log_wealth());
-        Ok(())
+        Ok(trade.net_return(self.cost_per_side))
     }
 
     /// The number of periods held.

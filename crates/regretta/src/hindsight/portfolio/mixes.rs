@@ -5,7 +5,7 @@ use crate::numerics::rounding::rounding;
 use crate::portfolio::Rules;
 use serde::{Deserialize, Serialize};
 
-/// Under a volatility limit, cash is the last coordinate.
+/// Cash is the last coordinate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Mixes {
     pub(super) caps: Vec<f64>,
@@ -14,16 +14,26 @@ pub(super) struct Mixes {
     pub(super) periods: u64,
 }
 
-/// The cap on each asset, and on cash if there is any.
+/// The cap on cash: 1 under a limit on risk, else what the caps on this many assets leave over.
+pub(super) fn cash_cap(rules: &Rules, assets: usize) -> f64 {
+    let left = 1.0 - assets as f64 * rules.max_weight;
+    match left {
+        _ if rules.limits_risk() => 1.0,
+        ..=0.0 => 0.0,
+        _ => left + rounding(2.0),
+    }
+}
+
+/// The cap on each asset, and on cash.
 pub(super) fn caps(rules: &Rules) -> Vec<f64> {
     let mut caps = vec![rules.max_weight; rules.assets];
-    caps.extend(rules.max_volatility.map(|_| 1.0));
+    caps.push(cash_cap(rules, rules.assets));
     caps
 }
 
-/// The relatives, with 1 for cash if the `caps` have room for it.
-pub(super) fn with_cash(relatives: &[f64], caps: &[f64]) -> Vec<f64> {
-    relatives.iter().copied().chain([1.0]).take(caps.len()).collect()
+/// The relatives, and 1 for cash.
+pub(super) fn with_cash(relatives: &[f64]) -> Vec<f64> {
+    [relatives, &[1.0]].concat()
 }
 
 /// The most that the squares of an allowed mix's returns add up to, when those are computed with rounding.
@@ -53,9 +63,8 @@ pub(super) fn least_linear(caps: &[f64], slopes: &[f64]) -> f64 {
 }
 
 impl Mixes {
-    pub(super) fn new(rules: &Rules) -> Self {
-        let caps = caps(rules);
-        let risk = rules.max_volatility.map(|limit| (SimplexQp::new(caps.len(), 0.0), limit * limit));
+    pub(super) fn new(caps: Vec<f64>, max_volatility: Option<f64>) -> Self {
+        let risk = max_volatility.map(|limit| (SimplexQp::new(caps.len(), 0.0), limit * limit));
         Self { caps, risk, periods: 0 }
     }
 
@@ -66,12 +75,13 @@ impl Mixes {
         }
     }
 
-    /// All in cash if there is cash, else the uniform mix.
+    /// All in cash under a volatility limit, else in proportion to the caps.
     pub(super) fn safest(&self) -> Vec<f64> {
-        let count = self.caps.len();
-        let weight =
-            |index| if self.risk.is_some() { f64::from(index + 1 == count) } else { 1.0 / count as f64 };
-        (0..count).map(weight).collect()
+        let total: f64 = self.caps.iter().sum();
+        let weight = |(index, cap): (usize, &f64)| {
+            if self.risk.is_some() { f64::from(index + 1 == self.caps.len()) } else { cap / total }
+        };
+        self.caps.iter().enumerate().map(weight).collect()
     }
 
     fn is_too_risky(&self, mix: &[f64]) -> bool {

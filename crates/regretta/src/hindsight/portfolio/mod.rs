@@ -2,11 +2,13 @@
 //!
 //! The proofs are in `docs/proofs/portfolio.md`.
 
-mod hindsight;
+mod best;
 mod mixes;
+mod penalty;
 mod period;
 mod summary;
+mod tail;
 mod tangents;
 
-pub use hindsight::{best_mix, best_mix_while};
+pub use best::{best_mix, best_mix_while};
 pub use summary::Summary;

@@ -37,21 +37,28 @@ impl Tangents {
         check_length("the exposures", self.exposures.len(), self.max_volatility.map_or(0, |_| coordinates))
     }
 
-    pub(super) fn record(&mut self, excess: &[f64], relatives: &[f64]) {
+    pub(super) fn slopes(&self) -> &[f64] {
+        &self.slopes
+    }
+
+    /// The sums that have an entry for each coordinate.
+    pub(super) fn vectors(&mut self) -> impl Iterator<Item = &mut Vec<f64>> {
+        [&mut self.slopes, &mut self.exposures].into_iter().filter(|sums| !sums.is_empty())
+    }
+
+    pub(super) fn record(&mut self, excess: &[f64], relatives: &[f64], market: f64) {
         add_scaled(&mut self.slopes, -1.0, excess);
         if self.max_volatility.is_some() {
             let returns: Vec<f64> = relatives.iter().map(|relative| relative - 1.0).collect();
-            let market = returns.iter().sum::<f64>() / returns.len() as f64;
             add_scaled(&mut self.exposures, market, &returns);
             self.market_squares += market * market;
             self.exposure_magnitude += market.abs() * largest_magnitude(&returns);
         }
     }
 
-    /// A lower bound on the model over the allowed mixes. `lowered` takes a slope's rounding off it.
-    pub(super) fn floor(&self, caps: &[f64], periods: u64, lowered: impl Fn(f64) -> f64) -> f64 {
-        let slopes: Vec<f64> = self.slopes.iter().copied().map(lowered).collect();
-        let unlimited = least_linear(caps, &slopes);
+    /// A lower bound on the model over the allowed mixes. Its `slopes` come with their rounding taken off.
+    pub(super) fn floor(&self, caps: &[f64], periods: u64, slopes: &[f64]) -> f64 {
+        let unlimited = least_linear(caps, slopes);
         let Some(limit) = self.max_volatility.filter(|_| self.market_squares > 1e-100) else {
             return unlimited;
         };
@@ -59,10 +66,10 @@ impl Tangents {
         let largest = (self.market_squares * risk_budget(limit, periods)).sqrt();
         let largest = largest + rounding(periods as f64 + 8.0) * (largest + self.exposure_magnitude);
         // Any price is valid. These span twelve orders of magnitude about the natural one.
-        let natural = largest_magnitude(&slopes) / self.exposure_magnitude;
+        let natural = largest_magnitude(slopes) / self.exposure_magnitude;
         let at_price = |step: i32| {
             let price = natural * exp2(f64::from(step) / 4.0);
-            let mut priced = slopes.clone();
+            let mut priced = slopes.to_vec();
             add_scaled(&mut priced, price, &self.exposures);
             least_linear(caps, &priced) - price * largest
         };

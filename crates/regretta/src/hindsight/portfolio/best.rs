@@ -7,13 +7,17 @@ use crate::portfolio::{Rules, excess_relatives, period_return};
 use libm::log1p;
 
 use super::mixes::{Mixes, caps, least_linear, risk_budget, with_cash};
+use super::penalty::{Penalty, Pressure, cvar};
 use super::period::Period;
+use super::tail::lowered_loss;
 
 /// The fewest assets that a step considers beside those held. A step's cost is quadratic in their number.
 const CANDIDATES: usize = 32;
 /// The search ends once the best log-wealth is known this well.
 const TOLERANCE: f64 = 1e-9;
-const MAX_STEPS: usize = 100;
+/// Under a limit on CVaR, a stage ends with a step that gains less than this times the square of the gap.
+const STAGE_TOLERANCE: f64 = 1e-4;
+const MAX_STEPS: usize = 200;
 /// A step that gains nothing after this many halvings is lost in rounding.
 const MAX_HALVINGS: usize = 30;
 
@@ -26,13 +30,45 @@ struct Tangent {
 struct Market<'a> {
     rules: &'a Rules,
     caps: Vec<f64>,
-    /// Each period's relatives, with that of cash if there is any.
+    /// Each period's relatives, with that of cash.
     periods: Vec<Vec<f64>>,
 }
 
 impl Market<'_> {
     fn loss(&self, mix: &[f64]) -> f64 {
         -self.periods.iter().map(|period| log1p(period_return(mix, period))).sum::<f64>()
+    }
+
+    fn losses(&self, mix: &[f64]) -> Vec<f64> {
+        self.periods.iter().map(|period| -period_return(mix, period)).collect()
+    }
+
+    /// The loss with the penalty on CVaR, if there is one.
+    fn merit(&self, mix: &[f64], penalty: Option<&Penalty>) -> f64 {
+        self.loss(mix) + penalty.map_or(0.0, |penalty| penalty.at(&self.losses(mix)).value)
+    }
+
+    /// The mix, with as much more cash as the limit on CVaR asks for.
+    fn within_cvar(&self, mix: &[f64]) -> Vec<f64> {
+        let mut mix = mix.to_vec();
+        let excess = self.rules.max_cvar.map_or(0.0, |limit| cvar(self.losses(&mix)) / limit);
+        if excess > 1.0 {
+            mix.iter_mut().for_each(|weight| *weight *= (1.0 - 1e-12) / excess);
+            mix[self.rules.assets] += 1.0 - mix.iter().sum::<f64>();
+        }
+        mix
+    }
+
+    /// Adds the CVaR above its limit, at its price, to the tangent of the loss.
+    fn charge(&self, loss: &mut Tangent, pressure: &Pressure, limit: f64) {
+        let mut means = vec![0.0; loss.slopes.len()];
+        for (relatives, share) in self.periods.iter().zip(&pressure.shares) {
+            means.iter_mut().zip(relatives).for_each(|(mean, relative)| *mean += share * (1.0 - relative));
+        }
+        let precision = rounding(self.periods.len() as f64 + 8.0);
+        means.iter_mut().for_each(|mean| *mean = lowered_loss(*mean, precision));
+        add_scaled(&mut loss.slopes, pressure.price, &means);
+        loss.constant -= pressure.price * limit;
     }
 
     /// The tangents at `mix` of the loss, and of the risk above its budget.
@@ -79,13 +115,15 @@ impl Market<'_> {
         chosen
     }
 
-    /// All in cash if there is cash, else equal weights on enough of the assets that gained most.
+    /// As much cash as is allowed, and equal weights on enough of the assets that gained most.
     fn start(&self) -> Vec<f64> {
         let assets = self.rules.assets;
         let mut mix = vec![0.0; self.caps.len()];
-        if let Some(cash) = mix.get_mut(assets) {
-            *cash = 1.0;
+        if self.rules.limits_risk() {
+            mix[assets] = 1.0;
             return mix;
+        } else if self.caps[assets] > 0.0 {
+            return self.caps.clone();
         }
         let [loss, _] = self.tangents(&mix);
         let mut order: Vec<usize> = (0..assets).collect();
@@ -100,12 +138,11 @@ impl Market<'_> {
         &self,
         mix: &[f64],
         chosen: &[usize],
+        pressure: Option<&Pressure>,
         proceed: &mut dyn FnMut() -> bool,
     ) -> Option<(Vec<f64>, f64)> {
         let narrowed = |values: &[f64]| chosen.iter().map(|&index| values[index]).collect::<Vec<_>>();
-        let mut rules = *self.rules;
-        rules.assets -= self.caps.len() - chosen.len();
-        let mut mixes = Mixes::new(&rules);
+        let mut mixes = Mixes::new(narrowed(&self.caps), self.rules.max_volatility);
         let mut model = SimplexQp::new(chosen.len(), 0.0);
         let held = narrowed(mix);
         for (index, period) in self.periods.iter().enumerate() {
@@ -116,18 +153,29 @@ impl Market<'_> {
             model.add(&excess_relatives(&held, &relatives), -1.0, 1.0);
             mixes.record(&relatives);
         }
+        if let Some(pressure) = pressure.filter(|pressure| pressure.price > 0.0) {
+            let losses =
+                |period: usize| chosen.iter().map(|&index| 1.0 - self.periods[period][index]).collect();
+            pressure.add_to(&mut model, &held, losses);
+        }
         let (best, price) = mixes.minimise(&model, &held, proceed);
         let mut next = vec![0.0; mix.len()];
         chosen.iter().zip(best).for_each(|(&index, weight)| next[index] = weight);
         Some((next, price))
     }
 
-    /// The first point that loses less than `loss` on the way back from `next` to `mix`, and its loss.
-    fn backtrack(&self, mix: &[f64], loss: f64, mut next: Vec<f64>) -> Option<(Vec<f64>, f64)> {
+    /// The first point that is better than `mix` on the way back from `next`, and by how much.
+    fn backtrack(
+        &self,
+        mix: &[f64],
+        mut next: Vec<f64>,
+        penalty: Option<&Penalty>,
+    ) -> Option<(Vec<f64>, f64)> {
+        let merit = self.merit(mix, penalty);
         for _ in 0..MAX_HALVINGS {
-            let value = self.loss(&next);
-            if value < loss {
-                return Some((next, value));
+            let value = self.merit(&next, penalty);
+            if value < merit {
+                return Some((next, merit - value));
             }
             next.iter_mut().zip(mix).for_each(|(entry, from)| *entry = (*entry + from) / 2.0);
         }
@@ -135,7 +183,8 @@ impl Market<'_> {
     }
 }
 
-/// The best constant mix. `relatives` holds one period after another, and the weights leave out cash.
+/// The best constant mix within the cap and the limits on volatility and CVaR, with cash if risk is limited.
+/// `relatives` holds one period after another, and the weights leave out cash.
 pub fn best_mix(rules: &Rules, relatives: &[f64]) -> Solution {
     search(rules, relatives, &mut || true)
 }
@@ -156,31 +205,55 @@ pub fn best_mix_while(
 
 fn search(rules: &Rules, relatives: &[f64], proceed: &mut dyn FnMut() -> bool) -> Solution {
     let caps = caps(rules);
-    let periods = relatives.chunks(rules.assets).map(|period| with_cash(period, &caps)).collect();
-    let market = Market { rules, caps, periods };
+    let market = Market { rules, caps, periods: relatives.chunks(rules.assets).map(with_cash).collect() };
+    let mut penalty = rules
+        .max_cvar
+        .filter(|_| !relatives.is_empty())
+        .map(|limit| Penalty::new(limit, market.periods.len()));
     let mut mix = market.start();
-    let mut upper = market.loss(&mix);
-    let mut lower = f64::MIN;
+    let mut best = Solution { weights: mix.clone(), lower: f64::MIN, upper: market.loss(&mix) };
     let mut price = 0.0;
     for _ in 0..MAX_STEPS {
-        let [loss, risk] = market.tangents(&mix);
+        let [mut loss, risk] = market.tangents(&mix);
+        let pressure = penalty.as_ref().map(|penalty| penalty.at(&market.losses(&mix)));
+        if let Some((pressure, penalty)) = pressure.as_ref().zip(penalty.as_ref()) {
+            market.charge(&mut loss, pressure, penalty.limit);
+        }
         let priced = |price: f64| {
             let mut slopes = loss.slopes.clone();
             add_scaled(&mut slopes, price, &risk.slopes);
             slopes
         };
-        let Some(step) = market.newton_step(&mix, &market.candidates(&mix, &priced(price)), proceed) else {
-            break;
-        };
+        let candidates = market.candidates(&mix, &priced(price));
+        let Some(step) = market.newton_step(&mix, &candidates, pressure.as_ref(), proceed) else { break };
         price = step.1;
         // Weak duality, over all the assets.
-        lower = lower.max(loss.constant + price * risk.constant + least_linear(&market.caps, &priced(price)));
-        if upper - lower <= TOLERANCE {
+        let bound = loss.constant + price * risk.constant + least_linear(&market.caps, &priced(price));
+        best.lower = best.lower.max(bound);
+        let gap = best.upper - best.lower;
+        if gap <= TOLERANCE {
             break;
         }
-        let Some(better) = market.backtrack(&mix, upper, step.0) else { break };
-        (mix, upper) = better;
+        let mut gain = 0.0;
+        if let Some(better) = market.backtrack(&mix, step.0, penalty.as_ref()) {
+            (mix, gain) = better;
+            let allowed = market.within_cvar(&mix);
+            let loss = market.loss(&allowed);
+            if loss < best.upper {
+                (best.weights, best.upper) = (allowed, loss);
+            }
+        }
+        let goes_on = match penalty.as_mut() {
+            Some(penalty) if gain <= STAGE_TOLERANCE * gap.min(1.0).powi(2) => {
+                penalty.tighten(&penalty.at(&market.losses(&mix)))
+            }
+            _ => gain > 0.0,
+        };
+        if !goes_on {
+            break;
+        }
     }
-    mix.truncate(rules.assets);
-    Solution { weights: mix, lower: lower.min(upper), upper }
+    best.weights.truncate(rules.assets);
+    best.lower = best.lower.min(best.upper);
+    best
 }
