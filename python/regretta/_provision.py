@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from numpy.typing import ArrayLike
@@ -28,8 +29,19 @@ def provision(
     demand: Data,
     *,
     max_shortfall: float | None = None,
-    period: int | None = None,
+    max_short_rounds: float | None = None,
+    limit_window: int | None = None,
+    period: int | str | Sequence[int | str] | None = None,
+    ignore_times: bool = False,
+    lead: int | None = None,
+    replica_size: float | None = None,
+    min_capacity: float | None = None,
+    max_capacity: float | None = None,
+    cooldown: int | None = None,
     max_demand: float | None = None,
+    by: str | None = None,
+    counter: bool = False,
+    write_off: bool = False,
     learner: Literal["paced", "paper", "primal-dual"] | None = None,
     horizon: int | None = None,
     capacity: ArrayLike | None = None,
@@ -41,7 +53,8 @@ def provision(
     """Chooses a capacity before each demand, or scores those in `capacity`. Check `limit_met` in the result.
 
     `column` names the demands in a table with several columns, and `capacity` may then be a name too. Beside
-    the command's keys, the result has the arrays `demand`, `capacity` and `budget` for the scored rounds.
+    the command's keys, the result has the arrays `demand`, `capacity` and `budget` for the scored rounds,
+    and `service` with each one's position in `services`.
     `state` is a file to continue or to create, which the command line reads too.
     """
     arguments = dict(locals())
@@ -49,4 +62,5 @@ def provision(
     if capacity is not None and not isinstance(capacity, str):
         arguments["capacity"] = str(getattr(capacity, "name", None) or "capacity")
         demand = _with_capacity(demand, capacity, arguments["capacity"])
-    return Result(run("provision", demand, arguments))
+    report = run("provision", demand, arguments)
+    return Result(report, service=report.arrays["service"].astype(int))

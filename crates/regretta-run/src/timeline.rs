@@ -19,6 +19,7 @@ pub(crate) enum Step {
 }
 
 /// Follows the time column of one input.
+#[derive(Clone)]
 pub(crate) struct Timeline {
     pub(crate) column: Option<usize>,
     resumes: bool,
@@ -39,14 +40,28 @@ impl Timeline {
         self.has_begun = true;
     }
 
-    /// The current row's time, and its step from `last`. The first row must be after the state's last.
+    pub(crate) fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    /// The current row's time, and its [`step`](Self::step) from `last`.
     pub(crate) fn look(
         &self,
         table: &Table<'_>,
         last: Option<Instant>,
     ) -> Result<(Option<Instant>, Step), regretta_data::Error> {
-        let Some(column) = self.column else { return Ok((None, Step::Forward)) };
-        let instant = table.instant(column)?;
+        let instant = self.column.map(|column| table.instant(column)).transpose()?.flatten();
+        Ok((instant, self.step(table, last, instant)?))
+    }
+
+    /// The step from `last` to the current row's time. The first row must be after the state's last.
+    pub(crate) fn step(
+        &self,
+        table: &Table<'_>,
+        last: Option<Instant>,
+        instant: Option<Instant>,
+    ) -> Result<Step, regretta_data::Error> {
+        let Some(column) = self.column else { return Ok(Step::Forward) };
         let step = match last.zip(instant) {
             Some((last, now)) if last == now => Step::Same,
             Some((last, now)) if now[0] < last[0] && now[1] < last[1] => Step::Back,
@@ -60,26 +75,24 @@ impl Timeline {
             _ => Step::Forward,
         };
         match step {
-            Step::Same | Step::Back if !self.has_begun && self.resumes => Ok((instant, Step::Held)),
+            Step::Same | Step::Back if !self.has_begun && self.resumes => Ok(Step::Held),
             Step::Same | Step::Back if !self.has_begun => {
                 let problem =
                     "this time is not after the last one in the state; pass --resume to leave out such rows";
                 Err(table.error(column, problem).fatal())
             }
-            _ => Ok((instant, step)),
+            _ => Ok(step),
         }
     }
 
-    /// Counts the step of a row that is taken. Returns whether it is the first that goes back.
-    pub(crate) fn take(&mut self, table: &Table<'_>, step: Step) -> bool {
+    /// Counts the step of a row that is taken.
+    pub(crate) fn take(&mut self, table: &Table<'_>, step: Step) {
         self.forward_steps += u64::from(step == Step::Forward && self.has_begun);
         self.back_steps += u64::from(step == Step::Back);
         self.has_begun = true;
-        let is_first = step == Step::Back && self.first_back.is_none();
-        if is_first {
+        if step == Step::Back && self.first_back.is_none() {
             self.first_back = self.column.map(|column| table.error(column, NEWEST_FIRST));
         }
-        is_first
     }
 
     /// Refuses a row that is not after the one above.

@@ -39,6 +39,7 @@ pub(crate) struct Outcome {
     pub(super) limits: Vec<Standing>,
     pub(super) groups: Vec<Group>,
     pub(super) policies: Vec<Policy>,
+    #[serde(rename = "attention")]
     alerts: Alerts,
     pub(super) settings: Settings,
     #[serde(flatten)]
@@ -89,9 +90,7 @@ impl Outcome {
             limits::sentence(&self.limits),
         ];
         // The other sentences may already ask for attention, so only a matter is mentioned.
-        sentences.extend(
-            Some(self.alerts.sentence()).filter(|sentence| *sentence != Alerts::default().sentence()),
-        );
+        sentences.extend((!self.alerts.is_empty()).then(|| self.alerts.sentence()));
         sentences.retain(|sentence| !sentence.is_empty());
         sentences.join(" ")
     }

@@ -123,6 +123,10 @@ impl Alerts {
         self.raise(matter, || locate(details), monitor);
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// One sentence for a summary.
     pub(crate) fn sentence(&self) -> String {
         match &self.0[..] {

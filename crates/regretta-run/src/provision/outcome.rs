@@ -2,56 +2,35 @@
 
 use std::fmt;
 
-use regretta::hindsight::Solution;
-use regretta::hindsight::capacity::Round;
-use regretta::limits::{Kind, Standing};
 use regretta::tasks::provision::{Planner, Shortage};
-use regretta::{Guarantee, Learner};
 use serde::Serialize;
 
+use super::history::{Best, Rounds};
+use super::service::{Figures, Part};
 use super::{Provision, Settings};
 use crate::driver::{Recap, rounds_of};
+use crate::features::Alerts;
 use crate::limits;
 use crate::text::{self, Fact, fact, number, percent};
 
-#[derive(Debug, Default, Serialize)]
-struct BestFixed {
-    cost: Option<f64>,
-    /// On 1, the last three demands, and the demand a period ago.
-    weights: Option<Vec<f64>>,
-    /// How far the least cost can be below `cost`.
-    gap: Option<f64>,
-    reason: Option<&'static str>,
-}
+/// The services that a summary lists.
+const LISTED: usize = 10;
 
-/// The scored rounds of one run.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Rounds {
-    /// As the best fixed policy sees them.
-    pub(super) seen: Vec<Round>,
-    pub(super) demand: Vec<f64>,
-    pub(super) capacity: Vec<f64>,
-    /// The budget left after each.
-    pub(super) budget: Vec<f64>,
+#[derive(Debug, Serialize)]
+pub(super) struct Service {
+    pub(super) name: String,
+    #[serde(flatten)]
+    pub(super) figures: Figures,
 }
 
 /// What `provision` found.
 #[derive(Debug, Serialize)]
 pub(crate) struct Outcome {
-    pub(super) rounds: u64,
-    cost: f64,
-    shortfall: f64,
-    pub(super) limit_met: bool,
-    pub(super) limits: Vec<Standing>,
-    budget_left: f64,
-    worst_round: Shortage,
-    worst_period: Shortage,
-    best_fixed: BestFixed,
-    /// In units of capacity, as is the certificate.
-    regret: Option<f64>,
-    pub(super) certificate: Guarantee,
-    pub(super) shortfall_guarantee: Guarantee,
-    next_capacity: Option<f64>,
+    #[serde(flatten)]
+    pub(super) all: Figures,
+    /// Empty without `--by`.
+    pub(super) services: Vec<Service>,
+    attention: Alerts,
     pub(super) settings: Settings,
     #[serde(flatten)]
     pub(super) recap: Recap<Planner>,
@@ -59,52 +38,34 @@ pub(crate) struct Outcome {
     pub(super) history: Rounds,
 }
 
-impl Provision {
-    /// The core's reasons, in the command's words.
-    fn shortfall_guarantee(&self) -> Guarantee {
-        let mut guarantee = self.planner.shortfall_guarantee();
-        let unbounded = self.settings.max_demand.is_none().then(|| "it needs --max-demand".to_owned());
-        guarantee.reason = unbounded.or(self.breach.clone()).or(guarantee.reason);
-        guarantee
-    }
+fn cells(name: &str, cost: f64, shortfall: f64, short_rounds: f64) -> Vec<String> {
+    let share = |share: f64| format!("{:.2}%", 100.0 * share);
+    vec![name.to_owned(), format!("{cost:.4}"), share(shortfall), share(short_rounds)]
 }
 
 impl Outcome {
     pub(super) fn new(
         provision: &Provision,
-        best: Option<Solution>,
+        best: &Best,
         history: Rounds,
         recap: Recap<Planner>,
+        attention: Alerts,
     ) -> Self {
-        let Provision { planner, settings, .. } = provision;
-        let service = planner.service();
-        let share = |total: f64| if service.demand() > 0.0 { total / service.demand() } else { 0.0 };
-        let kind = if provision.shortfall_guarantee().value.is_some() { Kind::Sure } else { Kind::Paced };
-        let regret = best.as_ref().map(|best| service.capacity() - best.upper);
-        let gone = BestFixed {
-            reason: Some("it needs the rows of earlier runs, which are gone; the certificate covers them"),
-            ..BestFixed::default()
+        let Provision { planner, settings, feeds } = provision;
+        let part = |(service, (workload, feed))| Part {
+            workload,
+            feed,
+            best: best.as_ref().map(|best: &Vec<_>| &best[service]).map_err(|reason| *reason),
         };
-        let solved = |best: Solution| BestFixed {
-            cost: Some(share(best.upper)),
-            gap: Some(share(best.upper - best.lower)),
-            weights: Some(best.weights),
-            reason: None,
-        };
+        let parts: Vec<Part<'_>> = planner.services().iter().zip(feeds).enumerate().map(part).collect();
+        let named = parts.iter().zip(&recap.lifetime.certificates).filter_map(|(part, certificate)| {
+            let name = part.feed.name.clone()?;
+            Some(Service { name, figures: Figures::new(&[*part], settings, certificate.clone()) })
+        });
         Self {
-            rounds: service.rounds(),
-            cost: service.cost(),
-            shortfall: service.shortfall(),
-            limit_met: service.limit_met(),
-            limits: vec![Standing::new("shortfall", kind, service.max_shortfall(), service.shortfall())],
-            budget_left: service.budget(),
-            worst_round: planner.worst_round(),
-            worst_period: planner.worst_period(),
-            best_fixed: best.map_or(gone, solved),
-            regret,
-            certificate: recap.lifetime.certificate.clone(),
-            shortfall_guarantee: provision.shortfall_guarantee(),
-            next_capacity: settings.capacity.is_none().then(|| planner.provisioner().decide()[0]),
+            all: Figures::new(&parts, settings, recap.lifetime.certificate.clone()),
+            services: named.collect(),
+            attention,
             settings: settings.clone(),
             history,
             recap,
@@ -114,16 +75,60 @@ impl Outcome {
     /// How the capacities did lately, and whether anything needs attention.
     pub(super) fn headline(&self) -> String {
         let Some(lately) = self.recap.lately() else { return "No round has been scored yet.".to_owned() };
-        let verdict = limits::sentence(&self.limits);
-        format!(
-            "In rounds {} the capacity was {:.1}% of the demand, and {:.2}% of the demand went unserved. {verdict}",
+        let mut sentences = vec![format!(
+            "In rounds {} the capacity was {:.1}% of the demand. It was short in {:.1}% of them, and {:.2}% of the demand went unserved.",
             rounds_of(lately),
             100.0 * lately.report.cost,
+            100.0 * lately.report.short_rounds,
             100.0 * lately.report.shortfall,
-        )
+        )];
+        sentences.push(limits::sentence(&self.all.limits));
+        let missing = self.services.iter().filter(|service| !service.figures.limit_met).count();
+        sentences.extend(
+            (missing > 0).then(|| format!("{missing} of {} services miss a limit.", self.services.len())),
+        );
+        sentences.extend((!self.attention.is_empty()).then(|| self.attention.sentence()));
+        sentences.join(" ")
+    }
+
+    pub(super) const COMPARISON: [&str; 4] = ["", "cost", "unserved", "short rounds"];
+
+    /// These capacities beside those of the common rules.
+    pub(super) fn comparison(&self) -> Vec<Vec<String>> {
+        let Figures { cost, shortfall, short_rounds, rivals, .. } = &self.all;
+        let own =
+            cells(self.settings.capacity.as_deref().unwrap_or("regretta"), *cost, *shortfall, *short_rounds);
+        let titles = ["Kubernetes' rule at 70%", "rolling 99th percentile"];
+        let others = titles.into_iter().zip(rivals);
+        let others =
+            others.map(|(title, rival)| cells(title, rival.cost, rival.shortfall, rival.short_rounds));
+        [own].into_iter().chain(others).collect()
+    }
+
+    pub(super) const SERVICES: [&str; 6] =
+        ["service", "cost", "unserved", "short rounds", "limits", "next capacity"];
+
+    /// A row for each service, first those that miss a limit.
+    pub(super) fn service_rows(&self) -> Vec<Vec<String>> {
+        let mut services: Vec<&Service> = self.services.iter().collect();
+        services.sort_by_key(|service| service.figures.limit_met);
+        let row = |Service { name, figures }: &Service| {
+            let mut row = cells(name, figures.cost, figures.shortfall, figures.short_rounds);
+            row.push(if figures.limit_met { "met" } else { "NOT MET" }.to_owned());
+            row.push(figures.next_capacity.map_or(String::new(), number));
+            row
+        };
+        services.into_iter().map(row).collect()
+    }
+
+    fn capacity(&self, capacity: f64) -> String {
+        let replicas =
+            self.settings.replicas(capacity).map_or(String::new(), |count| format!(" ({count} replicas)"));
+        number(capacity) + &replicas
     }
 
     pub(super) fn facts(&self) -> Vec<Fact> {
+        let all = &self.all;
         let stretch = |Shortage { first_round, demand, unserved, .. }, place| {
             if unserved > 0.0 {
                 format!("{} of {} unserved, {place} round {first_round}", number(unserved), number(demand))
@@ -131,38 +136,55 @@ impl Outcome {
                 "nothing unserved".to_owned()
             }
         };
-        let mut facts = vec![
-            fact("scored rounds", self.rounds),
-            fact("cost", format!("{} units of capacity for each unit of demand", number(self.cost))),
-        ];
-        facts.extend(limits::facts(&self.limits));
-        facts.extend([
-            fact("budget left", number(self.budget_left)),
-            fact("worst round", stretch(self.worst_round, "in")),
-            fact("worst period", stretch(self.worst_period, "from")),
-            fact("sure shortfall", text::claim(&self.shortfall_guarantee)),
-        ]);
+        let missing = Some(all.missing_rounds).filter(|&count| count > 0);
+        let missing = missing.map_or(String::new(), |count| format!(" ({count} more had no known demand)"));
+        let mut facts = vec![fact("scored rounds", format!("{}{missing}", all.rounds))];
         facts.extend(self.recap.this_run_fact(|report| {
             format!("a cost of {} and a shortfall of {}", number(report.cost), percent(report.shortfall))
         }));
-        facts.extend(self.next_capacity.map(|capacity| fact("next capacity", number(capacity))));
-        facts.push(match self.best_fixed.cost.zip(self.regret) {
-            Some((cost, regret)) => fact(
-                "best fixed policy",
-                format!("costs {}; the regret is {} units of capacity", number(cost), number(regret)),
-            ),
-            None => fact(
-                "best fixed policy",
-                format!("not solved: {}", self.best_fixed.reason.unwrap_or_default()),
-            ),
-        });
-        facts.push(fact("certificate", format!("the regret is {}", text::claim(&self.certificate))));
+        facts.extend(limits::facts(&all.limits));
+        let rounded_up = format!("they cost {} units of capacity", number(all.rounded_up));
+        facts.extend(self.settings.replica_size.map(|_| fact("whole replicas", rounded_up)));
+        if self.services.len() < 2 {
+            facts.push(fact("budget left", number(all.budget_left)));
+            facts.push(fact("worst round", stretch(all.worst_round, "in")));
+            facts.push(fact("worst period", stretch(all.worst_period, "from")));
+        }
+        if self.settings.max_demand.is_some() && self.settings.max_shortfall.is_some() {
+            facts.push(fact("sure shortfall", text::claim(&all.shortfall_guarantee)));
+        }
+        let best = match all.best_fixed.cost.zip(all.regret) {
+            Some((cost, regret)) => {
+                format!("costs {}; the regret is {} units of capacity", number(cost), number(regret))
+            }
+            None => format!("not solved: {}", all.best_fixed.reason.unwrap_or_default()),
+        };
+        facts.push(fact("best fixed policy", best));
+        facts.push(fact("certificate", format!("the regret is {}", text::claim(&all.certificate))));
+        facts.extend(all.next_capacity.map(|capacity| fact("next capacity", self.capacity(capacity))));
+        if let [_, .., last] = all.planned[..] {
+            let rounds = all.planned.len() - 1;
+            facts.push(fact(
+                "order now",
+                format!("{}, for {rounds} round(s) after that", self.capacity(last)),
+            ));
+        }
         facts
     }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n\n{}", text::wrapped(&self.headline()), text::aligned(&self.facts()))
+        let table = |header: &[&str], rows: Vec<Vec<String>>| {
+            text::columns(&[vec![header.iter().map(|&title| title.to_owned()).collect()], rows].concat())
+        };
+        write!(f, "{}\n\n", text::wrapped(&self.headline()))?;
+        write!(f, "{}\n{}", table(&Self::COMPARISON, self.comparison()), text::aligned(&self.facts()))?;
+        let mut rows = self.service_rows();
+        if rows.len() > LISTED {
+            let more = rows.drain(LISTED..).count();
+            rows.push(vec![format!("and {more} more in --json")]);
+        }
+        if rows.is_empty() { Ok(()) } else { write!(f, "\n{}", table(&Self::SERVICES, rows)) }
     }
 }

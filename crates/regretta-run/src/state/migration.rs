@@ -36,6 +36,10 @@ pub(super) fn from_version_1(kind: &str, mut state: Value) -> (Value, Option<Val
     for time in state.get_mut("last_instant").and_then(Value::as_array_mut).into_iter().flatten() {
         *time = json!(time.as_f64().map(days_of_number));
     }
+    if kind == "provision" {
+        let feed = json!({"clock": {"last": state["last_instant"].take()}, "breach": state["breach"].take()});
+        state["feeds"] = json!([feed]);
+    }
     let progress = split_off(&mut state, &["reading"]);
     (state, Some(progress))
 }

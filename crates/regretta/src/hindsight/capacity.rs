@@ -8,7 +8,7 @@ use crate::Status::{Checked, Enforced};
 use crate::numerics::Solution;
 use crate::numerics::rounding::{Sum, rounding};
 use crate::numerics::vector::{add_scaled, dot, norm};
-use crate::provision::Service;
+use crate::provision::{Terms, Totals};
 use crate::sets::{BoxSet, Polytope, Set};
 use crate::{Error, Guarantee};
 use libm::{asinh, log2};
@@ -42,16 +42,51 @@ fn sum<'a>(rounds: impl Iterator<Item = &'a Round>) -> Round {
     Round(features.map(Sum::value), demand.value())
 }
 
+/// What a fixed policy has to keep.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Comparator {
+    /// The most unserved demand, as a share of all demand.
+    pub max_shortfall: f64,
+    /// The least capacity of any round.
+    pub min_capacity: Option<f64>,
+    /// The greatest capacity of any round. It must leave room to keep the shortfall.
+    pub max_capacity: Option<f64>,
+}
+
+impl Comparator {
+    /// A limit on the shortfall alone.
+    pub fn new(max_shortfall: f64) -> Self {
+        Self { max_shortfall, min_capacity: None, max_capacity: None }
+    }
+
+    /// The convex part of the terms. A count of short rounds is not convex, so if that is the only limit, the policy
+    /// may leave as much unserved as the capacities in `totals` did.
+    pub fn under(terms: &Terms, totals: &Totals) -> Self {
+        let as_served = totals.shortfall() * (1.0 + rounding(2.0 * totals.rounds as f64)) + rounding(4.0);
+        let max_shortfall = terms.shortfall_limit().unwrap_or(as_served);
+        // Capacities under the greatest that kept the shortfall show that the greatest, held throughout, keeps it.
+        let is_enough = totals.shortfall() <= max_shortfall;
+        Self {
+            max_shortfall,
+            min_capacity: terms.min_capacity,
+            max_capacity: terms.max_capacity.filter(|_| is_enough),
+        }
+    }
+}
+
 /// The programme in units of the mean demand and as shares of all rounds, so that the total demand is 1.
 struct Programme {
     rounds: Vec<Round>,
     max_shortfall: f64,
+    /// Each bound on the capacity, with the side that is allowed: 1 for above, and -1 for below.
+    bounds: Vec<(f64, f64)>,
     /// The relative error of any sum of the rounds. No term is negative, so none cancels.
     precision: f64,
 }
 
 impl Programme {
-    fn new(rounds: &[Round], total: &Round, max_shortfall: f64) -> Self {
+    fn new(rounds: &[Round], total: &Round, comparator: Comparator) -> Self {
         let unit = |index: usize| if index == 0 { total.0[0] } else { total.1 };
         let scale = |Round(features, demand): &Round| {
             Round(std::array::from_fn(|index| features[index] / unit(index)), demand / total.1)
@@ -59,7 +94,30 @@ impl Programme {
         // The first feature counts the rounds that were added up, plainly, in each entry.
         let pooled = rounds.iter().map(|round| round.0[0]).fold(1.0, f64::max);
         let precision = rounding(pooled + 12.0) + rounding(rounds.len() as f64).powi(2);
-        Self { rounds: rounds.iter().map(scale).collect(), max_shortfall, precision }
+        let rounds: Vec<Round> = rounds.iter().map(scale).collect();
+        let max_shortfall = comparator.max_shortfall;
+        let scaled = |bound: f64| bound * total.0[0] / total.1;
+        let least = comparator.min_capacity.map(scaled).map(|least| (1.0, least));
+        let greatest = comparator.max_capacity.map(scaled).map(|greatest| (-1.0, greatest));
+        // A bound past the largest weights is out of the programme's reach.
+        let bounds = least.into_iter().chain(greatest).filter(|&(_, bound)| bound < MAX_WEIGHT).collect();
+        Self { rounds, max_shortfall, bounds, precision }
+    }
+
+    /// The round in which `policy` is furthest past a bound, and by how much.
+    fn furthest_past(&self, policy: &[f64], (side, bound): (f64, f64)) -> Option<(&Round, f64)> {
+        let past = |round: &Round| side * (bound - dot(&round.0, policy) / round.0[0]);
+        self.rounds.iter().map(|round| (round, past(round))).max_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    /// The inequality of a bound in the round that `policy` breaks it most, if that is by more than rounding.
+    fn cut_at_bound(&self, policy: &[f64], (side, bound): (f64, f64)) -> Option<(Vec<f64>, f64)> {
+        let (Round(features, _), past) = self.furthest_past(policy, (side, bound))?;
+        let error = self.precision * (2.0 * bound * features[0] + MAX_WEIGHT * features.iter().sum::<f64>());
+        let length = norm(features);
+        let normal = features.iter().map(|feature| -side * feature / length).collect();
+        (past > 1e-8 + 2.0 * error / features[0])
+            .then(|| (normal, (error - side * bound * features[0]) / length))
     }
 
     /// The sum of the rounds that `policy` leaves short.
@@ -72,24 +130,33 @@ impl Programme {
         self.precision * (sum.1 + self.max_shortfall + MAX_WEIGHT * sum.0.iter().sum::<f64>())
     }
 
+    /// The inequality that these rounds together leave no more unserved than all may.
+    fn cut(&self, sum: &Round) -> (Vec<f64>, f64) {
+        let length = norm(&sum.0);
+        let normal = sum.0.iter().map(|feature| -feature / length).collect();
+        (normal, (self.max_shortfall + self.error(sum) - sum.1) / length)
+    }
+
     /// A nearly allowed policy, and a lower bound on the capacity of every allowed one, by cutting planes: the
     /// rounds that a candidate leaves short, taken together, give an inequality that every allowed policy meets.
     fn relax(&self, total: &Round) -> (Vec<f64>, f64) {
-        let mut cuts = Vec::new();
-        let mut cut = *total;
+        let mut cuts = vec![self.cut(total)];
         let mut policy = vec![0.0; 5];
         let mut lower = 1.0 - self.max_shortfall - 2.0 * self.precision;
         for _ in 0..1000 {
-            let length = norm(&cut.0);
-            let normal = cut.0.iter().map(|feature| -feature / length).collect();
-            cuts.push((normal, (self.max_shortfall + self.error(&cut) - cut.1) / length));
             let allowed =
                 BoxSet::cube(5, -MAX_WEIGHT, MAX_WEIGHT).and_then(|bounds| Polytope::new(bounds, &cuts));
             let Ok(allowed) = allowed else { break };
             let gap = allowed.minimise_linear(&total.0, &mut policy);
             lower = lower.max(dot(&total.0, &policy) - gap - self.error(total));
-            cut = self.short(&policy);
-            if cut.unserved(&policy) - self.max_shortfall <= 1e-8 * cut.0[0] + 2.0 * self.error(&cut) {
+            let short = self.short(&policy);
+            let excess = short.unserved(&policy) - self.max_shortfall;
+            let known = cuts.len();
+            if excess > 1e-8 * short.0[0] + 2.0 * self.error(&short) {
+                cuts.push(self.cut(&short));
+            }
+            cuts.extend(self.bounds.iter().filter_map(|&bound| self.cut_at_bound(&policy, bound)));
+            if cuts.len() == known {
                 break;
             }
         }
@@ -98,6 +165,9 @@ impl Programme {
 
     /// Raises the constant until the limit is kept. Newton's method ends, as the shortfall is piecewise linear.
     fn repair(&self, policy: &mut [f64]) {
+        for &least in self.bounds.iter().filter(|&&(side, _)| side > 0.0) {
+            policy[0] += self.furthest_past(policy, least).map_or(0.0, |(_, past)| past.max(0.0));
+        }
         for _ in 0..200 {
             let cut = self.short(policy);
             let excess = cut.unserved(policy) - self.max_shortfall;
@@ -110,12 +180,19 @@ impl Programme {
 }
 
 /// The policy of least total capacity.
-pub fn best_policy(rounds: &[Round], max_shortfall: f64) -> Solution {
+pub fn best_policy(rounds: &[Round], comparator: Comparator) -> Solution {
     let raw = sum(rounds.iter());
-    if raw.1 <= 0.0 {
-        return Solution { weights: vec![0.0; 5], lower: 0.0, upper: 0.0 };
+    // No policy costs less than the least capacity, so if that serves every demand it is the answer.
+    let least = comparator.min_capacity.unwrap_or(0.0);
+    if rounds.iter().all(|round| round.1 <= least * round.0[0]) {
+        let upper = least * raw.0[0];
+        return Solution {
+            weights: vec![least, 0.0, 0.0, 0.0, 0.0],
+            lower: upper * (1.0 - rounding(4.0)),
+            upper,
+        };
     }
-    let programme = Programme::new(rounds, &raw, max_shortfall);
+    let programme = Programme::new(rounds, &raw, comparator);
     let total = sum(programme.rounds.iter());
     let (mut policy, lower) = programme.relax(&total);
     programme.repair(&mut policy);
@@ -164,26 +241,75 @@ impl Summary {
         }
     }
 
-    /// A lower bound on the total capacity of any policy that keeps the limit.
-    pub fn least_capacity(&self, max_shortfall: f64) -> f64 {
-        best_policy(&self.cells.values().copied().collect::<Vec<_>>(), max_shortfall).lower
+    /// A lower bound on the total capacity of any allowed policy.
+    pub fn least_capacity(&self, comparator: Comparator) -> f64 {
+        let cells: Vec<Round> = self.cells.values().copied().collect();
+        best_policy(&cells, comparator).lower
     }
 
-    /// C5: a bound on how much more capacity the recorded rounds took, by their `service`, than any such policy.
-    pub fn guarantee(&self, service: &Service) -> Guarantee {
-        let limit = service.max_shortfall();
-        let precision = rounding(service.rounds() as f64 + 4.0);
-        let paid = service.capacity() * (1.0 + precision);
-        let comparator = format!(
-            "the cheapest fixed weighting of 1, the last three demands and the demand a period ago that keeps the limit, with weights up to {MAX_WEIGHT} in units of the mean demand"
-        );
-        Guarantee::new("C5", paid - self.least_capacity(limit), 0.0, comparator)
-            .assuming(Checked, "no demand is negative")
-            .assuming(Enforced, "that weighting is linear: a negative capacity is not cut off at 0, and counts as unserved demand")
-            .assuming(
-                Enforced,
-                "the regret is total capacity, and takes no account of whether the learner kept the limit",
-            )
-            .capped_at(paid - (1.0 - limit - precision) * service.demand())
+    /// C5: a bound on how much more capacity the recorded rounds took, by their `totals`, than any such policy.
+    pub fn guarantee(&self, terms: &Terms, totals: &Totals) -> Guarantee {
+        let least = self.least_capacity(Comparator::under(terms, totals));
+        stated(terms, paid(totals) - least).capped_at(trivial_bound(terms, totals))
     }
+}
+
+fn precision(totals: &Totals) -> f64 {
+    rounding(totals.rounds as f64 + 4.0)
+}
+
+fn paid(totals: &Totals) -> f64 {
+    totals.capacity * (1.0 + precision(totals))
+}
+
+/// No policy costs less than the demand that it must serve.
+fn trivial_bound(terms: &Terms, totals: &Totals) -> f64 {
+    paid(totals) - (1.0 - Comparator::under(terms, totals).max_shortfall - precision(totals)) * totals.demand
+}
+
+/// C5 from the totals alone.
+pub(crate) fn trivial_guarantee(terms: &Terms, totals: &Totals) -> Guarantee {
+    let bound = trivial_bound(terms, totals);
+    stated(terms, bound).capped_at(bound)
+}
+
+/// C5 for some services together, from that of each, or of each group of them.
+pub(crate) fn together(terms: &Terms, parts: &[Guarantee], services: usize) -> Guarantee {
+    if let ([only], 1) = (parts, services) {
+        return only.clone();
+    }
+    let total = |part: fn(&Guarantee) -> Option<f64>| {
+        let values = || parts.iter().map(|guarantee| part(guarantee).unwrap_or(f64::INFINITY));
+        values().sum::<f64>() + rounding(parts.len() as f64) * values().map(f64::abs).sum::<f64>()
+    };
+    let mut guarantee = stated(terms, total(|part| part.value)).capped_at(total(|part| part.trivial));
+    if services > 1 {
+        guarantee.comparator.insert_str(0, "for each service, ");
+    }
+    guarantee
+}
+
+fn stated(terms: &Terms, value: f64) -> Guarantee {
+    let keeps = match terms.shortfall_limit() {
+        Some(_) => "keeps the limit on the shortfall over all these rounds",
+        None => "leaves no more demand unserved than these capacities did",
+    };
+    let known = if terms.lead > 0 { ", as known the lead time before," } else { "" };
+    let comparator = format!(
+        "the cheapest fixed weighting of 1, the last three demands and the demand a period ago{known} that {keeps}, with weights up to {MAX_WEIGHT} in units of the mean demand"
+    );
+    let least = "that weighting keeps the least capacity too";
+    let greatest = "that weighting keeps the greatest capacity too, unless these capacities missed the limit on the shortfall";
+    let free = "that weighting is free of any limit on short rounds, whole replicas and cooldown, which are not convex";
+    let is_free = terms.max_short_rounds.is_some() || terms.replica_size.is_some() || terms.cooldown > 0;
+    let notes = [
+        terms.min_capacity.and(Some(least)),
+        terms.max_capacity.and(Some(greatest)),
+        is_free.then_some(free),
+    ];
+    let guarantee = Guarantee::new("C5", value, 0.0, comparator)
+        .assuming(Checked, "no demand is negative")
+        .assuming(Enforced, "that weighting is linear: a negative capacity is not cut off at 0, and counts as unserved demand")
+        .assuming(Enforced, "the regret is total capacity, and takes no account of whether the learner kept the limit");
+    notes.into_iter().flatten().fold(guarantee, |guarantee, note| guarantee.assuming(Enforced, note))
 }

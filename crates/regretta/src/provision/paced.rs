@@ -1,172 +1,158 @@
-//! The default policy. The multiplier of the shortfall limit is not climbed to but read off: it is the
-//! price at which the past errors would have spent exactly this round's allowance.
+//! The default policy. A limit's multiplier is not climbed to but read off: it is the price at which the past
+//! errors would have spent exactly this round's allowance.
 
-use std::sync::LazyLock;
-
-use libm::{log, sinh};
 use serde::{Deserialize, Serialize};
 
-use super::forecast::{Forecast, SCALES, SETTLING};
-use super::{History, Service};
+use super::Terms;
+use super::budgets::{Kept, Limit};
+use super::forecast::{Forecast, MAX_GUESSES, Outlook};
+use super::record::{Aim, Record};
+use super::silence::Silence;
+use crate::Error;
 use crate::numerics::vector::check_length;
-use crate::{Error, check};
 
-const LEVELS: usize = 160;
-/// Headrooms in units of the error's size: fine near 0, and reaching to 450.
-static HEADROOMS: LazyLock<[f64; LEVELS]> = LazyLock::new(|| {
-    std::array::from_fn(|level| sinh(-3.0 + 10.5 * level as f64 / (LEVELS - 1) as f64) / 2.0)
-});
-/// Headroom that only the single worst past round needed is not bought: one freak would set the cost for long.
-const FREAKS: f64 = 1.2;
-const TOWERING: f64 = 5.0;
+/// Past this many rounds one more hardly moves the records, so they are read only in every eighth.
+const YOUNG: f64 = 256.0;
+/// Weights grow without end, and are scaled back at this size.
+const HEAVIEST: f64 = 1e30;
 
-/// What each headroom would have done in the past rounds, for one guess at the error's size.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Record {
-    unserved: Vec<f64>,
-    short_rounds: Vec<f64>,
-    scale: f64,
+/// A kind of guess, and the headroom to add to it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Choice {
+    guess: usize,
+    headroom: f64,
 }
 
-impl Record {
-    fn add(&mut self, decay: f64, error: f64, scale: f64) {
-        for ((unserved, short), headroom) in
-            self.unserved.iter_mut().zip(&mut self.short_rounds).zip(&*HEADROOMS)
-        {
-            let missed = error - headroom * scale;
-            *unserved = decay * *unserved + missed.max(0.0);
-            *short = decay * *short + f64::from(missed > 0.0);
-        }
-        self.scale = decay * self.scale + scale;
-    }
+/// What was foreseen for one round.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Draft {
+    outlook: Outlook,
+    silence: Option<usize>,
+    /// The capacity that each limit asks for.
+    pub(super) needs: [f64; 2],
+}
 
-    /// The least headroom that leaves `allowed` unserved, and what it leaves beyond that.
-    fn headroom(&self, allowed: f64) -> (f64, f64) {
-        let fits = |&level: &usize| self.unserved[level] <= allowed || self.short_rounds[level] <= FREAKS;
-        let level = (1..LEVELS).find(fits).unwrap_or(LEVELS - 1);
-        let spare = allowed - self.unserved[level];
-        let back = if spare > 0.0 {
-            (spare / (self.unserved[level - 1] - self.unserved[level])).min(1.0)
-        } else {
-            0.0
-        };
-        (HEADROOMS[level] - back * (HEADROOMS[level] - HEADROOMS[level - 1]), (-spare).max(0.0))
+impl Draft {
+    pub(super) fn forecast(&self) -> f64 {
+        self.outlook.value
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Paced {
-    /// The demands as it has learnt them.
-    history: History,
-    forecast: Forecast,
-    records: [Record; SCALES],
-    /// The sum of the demands, with the records' weights.
-    demand: f64,
-    peak: f64,
-    doubt: Option<Box<Doubt>>,
-}
-
-/// A spike of the warm-up that is taken for a freak, unless it comes again a period later.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Doubt {
-    spike: f64,
-    rounds_until: usize,
-    /// The policy that learnt the spike as it was.
-    believer: Paced,
+    pub(super) forecast: Forecast,
+    records: Vec<Record>,
+    /// The newest round's weight in the records. It grows as the square of the rounds, to forget old regimes.
+    weight: f64,
+    silence: Silence,
+    /// The least demand since one that was far above its capacity: the level may have shifted to there.
+    shock: f64,
+    /// For each limit.
+    choices: [Option<Choice>; 2],
+    is_stale: bool,
 }
 
 impl Paced {
-    pub(super) fn new(period: usize) -> Self {
-        let record = Record { unserved: vec![0.0; LEVELS], short_rounds: vec![0.0; LEVELS], scale: 0.0 };
+    pub(super) fn new(terms: &Terms) -> Self {
+        let forecast = Forecast::new(terms);
         Self {
-            history: History::new(period),
-            forecast: Forecast::new(),
-            records: std::array::from_fn(|_| record.clone()),
-            demand: 0.0,
-            peak: 0.0,
-            doubt: None,
+            records: vec![Record::new(); forecast.guesses()],
+            forecast,
+            weight: 1.0,
+            silence: Silence::default(),
+            shock: 0.0,
+            choices: [None; 2],
+            is_stale: true,
         }
     }
 
-    pub(super) fn validate(&self, period: usize) -> Result<(), Error> {
-        self.history.validate(period)?;
-        self.forecast.validate()?;
-        for record in &self.records {
-            check_length("the unserved demands", record.unserved.len(), LEVELS)?;
-            check_length("the short rounds", record.short_rounds.len(), LEVELS)?;
+    pub(super) fn validate(&self, terms: &Terms) -> Result<(), Error> {
+        self.forecast.validate(terms)?;
+        check_length("the records of errors", self.records.len(), self.forecast.guesses())?;
+        if self.choices.iter().flatten().any(|choice| choice.guess >= MAX_GUESSES) {
+            return Err(Error::invalid("the chosen forecast", "does not exist"));
         }
-        let Some(doubt) = &self.doubt else { return Ok(()) };
-        check::count("the rounds until a spike may return", doubt.rounds_until as u64)?;
-        doubt.believer.validate(period)
+        self.records.iter().try_for_each(Record::validate)
     }
 
-    /// Learns the newest demand, and returns the next capacity.
-    pub(super) fn observe(&mut self, demand: f64, ends_warm_up: bool, service: &Service) -> f64 {
-        let mut capacity = self.learn(demand, service);
-        if ends_warm_up {
-            capacity = self.forget_freak(service).unwrap_or(capacity);
-        } else if let Some(mut doubt) = self.doubt.take() {
-            let believed = doubt.believer.learn(demand, service);
-            doubt.rounds_until -= 1;
-            if doubt.rounds_until > 0 {
-                self.doubt = Some(doubt);
-            } else if TOWERING * demand > doubt.spike {
-                (*self, capacity) = (doubt.believer, believed);
+    pub(super) fn observe(&mut self, terms: &Terms, position: i64, draft: Option<&Draft>, demand: f64) {
+        let far = 3.0 * self.forecast.typical_error();
+        let demand = self.forecast.observe(position, draft.map(|draft| &draft.outlook), demand);
+        let is_shock = draft.is_some_and(|draft| demand > draft.needs[0].max(draft.needs[1]) + far);
+        self.shock = if is_shock { demand } else { self.shock.min(demand) };
+        let rounds = self.forecast.rounds;
+        self.is_stale |= is_shock || rounds < YOUNG || (rounds as u64).is_multiple_of(8);
+        self.grow_weight();
+        self.silence.add(self.weight, draft.and_then(|draft| draft.silence), demand);
+        // The first guesses have no scale yet.
+        let Some(draft) = draft.filter(|_| rounds > 5.0 + terms.lead as f64) else { return };
+        for (record, guess) in self.records.iter_mut().zip(draft.outlook.guesses) {
+            guess.into_iter().for_each(|guess| record.add(self.weight, guess, demand));
+        }
+    }
+
+    pub(super) fn pass(&mut self, position: i64, draft: &Draft) {
+        self.forecast.pass(position, &draft.outlook);
+    }
+
+    fn grow_weight(&mut self) {
+        self.weight *= 1.0 + 2.0 / self.forecast.span();
+        if self.weight > HEAVIEST {
+            self.records.iter_mut().for_each(|record| record.scale_weights(1.0 / self.weight));
+            self.silence.scale_weights(1.0 / self.weight);
+            self.weight = 1.0;
+        }
+    }
+
+    fn aim(&self, terms: &Terms, kept: &Kept) -> Aim {
+        let pace = kept.pace(terms.period, self.forecast.mean_demand).min(2.0);
+        let rate = kept.budget.rate();
+        Aim {
+            limit: kept.limit,
+            // A deep debt cannot be paid soon at any price, so the allowance stops at a fifth of the limit.
+            allowance: rate * pace.max(0.2),
+            rare_share: 0.5 * rate.min(0.01) * pace.max(0.0),
+            weight: self.weight,
+            span: self.forecast.span(),
+        }
+    }
+
+    /// The guess that would have kept to the aim at the least cost.
+    fn choose(&self, aim: Aim, outlook: &Outlook) -> Option<Choice> {
+        let usable = self.records.iter().enumerate().filter(|&(guess, _)| outlook.guesses[guess].is_some());
+        let offers = usable.filter_map(|(guess, record)| Some((guess, record.offer(aim)?)));
+        let (guess, (headroom, _)) = offers.min_by(|(_, (_, a)), (_, (_, b))| a.total_cmp(b))?;
+        Some(Choice { guess, headroom })
+    }
+
+    /// What each limit asks for in the round at `position`; `None` before any demand.
+    pub(super) fn draft(&mut self, terms: &Terms, position: i64, limits: &[Kept]) -> Option<Draft> {
+        let outlook = self.forecast.outlook(position)?;
+        let silence = self.silence.class(outlook.usual);
+        let typical = self.forecast.typical_error();
+        let mut needs = [0.0; 2];
+        for (index, kept) in limits.iter().enumerate() {
+            let is_gone = |choice: Choice| outlook.guesses[choice.guess].is_none();
+            if self.is_stale || self.choices[index].is_some_and(is_gone) {
+                self.choices[index] = self.choose(self.aim(terms, kept), &outlook);
             }
-        }
-        self.doubt.as_ref().filter(|doubt| doubt.rounds_until == 1).map_or(capacity, |doubt| doubt.spike)
-    }
-
-    /// Learns the warm-up again if one round of it towers over all the others, with that round cut down to them.
-    /// Among so few rounds it would set the scale of the errors for long.
-    fn forget_freak(&mut self, service: &Service) -> Option<f64> {
-        let mut sorted = Vec::from(self.history.demands.clone());
-        sorted.sort_by(|a, b| b.total_cmp(a));
-        let second = *sorted.get(1).filter(|&&second| second > 0.0 && sorted[0] > TOWERING * second)?;
-        let believer = std::mem::replace(self, Self::new(self.history.period));
-        let warm_up = believer.history.demands.iter().rev();
-        let rounds_until = 1 + warm_up.clone().position(|&demand| demand > second)?;
-        let capacity = warm_up.fold(0.0, |_, demand| self.learn(demand.min(second), service));
-        self.doubt = Some(Box::new(Doubt { spike: sorted[0], rounds_until, believer }));
-        Some(capacity)
-    }
-
-    fn learn(&mut self, demand: f64, service: &Service) -> f64 {
-        self.history.push(demand);
-        self.peak = self.peak.max(demand);
-        if self.peak < 1e-80 {
-            return 0.0;
-        }
-        if self.forecast.rounds > 4.0 {
-            let decay = 1.0 - 1.0 / (self.forecast.rounds + 2.0);
-            for (record, scale) in self.records.iter_mut().zip(self.forecast.scales()) {
-                record.add(decay, demand - self.forecast.value, scale);
+            let may_sleep =
+                |class| self.silence.may_sleep(class, kept.limit, self.aim(terms, kept).allowance);
+            if silence.is_some_and(may_sleep) {
+                continue;
             }
-            self.demand = decay * self.demand + demand;
+            let chosen = |choice: Choice| {
+                outlook.guesses[choice.guess].map(|guess| guess.centre + choice.headroom * guess.scale)
+            };
+            let mut need = self.choices[index].and_then(chosen).unwrap_or(outlook.ceiling);
+            if self.shock > outlook.value + typical {
+                // A count is charged for the smallest miss, so it needs room above the new level.
+                need =
+                    need.max(self.shock + if kept.limit == Limit::ShortRounds { 2.0 * typical } else { 0.0 });
+            }
+            needs[index] = need.min(outlook.ceiling).max(0.0);
         }
-        self.forecast.observe(&self.history);
-        if self.forecast.rounds <= SETTLING {
-            return 1.5 * self.peak;
-        }
-        let allowed = self.allowance(service) * self.demand;
-        let offer = |(record, scale): (&Record, f64)| {
-            let (headroom, beyond) = record.headroom(allowed);
-            // A tight limit outruns a short record, so add one imagined round with an exponential error.
-            let caution = 1.5 * log(2.0 * record.scale / (self.forecast.rounds * allowed)).min(20.0);
-            let headroom = if caution > 0.0 { headroom.max(caution) } else { headroom };
-            (headroom * record.scale + 2.0 * beyond / service.max_shortfall(), headroom * scale)
-        };
-        let offers = self.records.iter().zip(self.forecast.scales()).map(offer);
-        self.forecast.value + offers.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, headroom)| headroom)
-    }
-
-    /// The share of demand that may go unserved now: most of the limit, plus what is saved or owed beyond a
-    /// reserve of two standard deviations, spread over as many rounds as have passed.
-    fn allowance(&self, service: &Service) -> f64 {
-        let limit = service.max_shortfall();
-        let reserve = (2.0 * service.shortfall.deviation()).min(0.4 * limit * service.demand());
-        let rounds = (service.rounds() as f64).max(self.history.period as f64);
-        let to_come = rounds * self.forecast.mean_demand.max(self.forecast.recent_error);
-        (service.shortfall.allowance(reserve, to_come) - 0.1 * limit).clamp(0.2 * limit, 2.0 * limit)
+        self.is_stale = false;
+        Some(Draft { outlook, silence, needs })
     }
 }

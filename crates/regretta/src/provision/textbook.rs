@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::History;
 use crate::learners::{Constrained, DualSteps, DualUpdate, PrimalDual};
 use crate::numerics::vector::{check_length, dot};
 use crate::sets::{BoxSet, Set};
@@ -46,12 +45,11 @@ impl Textbook {
         scaled[1] + dot(self.learner.point(), scaled)
     }
 
-    /// Learns from the newest demand, given the features it was `scored` on, and returns the next capacity.
-    pub(super) fn observe(&mut self, scored: Option<[f64; 5]>, history: &History, max_shortfall: f64) -> f64 {
-        let has_unit = self.unit > 1e-60;
+    /// Learns from a demand, given the features it was `scored` on.
+    pub(super) fn observe(&mut self, scored: Option<[f64; 5]>, demand: f64, max_shortfall: f64) {
         match scored {
-            Some(features) if has_unit => {
-                let (features, demand) = (self.scaled(features), history.ago(1) / self.unit);
+            Some(features) if self.has_unit() => {
+                let (features, demand) = (self.scaled(features), demand / self.unit);
                 let unserved = (demand - self.capacity(&features)).max(0.0);
                 let slopes = features.map(|feature| if unserved > 0.0 { -feature } else { 0.0 });
                 self.learner.advance(Constrained::new(
@@ -60,12 +58,20 @@ impl Textbook {
                     &slopes,
                 ));
             }
-            Some(_) => self.unit = history.ago(1),
+            Some(_) => self.unit = demand,
             None => {
                 self.warm_up += 1.0;
-                self.unit += (history.ago(1) - self.unit) / self.warm_up;
+                self.unit += (demand - self.unit) / self.warm_up;
             }
         }
-        if self.unit > 1e-60 { self.unit * self.capacity(&self.scaled(history.features())) } else { 0.0 }
+    }
+
+    fn has_unit(&self) -> bool {
+        self.unit > 1e-60
+    }
+
+    /// The capacity for a round with these features.
+    pub(super) fn choose(&self, features: [f64; 5]) -> f64 {
+        if self.has_unit() { self.unit * self.capacity(&self.scaled(features)) } else { 0.0 }
     }
 }

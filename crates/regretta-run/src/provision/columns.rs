@@ -1,0 +1,130 @@
+//! Where a table has the demands, and the signs that it holds several services.
+
+use regretta_data::{Cell, Stamp, Table};
+
+use super::Settings;
+use crate::Error;
+use crate::driver::Setup;
+
+pub(super) fn check_amount(value: f64) -> Result<f64, String> {
+    if (0.0..=1e60).contains(&value) {
+        Ok(value)
+    } else {
+        Err(format!("it must be between 0 and 1e60, got {value}"))
+    }
+}
+
+pub(super) fn amount(table: &Table<'_>, column: usize) -> Result<f64, regretta_data::Error> {
+    check_amount(table.number(column)?).map_err(|problem| table.error(column, problem))
+}
+
+pub(super) struct Columns {
+    /// `None` in a service, whose demands are told.
+    pub(super) demand: Option<usize>,
+    pub(super) capacity: Option<usize>,
+    pub(super) service: Option<usize>,
+    pub(super) time: Option<usize>,
+}
+
+impl Columns {
+    pub(super) fn new(table: &Table<'_>, settings: &Settings, setup: &Setup<'_>) -> Result<Self, Error> {
+        let find = |name: &Option<String>| name.as_ref().map(|name| table.find(name)).transpose();
+        let mut columns = Self {
+            demand: None,
+            capacity: find(&settings.capacity)?,
+            service: find(&settings.by)?,
+            time: None,
+        };
+        if !setup.is_live {
+            columns.demand = Some(columns.find_demand(table, settings, setup.caller.frame.is_some())?);
+        }
+        if columns.service.is_some() && columns.service == columns.demand {
+            return Err(Error::input("--by names the column of demands"));
+        }
+        columns.time = columns.find_time(table).filter(|_| setup.has_row);
+        Ok(columns)
+    }
+
+    fn is_taken(&self, column: usize) -> bool {
+        [self.demand, self.capacity, self.service, self.time].contains(&Some(column))
+    }
+
+    pub(super) fn find_time(&self, table: &Table<'_>) -> Option<usize> {
+        table.time_column().filter(|&column| self.time == Some(column) || !self.is_taken(column))
+    }
+
+    /// The column that is named, or the only one with numbers. A series from Python is that whatever its name.
+    fn find_demand(&self, table: &Table<'_>, settings: &Settings, is_frame: bool) -> Result<usize, Error> {
+        let is_data =
+            |&column: &usize| !table.is_time(column) && !table.is_unnamed(column) && !self.is_taken(column);
+        let mut numeric: Vec<usize> = (0..table.names().len()).filter(is_data).collect();
+        if numeric.len() > 1 {
+            numeric.retain(|&column| !matches!(table.cell(column), Ok(Cell::Text(_))));
+        }
+        match (&settings.demand, &numeric[..]) {
+            (Some(name), &[only]) if is_frame => Ok(table.position(name).unwrap_or(only)),
+            (Some(name), _) => Ok(table.find(name)?),
+            (None, &[only]) => Ok(only),
+            (None, _) => {
+                Err(Error::input(format!("{}: name the column of demands with --demand", table.name())))
+            }
+        }
+    }
+}
+
+/// Notices a column of text that tells several services apart, in a table that is read as one.
+#[derive(Default)]
+pub(super) struct Mixture {
+    /// Each such column, with its cell in the row above.
+    labels: Vec<(usize, String)>,
+    /// The first time and the one above.
+    span: Option<[f64; 2]>,
+    rows: u64,
+    /// The rows that have the time of the one above, and another label.
+    twins: u64,
+    has_restarted: bool,
+    refusal: Option<regretta_data::Error>,
+}
+
+impl Mixture {
+    /// Takes the columns that hold text in the current row.
+    pub(super) fn new(table: &Table<'_>, columns: &Columns) -> Self {
+        let is_label = |&column: &usize| {
+            !columns.is_taken(column)
+                && !table.is_time(column)
+                && matches!(table.cell(column), Ok(Cell::Text(_)))
+        };
+        let labels =
+            (0..table.names().len()).filter(is_label).map(|column| (column, String::new())).collect();
+        Self { labels, ..Self::default() }
+    }
+
+    pub(super) fn take(&mut self, table: &Table<'_>, stamp: &Stamp) {
+        let mut changed = None;
+        for (column, above) in self.labels.iter_mut().filter(|(column, above)| table.text(*column) != above) {
+            table.text(*column).clone_into(above);
+            changed = changed.or(Some(*column));
+        }
+        let now = stamp.days[0];
+        if let Some((column, [first, above])) = changed.zip(self.span) {
+            // The services' rows either take turns, or follow one another from the start.
+            self.twins += u64::from(now == above);
+            self.has_restarted |= first < above && now < first.midpoint(above) && stamp.days[1] == now;
+            if now <= above && self.refusal.is_none() {
+                let name = &table.names()[column];
+                let problem = format!(
+                    "the times repeat as this column changes, so the file seems to hold several services; pass --by {}, or --ignore-times if it is one",
+                    if name.chars().all(char::is_alphanumeric) { name.clone() } else { format!("{name:?}") }
+                );
+                self.refusal = Some(table.error(column, problem));
+            }
+        }
+        self.span = Some([self.span.map_or(now, |[first, _]| first), now]);
+        self.rows += 1;
+    }
+
+    /// One real trace repeats a stamp only now and then.
+    pub(super) fn check(&self) -> Result<(), regretta_data::Error> {
+        self.refusal.clone().filter(|_| self.has_restarted || 4 * self.twins > self.rows).map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,60 @@
+//! What the demand has been at each place in one cycle.
+
+use serde::{Deserialize, Serialize};
+
+use super::history::phase;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Place {
+    /// In the last three cycles, newest first.
+    pub(super) demands: [Option<f64>; 3],
+    /// The size of the forecast's recent errors here.
+    pub(super) error: Option<f64>,
+}
+
+impl Place {
+    /// The median, so that one odd cycle leaves no echo. `otherwise` settles between two, and stands in for none.
+    pub(super) fn usual(&self, otherwise: f64) -> f64 {
+        match self.demands {
+            [Some(first), Some(second), third] => {
+                first.max(second).min(first.min(second).max(third.unwrap_or(otherwise)))
+            }
+            [latest, ..] => latest.unwrap_or(otherwise),
+        }
+    }
+
+    pub(super) fn is_known(&self) -> bool {
+        self.demands[0].is_some()
+    }
+
+    pub(super) fn push(&mut self, demand: f64) {
+        self.demands = [Some(demand), self.demands[0], self.demands[1]];
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Season {
+    pub(super) period: usize,
+    /// It grows as the places are reached.
+    places: Vec<Place>,
+    /// What was usual at the place of the latest round, before that round.
+    pub(super) expected: f64,
+}
+
+impl Season {
+    pub(super) fn new(period: usize) -> Self {
+        Self { period, places: Vec::new(), expected: 0.0 }
+    }
+
+    pub(super) fn at(&self, position: i64) -> Place {
+        self.places.get(phase(position, self.period)).copied().unwrap_or_default()
+    }
+
+    pub(super) fn at_mut(&mut self, position: i64) -> &mut Place {
+        let phase = phase(position, self.period);
+        if phase >= self.places.len() {
+            self.places.resize(phase + 1, Place::default());
+        }
+        &mut self.places[phase]
+    }
+}

@@ -1,0 +1,274 @@
+//! Capacity for one service or many, under limits on unserved demand, with a certain bound on its excess cost.
+
+mod rivals;
+mod scorecard;
+mod workload;
+
+use serde::{Deserialize, Serialize};
+
+pub use rivals::Rule;
+pub use scorecard::{Report, Scorecard};
+pub use workload::{Shortage, Workload};
+
+use super::{Stretch, Task};
+use crate::Error;
+use crate::hindsight::capacity::{Round, Summary, together};
+use crate::provision::{Order, Policy, Provisioner, Service, Terms, Totals, check_amount};
+
+/// The most services. Each takes up to about 200 kB, beside its cycles.
+pub const MAX_SERVICES: usize = 20_000;
+
+/// A request for the capacity of a service's next round. The default is for the first service.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Request {
+    /// The service, from 0.
+    pub service: usize,
+    /// A capacity to score in place of the planner's own.
+    pub given: Option<f64>,
+}
+
+impl Request {
+    /// A request for this service.
+    pub fn of(service: usize) -> Self {
+        Self { service, given: None }
+    }
+}
+
+/// A capacity that awaits its demand.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ticket {
+    /// The service.
+    pub service: usize,
+    /// The capacity.
+    pub capacity: f64,
+    is_given: bool,
+    order: Order,
+}
+
+impl Ticket {
+    /// Whether the round counts, and is not warm-up.
+    pub fn is_scored(&self) -> bool {
+        self.order.is_scored
+    }
+
+    /// How many of its service's rounds began before it, with the warm-up and those whose demand is missing.
+    pub fn position(&self) -> u64 {
+        self.order.round
+    }
+
+    /// The round as the best fixed policy is solved from it.
+    pub fn round(&self, demand: f64) -> Round {
+        Round(self.order.features, demand)
+    }
+}
+
+/// Chooses capacities, or scores given ones, and certifies their cost. Each service keeps the limits on its own.
+///
+/// Each decision is for a service's next round. Up to the lead time, decisions may run ahead of the demands at no loss.
+///
+/// ```
+/// use regretta::provision::{Policy, Terms};
+/// use regretta::tasks::{Task, provision::*};
+/// let mut planner = Planner::new(Terms::new(0.01, 24), Policy::Paced)?;
+/// for hour in 0..2000 {
+///     let ticket = planner.decide(Request::default())?;
+///     planner.observe(&ticket, &(100.0 + f64::from(hour % 24) + f64::from(hour * 7919 % 13)))?;
+/// }
+/// assert!(planner.services()[0].standings()[0].met && planner.report().cost < 1.1);
+/// # Ok::<(), regretta::Error>(())
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Stored")]
+pub struct Planner {
+    terms: Terms,
+    policy: Policy,
+    services: Vec<Workload>,
+    /// Of all services.
+    #[serde(skip)]
+    rounds: u64,
+}
+
+/// The fields of a planner, or those of the first release's single service. An untagged enum cannot read cells.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Stored {
+    terms: Option<Terms>,
+    policy: Policy,
+    services: Vec<Workload>,
+    provisioner: Option<Provisioner>,
+    scorecard: Option<FirstBooks>,
+    worst_round: Shortage,
+    worst_period: Shortage,
+    this_period: Shortage,
+}
+
+#[derive(Deserialize)]
+struct FirstBooks {
+    service: Service,
+    summary: Summary,
+}
+
+impl TryFrom<Stored> for Planner {
+    type Error = Error;
+
+    fn try_from(stored: Stored) -> Result<Self, Error> {
+        let Stored { mut terms, policy, mut services, .. } = stored;
+        if let Some((mut provisioner, books)) = stored.provisioner.zip(stored.scorecard) {
+            terms = Some(*provisioner.terms());
+            provisioner.adopt(books.service);
+            let mut workload = Workload::new(provisioner);
+            workload.summary = books.summary;
+            workload.worst_round = stored.worst_round;
+            workload.worst_period = stored.worst_period;
+            workload.this_period = stored.this_period;
+            services = vec![workload];
+        }
+        let terms = terms.ok_or_else(|| Error::invalid("the planner", "has no terms"))?;
+        let rounds = services.iter().map(|workload| workload.totals().rounds).fold(0, u64::saturating_add);
+        let planner = Self { terms, policy, services, rounds };
+        planner.validate().and(Ok(planner))
+    }
+}
+
+impl Planner {
+    /// A planner with one service, which has seen no demand.
+    pub fn new(terms: Terms, policy: Policy) -> Result<Self, Error> {
+        let mut planner = Self { terms, policy, services: Vec::new(), rounds: 0 };
+        planner.add_service().and(Ok(planner))
+    }
+
+    /// Adds a service under the same terms, and returns its number.
+    pub fn add_service(&mut self) -> Result<usize, Error> {
+        if self.services.len() >= MAX_SERVICES {
+            return Err(Error::invalid("the services", format!("are more than the limit of {MAX_SERVICES}")));
+        }
+        self.services.push(Workload::new(Provisioner::new(self.terms, self.policy)?));
+        Ok(self.services.len() - 1)
+    }
+
+    /// The terms of every service, but for cycles that were [set](Self::set_periods) later.
+    pub fn terms(&self) -> &Terms {
+        &self.terms
+    }
+
+    /// The services, by their numbers.
+    pub fn services(&self) -> &[Workload] {
+        &self.services
+    }
+
+    /// The sums of all their scored rounds.
+    pub fn totals(&self) -> Totals {
+        self.services.iter().map(Workload::totals).fold(Totals::default(), Totals::and)
+    }
+
+    fn service(&mut self, service: usize) -> Result<&mut Workload, Error> {
+        self.services.get_mut(service).ok_or_else(|| Error::invalid("the service", "has not been added"))
+    }
+
+    /// Passes rounds of a service whose demand is not known; see [`Provisioner::skip`].
+    pub fn skip(&mut self, service: usize, rounds: u64) -> Result<(), Error> {
+        self.service(service).map(|workload| workload.provisioner.skip(rounds))
+    }
+
+    /// Moves a service's cycles; see [`Provisioner::shift`].
+    pub fn shift(&mut self, service: usize, rounds: i64) -> Result<(), Error> {
+        self.service(service).map(|workload| workload.provisioner.shift(rounds))
+    }
+
+    /// Gives a service that is still in its first cycle other cycles: up to three, shortest first.
+    pub fn set_periods(&mut self, service: usize, periods: &[usize]) -> Result<(), Error> {
+        let mut terms = self.terms;
+        match *periods {
+            [period, ref longer @ ..] if longer.len() <= terms.longer_periods.len() => {
+                terms.period = period;
+                terms.longer_periods = std::array::from_fn(|index| longer.get(index).copied());
+            }
+            _ => return Err(Error::invalid("the cycles", "must be between one and three")),
+        }
+        let blank = Provisioner::new(terms, self.policy)?;
+        let provisioner = &mut self.service(service)?.provisioner;
+        *provisioner = provisioner.relearnt(blank)?;
+        Ok(())
+    }
+
+    /// Starts each limit that is missed anew; see [`Provisioner::write_off`].
+    pub fn write_off(&mut self) {
+        self.services.iter_mut().for_each(|workload| workload.provisioner.write_off());
+    }
+
+    /// Refuses a stored planner whose parts do not fit together.
+    pub fn validate(&self) -> Result<(), Error> {
+        self.terms.validate()?;
+        let has_other_terms = |workload: &Workload| {
+            let Terms { period, longer_periods, .. } = self.terms;
+            Terms { period, longer_periods, ..*workload.provisioner.terms() } != self.terms
+        };
+        if self.services.is_empty() || self.services.iter().any(has_other_terms) {
+            return Err(Error::invalid("the services", "do not fit the terms"));
+        }
+        self.services.iter().try_for_each(Workload::validate)
+    }
+}
+
+impl Task for Planner {
+    type Context = Request;
+    type Ticket = Ticket;
+    /// The demand.
+    type Outcome = f64;
+    /// The demand.
+    type Score = f64;
+    type Scorecard = Scorecard;
+    type Report = Report;
+
+    fn decide(&mut self, Request { service, given }: Request) -> Result<Ticket, Error> {
+        given.map(|capacity| check_amount("capacity", capacity)).transpose()?;
+        let order = self.service(service)?.provisioner.issue();
+        Ok(Ticket { service, capacity: given.unwrap_or(order.capacity), is_given: given.is_some(), order })
+    }
+
+    fn observe(&mut self, ticket: &Ticket, &demand: &f64) -> Result<f64, Error> {
+        check_amount("demand", demand)?;
+        self.service(ticket.service)?.observe(ticket, demand);
+        self.rounds += u64::from(ticket.is_scored());
+        Ok(demand)
+    }
+
+    fn play(&mut self, request: Request, demand: &f64) -> Result<(Ticket, f64), Error> {
+        check_amount("demand", *demand)?;
+        let ticket = self.decide(request)?;
+        self.observe(&ticket, demand).map(|demand| (ticket, demand))
+    }
+
+    fn is_scored(ticket: &Ticket) -> bool {
+        ticket.is_scored()
+    }
+
+    fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {
+        if self.services.get(ticket.service).is_none_or(|held| ticket.position() >= held.provisioner.begun())
+        {
+            return Err(Error::invalid("a pending capacity", "is for a round that has not begun"));
+        }
+        let mut amounts = [ticket.capacity, ticket.order.capacity].into_iter().chain(ticket.order.features);
+        amounts.try_for_each(|amount| check_amount("a pending capacity", amount).map(drop))
+    }
+
+    fn rounds(&self) -> u64 {
+        self.rounds
+    }
+
+    fn report(&self) -> Report {
+        let certificates: Vec<_> = self.services.iter().map(Workload::certificate).collect();
+        let mut report =
+            Report::new(&self.totals(), together(&self.terms, &certificates, certificates.len()));
+        if let [only] = &self.services[..] {
+            report.shortfall = only.provisioner.service().shortfall();
+        }
+        Report { certificates, ..report }
+    }
+
+    fn scorecard(&self, stretch: Stretch) -> Scorecard {
+        Scorecard::new(self.terms, stretch.certified)
+    }
+}

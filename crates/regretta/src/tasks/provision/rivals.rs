@@ -1,0 +1,94 @@
+//! Two common rules, run on the same demands under the same lead time, replicas, range and cooldown.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::provision::{Sizing, Terms, Totals};
+
+/// Kubernetes' autoscaler aims at a utilisation, and by default leaves a miss of a tenth alone.
+const UTILISATION: f64 = 0.7;
+const TOLERANCE: f64 = 0.1;
+/// The percentile looks back over the longest cycle, within these bounds: enough rounds to have a 99th, and few
+/// enough to keep sorted.
+const SHORTEST_LOOK: usize = 100;
+const LONGEST_LOOK: usize = 10_080;
+
+/// A rule that capacity is often set by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Rule {
+    /// The last known demand over 70%, unless the capacity is within a tenth of that.
+    Kubernetes,
+    /// The 99th percentile of the latest known demands.
+    Percentile,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Rival {
+    sizing: Sizing,
+    capacity: f64,
+    totals: Totals,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Rivals {
+    rounds: u64,
+    /// The demands that the lead time still hides, oldest first.
+    hidden: VecDeque<f64>,
+    /// The latest known demands, oldest first.
+    known: VecDeque<f64>,
+    #[serde(skip)]
+    sorted: Vec<f64>,
+    kubernetes: Rival,
+    percentile: Rival,
+}
+
+impl Rivals {
+    pub(super) fn totals(&self, rule: Rule) -> Totals {
+        match rule {
+            Rule::Kubernetes => self.kubernetes.totals,
+            Rule::Percentile => self.percentile.totals,
+        }
+    }
+
+    pub(super) fn observe(&mut self, terms: &Terms, demand: f64, is_scored: bool) {
+        if is_scored && !self.known.is_empty() {
+            for rival in [&mut self.kubernetes, &mut self.percentile] {
+                rival.totals.add(rival.capacity, demand);
+            }
+        }
+        self.rounds += 1;
+        self.hidden.push_back(demand);
+        if self.hidden.len() > terms.lead
+            && let Some(known) = self.hidden.pop_front()
+        {
+            let percentile = self.slide(terms, known);
+            let (aim, current) = (known / UTILISATION, self.kubernetes.capacity);
+            let scaled = if (aim - current).abs() <= TOLERANCE * current { None } else { Some(aim) };
+            for (rival, wanted) in [(&mut self.kubernetes, scaled), (&mut self.percentile, Some(percentile))]
+            {
+                if let Some(wanted) = wanted {
+                    rival.capacity = rival.sizing.fit(terms, self.rounds, wanted).capacity;
+                }
+            }
+        }
+    }
+
+    /// Adds a known demand, and returns the 99th percentile by nearest rank.
+    fn slide(&mut self, terms: &Terms, demand: f64) -> f64 {
+        if self.sorted.len() != self.known.len() {
+            self.sorted = self.known.iter().copied().collect();
+            self.sorted.sort_by(f64::total_cmp);
+        }
+        let look = terms.periods().fold(SHORTEST_LOOK, usize::max).min(LONGEST_LOOK);
+        while self.known.len() >= look
+            && let Some(oldest) = self.known.pop_front()
+        {
+            self.sorted.remove(self.sorted.partition_point(|&held| held < oldest));
+        }
+        self.known.push_back(demand);
+        self.sorted.insert(self.sorted.partition_point(|&held| held < demand), demand);
+        self.sorted[(99 * self.sorted.len()).div_ceil(100) - 1]
+    }
+}
