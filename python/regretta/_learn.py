@@ -22,6 +22,7 @@ def learn(
     quantile: float | None = None,
     classes: Sequence[str] = (),
     weight: str | None = None,
+    interval: float | None = None,
     positive: str | float | None = None,
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
@@ -43,6 +44,7 @@ def learn(
     """Predicts each row of a table before it learns from it. An argument means what its flag does.
 
     Beside the command's keys, the result has the array `predictions`, with one for each row that was scored.
+    With `interval` it also has `lower` and `upper`.
     """
     positive = None if positive is None else str(positive)
     return Result(run("learn", data, locals()))

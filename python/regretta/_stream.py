@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._convert import Path, settings
+from ._results import Record
 
 Method: TypeAlias = Literal["auto", "newton", "ogd"]
 LABEL_LOSSES = ("logistic", "multiclass")
@@ -28,6 +29,16 @@ class Stream:
 
     def __setstate__(self, state: bytes) -> None:
         self.native = _native.Stream.from_bytes(state)
+
+    def intervals_around(self, predictions: Sequence[float]) -> list[list[float]]:
+        ends = self.native.intervals_around(predictions)
+        if len(ends) < len(predictions):
+            raise ValueError("this model gives no intervals; make it with a level, such as interval=0.9")
+        return ends
+
+    def interval_report(self) -> Record | None:
+        report = json.loads(self.native.interval_report())
+        return None if report is None else Record(report)
 
 
 def start(columns: Sequence[str], **arguments: Any) -> Stream:

@@ -18,9 +18,9 @@ from river import base
 
 from . import _stream
 from ._convert import Array, Path, floats
-from ._results import Guarantee, guarantee
+from ._results import Guarantee, Record, guarantee
 
-__all__ = ["Classifier", "Regressor", "Ticket"]
+__all__ = ["Classifier", "Interval", "Regressor", "Ticket"]
 
 _Self = TypeVar("_Self", bound="_Linear")
 _Row = Mapping[Any, Any]
@@ -33,6 +33,13 @@ class Ticket(NamedTuple):
 
     id: int
     prediction: Any
+
+
+class Interval(NamedTuple):
+    """A prediction interval. An unbounded one has infinite ends."""
+
+    lower: float
+    upper: float
 
 
 def _as_dict(x: _Row) -> dict[Any, Any]:
@@ -103,6 +110,7 @@ class Regressor(_Linear, base.MiniBatchRegressor):
 
     loss = "squared"
     quantile: float | None = None
+    interval: float | None = None
 
     def __init__(
         self,
@@ -112,6 +120,7 @@ class Regressor(_Linear, base.MiniBatchRegressor):
         *,
         loss: str = "squared",
         quantile: float | None = None,
+        interval: float | None = None,
         categorical: Sequence[str] = (),
         cross: Sequence[str] = (),
         text: Sequence[str] = (),
@@ -122,8 +131,18 @@ class Regressor(_Linear, base.MiniBatchRegressor):
     def learn_one(self, x: _Row, y: Any, w: float = 1.0) -> None:
         self._stream.native.learn_one(_as_dict(x), y, w)
 
-    def predict_one(self, x: _Row) -> float:
-        return self._stream.native.predict_one(_as_dict(x), _REMEMBERED)[0]
+    def predict_one(self, x: _Row, with_interval: bool = False) -> Any:
+        """A number or, as in `river.conf`, an object with the `lower` and the `upper` end of its interval."""
+        prediction = self._stream.native.predict_one(_as_dict(x), _REMEMBERED)[0]
+        return self.interval_around(prediction) if with_interval else prediction
+
+    def interval_around(self, prediction: float) -> Interval:
+        """The interval of a prediction that has just been made, as by `ask`."""
+        return Interval(*self._stream.intervals_around([prediction])[0])
+
+    def interval_report(self) -> Record | None:
+        """The intervals' `coverage` and `mean_width`, and the sure `miss_limit`."""
+        return self._stream.interval_report()
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """The same as `learn_one` on each row of a frame, in which NaN is a missing cell."""

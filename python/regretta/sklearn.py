@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from . import _stream
 from ._convert import Array, Path, floats
-from ._results import Guarantee, guarantee
+from ._results import Guarantee, Record, guarantee
 
 __all__ = ["Classifier", "Regressor"]
 
@@ -257,12 +257,14 @@ class Regressor(RegressorMixin, _Linear):
 
     loss = "squared"
     quantile: float | None = None
+    interval: float | None = None
 
     def __init__(
         self,
         *,
         loss: str = "squared",
         quantile: float | None = None,
+        interval: float | None = None,
         learner: _stream.Method = "auto",
         ridge: float = 0.0,
         radius: float | None = None,
@@ -273,6 +275,7 @@ class Regressor(RegressorMixin, _Linear):
     ) -> None:
         self.loss = loss
         self.quantile = quantile
+        self.interval = interval
         self.learner = learner
         self.ridge = ridge
         self.radius = radius
@@ -312,6 +315,17 @@ class Regressor(RegressorMixin, _Linear):
     def predict(self, X: ArrayLike) -> Array:
         """What the learner would predict next: the linear model, cut off far outside the targets seen."""
         return self._predict(X, True)[:, 0]
+
+    def predict_interval(self, X: ArrayLike) -> Array:
+        """A row with the lower and the upper end for each prediction. It needs the argument `interval`."""
+        predictions = self.predict(X).tolist()
+        return np.array(self._streams[0].intervals_around(predictions))
+
+    @property
+    def interval_(self) -> Record | None:
+        """The intervals' `coverage` and `mean_width` on the rows learnt, and the sure `miss_limit`."""
+        check_is_fitted(self)
+        return self._streams[0].interval_report()
 
     def ask(self, X: ArrayLike) -> tuple[NDArray[np.int64], Array]:
         """An id for each row, by which its target will come later, and what `predict` gives."""

@@ -11,6 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
+use regretta::intervals::Intervals;
 use regretta::tasks::Task;
 use regretta_run::learn::{self, StoredStream};
 
@@ -122,6 +123,20 @@ impl Stream {
 
     fn certificate(&self, py: Python<'_>) -> PyResult<String> {
         json(&self.read(py, |stream| py.detach(|| stream.predictor().report().certificate)))
+    }
+
+    /// How the intervals have done, if there are any.
+    fn interval_report(&self, py: Python<'_>) -> PyResult<String> {
+        self.read(py, |stream| json(&stream.predictor().intervals().map(Intervals::report)))
+    }
+
+    /// The ends of the interval that each prediction gets now; none without intervals.
+    fn intervals_around(&self, py: Python<'_>, predictions: Vec<f64>) -> Vec<[f64; 2]> {
+        self.read(py, |stream| {
+            let around =
+                predictions.iter().filter_map(|&prediction| stream.predictor().interval_around(prediction));
+            around.map(|ends| [ends.lower, ends.upper]).collect()
+        })
     }
 
     /// What is expected, or the probability of each class. At most `remember` predictions wait to be matched.

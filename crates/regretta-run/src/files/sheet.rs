@@ -32,7 +32,7 @@ impl<W: Write> Sheet<W> {
         self.row(&header.iter().map(AsRef::as_ref).collect::<Vec<_>>(), []).and(Ok(self))
     }
 
-    /// Writes texts, then numbers. A number that is not finite is an empty cell.
+    /// Writes texts, then numbers. NaN is an empty cell.
     pub(crate) fn row(
         &mut self,
         texts: &[&str],
@@ -42,7 +42,7 @@ impl<W: Write> Sheet<W> {
             texts.iter().try_for_each(|text| self.writer.write_field(guarded(text).as_bytes()))?;
             for value in numbers {
                 self.number.clear();
-                if value.is_finite() {
+                if !value.is_nan() {
                     let _ = write!(self.number, "{value:?}");
                 }
                 self.writer.write_field(&self.number)?;

@@ -11,9 +11,11 @@ use serde::Serialize;
 
 use super::columns::{Columns, Purpose};
 use super::hindsight::Hindsight;
+use super::output::Served;
 use super::{Flags, Outcome, Stream};
 use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, rounds_of};
 use crate::features::Alerts;
+use crate::interval::Latest;
 use crate::text::{number, percent};
 use crate::{Error, Monitor, state};
 
@@ -30,7 +32,8 @@ pub(crate) struct Learn {
     max_loss: Option<f64>,
     is_within_limit: bool,
     /// This run's predictions, if the caller wants them.
-    predictions: Option<Vec<f64>>,
+    served: Option<Served>,
+    latest: Option<Latest>,
     /// The memory of the last row that was scored.
     spare: Vec<Feature>,
 }
@@ -146,6 +149,10 @@ impl Command for Learn {
             Some(mut stream) => {
                 stream.settings.target = stream.settings.target.or(flags.settings.target.clone());
                 stream.settings.weight = stream.settings.weight.or(flags.settings.weight.clone());
+                if let Some(level) = flags.settings.interval.filter(|_| stream.settings.interval.is_none()) {
+                    stream.predictor.start_intervals(level)?;
+                    stream.settings.interval = Some(level);
+                }
                 state::agree(&stream.settings, &flags.settings).and(Ok(stream))?
             }
             None => Stream::new(flags.settings.clone())?,
@@ -161,7 +168,8 @@ impl Command for Learn {
             alerts: Alerts::default(),
             max_loss: flags.max_loss,
             is_within_limit: true,
-            predictions: setup.caller.wants_arrays.then(Vec::new),
+            served: setup.caller.wants_arrays.then(Served::default),
+            latest: setup.caller.wants_page().then(Latest::default),
             spare: Vec::new(),
             stream,
         })
@@ -218,8 +226,9 @@ impl Command for Learn {
     fn scored(&mut self, ticket: Ticket, score: Score, _: &dyn Fn() -> String) -> Result<(), Error> {
         self.hindsight.record(&self.stream, ticket.example(score.target))?;
         self.stream.scored(&ticket, score.target);
-        if let Some(predictions) = &mut self.predictions {
-            predictions.push(ticket.expectation());
+        self.served.iter_mut().for_each(|served| served.push(&ticket));
+        if let Some((latest, interval)) = self.latest.as_mut().zip(ticket.interval()) {
+            latest.push(score.target, ticket.expectation(), interval);
         }
         self.spare = ticket.into_features();
         Ok(())
@@ -278,7 +287,8 @@ impl Command for Learn {
         let mut outcome = Outcome::new(&self.stream, best, recap, self.alerts.clone());
         outcome.limit_met = self.max_loss.map(|_| limit_met);
         outcome.trace = trace;
-        outcome.predictions = self.predictions.take().unwrap_or_default();
+        outcome.served = self.served.take().unwrap_or_default();
+        outcome.latest = self.latest.clone().unwrap_or_default();
         Ok(outcome)
     }
 

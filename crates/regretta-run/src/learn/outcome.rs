@@ -3,6 +3,7 @@
 use std::fmt;
 
 use regretta::Guarantee;
+use regretta::intervals::{self, Intervals};
 use regretta::models::Loss;
 use regretta::tasks::Task;
 use regretta::tasks::learn::{Metrics, Predictor, Report};
@@ -10,12 +11,14 @@ use regretta_report::Page;
 use serde::Serialize;
 
 use super::hindsight::Best;
+use super::output::Served;
 use super::page::Trace;
 use super::{Settings, Stream};
 use crate::driver::{Recap, rounds_of};
 use crate::features::Alerts;
+use crate::interval::{self, Latest};
 use crate::outcome::as_object;
-use crate::text::{self, Fact, fact, number, upper_bound};
+use crate::text::{self, Fact, fact, number, relative, upper_bound};
 
 /// The weights that a summary lists. With more, it leaves them to `--json` and the report.
 const LISTED_WEIGHTS: usize = 12;
@@ -34,7 +37,7 @@ struct BestFixed {
 /// What `learn` found.
 #[derive(Debug, Serialize)]
 pub(crate) struct Outcome {
-    rounds: u64,
+    pub(super) rounds: u64,
     /// The rows without a target, and the bad ones.
     skipped_rows: u64,
     #[serde(flatten)]
@@ -43,6 +46,8 @@ pub(crate) struct Outcome {
     regret: Option<f64>,
     pub(super) baseline_guarantee: Guarantee,
     pub(super) metrics: Option<Metrics>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) interval: Option<intervals::Report>,
     /// Whether neither this run nor a window of it is above `--max-loss`.
     pub(super) limit_met: Option<bool>,
     attention: Alerts,
@@ -62,18 +67,9 @@ pub(crate) struct Outcome {
     #[serde(skip)]
     pub(super) trace: Option<Trace>,
     #[serde(skip)]
-    pub(super) predictions: Vec<f64>,
-}
-
-/// How a loss stands to another, such as "12% below".
-fn relative(loss: f64, other: f64) -> String {
-    let share = 100.0 * (loss / other - 1.0);
-    match share {
-        _ if loss == other || share.abs() < 0.5 => "about the same as".to_owned(),
-        ..0.0 => format!("{:.0}% below", (-share).min(99.0)),
-        ..1000.0 => format!("{share:.0}% above"),
-        _ => "far above".to_owned(),
-    }
+    pub(super) served: Served,
+    #[serde(skip)]
+    pub(super) latest: Latest,
 }
 
 impl Outcome {
@@ -104,6 +100,7 @@ impl Outcome {
             },
             baseline_guarantee: predictor.baseline_guarantee(),
             metrics: predictor.metrics(),
+            interval: predictor.intervals().map(Intervals::report),
             limit_met: None,
             attention,
             intercept,
@@ -114,7 +111,8 @@ impl Outcome {
             loss: stream.loss(),
             weight,
             trace: None,
-            predictions: Vec::new(),
+            served: Served::default(),
+            latest: Latest::default(),
         }
     }
 
@@ -205,6 +203,7 @@ impl Outcome {
         facts.extend(self.best_fixed_facts(has_ridge));
         facts.push(fact("certificate", format!("the regret is {}", text::claim(certificate))));
         facts.extend(self.metric_fact());
+        facts.extend(self.interval.iter().flat_map(interval::facts));
         facts
     }
 }
@@ -232,13 +231,17 @@ impl crate::Outcome for Outcome {
     }
 
     fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
-        vec![
+        let losses = [
             ("The regret", &self.lifetime.certificate),
             ("The loss above a baseline's", &self.baseline_guarantee),
-        ]
+        ];
+        let misses = self.interval.iter().map(|report| (interval::SUBJECT, &report.miss_limit));
+        losses.into_iter().chain(misses).collect()
     }
 
     fn arrays(&self) -> Vec<(&str, &[f64])> {
-        vec![("predictions", &self.predictions)]
+        let Served { predictions, lower, upper } = &self.served;
+        let ends = self.interval.iter().flat_map(|_| [("lower", &lower[..]), ("upper", upper)]);
+        [("predictions", &predictions[..])].into_iter().chain(ends).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! A prediction as the cells of a CSV file and as the fields of an answer.
 
+use regretta::intervals::Interval;
 use regretta::models::{Forecast, TargetKind};
 use regretta::tasks::learn::Ticket;
 use serde::Serialize;
@@ -14,12 +15,30 @@ use crate::outcome::as_object;
 pub(super) enum Answer<'a> {
     Number {
         prediction: f64,
+        #[serde(flatten)]
+        interval: Option<Interval>,
     },
     Class {
         prediction: Option<&'a str>,
         #[serde(serialize_with = "as_object")]
         probabilities: Vec<(&'a String, f64)>,
     },
+}
+
+/// A run's predictions as arrays.
+#[derive(Debug, Default)]
+pub(super) struct Served {
+    pub(super) predictions: Vec<f64>,
+    pub(super) lower: Vec<f64>,
+    pub(super) upper: Vec<f64>,
+}
+
+impl Served {
+    pub(super) fn push(&mut self, ticket: &Ticket) {
+        self.predictions.push(ticket.expectation());
+        self.lower.extend(ticket.interval().map(|ends| ends.lower));
+        self.upper.extend(ticket.interval().map(|ends| ends.upper));
+    }
 }
 
 impl Stream {
@@ -38,7 +57,7 @@ impl Stream {
 
     pub(super) fn answer(&self, ticket: &Ticket) -> Answer<'_> {
         if !self.has_classes() {
-            return Answer::Number { prediction: ticket.expectation() };
+            return Answer::Number { prediction: ticket.expectation(), interval: ticket.interval() };
         }
         let probabilities = self.classes().iter().zip(ticket.forecast().probabilities()).collect();
         Answer::Class { prediction: self.likeliest(ticket.forecast()), probabilities }
@@ -48,9 +67,9 @@ impl Stream {
     pub(super) fn header(&self) -> Vec<String> {
         let probability = self.has_classes().then_some("probability");
         let weight = self.settings.weight.as_ref().map(|_| "weight");
-        let names =
-            ["line", "target", "prediction"].into_iter().chain(probability).chain(["loss"]).chain(weight);
-        names.map(String::from).collect()
+        let ends = self.settings.interval.iter().flat_map(|_| ["lower", "upper"]);
+        let names = ["line", "target", "prediction"].into_iter().chain(probability).chain(["loss"]);
+        names.chain(weight).chain(ends).map(String::from).collect()
     }
 
     /// The cells after the line.
@@ -64,5 +83,6 @@ impl Stream {
         }
         cells.numbers.push(ticket.loss(target));
         cells.numbers.extend(self.settings.weight.as_ref().map(|_| ticket.row().weight));
+        cells.numbers.extend(ticket.interval().iter().flat_map(|ends| [ends.lower, ends.upper]));
     }
 }

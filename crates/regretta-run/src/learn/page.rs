@@ -5,6 +5,7 @@ use regretta::tasks::learn::{Metrics, Predictor, Report};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::{Outcome, Stream};
+use crate::interval;
 use crate::text::{self, number};
 
 /// The weights that a report lists.
@@ -139,6 +140,9 @@ impl Outcome {
             let figures = trace.figures().into_iter();
             sections.push(figures.fold(Section::new("Since the first row"), Section::figure).text(note));
         }
+        let intervals =
+            self.interval.iter().map(|report| interval::sections(report, &self.latest, self.rounds));
+        sections.extend(intervals.flatten());
         sections.extend(calibration_section(self.metrics.as_ref()));
         sections.push(weights_section("The learner's final weights", self.intercept, &self.weights));
         sections.push(text::guarantee_section("Certificate", &self.lifetime.certificate));

@@ -34,6 +34,9 @@ pub struct Job {
     /// Write the predictions here [default: print them]
     #[arg(long, value_name = "FILE.csv")]
     predictions: Option<PathBuf>,
+    /// Give the intervals that the state keeps at this level [default: those that it keeps]
+    #[arg(long, value_name = "LEVEL", value_parser = crate::interval::level)]
+    interval: Option<f64>,
     /// Columns to copy beside each prediction, such as an id
     #[arg(long, value_delimiter = ',', value_name = "COL,..")]
     keep: Vec<String>,
@@ -53,6 +56,11 @@ pub struct Outcome {
     mean_loss: Option<f64>,
     /// `None` if they were written as they came.
     predictions: Option<Vec<Prediction>>,
+    /// The ends of their intervals, if the state keeps any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    lower: Vec<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    upper: Vec<f64>,
     /// For the multiclass loss, each row's probabilities in the order of `classes`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     probabilities: Vec<Vec<f64>>,
@@ -78,10 +86,14 @@ enum Prediction {
 }
 
 impl Prediction {
-    /// With the probability of each class.
+    /// With the numbers beside it: the ends of its interval, or the probability of each class.
     fn new(stream: &Stream, forecast: &Forecast) -> (Self, Vec<f64>) {
         if !stream.has_classes() {
-            return (Self::Number(forecast.expectation()), Vec::new());
+            let ends = stream.predictor.interval_around(forecast.expectation());
+            return (
+                Self::Number(forecast.expectation()),
+                ends.map_or(Vec::new(), |ends| vec![ends.lower, ends.upper]),
+            );
         }
         // A class that has had only rows of weight 0 has no model.
         let probabilities =
@@ -89,28 +101,24 @@ impl Prediction {
         (Self::Class(stream.likeliest(forecast).unwrap_or_default().to_owned()), probabilities.collect())
     }
 
-    fn write(
-        &self,
-        sheet: &mut Sheet<impl Write>,
-        texts: &[&str],
-        probabilities: &[f64],
-    ) -> Result<(), Error> {
+    fn write(&self, sheet: &mut Sheet<impl Write>, texts: &[&str], beside: &[f64]) -> Result<(), Error> {
         match self {
-            Self::Number(number) => sheet.row(texts, [*number]),
-            Self::Class(class) => sheet.row(&[texts, &[class]].concat(), probabilities.iter().copied()),
+            Self::Number(number) => sheet.row(texts, [number].into_iter().chain(beside).copied()),
+            Self::Class(class) => sheet.row(&[texts, &[class]].concat(), beside.iter().copied()),
         }
     }
 }
 
 fn header(kept: &[String], stream: &Stream) -> Vec<String> {
     let probabilities = stream.classes().iter().map(|class| format!("p({class})"));
-    kept.iter().cloned().chain(["prediction".to_owned()]).chain(probabilities).collect()
+    let ends = stream.settings.interval.iter().flat_map(|_| ["lower", "upper"].map(String::from));
+    kept.iter().cloned().chain(["prediction".to_owned()]).chain(probabilities).chain(ends).collect()
 }
 
 #[derive(Default)]
 struct Held {
     predictions: Vec<Prediction>,
-    probabilities: Vec<Vec<f64>>,
+    beside: Vec<Vec<f64>>,
     kept: Vec<Vec<String>>,
 }
 
@@ -127,20 +135,32 @@ impl Sink {
         &mut self,
         line: u64,
         kept: &[&str],
-        (prediction, probabilities): (Prediction, Vec<f64>),
+        (prediction, beside): (Prediction, Vec<f64>),
     ) -> Result<(), Error> {
         match self {
             Self::File(sheet) => {
-                prediction.write(sheet, &[&[line.to_string().as_str()], kept].concat(), &probabilities)
+                prediction.write(sheet, &[&[line.to_string().as_str()], kept].concat(), &beside)
             }
-            Self::Pipe(sheet) => prediction.write(sheet, kept, &probabilities).and_then(|()| sheet.flush()),
+            Self::Pipe(sheet) => prediction.write(sheet, kept, &beside).and_then(|()| sheet.flush()),
             Self::Memory(held) => {
                 held.predictions.push(prediction);
-                held.probabilities.extend((!probabilities.is_empty()).then_some(probabilities));
+                held.beside.extend((!beside.is_empty()).then_some(beside));
                 held.kept.iter_mut().zip(kept).for_each(|(column, &cell)| column.push(cell.to_owned()));
                 Ok(())
             }
         }
+    }
+}
+
+fn check_level(wanted: Option<f64>, stream: &Stream) -> Result<(), Error> {
+    match (wanted, stream.settings.interval) {
+        (Some(level), None) => Err(Error::input(format!(
+            "the state keeps no intervals, which are learnt from its errors; first continue it with `learn --interval {level}`"
+        ))),
+        (Some(level), Some(kept)) if level != kept => {
+            Err(Error::input(format!("--interval {level} conflicts with the state, which has {kept}")))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -176,6 +196,7 @@ pub fn run(job: &Job, prints_rows: bool, caller: &Caller<'_>) -> Result<Outcome,
     let stored = StoredStream::from_file(&job.state)?;
     let mut reading = job.reading.clone().continuing(&stored.progress.reading);
     let mut stream = stored.state;
+    check_level(job.interval, &stream)?;
     let keep_waiting = || monitor.keep_waiting();
     let known = stream.columns().first().copied().or(stream.settings.target.as_deref()).map(str::to_owned);
     let mut input = caller.open(&job.file, &mut reading, known.as_deref(), &keep_waiting)?;
@@ -231,12 +252,16 @@ pub fn run(job: &Job, prints_rows: bool, caller: &Caller<'_>) -> Result<Outcome,
         Sink::Memory(held) => Some(held),
     };
     let is_held = held.is_some();
-    let Held { predictions, probabilities, kept } = held.unwrap_or_default();
+    let Held { predictions, beside, kept } = held.unwrap_or_default();
+    let (probabilities, ends) =
+        if stream.has_classes() { (beside, Vec::new()) } else { (Vec::new(), beside) };
     Ok(Outcome {
         rows,
         bad_rows: bad_rows.count,
         mean_loss: (scored > 0.0).then(|| total_loss / scored),
         predictions: is_held.then_some(predictions),
+        lower: ends.iter().map(|ends| ends[0]).collect(),
+        upper: ends.iter().map(|ends| ends[1]).collect(),
         probabilities,
         classes: stream.classes().to_vec(),
         scored: "the state's predictions, with none of these rows' targets known",
@@ -258,7 +283,10 @@ impl Outcome {
         let mut sheet = Sheet::on(Path::new("memory"), &mut bytes).headed(&header(&names, &self.stream))?;
         for (row, prediction) in predictions.iter().enumerate() {
             let kept: Vec<&str> = self.kept.iter().map(|(_, cells)| cells[row].as_str()).collect();
-            prediction.write(&mut sheet, &kept, self.probabilities.get(row).map_or(&[], Vec::as_slice))?;
+            let ends = self.lower.get(row).into_iter().chain(self.upper.get(row));
+            let beside: Vec<f64> =
+                self.probabilities.get(row).into_iter().flatten().chain(ends).copied().collect();
+            prediction.write(&mut sheet, &kept, &beside)?;
         }
         drop(sheet);
         Ok(bytes)

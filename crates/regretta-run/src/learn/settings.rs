@@ -28,6 +28,9 @@ pub struct Settings {
     /// The column that says how many times each row's loss counts
     #[arg(long, value_name = "COL")]
     pub weight: Option<String>,
+    /// Give intervals that hold this share of the targets, such as 0.9
+    #[arg(long, value_name = "LEVEL", value_parser = crate::interval::level)]
+    pub interval: Option<f64>,
     /// The label that counts as 1; not needed for 0/1, -1/1, true/false or yes/no
     #[arg(long, value_name = "LABEL", allow_hyphen_values = true)]
     pub positive: Option<String>,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use regretta::intervals::Intervals;
 use regretta::models::{Feature, Loss, TargetKind};
 use regretta::tasks::Task;
 use regretta::tasks::learn::{Predictor, Row, Ticket};
@@ -48,6 +49,9 @@ impl State for Stream {
         if self.predictor.model().class_weights().len() > self.labels.classes.len() {
             return Err(regretta::Error::invalid("the classes", "must each have a name"));
         }
+        if self.predictor.intervals().map(Intervals::level) != self.settings.interval {
+            return Err(regretta::Error::invalid("the intervals", "must be at the level of the settings"));
+        }
         self.tickets.validate(&self.predictor)
     }
 }
@@ -74,10 +78,11 @@ impl Stream {
         let mut schema = Schema::new(&settings.recipe)?;
         schema.keeps_origin = objective.is_regularised();
         let method = settings.learner.unwrap_or_default();
-        let predictor = match settings.classes.len() {
+        let mut predictor = match settings.classes.len() {
             0 => Predictor::new(objective, method)?,
             classes => Predictor::with_classes(classes, method)?,
         };
+        settings.interval.map(|level| predictor.start_intervals(level)).transpose()?;
         Ok(Self {
             predictor,
             labels: Labels::new(&settings.classes)?,

@@ -68,9 +68,12 @@ proptest! {
 fn lists(value: &Value, pointer: &str) -> Vec<String> {
     let within = |key: &dyn std::fmt::Display, part| lists(part, &format!("{pointer}/{key}"));
     match value {
-        Value::Array(parts) => {
-            parts.iter().enumerate().flat_map(|(key, part)| within(&key, part)).chain([pointer.to_owned()]).collect()
-        }
+        Value::Array(parts) => parts
+            .iter()
+            .enumerate()
+            .flat_map(|(key, part)| within(&key, part))
+            .chain([pointer.to_owned()])
+            .collect(),
         Value::Object(parts) => parts.iter().flat_map(|(key, part)| within(key, part)).collect(),
         _ => Vec::new(),
     }
@@ -88,7 +91,8 @@ fn a_stored_combiner_with_a_short_list_is_refused_or_works() {
         for pointer in lists(&whole, "") {
             let mut damaged = whole.clone();
             damaged.pointer_mut(&pointer).and_then(Value::as_array_mut).unwrap().pop();
-            match serde_json::from_value::<Combiner>(damaged).ok().filter(|loaded| loaded.validate().is_ok()) {
+            match serde_json::from_value::<Combiner>(damaged).ok().filter(|loaded| loaded.validate().is_ok())
+            {
                 Some(mut loaded) => {
                     loaded.play(vec![Some(2.0), Some(3.0), Some(1.0)], &2.0).unwrap();
                     assert!(loaded.report().mean_loss.is_finite(), "{pointer}");

@@ -67,7 +67,8 @@ fn stated(intervals: &Intervals) -> f64 {
 
 #[test]
 fn the_misses_never_pass_the_limit() {
-    let arrivals = [0, 1, 7, 40].map(Arrival::Delayed).into_iter().chain([Arrival::Batched(25), Arrival::Spiteful]);
+    let arrivals =
+        [0, 1, 7, 40].map(Arrival::Delayed).into_iter().chain([Arrival::Batched(25), Arrival::Spiteful]);
     for arrival in arrivals {
         for level in [0.01, 0.5, 0.9, 0.999] {
             let excess = worst_excess(level, arrival, stated, |intervals| intervals.validate().unwrap());

@@ -3,6 +3,7 @@
 mod metrics;
 mod scorecard;
 
+use crate::intervals::{self, Interval, Intervals};
 use crate::models::{Example, Feature, Forecast, Loss, Method, Model, Objective, TargetKind, check_row};
 use crate::{Error, Guarantee, check};
 use serde::{Deserialize, Serialize};
@@ -41,6 +42,8 @@ pub struct Ticket {
     ridge: f64,
     /// The rounds that had been scored by then.
     scored_before: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    interval: Option<Box<intervals::Ticket>>,
 }
 
 impl Ticket {
@@ -53,7 +56,14 @@ impl Ticket {
     /// The loss of that on a target, before the row's weight.
     #[inline]
     pub fn loss(&self, target: f64) -> f64 {
-        self.row.served.map_or_else(|| self.forecast.loss(target), |served| self.forecast.loss_of(served, target))
+        self.row
+            .served
+            .map_or_else(|| self.forecast.loss(target), |served| self.forecast.loss_of(served, target))
+    }
+
+    /// The interval around what was served, if the predictor gives intervals.
+    pub fn interval(&self) -> Option<Interval> {
+        self.interval.as_ref().map(|ticket| ticket.interval())
     }
 
     /// The model's own forecast.
@@ -117,6 +127,8 @@ pub struct Predictor {
     scorecard: Scorecard,
     /// It begins with the first round that this release scores.
     metrics: Option<Tally>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    intervals: Option<Box<Intervals>>,
 }
 
 impl Predictor {
@@ -131,7 +143,36 @@ impl Predictor {
     }
 
     fn of(model: Model) -> Self {
-        Self { scorecard: Scorecard::new(*model.objective(), true), model, metrics: None }
+        Self { scorecard: Scorecard::new(*model.objective(), true), model, metrics: None, intervals: None }
+    }
+
+    /// From now on, puts an interval that holds this share of the targets around each prediction.
+    pub fn start_intervals(&mut self, level: f64) -> Result<(), Error> {
+        match self.model.objective().loss.target_kind() {
+            TargetKind::Number | TargetKind::Count => self.intervals = Some(Box::new(Intervals::new(level)?)),
+            TargetKind::Label | TargetKind::Class => {
+                return Err(Error::invalid(
+                    "an interval",
+                    "needs a target that is a number, and not a label",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The prediction intervals, if it gives any.
+    pub fn intervals(&self) -> Option<&Intervals> {
+        self.intervals.as_deref()
+    }
+
+    /// The interval that a prediction would get now.
+    pub fn interval_around(&self, prediction: f64) -> Option<Interval> {
+        self.interval_ticket(prediction).map(|ticket| ticket.interval())
+    }
+
+    #[inline]
+    fn interval_ticket(&self, prediction: f64) -> Option<intervals::Ticket> {
+        self.intervals.as_ref()?.issue(prediction.clamp(-check::MAX_MAGNITUDE, check::MAX_MAGNITUDE)).ok()
     }
 
     /// The ticket that [`decide`](Task::decide) would give, with nothing changed.
@@ -177,6 +218,7 @@ impl Predictor {
     pub fn validate(&self) -> Result<(), Error> {
         self.model.validate()?;
         self.metrics.iter().try_for_each(Tally::validate)?;
+        self.intervals().map(Intervals::validate).transpose()?;
         self.scorecard.validate(self)
     }
 
@@ -184,11 +226,18 @@ impl Predictor {
     fn ticket(&self, row: Row, forecast: Forecast, ridge: f64) -> Ticket {
         // A prediction from elsewhere has no weights to pay for.
         let ridge = if row.served.is_some() { 0.0 } else { ridge };
-        Ticket { row, forecast, ridge, scored_before: self.rounds() }
+        let mut ticket = Ticket { row, forecast, ridge, scored_before: self.rounds(), interval: None };
+        if self.intervals.is_some() {
+            ticket.interval = self.interval_ticket(ticket.expectation()).map(Box::new);
+        }
+        ticket
     }
 
     #[inline]
-    fn score(&mut self, ticket: &Ticket, target: f64) -> Score {
+    fn score(&mut self, ticket: &Ticket, target: f64) -> Result<Score, Error> {
+        if let Some((intervals, ticket)) = self.intervals.as_mut().zip(ticket.interval.as_ref()) {
+            intervals.observe(ticket, target)?;
+        }
         let loss = self.model.objective().loss;
         let score = Score {
             target,
@@ -198,18 +247,22 @@ impl Predictor {
         };
         self.scorecard.record(ticket, &score);
         self.metrics.get_or_insert_with(|| Tally::new(loss)).record(ticket, target);
-        score
+        Ok(score)
     }
 }
 
 fn check_served(loss: Loss, served: f64, target: Option<f64>) -> Result<(), Error> {
     check::number("the served prediction", served)?;
     let problem = match loss.target_kind() {
-        TargetKind::Label if !(0.0..=1.0).contains(&served) => format!("must be a probability from 0 to 1, got {served}"),
+        TargetKind::Label if !(0.0..=1.0).contains(&served) => {
+            format!("must be a probability from 0 to 1, got {served}")
+        }
         TargetKind::Count if served < 0.0 => format!("must be a mean of 0 or more, got {served}"),
         TargetKind::Class => "cannot be one number under the multiclass loss".to_owned(),
         _ if target.is_some_and(|target| loss.of_served(served, target).is_infinite()) => {
-            format!("{served} rules this target out, so its loss is infinite; log predictions with more digits")
+            format!(
+                "{served} rules this target out, so its loss is infinite; log predictions with more digits"
+            )
         }
         TargetKind::Number | TargetKind::Count | TargetKind::Label => return Ok(()),
     };
@@ -232,7 +285,7 @@ impl Task for Predictor {
     fn observe(&mut self, ticket: &Ticket, &target: &f64) -> Result<Score, Error> {
         self.check_served(&ticket.row, Some(target))?;
         self.model.learn_late(&ticket.row.features, target, ticket.row.weight, &ticket.forecast)?;
-        Ok(self.score(ticket, target))
+        self.score(ticket, target)
     }
 
     #[inline]
@@ -241,13 +294,16 @@ impl Task for Predictor {
         let ridge = self.model.ridge_cost();
         let forecast = self.model.learn_weighted(&row.features, target, row.weight)?;
         let ticket = self.ticket(row, forecast, ridge);
-        let score = self.score(&ticket, target);
+        let score = self.score(&ticket, target)?;
         Ok((ticket, score))
     }
 
     fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {
         self.check_served(&ticket.row, None)?;
         check::non_negative("a row's weight", ticket.row.weight)?;
+        if let Some((intervals, ticket)) = self.intervals().zip(ticket.interval.as_ref()) {
+            intervals.validate_ticket(ticket)?;
+        }
         ticket.forecast.check(self.model.objective().loss).and(check_row(&ticket.row.features))
     }
 
