@@ -16,7 +16,9 @@ def write(path: Path, rows: int, forecasters: int) -> None:
     """Forecasts with a common error, and biases and noise of their own."""
     random = np.random.default_rng(0)
     target = 1000 + 200 * np.sin(np.arange(rows) / 50)
-    errors = random.normal(random.normal(0, 5, forecasters), random.uniform(5, 30, forecasters), (rows, forecasters))
+    errors = random.normal(
+        random.normal(0, 5, forecasters), random.uniform(5, 30, forecasters), (rows, forecasters)
+    )
     frame = pd.DataFrame(target[:, None] + errors).add_prefix("f")
     frame.assign(y=target + random.normal(0, 10, rows)).round(2).to_csv(path, index=False)
 

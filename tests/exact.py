@@ -63,11 +63,25 @@ def filled_mixes(assets, cap):
     return set(permutations([min(cap, max(0, 1 - rank * cap)) for rank in range(assets)]))
 
 
-def allowed_mix(weights, periods, cap, max_volatility):
+def cvar(losses):
+    """The mean of the worst 5% of the losses, of which the last counts in part."""
+    tail = Fraction(len(losses), 20)
+    return (
+        sum(min(1, max(0, tail - rank)) * loss for rank, loss in enumerate(sorted(losses, reverse=True)))
+        / tail
+    )
+
+
+def allowed_mix(weights, periods, cap, max_volatility, max_cvar=None):
     """A mix near `weights` that keeps the limits exactly. What it leaves of 1 is cash."""
     mix = [min(cap, max(0, Fraction(weight))) for weight in weights]
     if sum(mix) > 1:
         mix = [weight / sum(mix) for weight in mix]
+    if max_cvar is not None:
+        share = max_cvar / max(max_cvar, cvar([1 - growth(mix, period) for period in periods]))
+        mix = [share * weight for weight in mix]
+        if max_volatility is None:
+            return mix
     if max_volatility is None:
         for asset in sorted(range(len(mix)), key=lambda asset: -mix[asset]):
             mix[asset] = min(cap, mix[asset] + 1 - sum(mix))

@@ -31,11 +31,24 @@ def forecasts(rounds):
     return pd.DataFrame({"date": pd.date_range("1990-01-01", periods=rounds).astype(str), **made})
 
 
+def offers(rounds):
+    """A context, and the reward of each of two actions."""
+    rows = stream(rounds)
+    return rows[["a", "b"]].assign(gift=rows.label, coupon=1 - rows.label)
+
+
 def tasks(rounds):
     prices = market(rounds).assign(date=pd.date_range("1990-01-01", periods=rounds).astype(str))
     return {
         "learn": Task("--target y", "--predictions", stream(rounds), ["y"], "mean_loss"),
         "combine": Task("--target y --interval 0.9", "--predictions", forecasts(rounds), ["y"], "mean_loss"),
+        "allocate": Task(
+            "--rewards gift,coupon --costs gift=1,coupon=0 --budget 0.4",
+            "--decisions",
+            offers(rounds),
+            ["gift", "coupon"],
+            "certificate",
+        ),
         "portfolio": Task("--cost-per-side 0.001", "--decisions", prices, ["oil", "gold", "wheat"], "wealth"),
         "provision": Task("--demand load --period 24", "--decisions", demands(rounds), ["load"], "cost"),
         "audit": Task("--set ball:1", None, log(rounds), ["g1"], "certificate"),

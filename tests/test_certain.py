@@ -222,15 +222,18 @@ def test_no_comparator_refutes_an_audit_or_a_learners_certificate(command):
     check_all(0.7, check)
 
 
-def rival_mix(periods, cap, max_volatility):
+def rival_mix(periods, cap, max_volatility, max_cvar):
     returns = np.array(periods) - 1
     assets = returns.shape[1]
-    limits = [{"type": "eq" if max_volatility is None else "ineq", "fun": lambda mix: 1 - mix.sum()}]
+    has_cash = bool(max_volatility or max_cvar)
+    limits = [{"type": "ineq" if has_cash else "eq", "fun": lambda mix: 1 - mix.sum()}]
+    if max_cvar is not None:
+        limits.append({"type": "ineq", "fun": lambda mix: 1 - float(exact.cvar(-returns @ mix)) / max_cvar})
     if max_volatility is not None:
         limits.append({"type": "ineq", "fun": lambda mix: 1 - np.mean((returns @ mix / max_volatility) ** 2)})
     found = optimize.minimize(
         lambda mix: -np.log1p(np.maximum(returns @ mix, 1e-9 - 1)).sum(),
-        np.full(assets, 1 / assets if max_volatility is None else 0),
+        np.full(assets, 0 if has_cash else 1 / assets),
         method="SLSQP",
         bounds=[(0, cap)] * assets,
         constraints=limits,
@@ -242,14 +245,18 @@ def rival_mix(periods, cap, max_volatility):
 def test_no_mix_refutes_a_portfolios_certificate_or_gap(command):
     def check(random, read):
         assets = random.choice([2, 2, 3])
-        table = hostile.relatives(random, random.choice([1, 2, 4, 8]), assets)
+        table = hostile.relatives(random, random.choice([1, 2, 4, 8, 8, 25]), assets)
         settings = {
             "input": "relatives",
             "trust_input": True,
-            "learner": random.choice(["blend", "uniform", "buy-and-hold", "eg", "ons", "leader", "ogd"]),
+            "learner": random.choice(
+                ["blend", "uniform", "buy-and-hold", "eg", "ons", "leader", "ogd", "olmar", "pamr"]
+            ),
             "cost_per_side": random.choice([0.0, 0.0, 0.001, 0.3]),
             "max_weight": random.choice([1.0, 1.0, 0.6]),
             "max_volatility": random.choice([None, None, 0.01, 1e-6]),
+            "max_cvar": random.choice([None, None, None, 0.02, 1e-6]),
+            "max_turnover": random.choice([None, None, None, 0.3]),
         }
         periods = [list(map(read, period)) for period in table]
         if random.random() < 0.3:
@@ -266,14 +273,15 @@ def test_no_mix_refutes_a_portfolios_certificate_or_gap(command):
         paid = exact.wealth(
             [list(map(Fraction, mix)) for mix in held], periods, read(settings["cost_per_side"])
         )
-        cap, limit = settings["max_weight"], settings["max_volatility"]
+        cap, *limits = (settings[name] for name in ["max_weight", "max_volatility", "max_cvar"])
         found = result["best_fixed"]
         rivals = [
-            rival_mix(np.array(periods, float), cap, limit),
+            rival_mix(np.array(periods, float), cap, *limits),
             found["weights"],
             *exact.filled_mixes(assets, cap),
         ]
-        mixes = [exact.allowed_mix(mix, periods, read(cap), limit and read(limit)) for mix in rivals]
+        limits = [limit and read(limit) for limit in limits]
+        mixes = [exact.allowed_mix(mix, periods, read(cap), *limits) for mix in rivals]
         best = max(exact.wealth([mix] * len(periods), periods) for mix in mixes)
         assert_at_least("the certificate", Fraction(result["certificate"]["value"]), exact.log(best / paid))
         assert_at_least("the gap", Fraction(found["gap"]), exact.log(best / Fraction(found["wealth"])))
@@ -299,13 +307,20 @@ def rival_policy(lags, demands, max_shortfall):
 def test_no_policy_refutes_a_provisions_certificate_or_gap_and_no_round_its_sure_limit(command):
     def check(random, read):
         period = random.choice([1, 2, 5])
-        trace = hostile.demands(random, period + random.choice([1, 3, 10, 30]))
+        lead = random.choice([0, 0, 2])
+        warm_up = max(period, lead + 1)
+        trace = hostile.demands(random, warm_up + random.choice([1, 3, 10, 30]))
+        least = random.choice([None, None, float(np.median(trace))])
         settings = {
             "period": period,
             "max_shortfall": random.choice([0.01, 0.01, 0.3, 1e-9]),
             "max_demand": random.choice([None, max(trace) or 1.0]),
             "learner": random.choice(["paced", "paced", "paper", "primal-dual"]),
+            "lead": lead,
+            "min_capacity": least,
         }
+        if settings["learner"] == "paced":
+            settings["max_short_rounds"] = random.choice([None, 0.25])
         if random.random() < 0.5:
             result = command(
                 "provision", ["load"], [[value] for value in trace], decisions="d.csv", **settings
@@ -315,21 +330,30 @@ def test_no_policy_refutes_a_provisions_certificate_or_gap_and_no_round_its_sure
             result = regretta.provision(trace, **settings)
             capacities = list(map(Fraction, result["capacity"].tolist()))
         limit = read(settings["max_shortfall"])
-        demands = list(map(read, trace[period:]))
+        demands = list(map(read, trace[warm_up:]))
         if settings["max_demand"]:
             assert result["shortfall_guarantee"]["value"] == settings["max_shortfall"] and result["limit_met"]
             served = [
                 limit * y - max(0, Fraction(float(y)) - c) for y, c in zip(demands, capacities, strict=True)
             ]
             assert_at_least("the budget", min(accumulate(served)), 0)
+            if settings.get("max_short_rounds"):
+                counts = [0.25 - (y > c) for y, c in zip(trace[warm_up:], capacities, strict=True)]
+                assert_at_least("the budget of short rounds", min(accumulate(counts)), 0)
 
-        lags = [[trace[max(0, row - lag)] for lag in (1, 2, 3, period)] for row in range(period, len(trace))]
+        def known(row):
+            cycles = range(row % period, row - lead, period)
+            latest = [trace[max(0, row - lead - lag)] for lag in (1, 2, 3)]
+            return [*latest, trace[cycles[-1]] if cycles else latest[0]]
+
+        lags = [known(row) for row in range(warm_up, len(trace))]
         found = result["best_fixed"]
         total = sum(demands)
-        for weights in [rival_policy(lags, trace[period:], float(limit)), found["weights"][1:], [0] * 4]:
+        for weights in [rival_policy(lags, trace[warm_up:], float(limit)), found["weights"][1:], [0] * 4]:
             weights = [Fraction(min(1e4, max(-1e4, weight))) for weight in weights]
             planned = [dot(weights, list(map(read, row))) for row in lags]
             constant = exact.least_constant(minus(demands, planned), limit * total)
+            constant = constant if least is None else max(constant, read(least) - min(planned))
             if abs(constant) * len(demands) <= 10**4 * total:
                 cost = sum(planned) + constant * len(demands)
                 assert_at_least(

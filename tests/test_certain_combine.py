@@ -65,7 +65,10 @@ def test_the_certificate_is_never_below_the_exact_regret(name):
 
 
 def test_a_forecaster_that_joins_a_state_counts_as_the_mean_until_then():
-    forecasts, targets = [[1.0, 4.0, None], [0.5, None, None], [3.0, 2.0, -1.0], [1.0, 1.0, 0.25]], [2, 1, 0, 0.5]
+    forecasts, targets = (
+        [[1.0, 4.0, None], [0.5, None, None], [3.0, 2.0, -1.0], [1.0, 1.0, 0.25]],
+        [2, 1, 0, 0.5],
+    )
     for name, (settings, level, factor) in LOSSES.items():
         combine([row[:2] for row in forecasts[:2]], targets[:2], **settings, state=name)
         result = combine(forecasts[2:], targets[2:], state=name)
@@ -75,7 +78,9 @@ def test_a_forecaster_that_joins_a_state_counts_as_the_mean_until_then():
 
 def many_errors(rounds, count):
     chance = np.random.default_rng(count)
-    return chance.normal(size=(rounds, 3)) @ chance.normal(1, 1, (3, count)) + chance.normal(size=(rounds, count))
+    return chance.normal(size=(rounds, 3)) @ chance.normal(1, 1, (3, count)) + chance.normal(
+        size=(rounds, count)
+    )
 
 
 def least_pinball(errors, level):

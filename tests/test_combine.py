@@ -59,7 +59,9 @@ def test_a_common_bias_is_corrected_unless_it_must_be_convex():
     corrected, convex = regretta.combine(rows, "y"), regretta.combine(rows, "y", convex=True)
     assert corrected.metrics.rmse < 1.6 and 18 < corrected.next_bias < 21
     assert convex.metrics.rmse > 15 and not convex.biases.any()
-    assert np.all((rows[NAMES].min(axis=1) <= convex.predictions) & (convex.predictions <= rows[NAMES].max(axis=1)))
+    assert np.all(
+        (rows[NAMES].min(axis=1) <= convex.predictions) & (convex.predictions <= rows[NAMES].max(axis=1))
+    )
 
 
 @pytest.mark.parametrize("level", [0.1, 0.9])
@@ -147,9 +149,13 @@ def test_a_service_takes_newcomers_and_refuses_what_is_no_forecast():
         {"id": 2, "tell": 7},
         {"id": 1, "tell": 2},
     ]
-    wrong = [{"id": 3, "ask": ask} for ask in [{}, {"a": None}, {"a": "many"}, {"a": 1, "d": "x"}, {"a": 1e99}]]
+    wrong = [
+        {"id": 3, "ask": ask} for ask in [{}, {"a": None}, {"a": "many"}, {"a": 1, "d": "x"}, {"a": 1e99}]
+    ]
     clean = serve([*good, {"report": True}], "combine", "--interval", 0.9, "--state", "clean")
-    assert clean[0] == {"id": 1, "prediction": 2, "lower": None, "upper": None} and clean[1]["prediction"] == 7
+    assert (
+        clean[0] == {"id": 1, "prediction": 2, "lower": None, "upper": None} and clean[1]["prediction"] == 7
+    )
     assert (clean[-1]["forecasters"], clean[-1]["mean_loss"]) == (["a", "b", "c"], 0)
     answers = serve(good + wrong, "combine", "--interval", 0.9, "--state", "tried")
     assert all("error" in answer for answer in answers[4:])
@@ -189,7 +195,11 @@ def test_columns_that_are_no_forecasts_are_named():
         ("y,a\n1,2\n", ["--drop", "b"], 'no column "b"'),
         ("y,a\n1,2\n", ["--interval", 90], "between 0 and 1"),
         ("y,a\n1,2\n", ["--loss", "squared", "--quantile", 0.5], "--loss quantile"),
-        ("y," + ",".join(f"f{index}" for index in range(1001)) + "\n" + "1," * 1001 + "1\n", [], "limit of 1000"),
+        (
+            "y," + ",".join(f"f{index}" for index in range(1001)) + "\n" + "1," * 1001 + "1\n",
+            [],
+            "limit of 1000",
+        ),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )

@@ -2,12 +2,17 @@
 
 import datetime
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import river.checks
+import river.evaluate
+import river.metrics
 from conftest import read, run, stream, write
 from scipy import sparse
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -107,6 +112,81 @@ def test_rows_sorted_by_target_get_a_warning(kind, target):
     frame = stream(100).sort_values(target)
     with pytest.warns(UserWarning, match="shuffle"):
         getattr(regretta.sklearn, kind)().fit(frame[FEATURES], frame[target])
+
+
+def test_a_states_own_labels_are_in_scikit_learns_order():
+    frame = stream(300).drop(columns="y")
+    frame["label"] = np.where(frame.label, "fraud", "ok")
+    run("learn", write("rows.csv", frame), "--target", "label", "--positive", "fraud", "--state", "s")
+    model = regretta.sklearn.Classifier.load("s")
+    assert model.classes_.tolist() == ["fraud", "ok"]
+    assert (
+        model.predict_proba(frame[FEATURES])[:, 0].tolist()
+        == run("predict", "rows.csv", "--state", "s")["predictions"]
+    )
+    assert model.score(frame[FEATURES], frame.label) > 0.75
+
+
+def test_a_state_from_svmlight_that_counts_from_1_fits_its_matrix():
+    frame = stream(50)
+    dump_svmlight_file(frame[FEATURES].to_numpy(), frame.y, "rows.svm", zero_based=False)
+    run("learn", "rows.svm", "--state", "s")
+    predictions = regretta.sklearn.Regressor.load("s", 3).predict(load_svmlight_file("rows.svm")[0])
+    assert predictions.tolist() == run("predict", "rows.svm", "--state", "s")["predictions"]
+
+
+def test_truth_values_mean_the_same_whichever_way_a_state_passes():
+    frame = pd.DataFrame({"open": [True, False] * 40, "y": [5.0, 1.0] * 40})
+    run("learn", write("rows.csv", frame), "--target", "y", "--state", "command")
+    regretta.sklearn.Regressor().fit(frame[["open"]], frame.y).save("python", "y")
+    for state in ["command", "python"]:
+        expected = run("predict", "rows.csv", "--state", state)["predictions"][:2]
+        assert regretta.sklearn.Regressor.load(state).predict(frame[["open"]][:2]).tolist() == expected
+        assert regretta.river.Regressor.load(state).predict_one({"open": True}) == expected[0]
+        assert expected == pytest.approx([5, 1], abs=0.2)
+
+
+def test_river_reads_texts_and_missing_values_as_a_file_does():
+    plain, written = regretta.river.Regressor(), regretta.river.Regressor()
+    for row, value in enumerate(stream(100).c):
+        plain.learn_one({"x": value if row % 9 else None}, value)
+        written.learn_one({"x": repr(value) if row % 9 else [pd.NA, pd.NaT][row % 2]}, value)
+    assert plain.weights == written.weights and list(plain.weights) == ["x"]
+
+
+def test_a_sparse_index_beyond_the_limit_is_refused():
+    X = sparse.csr_array(([1.0], [2**32 + 1], [0, 1]), shape=(1, 2**33))
+    with pytest.raises(ValueError, match="beyond the most features"):
+        regretta.sklearn.Regressor().fit(X, [1.0])
+
+
+def test_threads_take_turns_on_one_estimator():
+    frame = stream(2000)
+    model = regretta.sklearn.Regressor()
+    with ThreadPoolExecutor(4) as pool:
+        for done in [pool.submit(model.partial_fit, frame[FEATURES], frame.y) for _ in range(8)]:
+            done.result()
+    assert model.certificate_.trivial == pytest.approx(model.mean_loss_ * 16_000)
+
+
+def test_rivers_delayed_validation_and_tickets_score_what_was_served():
+    frame = stream(300).drop(columns="label")
+    rows = list(zip(frame[FEATURES].to_dict("records"), frame.y, strict=True))
+    validated = regretta.river.Regressor()
+    served = river.evaluate.progressive_val_score(rows, validated, river.metrics.MSE(), delay=8).get()
+    ticketed = regretta.river.Regressor()
+    tickets = []
+    for row, _ in rows:
+        tickets.append(ticketed.ask(row))
+        if len(tickets) > 7:
+            ticketed.tell(tickets[-8].id, frame.y[len(tickets) - 8])
+    for ticket, target in zip(tickets[-7:], frame.y[-7:], strict=True):
+        ticketed.tell(ticket.id, target)
+    assert validated.mean_loss == pytest.approx(served)
+    assert (
+        ticketed.mean_loss
+        == run("learn", write("rows.csv", frame), "--target", "y", "--delay", 7)["mean_loss"]
+    )
 
 
 def test_keys_come_and_go_and_a_bad_one_changes_nothing():

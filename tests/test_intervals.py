@@ -1,11 +1,15 @@
 """`--interval`: how narrow the intervals are, and that every front end gives the same ones."""
 
+import json
+
 import numpy as np
 import pytest
-from conftest import read, run, write
+from conftest import call, read, refusal, run, stream, write
 from scipy import stats
 
 import regretta
+import regretta.river
+import regretta.sklearn
 
 ROUNDS = 3000
 CHANCE = np.random.default_rng(0)
@@ -70,6 +74,43 @@ def test_errors_that_grow_with_the_forecast_get_intervals_that_do():
     result = around(forecast * (1 + 0.1 * NOISE), forecast)
     widths = (result.upper - result.lower)[500:]
     assert widths[forecast[500:] == 10].mean() < 0.25 * widths[forecast[500:] == 1000].mean()
+
+
+def test_learn_gives_the_same_intervals_on_a_file_in_a_service_and_in_each_estimator():
+    frame = stream(600).drop(columns="label")
+    X, y = frame.drop(columns="y"), frame.y
+    flags = ["--target", "y", "--interval", 0.8, "--predictions", "p.csv", "--state", "s"]
+    result = run("learn", write("rows.csv", frame), *flags)["interval"]
+    served = read("p.csv")
+    assert result["coverage"] == pytest.approx(y.between(served.lower, served.upper).mean())
+    assert (
+        result["coverage"] == pytest.approx(0.8, abs=0.02) and (served.upper - served.lower)[100:].mean() < 3
+    )
+    one_by_one = regretta.river.Regressor(interval=0.8)
+    for row, target, upper in zip(X.to_dict("records"), y, served.upper, strict=True):
+        assert one_by_one.predict_one(row, with_interval=True).upper == upper
+        one_by_one.learn_one(row, target)
+    batch = regretta.sklearn.Regressor(interval=0.8).fit(X, y)
+    assert batch.interval_.to_dict() == one_by_one.interval_report().to_dict() == result
+    predicted = run("predict", "rows.csv", "--state", "s", "--interval", 0.8)
+    assert batch.predict_interval(X).T.tolist() == [predicted["lower"], predicted["upper"]]
+    request = json.dumps({"id": 1, "ask": X.iloc[0].to_dict()}) + "\n"
+    assert (
+        json.loads(call("serve", "learn", "--state", "s", stdin=request).stdout)["lower"]
+        == predicted["lower"][0]
+    )
+
+
+def test_a_state_can_begin_to_keep_intervals_but_not_for_labels():
+    rows = write("rows.csv", stream(100))
+    run("learn", rows, "--target", "y", "--state", "s")
+    assert "learn --interval 0.9" in refusal("predict", rows, "--state", "s", "--interval", 0.9)
+    assert run("learn", rows, "--state", "s", "--interval", 0.9)["interval"]["rounds"] == 100
+    assert call("predict", rows, "--state", "s").stdout.startswith("prediction,lower,upper")
+    assert "conflicts" in refusal("predict", rows, "--state", "s", "--interval", 0.5)
+    assert "not a label" in refusal(
+        "learn", rows, "--target", "label", "--loss", "logistic", "--interval", 0.9
+    )
 
 
 def test_targets_that_outrun_every_interval_force_unbounded_ones():

@@ -124,6 +124,50 @@ def test_resampling_stops_once_the_excess_risk_is_certified():
     assert not run("learn", rows, *LOGISTIC, "--stop-at", 0.02, "--max-rounds", 100, code=3)["limit_met"]
 
 
+def test_resampling_uses_the_curvature_of_the_squared_loss():
+    rows = write("rows.csv", stream(1000))
+    result = run("learn", rows, *SQUARED, "--stop-at", 0.02)
+    excess = result["mean_loss"] - run("learn", rows, *SQUARED)["best_fixed"]["mean_loss"]
+    assert excess <= result["certificate"]["value"] <= 0.02 and result["rounds"] < 50_000
+    assert (result["certificate"]["name"], result["certificate"]["confidence"]) == ("C8", 0.95)
+
+
+def test_codes_are_categories_and_markers_are_missing_cells_when_that_is_said():
+    random = np.random.default_rng(0)
+    codes = random.choice(["01067", "04109", "09111"], 400)
+    size = random.normal(size=400)
+    y = size + 5 * (codes == "04109")
+    frame = pd.DataFrame({"code": codes, "size": np.where(np.arange(400) % 10, size, -999.0), "y": y})
+    learn = ["learn", write("rows.csv", frame), "--target", "y"]
+    assert "--categorical" in call(*learn).stderr and run(*learn, "--missing", -999)["mean_loss"] > 4
+    assert run(*learn, "--categorical", "code")["best_fixed"]["mean_loss"] > 0.8
+    assert run(*learn, "--categorical", "code", "--missing", -999)["best_fixed"]["mean_loss"] < 0.15
+
+
+def test_without_hindsight_there_is_the_same_certificate_and_no_regret():
+    learn = ["learn", write("rows.csv", stream(200)), *LOGISTIC]
+    solved, plain = run(*learn), run(*learn, "--no-hindsight")
+    assert plain["regret"] is None and plain["certificate"] == solved["certificate"]
+
+
+def test_one_wild_target_is_named_and_leaves_the_later_loss_alone():
+    def later_loss(frame):
+        warnings = call("learn", write("rows.csv", frame), *SQUARED, "--predictions", "p.csv").stderr
+        return read("p.csv").loss[600:].mean(), warnings
+
+    frame = stream(1500)
+    clean, _ = later_loss(frame)
+    frame.loc[500, "y"] = 999999
+    loss, warnings = later_loss(frame)
+    assert loss < 1.2 * clean and "line 502" in warnings
+
+
+def test_thousands_of_categories_are_no_ids():
+    shops = np.random.default_rng(0).integers(0, 2500, 25_000)
+    frame = pd.DataFrame({"shop": [f"s{shop}" for shop in shops], "y": shops % 7})
+    assert run("learn", write("rows.csv", frame), "--target", "y", "--no-hindsight")["mean_loss"] < 1
+
+
 def test_an_output_never_overwrites_the_input():
     rows = write("rows.csv", stream(5))
     assert "named twice" in refusal("learn", rows, *SQUARED, "--predictions", rows)

@@ -60,6 +60,39 @@ def forecasts(days: int) -> pd.DataFrame:
     return table
 
 
-forecasts(601).to_csv(FOLDER / "forecasts.csv", index=False)
-for name, table in {"sales": sales(900), "prices": prices(500), "load": load(1008)}.items():
+def patients(count: int) -> pd.DataFrame:
+    """Whether each would recover with a treatment and without. It helps the old, who are mostly in the north."""
+    random = np.random.default_rng(2)
+    is_north = random.random(count) < 0.4
+    age = random.normal(45 + 15 * is_north, 12).astype(int)
+    columns = {
+        "age": age,
+        "region": np.where(is_north, "north", "south"),
+        "treat": 1 * (random.random(count) < (age - 15) / 55),
+        "wait": 1 * (random.random(count) < 0.55),
+    }
+    return pd.DataFrame(columns)
+
+
+def trial(count: int) -> pd.DataFrame:
+    """An A/B log that shows a new page to one visitor in four."""
+    random = np.random.default_rng(3)
+    is_new = random.random(count) < 0.25
+    columns = {
+        "page": np.where(is_new, "new", "old"),
+        "chance": np.where(is_new, 0.25, 0.75),
+        "bought": 1 * (random.random(count) < np.where(is_new, 0.35, 0.2)),
+    }
+    return pd.DataFrame(columns)
+
+
+tables = {
+    "sales": sales(900),
+    "prices": prices(500),
+    "load": load(1008),
+    "forecasts": forecasts(601),
+    "patients": patients(4000),
+    "trial": trial(3000),
+}
+for name, table in tables.items():
     table.to_csv(FOLDER / f"{name}.csv", index=False)

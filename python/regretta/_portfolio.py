@@ -13,7 +13,9 @@ from ._tasks import Data, Options, run
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Strategy: TypeAlias = Literal["blend", "uniform", "buy-and-hold", "eg", "ons", "leader", "ogd", "olmar", "pamr"]
+Strategy: TypeAlias = Literal[
+    "blend", "uniform", "buy-and-hold", "eg", "ons", "leader", "ogd", "olmar", "pamr"
+]
 
 
 def portfolio(

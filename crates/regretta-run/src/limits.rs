@@ -3,6 +3,7 @@
 use regretta::limits::{Kind, Standing};
 use regretta_report::Section;
 
+use crate::features::Alerts;
 use crate::text::{self, Fact, fact};
 
 fn kind(standing: &Standing) -> &'static str {
@@ -39,18 +40,18 @@ fn cost(standing: &Standing) -> Option<String> {
     standing.cost.as_ref().map(|cost| format!("{} {}", text::number(cost.value), cost.unit))
 }
 
-/// A sentence for a headline: which limits are missed, or that all are met. Empty if there are none.
-pub(crate) fn sentence(standings: &[Standing]) -> String {
+/// The end of a headline: which limits are missed or that all are met, and whether anything else needs attention.
+pub(crate) fn sentence(standings: &[Standing], alerts: &Alerts) -> String {
     let missed = |standing: &Standing| {
         let limit = format!("the limit of {} on {}", allowed(standing), standing.name);
         format!("{limit} is NOT MET, at {}{}", used(standing), span(standing))
     };
     let misses: Vec<String> = standings.iter().filter(|standing| !standing.met).map(missed).collect();
     match standings {
-        _ if !misses.is_empty() => format!("Needs attention: {}.", misses.join("; ")),
-        [] => String::new(),
-        [only] => format!("The limit of {} on {} is met.", allowed(only), only.name),
-        _ => "Every limit is met.".to_owned(),
+        _ if !misses.is_empty() => alerts.after(misses).sentence(),
+        [] => alerts.sentence(),
+        [only] => format!("The limit of {} on {} is met. {}", allowed(only), only.name, alerts.sentence()),
+        _ => format!("Every limit is met. {}", alerts.sentence()),
     }
 }
 

@@ -87,10 +87,8 @@ impl Outcome {
         let mut sentences = vec![
             format!("In rounds {} the mean reward was {}.", rounds_of(lately), mean_reward(&lately.report)),
             policies::sentence("the actions drawn", &self.certificate, self.rounds + self.recap.unscored),
-            limits::sentence(&self.limits),
+            limits::sentence(&self.limits, &self.alerts),
         ];
-        // The other sentences may already ask for attention, so only a matter is mentioned.
-        sentences.extend((!self.alerts.is_empty()).then(|| self.alerts.sentence()));
         sentences.retain(|sentence| !sentence.is_empty());
         sentences.join(" ")
     }

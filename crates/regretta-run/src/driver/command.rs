@@ -47,6 +47,9 @@ pub(crate) trait Command: Sized {
     type Task: Task;
     type Outcome: Outcome;
 
+    /// What the output's earlier rows get in a column that is new, if columns can join it.
+    const FILLER: Option<&'static str> = None;
+
     /// The CSV file that gets a row for each decision.
     fn output(_flags: &Self::Flags) -> Option<&Path> {
         None

@@ -10,6 +10,7 @@ use regretta_data::{ErrorKind, Input};
 use super::inputs::{ALIKE_BY_CHANCE, Recogniser, Recognition};
 use super::output::Output;
 use super::{BadRows, Caller, Command, Driver, Issued, Job, Progress, Round, Setup, Stored};
+use crate::files::Sheet;
 use crate::monitor::pulse;
 use crate::{Error, Monitor, keep_apart, state};
 
@@ -220,11 +221,16 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
         let Some(path) = C::output(&self.job.flags) else { return Ok(()) };
         if let Some((committed, state)) = unfinished.zip(self.job.keeping.state.as_ref()) {
             committed.restore(path, state)?;
+            // The old length must be forgotten before the file can get wider.
+            self.driver.save(state)?;
         }
         if was_stored && !self.job.append {
             Output::warn_of_replacing(path, self.monitor);
         }
         let header = [vec!["round".to_owned()], self.driver.command.header()].concat();
+        if let Some(filler) = C::FILLER.filter(|_| self.job.append && was_stored) {
+            Sheet::widen(path, &header, filler)?;
+        }
         self.output = Some(Output::open(path, &header, self.job.append)?);
         // From the first row on, the state must know where the output stood.
         if self.job.append { self.save() } else { Ok(()) }

@@ -123,8 +123,9 @@ impl Alerts {
         self.raise(matter, || locate(details), monitor);
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// The same matters, after some more urgent ones.
+    pub(crate) fn after(&self, urgent: Vec<String>) -> Self {
+        Self([urgent, self.0.clone()].concat())
     }
 
     /// One sentence for a summary.

@@ -88,6 +88,28 @@ impl Sheet {
         Ok(Self::on(path, Draft::direct(file)))
     }
 
+    /// Gives a file the columns of `header` that it lacks, with `filler` in its rows. A file with other columns is
+    /// left as it is.
+    pub(crate) fn widen(path: &Path, header: &[String], filler: &str) -> Result<(), Error> {
+        if !path.is_file() || Draft::stream(path).is_some() {
+            return Ok(());
+        }
+        let mut reader = csv::Reader::from_path(path).map_err(Error::io(path))?;
+        let found = reader.headers().map_err(Error::io(path))?;
+        let sources: Vec<_> =
+            header.iter().map(|name| found.iter().position(|old| old == guarded(name))).collect();
+        if !sources.contains(&None) || !sources.iter().flatten().copied().eq(0..found.len()) {
+            return Ok(());
+        }
+        let mut sheet = Self::new(path, header)?;
+        for record in reader.records() {
+            let record = record.map_err(Error::io(path))?;
+            let cells = sources.iter().map(|source| source.map_or(filler, |column| &record[column]));
+            sheet.row(&cells.collect::<Vec<_>>(), [])?;
+        }
+        sheet.sync().and_then(|_| sheet.finish())
+    }
+
     /// Puts all rows so far on the disk, and returns the file's length; `None` for a stream, which has none.
     pub(crate) fn sync(&mut self) -> Result<Option<u64>, Error> {
         self.flush()?;

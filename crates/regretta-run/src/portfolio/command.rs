@@ -219,6 +219,9 @@ impl Command for Rebalancing {
     type Task = Fund;
     type Outcome = Outcome;
 
+    /// An asset was not held before it was known.
+    const FILLER: Option<&'static str> = Some("0.0");
+
     fn output(flags: &Flags) -> Option<&Path> {
         flags.decisions.as_deref()
     }

@@ -153,8 +153,7 @@ impl Outcome {
             gain(lately.report.log_wealth),
             gain(lately.report.uniform_log_wealth),
         )];
-        sentences.extend((!self.limits.is_empty()).then(|| limits::sentence(&self.limits)));
-        sentences.extend((self.limit_met || !self.attention.is_empty()).then(|| self.attention.sentence()));
+        sentences.push(limits::sentence(&self.limits, &self.attention));
         sentences.join(" ")
     }
 

@@ -82,12 +82,11 @@ impl Outcome {
             100.0 * lately.report.short_rounds,
             100.0 * lately.report.shortfall,
         )];
-        sentences.push(limits::sentence(&self.all.limits));
+        sentences.push(limits::sentence(&self.all.limits, &self.attention));
         let missing = self.services.iter().filter(|service| !service.figures.limit_met).count();
         sentences.extend(
             (missing > 0).then(|| format!("{missing} of {} services miss a limit.", self.services.len())),
         );
-        sentences.extend((!self.attention.is_empty()).then(|| self.attention.sentence()));
         sentences.join(" ")
     }
 

@@ -1,6 +1,8 @@
+use std::collections::VecDeque;
+
 use rand::Rng;
 use regretta::Learner;
-use regretta::hindsight::capacity::{Round, Summary, best_policy};
+use regretta::hindsight::capacity::{Comparator, Round, Summary, best_policy};
 use regretta::numerics::vector::dot;
 use regretta::provision::{Policy, Provisioner, Service, Terms};
 
@@ -32,7 +34,7 @@ fn no_policy_that_keeps_the_limit_costs_less_than_c5_says_but_one_with_a_looser_
             summary.record(Round(provisioner.features(), demand), provisioner.decide()[0]);
             provisioner.observe(demand).unwrap();
         }
-        let (best, mut service) = (best_policy(&rounds, 0.01), Service::new(0.01).unwrap());
+        let (best, mut service) = (best_policy(&rounds, Comparator::new(0.01)), Service::new(0.01).unwrap());
         rounds.iter().for_each(|Round(features, demand)| {
             service.record(dot(features, &best.weights).max(0.0), *demand).unwrap()
         });
@@ -40,7 +42,11 @@ fn no_policy_that_keeps_the_limit_costs_less_than_c5_says_but_one_with_a_looser_
             service.shortfall() <= 0.01 + 1e-9 && best.upper - best.lower <= 1e-5 * best.upper,
             "seed {seed}: {best:?}"
         );
-        [-best.upper, -summary.least_capacity(0.01), -summary.least_capacity(0.001)]
+        [
+            -best.upper,
+            -summary.least_capacity(Comparator::new(0.01)),
+            -summary.least_capacity(Comparator::new(0.001)),
+        ]
     });
 }
 
@@ -66,6 +72,41 @@ fn s1_holds_in_every_round_unless_its_bound_is_too_low() {
         // The debt is the truth, and 0 what the rule promises.
         [0.0, -worst_debt(100.0), -worst_debt(50.0)]
     });
+}
+
+#[test]
+fn sure_limits_hold_under_a_lead_time_but_not_if_capacities_are_merely_applied_late() {
+    const LEAD: usize = 3;
+    for (max_shortfall, max_short_rounds) in [(0.01, None), (1.0, Some(0.02))] {
+        assert_only_the_right_one_holds(|seed| {
+            let worst_debt = |lead: usize| {
+                let mut terms = Terms::new(max_shortfall, 24);
+                terms.max_short_rounds = max_short_rounds;
+                terms.max_demand = Some(100.0);
+                terms.lead = lead;
+                let mut provisioner = Provisioner::new(terms, Policy::Paced).unwrap();
+                let mut on_order = VecDeque::from(vec![100.0; LEAD - lead]);
+                let mut debt = 0.0;
+                let mut worst = f64::MIN;
+                for (round, usual) in trace(seed, 1000).into_iter().enumerate() {
+                    on_order.push_back(provisioner.decide()[0]);
+                    let capacity = on_order.pop_front().unwrap();
+                    // After a calm spell, an adversary demands the most whenever the capacity is below it.
+                    let demand = if round % 200 > 150 && capacity < 100.0 { 100.0 } else { usual };
+                    if provisioner.is_scoring() {
+                        debt += match max_short_rounds {
+                            Some(share) => f64::from(demand > capacity) - share,
+                            None => (demand - capacity).max(0.0) - max_shortfall * demand,
+                        };
+                        worst = worst.max(debt);
+                    }
+                    provisioner.observe(demand).unwrap();
+                }
+                worst
+            };
+            [0.0, -worst_debt(LEAD), -worst_debt(0)]
+        });
+    }
 }
 
 #[test]

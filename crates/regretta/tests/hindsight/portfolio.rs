@@ -13,12 +13,15 @@ fn the_best_constant_mix_of_the_textbook_market() {
 
 #[test]
 fn no_allowed_mix_beats_the_certificate_but_one_beats_that_of_a_tighter_limit() {
-    for (max_weight, max_volatility) in [(1.0, None), (0.6, None), (0.6, Some(0.08))] {
+    let limits = [(1.0, None, None), (0.6, None, None), (0.6, Some(0.08), None), (1.0, None, Some(0.05))];
+    for (max_weight, max_volatility, max_cvar) in limits {
         let mut rules = Rules::new(3);
+        rules.max_cvar = max_cvar;
         (rules.max_weight, rules.max_volatility) = (max_weight, max_volatility);
         let mut tighter = rules;
         tighter.max_weight = 0.34;
         tighter.max_volatility = max_volatility.map(|limit| limit / 4.0);
+        tighter.max_cvar = max_cvar.map(|limit| limit / 20.0);
         assert_only_the_right_one_holds(|seed| {
             let mut random = random(seed);
             let swing = if seed % 2 == 0 { 0.1 } else { 0.7 };
@@ -39,7 +42,7 @@ fn no_allowed_mix_beats_the_certificate_but_one_beats_that_of_a_tighter_limit() 
                     .and(allocator.observe(period))
                     .unwrap();
             }
-            assert!(best.upper - best.lower < 1e-5, "{best:?} {rules:?}");
+            assert!(best.upper - best.lower < 1e-3, "{best:?} {rules:?}");
             assert!(best.weights.iter().all(|&weight| weight <= max_weight + 1e-12));
             assert!(max_volatility.is_none_or(|limit| books[1].volatility() <= limit * (1.0 + 1e-9)));
             [

@@ -1,0 +1,196 @@
+"""`regretta allocate`, `Allocator`, and `regretta audit` on a log of drawn actions."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import call, read, refusal, run, write
+from scipy import optimize
+
+import regretta
+
+BOTH = ["--rewards", "treat,wait"]
+COSTS = ["--costs", "treat=1,wait=0"]
+
+
+def patients(rounds, seed=0):
+    """The treatment helps the old, who are mostly in the north."""
+    random = np.random.default_rng(seed)
+    is_north = random.random(rounds) < 0.4
+    age = random.normal(45 + 15 * is_north, 12).round()
+    rewards = {"treat": random.random(rounds) < (age - 10) / 70, "wait": random.random(rounds) < 0.4}
+    frame = pd.DataFrame({"age": age, "region": np.where(is_north, "north", "south"), **rewards})
+    return frame.astype({"treat": int, "wait": int})
+
+
+def labelled(rounds):
+    values = np.random.default_rng(0).normal(size=(rounds, 3))
+    return pd.DataFrame(values * [1e6, 1e-4, 1], columns=list("abc")).assign(label=values.argmax(1))
+
+
+def test_it_learns_from_labels_and_certifies_its_lead_over_every_fixed_action():
+    frame = labelled(4000)
+    result = run("allocate", write("rows.csv", frame), "--label", "label", "--decisions", "d.csv")
+    drawn = read("d.csv")
+    assert (drawn.reward == (drawn.action == frame.label)).all() and result["mean_reward"] > 0.85
+    assert result["regret"] == frame.label.value_counts().max() - drawn.reward.sum()
+    assert result["regret"] <= result["certificate"]["value"] < 0
+    for policy in result["policies"]:
+        assert policy["lower"] <= (frame.label == int(policy["name"])).mean() <= policy["upper"]
+
+
+def test_only_the_drawn_actions_reward_is_used():
+    frame = patients(600)
+    first = regretta.allocate(frame, rewards=["treat", "wait"])
+    for action in ["treat", "wait"]:
+        frame.loc[first.action != action, action] ^= 1
+    second = regretta.allocate(frame, rewards=["treat", "wait"])
+    assert (first.action == second.action).all() and first.certificate == second.certificate
+    assert first.regret != second.regret
+
+
+@pytest.mark.parametrize("limits", [{}, {"costs": {"treat": 1, "wait": 0}, "budget": 0.2}], ids=str)
+def test_actions_are_drawn_as_often_as_their_logged_probabilities_say(limits):
+    result = regretta.allocate(patients(20_000), rewards=["treat", "wait"], explore=0.3, **limits)
+    chance = np.where(result.action == "treat", result.probability, 1 - result.probability)
+    for level in np.unique(chance.round(9)):
+        alike = result.action[chance.round(9) == level] == "treat"
+        assert abs(alike.mean() - level) <= 4 * np.sqrt(level * (1 - level) / len(alike)) + 1e-9
+
+
+def test_exploring_trades_reward_for_narrow_intervals():
+    little, much = (regretta.allocate(labelled(3000), label="label", explore=share) for share in (0.01, 0.5))
+    widths = [sum(policy.upper - policy.lower for policy in result.policies) for result in (little, much)]
+    assert little.mean_reward > much.mean_reward + 0.2 and widths[1] < 0.5 * widths[0]
+
+
+@pytest.mark.parametrize("timing", [[], ["--delay", 50]], ids=str)
+def test_the_budget_holds_after_every_round_and_is_used(timing):
+    frame = patients(5000)
+    flags = [*BOTH, *COSTS, "--budget", 0.25, *timing, "--decisions", "d.csv"]
+    result = run("allocate", write("rows.csv", frame), *flags)
+    drawn = read("d.csv")
+    assert (np.cumsum(drawn.action == "treat") <= 0.25 * np.arange(1, 5001)).all() and result["spend"] > 0.24
+    best = -optimize.linprog(-frame[["treat", "wait"]].sum(), [[1, 0]], [0.25], [[1, 1]], [1]).fun
+    assert result["regret"] == pytest.approx(best - drawn.reward.sum())
+    assert result["regret"] <= result["certificate"]["value"] and result["limits"][0]["kind"] == "sure"
+
+
+def test_the_gap_between_groups_is_kept_in_the_long_run():
+    frame = patients(8000)
+
+    def gap(*flags):
+        run(
+            "allocate",
+            write("rows.csv", frame),
+            *BOTH,
+            *COSTS,
+            "--budget",
+            0.3,
+            *flags,
+            "--decisions",
+            "d.csv",
+        )
+        return np.ptp((read("d.csv").action == "treat").groupby(frame.region).mean())
+
+    assert gap("--group", "region", "--max-gap", 0.1) <= 0.1 < 0.25 < gap()
+
+
+def test_a_reward_outside_the_range_withdraws_the_certificate():
+    frame = patients(100)
+    frame.loc[50, ["treat", "wait"]] = 3
+    result = run("allocate", write("rows.csv", frame), *BOTH)
+    assert result["certificate"]["value"] is None and "line 52" in result["certificate"]["reason"]
+    assert result["policies"][0]["upper"] is None
+    assert run("allocate", "rows.csv", *BOTH, "--reward-range", "0:3")["certificate"]["value"] > 0
+
+
+def test_the_draws_follow_from_the_seed():
+    draws = [
+        regretta.allocate(patients(200), rewards=["treat", "wait"], seed=seed).action for seed in (1, 1, 2)
+    ]
+    assert (draws[0] == draws[1]).all() and (draws[0] != draws[2]).any()
+
+
+def test_a_thousand_actions_are_allowed_and_no_more():
+    assert regretta.Allocator(1000).ask().probability == pytest.approx(0.001)
+    with pytest.raises(ValueError, match="limit of 1000"):
+        regretta.Allocator(1001)
+    rows = write("rows.csv", pd.DataFrame({"label": range(1001)}))
+    assert "limit of 1000" in refusal("allocate", rows, "--label", "label")
+
+
+def test_the_class_draws_as_the_command_does_and_pickles_with_rewards_pending():
+    frame = patients(150)
+    expected = run("allocate", write("rows.csv", frame), *BOTH, "--delay", 1, "--decisions", "d.csv")
+    allocator = regretta.Allocator(["treat", "wait"])
+    choices = []
+    for row in frame[["age", "region"]].to_dict("records"):
+        choices.append(allocator.ask(row))
+        allocator = pickle.loads(pickle.dumps(allocator))
+        for choice in choices[-2:-1]:
+            allocator.tell(choice.id, frame[choice.action][len(choices) - 2])
+    waiting = allocator.certificate().value
+    allocator.tell(choices[-1].id, frame[choices[-1].action][149])
+    assert [choice.action for choice in choices] == read("d.csv").action.tolist()
+    assert allocator.certificate().value == expected["certificate"]["value"] <= waiting
+    with pytest.raises(ValueError):
+        allocator.tell(choices[0].id, 1.0)
+
+
+def test_names_stay_text_in_the_outputs():
+    frame = patients(50).rename(columns={"treat": "=<i>treat"})
+    flags = ["--rewards", "=<i>treat,wait", "--decisions", "d.csv", "--report", "r.html"]
+    run("allocate", write("rows.csv", frame), *flags)
+    assert "<i>" not in Path("r.html").read_text() and set(read("d.csv").action) == {"'=<i>treat", "wait"}
+
+
+LOG = ["--action", "shown", "--probability", "chance", "--reward", "won"]
+
+
+def logged(rounds, seed=0):
+    """A log that treats one patient in four, and the mean reward of each policy on its rounds."""
+    frame = patients(rounds, seed)
+    is_treated = np.random.default_rng(seed + 100).random(rounds) < 0.25
+    columns = {
+        "shown": np.where(is_treated, "treat", "wait"),
+        "chance": np.where(is_treated, 0.25, 0.75),
+        "won": frame.treat.where(is_treated, frame.wait),
+        "by_age": np.where(frame.age > 40, "treat", "wait"),
+        "coin": 0.5,
+    }
+    means = {"treat": frame.treat.mean(), "wait": frame.wait.mean()}
+    means |= {"by_age": frame.treat.where(frame.age > 40, frame.wait).mean(), "coin": sum(means.values()) / 2}
+    return pd.DataFrame(columns), means
+
+
+@pytest.mark.parametrize("flags", [[], ["--least-probability", 0.25, "--actions", "treat,wait"]], ids=str)
+def test_a_logs_intervals_hold_each_policys_true_mean(flags):
+    log, means = logged(8000)
+    result = run(
+        "audit", write("log.csv", log), *LOG, "--policy", "by_age", "--target-probability", "coin", *flags
+    )
+    assert {policy["name"] for policy in result["policies"]} == set(means)
+    for policy in result["policies"]:
+        assert policy["lower"] <= means[policy["name"]] <= policy["upper"] < policy["lower"] + 0.13
+    regret = 8000 * max(means.values()) - log.won.sum()
+    assert regret <= result["certificate"]["value"] < 1.7 * regret
+
+
+@pytest.mark.parametrize("cell", ["0", "1.2", ""])
+def test_a_log_needs_every_probability_and_says_why(cell):
+    log = write("log.csv", f"shown,chance,won\na,0.5,1\nb,{cell},0\n")
+    assert all(words in refusal("audit", log, *LOG) for words in ["line 3, column 2", "luck"])
+    assert "luck" in refusal("audit", log, "--action", "shown", "--reward", "won")
+
+
+def test_a_reward_that_is_blank_counts_at_its_worst_and_a_false_floor_withdraws():
+    log, _ = logged(500)
+    whole = run("audit", write("log.csv", log), *LOG)["certificate"]["value"]
+    done = call("audit", "log.csv", *LOG, "--least-probability", 0.3, "--json")
+    assert json.loads(done.stdout)["certificate"]["value"] is None and "withdrawn" in done.stderr
+    log["won"] = log.won.mask(log.index % 10 == 0)
+    assert run("audit", write("log.csv", log), *LOG)["certificate"]["value"] > whole
