@@ -154,7 +154,8 @@ def test_a_service_takes_newcomers_and_refuses_what_is_no_forecast():
     ]
     clean = serve([*good, {"report": True}], "combine", "--interval", 0.9, "--state", "clean")
     assert (
-        clean[0] == {"id": 1, "prediction": 2, "lower": None, "upper": None} and clean[1]["prediction"] == 7
+        clean[0] == {"id": 1, "prediction": pytest.approx(2), "lower": None, "upper": None}
+        and clean[1]["prediction"] == 7
     )
     assert (clean[-1]["forecasters"], clean[-1]["mean_loss"]) == (["a", "b", "c"], 0)
     answers = serve(good + wrong, "combine", "--interval", 0.9, "--state", "tried")

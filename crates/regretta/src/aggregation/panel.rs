@@ -6,7 +6,7 @@ use super::Fading;
 
 /// A wild forecast is this many times farther from the median than the others are, and than the targets have been.
 const WILD: f64 = 100.0;
-/// The targets that it takes to know how far from the median they are. Until then the median's size stands in.
+/// The targets that it takes to know how far from the median they are. Until then their size stands in.
 const FIRST_TARGETS: u64 = 5;
 
 /// The forecasts that are present, each with its forecaster, by rising value.
@@ -48,7 +48,8 @@ impl Targets {
         let median = self.latest.max(low).min(high);
         let mut distances: Vec<f64> = ranked.iter().map(|(_, value)| (value - median).abs()).collect();
         let (_, spread, _) = distances.select_nth_unstable_by((ranked.len() - 1) / 2, f64::total_cmp);
-        let usual = if median_error.count() < FIRST_TARGETS { median.abs() } else { median_error.mean() };
+        let size = median.abs().max(self.latest.abs());
+        let usual = if median_error.count() < FIRST_TARGETS { size } else { median_error.mean() };
         // One forecaster alone may foresee a spike of a size that has been seen before.
         let limit = (WILD * spread.max(usual)).max(self.greatest - self.least);
         let is_wild = |&mut (_, value): &mut (usize, f64)| limit > 0.0 && (value - median).abs() > limit;

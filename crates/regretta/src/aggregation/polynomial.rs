@@ -29,8 +29,13 @@ impl Polynomial {
             }
         }
         if !weights.iter().sum::<f64>().is_normal() {
-            zip(&mut *weights, forecasts)
-                .for_each(|(weight, forecast)| *weight = f64::from(forecast.is_some()));
+            // Any mix will do now. The regret against a leader that has all the weight fades to 0, so follow that one.
+            let regret = |expert: usize| {
+                forecasts[expert].map(|_| self.experts.get(expert).map_or(0.0, |sums| sums[0]))
+            };
+            let greatest = (0..forecasts.len()).filter_map(regret).reduce(f64::max);
+            zip(0..forecasts.len(), &mut *weights)
+                .for_each(|(expert, weight)| *weight = f64::from(regret(expert) == greatest));
         }
         let total: f64 = weights.iter().sum();
         weights.iter_mut().for_each(|weight| *weight /= total);

@@ -88,6 +88,21 @@ impl Rows {
         sums
     }
 
+    /// The tangents once each column that is below `aim` has had the slope of its largest error moved to make up for
+    /// that. A wild error magnifies the rounding of its slope, and moving that slope hardly changes the other columns.
+    fn leaning_tangents(&self, mut slopes: Vec<f64>, tangents: &[f64], aim: f64) -> Vec<f64> {
+        let level = self.criterion.level().unwrap_or(0.5);
+        for (column, tangent) in tangents.iter().enumerate().skip(1).filter(|(_, tangent)| **tangent < aim) {
+            let errors = zip(&mut slopes, &self.rows).map(|(slope, row)| (slope, row[column]));
+            if let Some((slope, error)) =
+                errors.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).filter(|(_, error)| *error != 0.0)
+            {
+                *slope = (*slope + 2.0 * (aim - tangent) / error).clamp(-level, (1.0 - level).next_down());
+            }
+        }
+        self.tangents(&slopes)
+    }
+
     /// A mix, with 0 for the first column, and a lower bound on every mix's pinball loss.
     fn solve(&self, tolerance: f64) -> (Vec<f64>, f64) {
         let level = self.criterion.level().unwrap_or(0.5);
@@ -107,7 +122,10 @@ impl Rows {
             if least(&waiting) >= least(&chosen) - tolerance * least(&chosen).abs() || waiting.is_empty() {
                 let mut point = vec![0.0; self.width()];
                 zip(&chosen, weights).for_each(|(&column, weight)| point[column] = weight);
-                return (point, least(&waiting).min(least(&chosen)));
+                let aim = self.loss(|row| dot(row, &point)) / self.criterion.factor();
+                let leaning = self.leaning_tangents(slopes, &merits, aim).split_off(1);
+                let bound = least(&waiting).min(least(&chosen));
+                return (point, bound.max(leaning.into_iter().fold(f64::INFINITY, f64::min)));
             }
         }
     }
