@@ -11,25 +11,25 @@ import streams
 from harness import command, footprint, race, show
 
 
-def against_vowpal_wabbit(work: str, ours: Path, theirs: Path, flags: str, bits: int, needed: float) -> None:
+def against_vowpal_wabbit(work: str, ours: Path, theirs: Path, loss: str, bits: int, needed: float) -> None:
     from vowpalwabbit import Workspace
 
     def peer() -> float:
         # Given a data file, the workspace runs the native driver over it: no Python in the loop.
-        workspace = Workspace(f"-d {theirs} --loss_function logistic -b {bits} --quiet")
-        loss = workspace.get_sum_loss() / workspace.get_weighted_examples()
+        workspace = Workspace(f"-d {theirs} --loss_function {loss} -b {bits} --quiet")
+        mean_loss = workspace.get_sum_loss() / workspace.get_weighted_examples()
         workspace.finish()
-        return float(loss)
+        return float(mean_loss)
 
-    learn = partial(command, "learn", ours, "--loss", "logistic", "--no-hindsight", *flags.split())
-    (seconds, result), (peer_seconds, loss) = race(learn, peer)
+    learn = partial(command, "learn", ours, "--target", "y", "--loss", loss, "--no-hindsight")
+    (seconds, result), (peer_seconds, peer_loss) = race(learn, peer)
     show(
         work,
         seconds,
         {"Vowpal Wabbit": peer_seconds},
         "s",
         needed,
-        f"log-loss {result['mean_loss']:.4f}, peer {loss:.4f}",
+        f"{loss} loss {result['mean_loss']:.4f}, peer {peer_loss:.4f}",
     )
 
 
@@ -37,9 +37,10 @@ def learning() -> None:
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs = Path(folder, "ours"), Path(folder, "theirs")
         streams.narrow(ours, 2_000_000, theirs)
-        against_vowpal_wabbit("`learn`, 2 million rows of 9 columns", ours, theirs, "--target y", 18, 2.5)
+        for loss in ("logistic", "squared"):
+            against_vowpal_wabbit("`learn`, 2 million rows of 9 columns", ours, theirs, loss, 18, 2.5)
         streams.sparse(ours, 400_000, theirs)
-        against_vowpal_wabbit("`learn`, 400,000 rows of 50 in 1e6 features", ours, theirs, "", 20, 1)
+        against_vowpal_wabbit("`learn`, 400,000 rows of 50 in 1e6 features", ours, theirs, "logistic", 20, 1)
 
 
 def row_by_row() -> None:

@@ -10,7 +10,7 @@ import sys
 
 from harness import use_cores
 
-AREAS = ["simulating", "learning", "serving", "combining", "rebalancing"]
+AREAS = ["simulating", "learning", "serving", "combining", "allocating", "rebalancing", "provisioning"]
 
 # Before the libraries start their threads.
 use_cores(1)
