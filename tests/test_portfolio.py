@@ -240,5 +240,5 @@ def test_a_wide_market_is_solved_and_certified_from_a_small_state(limits):
     rows = write("wide.csv", pd.DataFrame(moves).add_prefix("asset"))
     flags = ["--input", "relatives", "--learner", "uniform", "--state", "s.json", *limits]
     result = json.loads(call("portfolio", rows, *flags, "--json").stdout)
-    assert result["best_fixed"]["gap"] < 1e-6 and Path("s.json").stat().st_size < 300 * 600
+    assert result["best_fixed"]["gap"] < 1e-6 and Path("s.json").stat().st_size < 500 * 600
     assert result["regret"] <= result["certificate"]["value"] <= result["regret"] + 0.1

@@ -53,16 +53,19 @@ def _weights(w: Any, rows: int) -> Array:
 class _Linear:
     # Pickles of release 0.1 lack these.
     loss: str
-    categorical: Sequence[str] = ()
-    cross: Sequence[str] = ()
-    text: Sequence[str] = ()
+    categorical: Sequence[str] | None = None
+    cross: Sequence[str] | None = None
+    text: Sequence[str] | None = None
     no_calendar = False
 
     def _start(self, arguments: dict[str, Any]) -> None:
         """`arguments` are those of `__init__`."""
         del arguments["self"]
         _stream.check_loss(arguments["loss"], isinstance(self, base.Classifier))
-        self.__dict__.update(arguments)
+        # River's `clone` takes a tuple for a class with its arguments.
+        self.__dict__.update(
+            {name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items()}
+        )
         self._stream = _stream.start([], **arguments)
 
     @classmethod
@@ -121,9 +124,9 @@ class Regressor(_Linear, base.MiniBatchRegressor):
         loss: str = "squared",
         quantile: float | None = None,
         interval: float | None = None,
-        categorical: Sequence[str] = (),
-        cross: Sequence[str] = (),
-        text: Sequence[str] = (),
+        categorical: Sequence[str] | None = None,
+        cross: Sequence[str] | None = None,
+        text: Sequence[str] | None = None,
         no_calendar: bool = False,
     ) -> None:
         self._start(dict(locals()))
@@ -178,9 +181,9 @@ class Classifier(_Linear, base.MiniBatchClassifier):
         radius: float | None = None,
         *,
         loss: str = "logistic",
-        categorical: Sequence[str] = (),
-        cross: Sequence[str] = (),
-        text: Sequence[str] = (),
+        categorical: Sequence[str] | None = None,
+        cross: Sequence[str] | None = None,
+        text: Sequence[str] | None = None,
         no_calendar: bool = False,
     ) -> None:
         self._start(dict(locals()))

@@ -20,6 +20,7 @@ use crate::random::{CONSTRAINT_STREAM, Stream};
 use crate::scenario::{Constraint, Constraints, LearnerName};
 
 /// What the learner is shown, with what its bounds need to know of it.
+#[expect(clippy::large_enum_variant, reason = "a simulation has only one")]
 pub(crate) enum Feedback {
     /// Noisy gradients. There is a step if the learner is plain gradient descent.
     Gradients(Option<Step>),

@@ -5,6 +5,7 @@ use regretta::tasks::combine::{Combiner, Report, Ticket};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::outcome::{HEADER, Outcome, Upcoming};
+use crate::driver::Measure;
 use crate::interval::{self, Latest};
 use crate::text;
 
@@ -138,7 +139,7 @@ impl Outcome {
         sections.extend(
             self.trace.iter().filter(|trace| trace.spans.len() > 1).map(|trace| self.over_time(trace)),
         );
-        let measures: [(&str, &dyn Fn(&Report) -> f64); 3] = [
+        let measures: [Measure<'_, Report>; 3] = [
             ("combination", &|report| report.mean_loss),
             ("plain mean", &|report| report.baselines.plain_mean),
             ("best forecaster", &|report| report.baselines.best_forecaster),

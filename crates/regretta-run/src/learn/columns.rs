@@ -4,7 +4,7 @@ use regretta::check;
 use regretta::tasks::learn::Row;
 use regretta_data::{Cell, Conventions, Input, Svmlight, Table};
 
-use super::Stream;
+use super::{Settings, Stream};
 use crate::Error;
 use crate::driver::Setup;
 use crate::features::{Binding, Choice};
@@ -48,10 +48,11 @@ impl Columns {
             binding: None,
             missing: setup.reading.missing().to_vec(),
         };
-        let names_columns = !(stream.settings.drop.is_empty() && stream.settings.categorical.is_empty())
-            || !(stream.settings.recipe.cross.is_empty() && stream.settings.recipe.text.is_empty())
-            || stream.settings.weight.is_some()
-            || matches!(purpose, Purpose::Learning { served: Some(_) });
+        let Settings { drop, categorical, recipe, weight, .. } = &stream.settings;
+        let names_columns =
+            [drop, categorical, &recipe.cross, &recipe.text].iter().any(|names| !names.is_empty())
+                || weight.is_some()
+                || matches!(purpose, Purpose::Learning { served: Some(_) });
         let problem = match input {
             Input::Table(_) if stream.has_unnamed_features() => {
                 "the state was learnt from sparse rows, and this is a table"

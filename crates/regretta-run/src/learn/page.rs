@@ -5,6 +5,7 @@ use regretta::tasks::learn::{Metrics, Predictor, Report};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::{Outcome, Stream};
+use crate::driver::Measure;
 use crate::interval;
 use crate::text::{self, number};
 
@@ -128,7 +129,7 @@ fn calibration_section(metrics: Option<&Metrics>) -> Option<Section> {
 impl Outcome {
     pub(super) fn report_page(&self) -> Page {
         let mut sections = vec![Section::new("Result").text(self.headline()).facts(self.facts())];
-        let measures: [(&str, &dyn Fn(&Report) -> f64); 3] = [
+        let measures: [Measure<'_, Report>; 3] = [
             ("learner", &|report| report.mean_loss),
             ("running mean", &|report| report.baselines.running_mean),
             ("previous target", &|report| report.baselines.previous_target),

@@ -17,6 +17,9 @@ use crate::driver::Stored;
 use crate::features::{Refusal, Schema, Watch};
 use crate::state::State;
 
+/// An intercept, and weights by name.
+type NamedModel = (f64, Vec<(String, f64)>);
+
 /// All that `learn` knows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stream {
@@ -257,17 +260,17 @@ impl Stream {
     }
 
     /// The intercept and the weights that are not 0 by name, of the one model or of each class's.
-    pub fn named_models(&self) -> Vec<(f64, Vec<(String, f64)>)> {
+    pub fn named_models(&self) -> Vec<NamedModel> {
         self.models().into_iter().map(|model| self.schema.name_weights(model)).collect()
     }
 
     /// The same as one list, in which a class's name comes before each of its weights and its intercept.
-    pub fn weights(&self) -> (f64, Vec<(String, f64)>) {
+    pub fn weights(&self) -> NamedModel {
         let mut models = self.named_models();
         if self.classes().is_empty() {
             return models.pop().unwrap_or_default();
         }
-        let of_class = |(class, (intercept, weights)): (&String, (f64, Vec<(String, f64)>))| {
+        let of_class = |(class, (intercept, weights)): (&String, NamedModel)| {
             let all = [("(intercept)".to_owned(), intercept)].into_iter().chain(weights);
             all.map(|(name, weight)| (format!("{class}: {name}"), weight)).collect::<Vec<_>>()
         };

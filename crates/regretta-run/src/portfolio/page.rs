@@ -7,6 +7,7 @@ use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::Outcome;
 use super::outcome::cash;
+use crate::driver::Measure;
 use crate::limits;
 use crate::text::{self, percent};
 
@@ -105,7 +106,7 @@ impl Outcome {
 impl crate::Outcome for Outcome {
     fn page(&self) -> Page {
         let next = self.holdings().into_iter().map(|(name, weight)| vec![name.to_owned(), percent(weight)]);
-        let measures: [(&str, &dyn Fn(&Report) -> f64); 2] = [
+        let measures: [Measure<'_, Report>; 2] = [
             (&self.learners[0].name, &|report| 100.0 * expm1(report.log_wealth)),
             ("equal weights", &|report| 100.0 * expm1(report.uniform_log_wealth)),
         ];

@@ -6,6 +6,7 @@ use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::Outcome;
 use super::history::Rounds;
+use crate::driver::Measure;
 use crate::text;
 
 /// The rounds of the close-up.
@@ -62,7 +63,7 @@ impl crate::Outcome for Outcome {
         if !self.services.is_empty() {
             sections.push(Section::new("Services").table(&Self::SERVICES, self.service_rows()));
         }
-        let measures: [(&str, &dyn Fn(&Report) -> f64); 2] = [
+        let measures: [Measure<'_, Report>; 2] = [
             ("unserved demand", &|report| 100.0 * report.shortfall),
             ("short rounds", &|report| 100.0 * report.short_rounds),
         ];

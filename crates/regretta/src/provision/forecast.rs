@@ -215,7 +215,8 @@ impl Forecast {
             let guess = Guess { centre: usual, scale: 0.05 * usual + 1e-3 * mean };
             guesses[PLAIN_GUESSES + index] = place.is_known().then_some(guess);
         }
-        let fitted = self.regression.forecast(&mut row.clone()[..self.regression.columns()]).0;
+        let mut scratch = row;
+        let fitted = self.regression.forecast(&mut scratch[..self.regression.columns()]).0;
         let value = if self.rounds > SETTLING { fitted } else { self.recent_demand };
         let value = value.max(0.0).min(CEILING * self.peak);
         let place = self.seasons[0].at(position);

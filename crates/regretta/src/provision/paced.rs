@@ -105,13 +105,13 @@ impl Paced {
     }
 
     fn aim(&self, terms: &Terms, kept: &Kept) -> Aim {
-        let pace = kept.pace(terms.period, self.forecast.mean_demand).min(2.0);
+        // A deep debt cannot be paid soon at any price, so the allowance stops at a fifth of the limit.
+        let pace = kept.pace(terms.period, self.forecast.mean_demand).clamp(0.2, 2.0);
         let rate = kept.budget.rate();
         Aim {
             limit: kept.limit,
-            // A deep debt cannot be paid soon at any price, so the allowance stops at a fifth of the limit.
-            allowance: rate * pace.max(0.2),
-            rare_share: 0.5 * rate.min(0.01) * pace.max(0.0),
+            allowance: rate * pace,
+            rare_share: 0.5 * rate.min(0.01) * pace,
             weight: self.weight,
             span: self.forecast.span(),
         }

@@ -174,8 +174,9 @@ fn a_stored_summary_goes_on_as_if_it_had_never_stopped() {
         let mut whole = Summary::new(objective);
         let mut resumed = whole.clone();
         for (round, (row, target)) in rows.iter().enumerate() {
-            whole.record(row, *target, row[1].1, &mut Vec::new());
-            resumed.record(row, *target, row[1].1, &mut Vec::new());
+            let example = Example { features: row, target: *target, weight: 1.0 };
+            whole.record(example, row[1].1.into(), &mut Vec::new());
+            resumed.record(example, row[1].1.into(), &mut Vec::new());
             if round % 700 == 0 {
                 resumed = serde_json::from_str(&serde_json::to_string(&resumed).unwrap()).unwrap();
                 resumed.validate().unwrap();
@@ -190,7 +191,7 @@ fn a_stored_summary_goes_on_as_if_it_had_never_stopped() {
 #[test]
 fn a_stored_summary_with_a_shortened_sum_is_refused() {
     let mut summary = Summary::new(Loss::Logistic.into());
-    summary.record(&[(0, 2.0)], 1.0, 0.0, &mut Vec::new());
+    summary.record(Example { features: &[(0, 2.0)], target: 1.0, weight: 1.0 }, 0.0.into(), &mut Vec::new());
     let stored = serde_json::to_string(&summary).unwrap();
     assert!(stored.len() < 500, "{stored}");
     let damaged: Summary =
@@ -225,7 +226,7 @@ fn wide_rows_with_no_penalty_take_few_passes_and_show_no_empty_figure() {
     struct Counted(Held, usize);
     impl Rows for Counted {
         type Error = Infallible;
-        fn scan(&mut self, visit: &mut dyn FnMut(&[Feature], f64)) -> Result<(), Infallible> {
+        fn scan(&mut self, visit: &mut dyn FnMut(Example<'_>)) -> Result<(), Infallible> {
             self.1 += 1;
             self.0.scan(visit)
         }

@@ -83,7 +83,8 @@ impl Investor {
 
     /// Holds its own weights for a period, and learns from it.
     pub(super) fn play(&mut self, relatives: &[f64]) -> Result<(), Error> {
-        self.hold(&self.weights().to_vec(), relatives)
+        let weights = self.weights().to_vec();
+        self.hold(&weights, relatives)
     }
 
     /// Holds its own weights for a period, and takes its next mix from the `leader`.
