@@ -65,6 +65,16 @@ def demands(rounds, seed=0):
     return pd.DataFrame({"load": wave + np.random.default_rng(seed).gamma(2, 5, rounds)})
 
 
+def patients(rounds, seed=0):
+    """The treatment helps the old, who are mostly in the north."""
+    random = np.random.default_rng(seed)
+    is_north = random.random(rounds) < 0.4
+    age = random.normal(45 + 15 * is_north, 12).round()
+    rewards = {"treat": random.random(rounds) < (age - 10) / 70, "wait": random.random(rounds) < 0.4}
+    frame = pd.DataFrame({"age": age, "region": np.where(is_north, "north", "south"), **rewards})
+    return frame.astype({"treat": int, "wait": int})
+
+
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

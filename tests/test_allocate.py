@@ -1,29 +1,18 @@
-"""`regretta allocate`, `Allocator`, and `regretta audit` on a log of drawn actions."""
+"""`regretta allocate` and `Allocator`."""
 
-import json
 import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import call, read, refusal, run, write
+from conftest import patients, read, refusal, run, write
 from scipy import optimize
 
 import regretta
 
 BOTH = ["--rewards", "treat,wait"]
 COSTS = ["--costs", "treat=1,wait=0"]
-
-
-def patients(rounds, seed=0):
-    """The treatment helps the old, who are mostly in the north."""
-    random = np.random.default_rng(seed)
-    is_north = random.random(rounds) < 0.4
-    age = random.normal(45 + 15 * is_north, 12).round()
-    rewards = {"treat": random.random(rounds) < (age - 10) / 70, "wait": random.random(rounds) < 0.4}
-    frame = pd.DataFrame({"age": age, "region": np.where(is_north, "north", "south"), **rewards})
-    return frame.astype({"treat": int, "wait": int})
 
 
 def labelled(rounds):
@@ -146,51 +135,3 @@ def test_names_stay_text_in_the_outputs():
     flags = ["--rewards", "=<i>treat,wait", "--decisions", "d.csv", "--report", "r.html"]
     run("allocate", write("rows.csv", frame), *flags)
     assert "<i>" not in Path("r.html").read_text() and set(read("d.csv").action) == {"'=<i>treat", "wait"}
-
-
-LOG = ["--action", "shown", "--probability", "chance", "--reward", "won"]
-
-
-def logged(rounds, seed=0):
-    """A log that treats one patient in four, and the mean reward of each policy on its rounds."""
-    frame = patients(rounds, seed)
-    is_treated = np.random.default_rng(seed + 100).random(rounds) < 0.25
-    columns = {
-        "shown": np.where(is_treated, "treat", "wait"),
-        "chance": np.where(is_treated, 0.25, 0.75),
-        "won": frame.treat.where(is_treated, frame.wait),
-        "by_age": np.where(frame.age > 40, "treat", "wait"),
-        "coin": 0.5,
-    }
-    means = {"treat": frame.treat.mean(), "wait": frame.wait.mean()}
-    means |= {"by_age": frame.treat.where(frame.age > 40, frame.wait).mean(), "coin": sum(means.values()) / 2}
-    return pd.DataFrame(columns), means
-
-
-@pytest.mark.parametrize("flags", [[], ["--least-probability", 0.25, "--actions", "treat,wait"]], ids=str)
-def test_a_logs_intervals_hold_each_policys_true_mean(flags):
-    log, means = logged(8000)
-    result = run(
-        "audit", write("log.csv", log), *LOG, "--policy", "by_age", "--target-probability", "coin", *flags
-    )
-    assert {policy["name"] for policy in result["policies"]} == set(means)
-    for policy in result["policies"]:
-        assert policy["lower"] <= means[policy["name"]] <= policy["upper"] < policy["lower"] + 0.13
-    regret = 8000 * max(means.values()) - log.won.sum()
-    assert regret <= result["certificate"]["value"] < 1.7 * regret
-
-
-@pytest.mark.parametrize("cell", ["0", "1.2", ""])
-def test_a_log_needs_every_probability_and_says_why(cell):
-    log = write("log.csv", f"shown,chance,won\na,0.5,1\nb,{cell},0\n")
-    assert all(words in refusal("audit", log, *LOG) for words in ["line 3, column 2", "luck"])
-    assert "luck" in refusal("audit", log, "--action", "shown", "--reward", "won")
-
-
-def test_a_reward_that_is_blank_counts_at_its_worst_and_a_false_floor_withdraws():
-    log, _ = logged(500)
-    whole = run("audit", write("log.csv", log), *LOG)["certificate"]["value"]
-    done = call("audit", "log.csv", *LOG, "--least-probability", 0.3, "--json")
-    assert json.loads(done.stdout)["certificate"]["value"] is None and "withdrawn" in done.stderr
-    log["won"] = log.won.mask(log.index % 10 == 0)
-    assert run("audit", write("log.csv", log), *LOG)["certificate"]["value"] > whole

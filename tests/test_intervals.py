@@ -54,7 +54,7 @@ def test_they_score_nearly_as_well_as_the_true_quantiles(law, name):
 @pytest.mark.parametrize("timing", [{}, {"delay": 48}, {"batch": 24}], ids=str)
 def test_the_reported_coverage_is_that_of_the_intervals(level, timing):
     result = around(NOISE, interval=level, **timing)
-    coverage = np.mean((result.lower <= NOISE) & (NOISE <= result.upper))
+    coverage = np.mean((result.lower <= NOISE) & (result.upper >= NOISE))
     assert result.interval.coverage == pytest.approx(coverage) and coverage == pytest.approx(level, abs=0.015)
     widths = (result.upper - result.lower)[np.isfinite(result.upper)]
     assert result.interval.mean_width == pytest.approx(widths.mean())

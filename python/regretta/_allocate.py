@@ -102,6 +102,7 @@ class Allocator:
 
     `actions` are their names, or their number. `costs` has one for each, in a dict or in their order. `group`
     is a key of the contexts. The other arguments mean what the flags of `regretta allocate` do.
+    Allocators that meet the same cases each need a `seed` of their own, or they draw alike.
 
     >>> allocator = Allocator(["email", "call"])
     >>> choice = allocator.ask({"age": 41, "plan": "basic"})

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from . import _frames, _native
-from ._convert import Path
 
 Data: TypeAlias = Any
 """A pandas or polars frame or series, an array, a dict of columns, or the path of a file."""

@@ -97,6 +97,16 @@ pub(crate) trait Command: Sized {
         monitor: &dyn Monitor,
     ) -> Result<Option<Round<Self::Task>>, regretta_data::Error>;
 
+    /// What must still count of a row that [`read`](Self::read) refused, when bad rows are skipped.
+    fn remains(&mut self, _input: &Input<'_>) -> Option<Round<Self::Task>> {
+        None
+    }
+
+    /// Whether the certificate takes each row for a fresh random draw, so that one counted twice would make it false.
+    fn needs_fresh_rows(&self) -> bool {
+        false
+    }
+
     /// Hears that a row was left out because the state holds it.
     fn passed_over(&mut self) {}
 

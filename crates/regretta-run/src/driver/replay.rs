@@ -32,6 +32,12 @@ impl<E: Into<Error>> From<E> for Stop {
     }
 }
 
+fn repeated() -> Error {
+    Error::input(
+        "the state has already seen this input's first rows, and to count them twice would make the certificate false; pass --resume to leave them out",
+    )
+}
+
 struct Run<'a, C: Command<Flags: clap::Args>> {
     job: &'a Job<C::Flags>,
     monitor: &'a dyn Monitor,
@@ -54,6 +60,7 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
     fn is_held(&mut self, input: &Input<'_>, is_readable: bool) -> Result<bool, Stop> {
         let Some(recogniser) = &mut self.recogniser else { return Ok(false) };
         match (recogniser.push(is_readable.then_some(input)), self.is_resuming) {
+            (Recognition::Complete, false) if self.may_be_a_harmful_repeat() => return Err(repeated().into()),
             (Recognition::New, _) => self.is_resuming = false,
             (Recognition::Parted, true) if self.rows <= ALIKE_BY_CHANCE => return Err(Stop::Mistaken),
             (Recognition::Parted, true) => {
@@ -71,6 +78,16 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
             _ => {}
         }
         Ok(self.is_resuming)
+    }
+
+    /// Whether the rows so far are like some that the state holds, and must not count twice.
+    fn may_be_a_harmful_repeat(&self) -> bool {
+        let is_alike =
+            |recogniser: &Recogniser| matches!(recogniser.latest, Recognition::Alike | Recognition::Complete);
+        self.recogniser.as_ref().is_some_and(is_alike)
+            && !self.is_resuming
+            && self.rows > ALIKE_BY_CHANCE.max(self.job.skip_rows)
+            && self.driver.command.needs_fresh_rows()
     }
 
     /// Whether to leave out a last line that has no end, since the file may still be growing.
@@ -99,13 +116,17 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
             self.driver.command.passed_over();
             return Ok(());
         }
+        let is_readable = fault.is_none();
         let Driver { command, incidents, .. } = &mut self.driver;
         match fault.map_or_else(|| command.read(input, &incidents.watching(self.monitor)), Err) {
             Ok(Some(round)) => self.play(round, input)?,
             Ok(None) => {}
             Err(error) => {
                 self.bad_rows.skip(error, self.monitor)?;
-                self.driver.command.skipped();
+                match is_readable.then(|| self.driver.command.remains(input)).flatten() {
+                    Some(round) => self.play(round, input)?,
+                    None => self.driver.command.skipped(),
+                }
             }
         }
         Ok(())
@@ -161,7 +182,7 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
     #[inline]
     fn checkpoint_if_due(&mut self) -> Result<(), Error> {
         let is_due = || self.last_save.elapsed().as_secs_f64() >= self.job.keeping.checkpoint_every;
-        if self.recogniser.is_some() && self.is_dirty && is_due() {
+        if self.recogniser.is_some() && self.is_dirty && is_due() && !self.may_be_a_harmful_repeat() {
             self.driver.command.check_input(false)?;
             self.save()?;
         } else if self.rows > 0 && self.rows.is_multiple_of(CHECK_INTERVAL) {
@@ -173,6 +194,9 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
     /// Publishes the output, and saves the state as one that no run is using.
     fn close(&mut self, input_has_ended: bool) -> Result<(), Error> {
         self.driver.command.check_input(input_has_ended)?;
+        if self.may_be_a_harmful_repeat() {
+            return Err(repeated());
+        }
         if let Some(mut output) = self.output.take() {
             if let Some(state) = self.job.keeping.state.as_ref().filter(|_| self.job.append) {
                 output.commit(state)?;

@@ -82,8 +82,7 @@ impl LogAuditing {
         self.policies.iter().try_for_each(|&policy| roster.read(table, policy).map(drop))?;
         roster.admit(action, table.text(column));
         logged.action = Some(action);
-        logged.agreements =
-            self.policies.iter().map(|&policy| roster.find(table.text(policy)) == Some(action)).collect();
+        logged.choices = self.policies.iter().map(|&policy| roster.find(table.text(policy))).collect();
         Ok(logged)
     }
 }
@@ -176,6 +175,15 @@ impl Command for LogAuditing {
             _ => None,
         };
         Ok(Some(Round { context: self.logged(table)?, outcome }))
+    }
+
+    /// To leave a round out for its reward would bias the intervals, so it counts as one without a reward.
+    fn remains(&mut self, input: &Input<'_>) -> Option<Round<LogAuditor>> {
+        Some(Round { context: self.logged(table(input).ok()?).ok()?, outcome: None })
+    }
+
+    fn needs_fresh_rows(&self) -> bool {
+        true
     }
 
     fn skipped(&mut self) {

@@ -107,7 +107,7 @@ pub(super) fn run(job: &Job<Flags>, level: f64, caller: &Caller<'_>) -> Result<O
     );
     certificate.assumptions.iter_mut().for_each(|assumption| assumption.status = Status::Enforced);
     let penalty = if objective.ridge > 0.0 {
-        format!(" plus the ridge {} on those weights", objective.ridge)
+        format!(" plus the ridge {} on those weights", number(objective.ridge * unit))
     } else {
         String::new()
     };
@@ -123,10 +123,12 @@ pub(super) fn run(job: &Job<Flags>, level: f64, caller: &Caller<'_>) -> Result<O
         skipped_rows: stream.skipped_rows,
         limit_met: risk <= level,
         mean_loss: unit * losses.sum::<f64>() / data.rows.len() as f64,
-        certificate: certificate.assuming(
-            Status::Enforced,
-            format!("the risk is the mean loss on this file{penalty}, and says nothing of other rows"),
-        ),
+        certificate: certificate
+            .assuming(
+                Status::Enforced,
+                format!("the risk is the mean loss on this file{penalty}, and says nothing of other rows"),
+            )
+            .assuming(Status::Enforced, "a missing number counts as the mean of those above it"),
         intercept,
         weights,
         settings: Settings { learner: None, radius: Some(radius), ..stream.settings.clone() },

@@ -107,6 +107,11 @@ impl ActionCertifier {
         self
     }
 
+    /// The same for a stretch of the run that `whole` certifies. What has withdrawn that one withdraws this one too.
+    pub(crate) fn for_stretch_of(self, whole: Option<&Self>) -> Self {
+        Self { breach: whole.and_then(Self::failure), ..self.without_intervals() }
+    }
+
     /// Refuses a stored certifier whose parts do not fit together.
     pub fn validate(&self) -> Result<(), Error> {
         self.range.validate()?;
@@ -224,13 +229,29 @@ impl ActionCertifier {
         }
     }
 
-    fn withdraw(&mut self, reason: String) {
+    pub(crate) fn withdraw(&mut self, reason: String) {
         self.breach.get_or_insert(reason);
     }
 
     /// Why the certificate is withdrawn, if a round broke a checked assumption.
     pub fn breach(&self) -> Option<&str> {
         self.breach.as_deref()
+    }
+
+    /// Lower bounds on a policy's mean gain and mean loss, as shares of the range.
+    fn means(&self, index: usize) -> [f64; 2] {
+        let (rounds, policy) = (self.rounds as f64, &self.policies[index]);
+        let mean = |total: &Total| total.bound(rounds, self.delta_of(index) / 2.0) / rounds.max(1.0);
+        [policy.gains.as_ref().map_or(0.0, mean), mean(&policy.losses)]
+    }
+
+    /// The breach, or else the news that an interval is empty, which the conditions allow only with probability `delta`.
+    fn failure(&self) -> Option<String> {
+        const EMPTY: &str =
+            "no mean reward fits the rounds, so the probabilities are very likely not those of the draws";
+        // Bounds that meet exactly, as for an action that is always drawn, must not cross by rounding.
+        let is_empty = |index| self.means(index).iter().sum::<f64>() > 1.0 + rounding(8.0);
+        self.breach.clone().or_else(|| (0..self.policies()).any(is_empty).then(|| EMPTY.to_owned()))
     }
 
     fn delta_of(&self, policy: usize) -> f64 {
@@ -266,17 +287,16 @@ impl ActionCertifier {
             .assuming(Assumed, format!("every action's reward is in the range {}, drawn or not", self.range))
             .assuming(Assumed, "a round's rewards do not depend on its own draw, or on later ones")
             .assuming(Checked, "every reward seen is in that range");
-        self.breach.iter().fold(guarantee, Guarantee::withdraw)
+        self.failure().iter().fold(guarantee, Guarantee::withdraw)
     }
 
     /// For each policy, an interval for its mean reward over the rounds issued. They all hold together, after every
     /// round, with probability `1 - delta`. There are none once the certificate is withdrawn.
     pub fn intervals(&self) -> Option<Vec<[f64; 2]>> {
-        let rounds = self.rounds as f64;
-        let interval = |(index, policy): (usize, &Policy)| {
-            let mean = |total: &Total| total.bound(rounds, self.delta_of(index) / 2.0) / rounds.max(1.0);
-            Some(self.range.narrowed(mean(policy.gains.as_ref()?), mean(&policy.losses)))
+        let interval = |index| {
+            let [gain, loss] = self.means(index);
+            self.range.narrowed(gain, loss)
         };
-        self.breach.is_none().then(|| self.policies.iter().enumerate().map(interval).collect())?
+        (self.has_intervals && self.failure().is_none()).then(|| (0..self.policies()).map(interval).collect())
     }
 }

@@ -66,8 +66,7 @@ impl RewardRange {
         (distance / self.width()).clamp(0.0, 1.0)
     }
 
-    /// The range less these shares of it at its low and its high end, rounded outwards. The ends of a certificate
-    /// that has failed may cross, and are then swapped.
+    /// The range less these shares of it at its low and its high end, rounded outwards.
     pub(super) fn narrowed(self, gain: f64, loss: f64) -> [f64; 2] {
         let lower = (self.0 + gain * self.width()).next_down().clamp(self.0, self.1);
         let upper = (self.1 - loss * self.width()).next_up().clamp(self.0, self.1);

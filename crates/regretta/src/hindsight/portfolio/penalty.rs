@@ -10,6 +10,8 @@ const FIRST_SOFTNESS: f64 = 0.1;
 const LAST_SOFTNESS: f64 = 2e-5;
 /// Each stage divides the width by this, which leaves Newton's method a few steps from the next solution.
 const SHARPENING: f64 = 3.0;
+/// A multiplier that moves by more than this share in a stage needs a stiffer penalty to settle in time.
+const SETTLED: f64 = 0.02;
 /// This many widths away, a period is in the tail or out of it to the last bit.
 const FAR: f64 = 40.0;
 
@@ -49,7 +51,11 @@ impl Penalty {
 
     /// Starts the next stage from the `pressure` at which this one ended. Returns whether there is one.
     pub(super) fn tighten(&mut self, pressure: &Pressure) -> bool {
-        self.multiplier = pressure.price * self.limit;
+        let multiplier = pressure.price * self.limit;
+        if (multiplier - self.multiplier).abs() > SETTLED * multiplier {
+            self.stiffness *= SHARPENING;
+        }
+        self.multiplier = multiplier;
         self.softness /= SHARPENING;
         self.softness >= LAST_SOFTNESS
     }

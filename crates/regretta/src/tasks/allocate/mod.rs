@@ -25,7 +25,7 @@ pub use settings::{MAX_ACTIONS, MAX_GROUPS, Settings};
 use spending::Spending;
 use terms::Terms;
 
-/// The draw has 53 random bits, so it cannot give a much smaller probability than this to four digits.
+/// The draw has 53 random bits, so it cannot give a much smaller probability than this.
 const LEAST_PROBABILITY: f64 = 1e-15;
 
 /// What is known before a draw.
@@ -346,7 +346,7 @@ impl Task for Allocator {
         Scorecard::new(
             &self.settings,
             self.actions(),
-            certifier.flatten().map(ActionCertifier::without_intervals),
+            certifier.flatten().map(|certifier| certifier.for_stretch_of(self.scorecard.certifier.as_ref())),
         )
     }
 }

@@ -5,7 +5,7 @@ use std::iter::zip;
 use serde::{Deserialize, Serialize};
 
 use super::{Allocator, Rewards, Score, Settings, Ticket};
-use crate::Status::Enforced;
+use crate::Status::{Assumed, Enforced};
 use crate::certificates::ActionCertifier;
 use crate::numerics::rounding::{Sum, rounding};
 use crate::{Error, Guarantee};
@@ -44,6 +44,7 @@ pub struct Scorecard {
     pub(super) certifier: Option<ActionCertifier>,
     costs: Option<Vec<f64>>,
     budget: Option<f64>,
+    is_open: bool,
     pub(super) decided: u64,
     pub(super) scored: u64,
     reward: Sum,
@@ -58,6 +59,7 @@ impl Scorecard {
             certifier,
             costs: settings.costs.clone(),
             budget: settings.budget,
+            is_open: settings.is_open,
             decided: 0,
             scored: 0,
             reward: Sum::default(),
@@ -77,6 +79,7 @@ impl Scorecard {
     fn certificate(&self) -> Guarantee {
         let comparator = match self.budget {
             Some(_) => "the best fixed mix of actions within the budget",
+            None if self.is_open => "the best fixed action of those known by the end of these rounds",
             None => "the best fixed action",
         };
         let Some(certifier) = &self.certifier else {
@@ -93,6 +96,7 @@ impl Scorecard {
         certifier
             .certificate_against(comparator, best)
             .assuming(Enforced, "each action is drawn with the probability that is logged")
+            .assuming(Assumed, "nothing else that moves the rewards draws with the same seed")
     }
 
     pub(super) fn try_issue(&mut self, ticket: &Ticket) -> Result<(), Error> {

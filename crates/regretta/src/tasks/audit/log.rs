@@ -9,6 +9,9 @@ use crate::tasks::allocate::MAX_ACTIONS;
 use crate::tasks::{Scorecard as _, Stretch, Task};
 use crate::{Error, Guarantee, check};
 
+/// A log may give its probabilities to two decimals, so theirs can sum to this much over 1.
+const LOGGED_ROUNDING: f64 = 0.01;
+
 /// What is known of a logged run. All of it must have been known before the run.
 ///
 /// The policies are those that name an action in each round, then the randomised ones, and then the fixed actions.
@@ -73,8 +76,8 @@ pub struct Logged {
     pub probability: f64,
     /// Which of the fixed actions it is. Those that join are numbered in the order of their first draws.
     pub action: Option<usize>,
-    /// For each policy that names an action, whether it named this one.
-    pub agreements: Vec<bool>,
+    /// For each policy that names an action, which one; `None` for one that is not among the fixed actions.
+    pub choices: Vec<Option<usize>>,
     /// For each randomised policy, its probability of this action.
     pub targets: Vec<f64>,
 }
@@ -82,7 +85,7 @@ pub struct Logged {
 impl Logged {
     /// A round whose action was drawn with this probability; set the other fields as the settings call for.
     pub fn new(probability: f64) -> Self {
-        Self { probability, action: None, agreements: Vec::new(), targets: Vec::new() }
+        Self { probability, action: None, choices: Vec::new(), targets: Vec::new() }
     }
 }
 
@@ -125,7 +128,14 @@ impl Scorecard {
     fn try_issue(&mut self, ticket: &Ticket) -> Result<(), Error> {
         let Some(certifier) = &mut self.certifier else { return Ok(()) };
         certifier.issue(&ticket.draw)?;
-        certifier.vet_probability(ticket.probability, self.settings.least_probability);
+        let (probability, least) = (ticket.probability, self.settings.least_probability);
+        certifier.vet_probability(probability, least);
+        let others = certifier.policies().saturating_sub(self.settings.first_action() + 1);
+        if probability + others as f64 * least > 1.0 + LOGGED_ROUNDING {
+            certifier.withdraw(format!(
+                "a probability of {probability} leaves the other actions less than the least that was stated, {least}"
+            ));
+        }
         Ok(())
     }
 
@@ -148,11 +158,11 @@ impl Scorecard {
     fn certificate(&self) -> Guarantee {
         let Settings { actions, least_probability: least, .. } = self.settings;
         let comparator = match (self.settings.first_action(), actions) {
-            (0, None) => "the best fixed action of those in the log",
+            (0, None) => "the best fixed action of those drawn by the end of these rounds",
             (0, Some(_)) => "the best fixed action",
             (1, Some(0)) => "the policy",
             (_, Some(0)) => "the best of the policies",
-            (_, None) => "the best of the policies and of the fixed actions in the log",
+            (_, None) => "the best of the policies and of the actions drawn by the end of these rounds",
             (_, Some(_)) => "the best of the policies and of the fixed actions",
         };
         let Some(certifier) = &self.certifier else {
@@ -175,7 +185,7 @@ impl Scorecard {
                     Assumed,
                     format!("every action had a probability of at least {least} in every round"),
                 )
-                .assuming(Checked, "no probability in the log is below that");
+                .assuming(Checked, "no probability in the log is below that, or leaves the others less");
         }
         guarantee
     }
@@ -290,11 +300,7 @@ impl LogAuditor {
     fn check(&self, logged: &Logged) -> Result<(), Error> {
         let settings = self.settings();
         check::fraction("the logged probability", logged.probability)?;
-        crate::numerics::vector::check_length(
-            "the list of agreements",
-            logged.agreements.len(),
-            settings.named,
-        )?;
+        crate::numerics::vector::check_length("the list of choices", logged.choices.len(), settings.named)?;
         check::vector("the list of target probabilities", &logged.targets, settings.randomised)?;
         if let Some(target) = logged.targets.iter().find(|target| !(0.0..=1.0).contains(*target)) {
             return Err(Error::invalid("a target probability", format!("must be from 0 to 1, got {target}")));
@@ -321,13 +327,16 @@ impl LogAuditor {
             ticket.weights.extend((*target > 0.0).then_some((policy, target / logged.probability)));
         }
         let drawn = logged.action.map(|action| first_action + action);
-        let actions = (first_action..self.tallies.len()).map(|policy| (policy, Some(policy) == drawn));
-        for (policy, is_drawn) in logged.agreements.iter().copied().enumerate().chain(actions) {
-            if is_drawn {
-                ticket.draw.drawn(policy, Outlook::new(least_probability, guess(policy)), logged.probability);
+        let known = self.tallies.len() - first_action;
+        let actions = (0..known).map(|action| (first_action + action, Some(action)));
+        for (policy, choice) in logged.choices.iter().copied().enumerate().chain(actions) {
+            // The least probability says nothing of an action that the log may be unable to draw.
+            let least = if choice.is_some_and(|action| action < known) { least_probability } else { 0.0 };
+            if choice.is_some() && choice == logged.action {
+                ticket.draw.drawn(policy, Outlook::new(least, guess(policy)), logged.probability);
                 ticket.weights.push((policy, 1.0 / logged.probability));
-            } else if least_probability > 0.0 {
-                ticket.draw.passed(policy, Outlook::new(least_probability, guess(policy)));
+            } else if least > 0.0 {
+                ticket.draw.passed(policy, Outlook::new(least, guess(policy)));
             }
         }
         // This very draw named the action, so no bet is placed on it.
@@ -392,7 +401,8 @@ impl Task for LogAuditor {
 
     fn scorecard(&self, stretch: Stretch) -> Scorecard {
         let certifier = || {
-            let mut certifier = self.settings().certifier(stretch.share)?.without_intervals();
+            let mut certifier =
+                self.settings().certifier(stretch.share)?.for_stretch_of(self.scorecard.certifier.as_ref());
             certifier.extend_to(self.tallies.len()).and(Ok(certifier))
         };
         Scorecard::new(self.settings(), stretch.certified.then(certifier).and_then(Result::<_, Error>::ok))
