@@ -3,11 +3,13 @@
 use std::hint::select_unpredictable;
 use std::iter::zip;
 
-use crate::models::{Assessment, Slots};
+use crate::models::Assessment;
 use serde::{Deserialize, Serialize};
 
-const MARGINS: usize = 64;
-const GROUPS: usize = 6;
+/// Pooling loses the square of a bin's width on every row, and a little for each column, whatever the rows.
+/// So most of a key's bits go to the bin.
+const MARGINS: usize = 256;
+const GROUPS: usize = 4;
 pub(super) const CELLS_PER_TARGET: usize = MARGINS << GROUPS;
 /// The cells that all classes share, about. Each costs the solver time for every class.
 const CLASS_CELLS: usize = 8192;
@@ -18,20 +20,8 @@ const ERROR_SPREAD: f64 = 12.0;
 /// The least weight of a row in the usual size of the errors.
 const SIZE_RATE: f64 = 0.01;
 
-/// What each column adds to a word of eight counters. One with many values votes in the byte of its group. An
-/// indicator adds a key to the top byte, as a category would never win a vote. The keys are the states of a shift
-/// register, so 63 columns in a row have different ones.
-const BALLOTS: [(u64, u64); Slots::NARROW] = {
-    let mut ballots = [(0, 0); Slots::NARROW];
-    let mut column = 0;
-    let mut key = 1;
-    while column < ballots.len() {
-        ballots[column] = (1 << (8 * (column % GROUPS)), key << 56);
-        key = (key << 1) ^ ((key >> 5) * 0b100_0011);
-        column += 1;
-    }
-    ballots
-};
+/// That of Knuth's linear congruential generator, whose top bits give each column its sign and its key in a bin.
+const MULTIPLIER: u64 = 6_364_136_223_846_793_005;
 
 /// What decides how a column votes.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -67,7 +57,8 @@ impl Placement {
     /// The place of a row whose prediction has no unit, such as log-odds.
     #[inline]
     pub(super) fn by_margin(&mut self, values: &[f64], margin: f64) -> usize {
-        (bin(margin, MARGINS) << GROUPS) + self.vote(values)
+        let bin = bin(margin, MARGINS);
+        (bin << GROUPS) + self.vote(values, bin)
     }
 
     /// The place of a row by its error, in units of the recent ones.
@@ -86,11 +77,14 @@ impl Placement {
         let rivals = classes.min(cells / LEAST_CLASS_MARGINS);
         let margins = (cells / rivals).isqrt().next_multiple_of(2).max(LEAST_CLASS_MARGINS);
         let patterns = 1 << (cells / rivals / margins).ilog2();
-        ((rival % rivals) * margins + bin(prediction, margins)) * patterns + self.vote(values) % patterns
+        let bin = (rival % rivals) * margins + bin(prediction, margins);
+        bin * patterns + self.vote(values, bin) % patterns
     }
 
+    /// A few bits that like rows share. Each bin splits its rows along other directions, so that the cells' means vary
+    /// in all of them. Where they did not, the pooled problem could fit noise that grows with the rows.
     #[inline]
-    fn vote(&mut self, values: &[f64]) -> usize {
+    fn vote(&mut self, values: &[f64], bin: usize) -> usize {
         const EACH_BYTE: u64 = u64::MAX / 0xff;
         if self.voters.len() < values.len() {
             self.voters.resize(values.len(), Voter::default());
@@ -98,10 +92,19 @@ impl Placement {
         self.count += 1.0;
         let count = self.count;
         let mut votes = 0x7f * EACH_BYTE;
-        for ((&value, voter), &(vote, key)) in zip(zip(values, &mut self.voters), &BALLOTS) {
+        let mut random = bin as u64;
+        for (column, (&value, voter)) in zip(values, &mut self.voters).enumerate() {
+            random = random.wrapping_mul(MULTIPLIER).wrapping_add(MULTIPLIER);
+            // A column with many values votes in its group's byte. An indicator would never win a vote, so it adds a
+            // key to the top byte.
+            let (vote, key) = (1_u64 << (8 * (column % GROUPS)), random & 0xff << 56);
             voter.total += value;
             votes = votes.wrapping_add(if voter.has_many_values {
-                select_unpredictable(value * count > voter.total, vote, vote.wrapping_neg())
+                select_unpredictable(
+                    (value * count > voter.total) == (random >> 63 == 0),
+                    vote,
+                    vote.wrapping_neg(),
+                )
             } else {
                 if value * (value - voter.level) != 0.0 {
                     voter.has_many_values = voter.level != 0.0;
@@ -110,7 +113,7 @@ impl Placement {
                 select_unpredictable(value != 0.0, key, 0)
             });
         }
-        // A group whose columns are mostly above their means has set the top bit of its byte. Gather those bits.
+        // A group with most votes in favour has set the top bit of its byte. Gather those bits.
         let majorities = ((votes >> 7) & EACH_BYTE).wrapping_mul(0x0102_0408_1020_4080);
         ((majorities ^ votes) >> 56) as usize % (1 << GROUPS)
     }
