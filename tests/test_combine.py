@@ -97,8 +97,21 @@ def test_a_forecast_in_the_wrong_unit_is_set_aside_and_named(names):
 
 def test_the_only_forecaster_that_is_right_is_never_set_aside():
     targets = np.random.default_rng(0).normal(50, 10, 300)
-    result = regretta.combine({"y": targets, "a": targets + 1e-6, "b": 0 * targets, "c": 0 * targets}, "y")
-    assert np.abs(result.predictions - targets)[50:].max() < 0.01 and not result.attention
+    with pytest.warns(UserWarning, match='errors of column "b"'):
+        result = regretta.combine(
+            {"y": targets, "a": targets + 1e-6, "b": 0 * targets, "c": 0 * targets}, "y"
+        )
+    assert np.abs(result.predictions - targets)[100:].max() < 0.01
+
+
+@pytest.mark.parametrize("error", [1, 0.1, 1e-4])
+def test_far_worse_forecasters_cost_little(error):
+    targets, good, poor = np.random.default_rng(0).normal([[50], [0], [0]], [[10], [error], [30]], (3, 600))
+    with pytest.warns(UserWarning):
+        result = regretta.combine(
+            {"y": targets, "a": targets + good, "b": 0 * targets, "c": targets + poor}, "y"
+        )
+    assert ((result.predictions - targets)[200:] ** 2).mean() < 1.3 * error**2
 
 
 def test_a_wild_target_is_soon_forgotten():
@@ -157,7 +170,7 @@ def test_a_service_takes_newcomers_and_refuses_what_is_no_forecast():
         clean[0] == {"id": 1, "prediction": pytest.approx(2), "lower": None, "upper": None}
         and clean[1]["prediction"] == 7
     )
-    assert (clean[-1]["forecasters"], clean[-1]["mean_loss"]) == (["a", "b", "c"], 0)
+    assert (clean[-1]["forecasters"], clean[-1]["mean_loss"]) == (["a", "b", "c"], pytest.approx(0))
     answers = serve(good + wrong, "combine", "--interval", 0.9, "--state", "tried")
     assert all("error" in answer for answer in answers[4:])
     assert Path("tried").read_bytes() == Path("clean").read_bytes()

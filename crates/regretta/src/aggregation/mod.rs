@@ -20,7 +20,7 @@ use crate::{Error, check};
 use bias::Bias;
 pub use criterion::Criterion;
 pub(crate) use fading::Fading;
-use panel::Targets;
+use panel::{FIRST_TARGETS, Targets};
 pub(crate) use polynomial::Polynomial;
 
 /// The most forecasters. The sums behind the certificate grow with the square of their number.
@@ -38,7 +38,7 @@ const MAX_CANDIDATES: usize = MIXES * (1 + BIAS_RATES.len());
 const RECENT: f64 = 0.1;
 /// The share of the candidates' weight that is dealt out afresh in each round: a new leader every 200 rounds or so.
 const SWITCHING: f64 = 0.005;
-/// A candidate whose recent errors are this many times the best one's is left out, as even its least weight would show.
+/// A candidate or a forecaster whose recent errors are this many times the best one's is left out, as even its least weight would show.
 const HOPELESS: f64 = 50.0;
 /// No mix or bias that is made from allowed numbers comes near this, and its square is finite.
 const FARTHEST: f64 = 1e70;
@@ -113,6 +113,8 @@ pub struct Aggregator {
     candidates: Vec<Candidate>,
     shares: Vec<f64>,
     typical_loss: Fading,
+    /// Each forecaster's recent absolute error.
+    errors: Vec<Fading>,
     targets: Option<Targets>,
 }
 
@@ -127,6 +129,7 @@ impl Aggregator {
             candidates: vec![Candidate::default(); count],
             shares: vec![1.0 / count as f64; count],
             typical_loss: Fading::default(),
+            errors: Vec::new(),
             targets: None,
         })
     }
@@ -142,12 +145,13 @@ impl Aggregator {
         let mut ranked = panel::ranked(&forecasts);
         let set_aside = self.set_aside(&mut ranked);
         let heeded = heeded(&forecasts, &set_aside);
+        let contenders = self.contenders(&heeded);
         let shares = self.hopeful_shares();
         let mut mixes = [0.0; MIXES];
         let mut weights = vec![0.0; forecasts.len()];
         let mut own = vec![0.0; forecasts.len()];
         for (index, mix) in mixes.iter_mut().enumerate() {
-            *mix = self.mix(index, &heeded, &ranked, &mut own);
+            *mix = self.mix(index, [&heeded, &contenders], &ranked, &mut own);
             add_scaled(&mut weights, shares.iter().skip(index).step_by(MIXES).sum(), &own);
         }
         let biases = || self.candidates.iter().map(|candidate| candidate.bias.value);
@@ -176,20 +180,33 @@ impl Aggregator {
     fn mix(
         &self,
         index: usize,
-        forecasts: &[Option<f64>],
+        [forecasts, contenders]: [&[Option<f64>]; 2],
         ranked: &[(usize, f64)],
         weights: &mut [f64],
     ) -> f64 {
         let groups = match index {
             MEAN => [ranked; 2],
             MEDIAN => panel::middle(ranked),
-            _ => return self.learners[index].mix(forecasts, weights),
+            _ => return self.learners[index].mix(contenders, weights),
         };
         weights.fill(0.0);
         for group in groups {
             group.iter().for_each(|&(forecaster, _)| weights[forecaster] += 0.5 / group.len() as f64);
         }
         weighted(forecasts, weights)
+    }
+
+    /// The forecasts without the hopeless ones. ML-Poly tries each now and then, which would cost more than all else.
+    fn contenders(&self, forecasts: &[Option<f64>]) -> Vec<Option<f64>> {
+        let error = |forecaster: usize| {
+            let known = self.errors.get(forecaster).filter(|error| error.count() >= FIRST_TARGETS);
+            forecasts[forecaster].and(known).map(|error| error.mean())
+        };
+        let limit = HOPELESS * (0..forecasts.len()).filter_map(error).fold(f64::INFINITY, f64::min);
+        let is_hopeful = |forecaster| error(forecaster).is_none_or(|error| error <= limit);
+        (0..forecasts.len())
+            .map(|forecaster| forecasts[forecaster].filter(|_| is_hopeful(forecaster)))
+            .collect()
     }
 
     /// The candidates' shares, without the hopeless ones.
@@ -211,6 +228,11 @@ impl Aggregator {
         self.reweigh(combination, target);
         self.targets = Some(Targets::with(self.targets, target));
         let heeded = heeded(&combination.forecasts, &combination.set_aside);
+        let contenders = self.contenders(&heeded);
+        self.errors.resize(self.errors.len().max(heeded.len()), Fading::default());
+        for (error, forecast) in zip(&mut self.errors, heeded.iter()) {
+            forecast.iter().for_each(|forecast| error.add((forecast - target).abs(), RECENT));
+        }
         for (index, (candidate, served)) in zip(&mut self.candidates, &combination.candidates).enumerate() {
             candidate.typical_error.add((served - target).abs(), RECENT);
             if let Some(correction) = (index / MIXES).checked_sub(1) {
@@ -226,7 +248,7 @@ impl Aggregator {
                 // In units of the recent errors, so that a stormy spell does not outweigh all the calm ones.
                 slope = if typical_error > 0.0 { slope / typical_error } else { 0.0 };
             }
-            learner.learn(&heeded, mix, target, slope, FORGETTING[index]);
+            learner.learn(&contenders, mix, target, slope, FORGETTING[index]);
         }
         Ok(())
     }
@@ -275,6 +297,7 @@ impl Aggregator {
                 .iter()
                 .all(|candidate| candidate.bias.is_valid() && candidate.typical_error.is_size())
             && self.learners.iter().all(Polynomial::is_valid)
+            && self.errors.iter().all(|error| error.is_size())
             && self.typical_loss.is_size();
         if fits {
             Ok(())

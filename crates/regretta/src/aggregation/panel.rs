@@ -7,7 +7,7 @@ use super::Fading;
 /// A wild forecast is this many times farther from the median than the others are, and than the targets have been.
 const WILD: f64 = 100.0;
 /// The targets that it takes to know how far from the median they are. Until then their size stands in.
-const FIRST_TARGETS: u64 = 5;
+pub(super) const FIRST_TARGETS: u64 = 5;
 
 /// The forecasts that are present, each with its forecaster, by rising value.
 pub(super) fn ranked(forecasts: &[Option<f64>]) -> Vec<(usize, f64)> {
