@@ -121,7 +121,7 @@ def least_squares(gram, moments, shrink):
 
 @np.errstate(all="ignore")
 def newton(loss, design, targets, counts, shrink):
-    """Minimises the loss of `design @ weights`, each row by its count, plus `shrink` times the weights' square."""
+    """Minimises the loss of `design @ weights`, each row by its count, plus the ridge `shrink`."""
 
     def value(weights, width):
         return counts @ smooth_terms(loss, design @ weights, targets, width)[0] + shrink * weights @ weights
@@ -239,7 +239,7 @@ class Problem:
         return self.paid([Fraction(dot(row, model)) for model in models] for row in self.rows)
 
     def least_found(self, extreme_rows=()):
-        """The exact minimum for squared loss with no radius. For others, `extreme_rows` are also tried left out."""
+        """Exact for squared loss with no radius. For others, `extreme_rows` are also tried left out."""
         every = tuple(index for index, count in enumerate(self.counts) if count)
         ordinary = (
             every if self.loss[0] == "squared" else tuple(row for row in every if row not in extreme_rows)

@@ -28,7 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def hostile_table(seed, most_rows, most_forecasters):
-    """Errors of any scale, repeated or cancelling, around targets that may be far from 0. Some cells are absent."""
+    """Errors of any scale, repeated, cancelling or absent, around targets that may be far from 0."""
     chance = random.Random(seed)
     rounds, count = chance.randint(2, most_rows), chance.randint(1, most_forecasters)
     origin, scale = chance.choice([0, 0, 1e3, 1e12]), chance.choice([1, 1, 1, 1e-170, 1e-90, 1e20])

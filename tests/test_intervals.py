@@ -114,7 +114,8 @@ def test_a_state_can_begin_to_keep_intervals_but_not_for_labels():
 
 
 def test_targets_that_outrun_every_interval_force_unbounded_ones():
-    targets = np.concatenate([np.exp(0.02 * np.arange(80) ** 2), np.ones(920)])
+    targets = np.ones(1000)
+    targets[4:200:5] = 30.0 ** np.arange(1, 41)
     rows = write("rows.csv", "y,f\n" + "".join(f"{target},0\n" for target in targets))
     result = run("combine", rows, "--target", "y", "--convex", "--interval", "99%", "--predictions", "p.csv")
     written = read("p.csv")

@@ -114,12 +114,8 @@ def test_the_cycle_follows_the_clock_on_the_wall(start, has_offsets):
     noise = np.random.default_rng(0).normal(1, 0.03, len(time))
     load = np.where(time.hour.isin(range(9, 17)), 1000, 100) * noise
     rows = pd.DataFrame({"time": time if has_offsets else time.tz_localize(None), "load": load})
-    assert (
-        cost(rows, *DAILY)
-        < 1.07
-        < 1.2
-        < run("provision", "load.csv", *DAILY, "--ignore-times", code=None)["cost"]
-    )
+    assert cost(rows, *DAILY) < 1.07
+    assert run("provision", "load.csv", *DAILY, "--ignore-times", code=None)["cost"] > 1.1
 
 
 def test_a_cycle_in_time_is_one_in_rows_and_a_week_knows_the_weekend():

@@ -45,7 +45,7 @@ def load(hours: int) -> pd.DataFrame:
 
 
 def forecasts(days: int) -> pd.DataFrame:
-    """A town's daily load. The vendor gets worse on day 300, a model joins on day 400, and the last day is to come."""
+    """A town's daily load. The vendor worsens on day 300, a model joins on day 400, and a day is to come."""
     random = np.random.default_rng(1)
     day = np.arange(days)
     expected = 900 + 150 * np.cos(2 * np.pi * day / 365) - 80 * (day % 7 >= 5)
@@ -61,7 +61,7 @@ def forecasts(days: int) -> pd.DataFrame:
 
 
 def patients(count: int) -> pd.DataFrame:
-    """Whether each would recover with a treatment and without. It helps the old, who are mostly in the north."""
+    """Who would recover with a treatment and without. It helps the old, who are mostly in the north."""
     random = np.random.default_rng(2)
     is_north = random.random(count) < 0.4
     age = random.normal(45 + 15 * is_north, 12).astype(int)

@@ -32,7 +32,7 @@ def combine(
 ) -> Result:
     """Mixes the other columns' forecasts of `target`, row by row. An argument means what its flag does.
 
-    Beside the command's keys, the result has arrays with an entry for each row that was scored: `predictions`,
+    Beside the command's keys, the result has arrays with an entry for each scored row: `predictions`,
     `biases`, `weights` with a column for each of `forecasters`, and with `interval` also `lower` and `upper`.
 
     >>> rows = {"sold": [10, 12, 11], "model": [11, 13, 12], "planner": [9, None, 10]}

@@ -86,7 +86,8 @@ def audit(
     A bandit or A/B log is one table, whose columns `action`, `probability` and `reward` name.
 
     Otherwise pass the decisions, their gradients and the set; `Certifier` says which argument gives which
-    certificate. `constraint_values` has shape (rounds, constraints), and `constraint_gradients` one more axis.
+    certificate. `constraint_values` has shape (rounds, constraints), and `constraint_gradients` one more
+    axis.
     """
     reward_range = span(reward_range)
     logged = ("decisions", "gradients", "constraint_values", "constraint_gradients")

@@ -48,7 +48,7 @@ def portfolio(
 ) -> Result:
     """Rebalances a portfolio. `data` has a column for each asset and a row for each period, oldest first.
 
-    NaN is a missing price. A long table has a row for each date and asset, and `by` names its column of assets.
+    NaN is a missing price. A long table has a row for each date and asset, and `by` names the assets.
     Of several learners the first is held, and `learners` in the result compares them all.
 
     Beside the command's keys, the result has `weights`, with a row of what was held in each period, and

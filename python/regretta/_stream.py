@@ -14,7 +14,7 @@ from ._results import Record
 
 Method: TypeAlias = Literal["auto", "newton", "ogd"]
 LABEL_LOSSES = ("logistic", "multiclass")
-# Native calls take turns by themselves. This is for the rare steps that also change Python's side of an estimator.
+# Native calls take turns by themselves. This is for the rare steps that also change Python's side.
 TURN = threading.RLock()
 
 

@@ -1,10 +1,11 @@
 """`regretta learn` as River estimators. They need no scaler, no encoder and no tuning.
 
-A feature is a number, a text (read as in a file), a date, or None (missing: the mean so far stands in). A key that
-is left out counts as 0. A NaN is refused, and changes nothing. Each argument means what its flag does.
+A feature is a number, a text (read as in a file), a date, or None (missing: the mean so far stands in).
+A key that is left out counts as 0. A NaN is refused, and changes nothing. Arguments are named as flags.
 
-A target is matched with the prediction that was made for an equal row, however long ago, so the certificate is
-about what was served. Where rows change in between, or wait across a pickle, use `ask` and `tell`.
+A target is matched with the prediction that was made for an equal row, however long ago, so the
+certificate is about what was served. Where rows change in between, or wait across a pickle, use `ask` and
+`tell`.
 """
 
 from __future__ import annotations
@@ -91,7 +92,7 @@ class _Linear:
 
     @property
     def mean_loss(self) -> float:
-        """The mean loss of the predictions, each as it was served or else as it stood when its row was learnt."""
+        """The mean loss of the predictions, each as it was served, or else as its row was learnt."""
         return self._stream.native.mean_loss()
 
     def certificate(self) -> Guarantee:
@@ -169,7 +170,7 @@ class Regressor(_Linear, base.MiniBatchRegressor):
 
 
 class Classifier(_Linear, base.MiniBatchClassifier):
-    """A linear model of the labels False and True, or with `loss="multiclass"` of up to 256 labels of any kind."""
+    """A linear model of the labels False and True, or with `loss="multiclass"` of up to 256 of any kind."""
 
     loss = "logistic"
     _labels: Sequence[Any] = (False, True)

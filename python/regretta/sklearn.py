@@ -1,9 +1,9 @@
 """`regretta learn` as scikit-learn estimators. They need no scaler, no encoder and no tuning.
 
-`X` is an array, a sparse matrix or a frame. A frame with text or dates is read as a file is, missing cells included.
-`fit` is one pass over the rows in their order, so it gives the same bits as `partial_fit` in any batches and as the
-command line. Each argument means what its flag does. The default learner follows drift, so for rows whose order
-means nothing, choose `learner="newton"`.
+`X` is an array, a sparse matrix or a frame. A frame with text or dates is read as a file is, missing cells
+included. `fit` is one pass over the rows in their order, so it gives the same bits as `partial_fit` in any
+batches and as the command line. Each argument means what its flag does. The default learner follows drift,
+so for rows whose order means nothing, choose `learner="newton"`.
 """
 
 import math
@@ -231,8 +231,8 @@ class _Linear(BaseEstimator):
     ) -> _Self:
         """Continues a state file of `regretta learn`.
 
-        One learnt from svmlight needs the matrix's `n_features`. Where that leaves it open, `zero_based` says whether
-        the first column is the file's index 0 or its index 1, as for `load_svmlight_file`.
+        One learnt from svmlight needs the matrix's `n_features`. Where that leaves it open, `zero_based`
+        says whether the first column is the file's index 0 or its index 1, as for `load_svmlight_file`.
         """
         stream, stored = _stream.load(path, issubclass(cls, ClassifierMixin))
         model = cls(**{name: stored[name] for name in cls._get_param_names()})
@@ -253,7 +253,7 @@ class _Linear(BaseEstimator):
 
 
 class Regressor(RegressorMixin, _Linear):
-    """A linear model of a number, with a certificate of its regret. The loss is any that is not for labels."""
+    """A linear model of a number, under any loss for numbers, with a certificate of its regret."""
 
     loss = "squared"
     quantile: float | None = None
@@ -349,7 +349,8 @@ class Regressor(RegressorMixin, _Linear):
 class Classifier(ClassifierMixin, _Linear):
     """A linear model with logistic loss, and a certificate of its regret.
 
-    More than two classes get a softmax. With a ridge or a radius, or beyond 256, each is fitted against the rest.
+    More than two classes get a softmax. With a ridge or a radius, or beyond 256, each is fitted against
+    the rest.
     """
 
     classes_: NDArray[Any]
@@ -431,7 +432,7 @@ class Classifier(ClassifierMixin, _Linear):
         return self._continue(X, y, sample_weight, classes=classes)
 
     def _by_class(self, values: Array, axis: int) -> Array:
-        """From the stream's order of the labels to that of `classes_`. Two labels have one number between them."""
+        """From the stream's order of the labels to that of `classes_`. Two labels share one number."""
         if len(self.classes_) > 2:
             return np.take(values, np.argsort(self._order()), axis)
         if values.shape[axis] == 2:
@@ -446,7 +447,7 @@ class Classifier(ClassifierMixin, _Linear):
         return served[:, np.argsort(self._order())]
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """The log-odds, drawn towards 0 while the weights are uncertain; for a softmax, the log-probabilities."""
+        """The log-odds, drawn towards 0 while the weights are uncertain; or a softmax's logarithms."""
         scores = self._predict(X, False)
         scores = self._by_class(np.log(scores) if self._outputs() > 1 else scores, 1)
         return scores[:, 0] if scores.shape[1] == 1 else scores

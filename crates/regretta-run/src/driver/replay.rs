@@ -32,12 +32,6 @@ impl<E: Into<Error>> From<E> for Stop {
     }
 }
 
-fn repeated() -> Error {
-    Error::input(
-        "the state has already seen this input's first rows, and to count them twice would make the certificate false; pass --resume to leave them out",
-    )
-}
-
 struct Run<'a, C: Command<Flags: clap::Args>> {
     job: &'a Job<C::Flags>,
     monitor: &'a dyn Monitor,
@@ -60,7 +54,6 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
     fn is_held(&mut self, input: &Input<'_>, is_readable: bool) -> Result<bool, Stop> {
         let Some(recogniser) = &mut self.recogniser else { return Ok(false) };
         match (recogniser.push(is_readable.then_some(input)), self.is_resuming) {
-            (Recognition::Complete, false) if self.may_be_a_harmful_repeat() => return Err(repeated().into()),
             (Recognition::New, _) => self.is_resuming = false,
             (Recognition::Parted, true) if self.rows <= ALIKE_BY_CHANCE => return Err(Stop::Mistaken),
             (Recognition::Parted, true) => {
@@ -70,11 +63,14 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
                     self.rows
                 ))));
             }
-            (Recognition::Complete, false) if self.rows > self.job.skip_rows => self.monitor.warn(&format!(
+            (Recognition::Complete, false) if self.rows > self.job.skip_rows => {
+                self.refuse_a_repeat()?;
+                self.monitor.warn(&format!(
                 "{}: the state has already seen its first {} row(s), which now count twice; pass --resume to leave such rows out",
                 input.name(),
                 self.rows
-            )),
+            ));
+            }
             _ => {}
         }
         Ok(self.is_resuming)
@@ -86,8 +82,18 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
             |recogniser: &Recogniser| matches!(recogniser.latest, Recognition::Alike | Recognition::Complete);
         self.recogniser.as_ref().is_some_and(is_alike)
             && !self.is_resuming
-            && self.rows > ALIKE_BY_CHANCE.max(self.job.skip_rows)
+            && self.rows > self.job.skip_rows
             && self.driver.command.needs_fresh_rows()
+    }
+
+    /// Refuses such rows, if they are too many to be alike by chance.
+    fn refuse_a_repeat(&self) -> Result<(), Error> {
+        if self.rows > ALIKE_BY_CHANCE && self.may_be_a_harmful_repeat() {
+            return Err(Error::input(
+                "the state has already seen this input's first rows, and to count them twice would make the certificate false; pass --resume to leave them out",
+            ));
+        }
+        Ok(())
     }
 
     /// Whether to leave out a last line that has no end, since the file may still be growing.
@@ -194,9 +200,7 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
     /// Publishes the output, and saves the state as one that no run is using.
     fn close(&mut self, input_has_ended: bool) -> Result<(), Error> {
         self.driver.command.check_input(input_has_ended)?;
-        if self.may_be_a_harmful_repeat() {
-            return Err(repeated());
-        }
+        self.refuse_a_repeat()?;
         if let Some(mut output) = self.output.take() {
             if let Some(state) = self.job.keeping.state.as_ref().filter(|_| self.job.append) {
                 output.commit(state)?;

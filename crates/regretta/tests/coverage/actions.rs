@@ -117,7 +117,8 @@ impl Game {
 }
 
 fn is_false(certifier: &ActionCertifier, totals: &[f64], earned: f64, rounds: u64) -> bool {
-    let bound = certifier.certificate().value.unwrap();
+    // An empty interval withdraws both, and is itself a miss.
+    let Some(bound) = certifier.certificate().value else { return true };
     let is_outside =
         |(total, [lower, upper]): (&f64, [f64; 2])| !(lower..=upper).contains(&(total / rounds as f64));
     totals.iter().any(|total| total - earned > bound)
@@ -166,8 +167,9 @@ fn misses_among_many(mut random: ChaCha8Rng, first: f64) -> bool {
         certifier.record(&draw, reward).unwrap();
     }
     let mut mean = |own: f64| (own + (1..16).map(|_| f64::from(random.random_bool(0.9))).sum::<f64>()) / 16.0;
-    let mut intervals = rewards.iter().zip(certifier.intervals().unwrap());
-    intervals.any(|(&own, [lower, upper])| !(lower..=upper).contains(&mean(own)))
+    certifier.intervals().is_none_or(|intervals| {
+        rewards.iter().zip(intervals).any(|(&own, [lower, upper])| !(lower..=upper).contains(&mean(own)))
+    })
 }
 
 #[test]
@@ -249,7 +251,7 @@ fn c6_is_near_the_regret_of_a_uniform_log() {
 fn a_pending_round_counts_at_its_worst_and_the_order_of_rewards_does_not_matter() {
     let range = RewardRange::new(-2.0, 6.0).unwrap();
     let draws: Vec<Draw> =
-        (0..400).map(|round| Draw::of_actions(&[0.3, 0.7], &[1.0, 5.0], round % 3 % 2)).collect();
+        (0..400).map(|round| Draw::of_actions(&[0.7, 0.3], &[1.0, 5.0], round % 3 % 2)).collect();
     let reward = |round: usize| (round % 9) as f64 - 2.0;
     let mut pending = ActionCertifier::new(2, range, DELTA).unwrap();
     draws.iter().for_each(|draw| pending.issue(draw).unwrap());
