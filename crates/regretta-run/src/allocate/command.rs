@@ -197,13 +197,13 @@ impl Command for Allocating {
         cells.numbers.extend([ticket.probability, rewards.of(ticket)]);
     }
 
-    fn scored(&mut self, ticket: Ticket, score: Score, place: &dyn Fn() -> String) -> Result<(), Error> {
+    fn scored(&mut self, ticket: &mut Ticket, score: Score, place: &dyn Fn() -> String) -> Result<(), Error> {
         let Allocation { allocator, breach, .. } = &mut self.allocation;
         if let Some(found) = allocator.breach().filter(|_| breach.is_none()) {
             *breach = Some(format!("{found} ({}); state the range with --reward-range", place()));
         }
         self.trace.iter_mut().for_each(|trace| trace.round(|| Snapshot::of(allocator)));
-        self.rounds.iter_mut().for_each(|rounds| rounds.push(&ticket, &score));
+        self.rounds.iter_mut().for_each(|rounds| rounds.push(ticket, &score));
         Ok(())
     }
 

@@ -169,8 +169,8 @@ impl Live {
             return Err(Error::input(format!("the id {id} is unknown, has had its reward, or was given up")));
         };
         let score = allocator.observe(entry.get(), &Rewards::Drawn(reward))?;
-        let issued = Issued { round: Some(id), ticket: entry.remove() };
-        self.driver.book(issued, score, &|| format!("id {id}"), &Unwatched)
+        let mut ticket = entry.remove();
+        self.driver.book(Some(id), &mut ticket, score, &|| format!("id {id}"), &Unwatched)
     }
 
     /// A bound on the regret of all the choices so far.

@@ -157,7 +157,7 @@ impl Command for Auditing {
         Ok(Some(Round { context, outcome: self.audit.feedback(numbers(table, &self.feedback)?) }))
     }
 
-    fn scored(&mut self, ticket: Ticket, _: Feedback, place: &dyn Fn() -> String) -> Result<(), Error> {
+    fn scored(&mut self, ticket: &mut Ticket, _: Feedback, place: &dyn Fn() -> String) -> Result<(), Error> {
         self.audit.note_breach(&ticket.decision, place);
         let round = self.audit.auditor.rounds() as f64;
         let is_due =

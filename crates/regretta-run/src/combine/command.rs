@@ -215,12 +215,12 @@ impl Command for Combine {
         }
     }
 
-    fn scored(&mut self, ticket: Ticket, target: f64, _: &dyn Fn() -> String) -> Result<(), Error> {
+    fn scored(&mut self, ticket: &mut Ticket, target: f64, _: &dyn Fn() -> String) -> Result<(), Error> {
         if let Some(trace) = &mut self.trace {
-            trace.record(&self.panel.combiner, &ticket, target);
+            trace.record(&self.panel.combiner, ticket, target);
         }
         if let Some(arrays) = &mut self.arrays {
-            arrays.record(&ticket, self.panel.forecasters.len());
+            arrays.record(ticket, self.panel.forecasters.len());
         }
         Ok(())
     }

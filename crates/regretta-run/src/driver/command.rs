@@ -131,7 +131,7 @@ pub(crate) trait Command: Sized {
     /// Sees each round once it is scored, to keep what the result needs. `place` says where its outcome came from.
     fn scored(
         &mut self,
-        ticket: Ticket<Self>,
+        ticket: &mut Ticket<Self>,
         score: <Self::Task as Task>::Score,
         place: &dyn Fn() -> String,
     ) -> Result<(), Error>;

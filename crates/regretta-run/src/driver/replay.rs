@@ -5,11 +5,12 @@ use std::path::Path;
 use std::time::Instant;
 
 use regretta::check;
+use regretta::tasks::Task;
 use regretta_data::{ErrorKind, Input};
 
 use super::inputs::{ALIKE_BY_CHANCE, Recogniser, Recognition};
 use super::output::Output;
-use super::{BadRows, Caller, Command, Driver, Issued, Job, Progress, Round, Setup, Stored};
+use super::{BadRows, Caller, Command, Driver, Job, Progress, Round, Setup, Stored, Ticket};
 use crate::files::Sheet;
 use crate::monitor::pulse;
 use crate::{Error, Monitor, keep_apart, state};
@@ -144,12 +145,18 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
         let refused = |error: regretta::Error| Error::input(format!("{}: {error}", place()));
         let timing = self.driver.progress.timing;
         if timing.is_immediate() {
-            let (issued, score) = self.driver.play(context, &outcome, input).map_err(refused)?;
-            self.write(input, &issued, &outcome)?;
-            return self.driver.book(issued, score, &place, self.monitor);
+            // A ticket can be large, so it is used where it lies.
+            return match self.driver.command.task_mut().play(context, &outcome) {
+                Ok((ref mut ticket, score)) => {
+                    let round = self.driver.issue(ticket, input);
+                    self.write(input, round, ticket, &outcome)?;
+                    self.driver.book(round, ticket, score, &place, self.monitor)
+                }
+                Err(error) => Err(refused(error)),
+            };
         }
         let issued = self.driver.decide(context, input).map_err(refused)?;
-        self.write(input, &issued, &outcome)?;
+        self.write(input, issued.round, &issued.ticket, &outcome)?;
         self.driver.progress.late.push_back((issued, outcome));
         let unknown = timing.still_unknown(self.driver.progress.decided);
         unknown.map_or(Ok(()), |kept| self.driver.release(kept, self.monitor))
@@ -159,11 +166,12 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
     fn write(
         &mut self,
         input: &Input<'_>,
-        issued: &Issued<C::Task>,
-        outcome: &<C::Task as regretta::tasks::Task>::Outcome,
+        round: Option<u64>,
+        ticket: &Ticket<C>,
+        outcome: &<C::Task as Task>::Outcome,
     ) -> Result<(), Error> {
-        let Some((output, round)) = self.output.as_mut().zip(issued.round) else { return Ok(()) };
-        self.driver.command.write(input, &issued.ticket, outcome, &mut output.cells);
+        let Some((output, round)) = self.output.as_mut().zip(round) else { return Ok(()) };
+        self.driver.command.write(input, ticket, outcome, &mut output.cells);
         output.write(round)
     }
 

@@ -15,7 +15,6 @@ use crate::{Error, Monitor, state};
 const DEFAULT_WINDOW: u64 = 1000;
 
 type Context<C> = <<C as Command>::Task as Task>::Context;
-type Outcome<C> = <<C as Command>::Task as Task>::Outcome;
 type Score<C> = <<C as Command>::Task as Task>::Score;
 
 /// When the current row is, in days since 1970, if it has a date.
@@ -62,10 +61,11 @@ impl<C: Command> Driver<C> {
         }
     }
 
+    /// Enters the task's decision on the input's current row. Returns its round, if it is to be scored.
     #[inline]
-    fn issue(&mut self, mut ticket: Ticket<C>, input: &Input<'_>) -> Issued<C::Task> {
-        if !C::Task::is_scored(&ticket) {
-            return Issued { round: None, ticket };
+    pub(super) fn issue(&mut self, ticket: &mut Ticket<C>, input: &Input<'_>) -> Option<u64> {
+        if !C::Task::is_scored(ticket) {
+            return None;
         }
         let Progress { decided, windows, window, .. } = &mut self.progress;
         *decided += 1;
@@ -74,13 +74,13 @@ impl<C: Command> Driver<C> {
             let task = C::task(self.command.state());
             windows.open(task, *decided, length, self.certifies_windows, calendar_time(input));
         }
-        windows.issue(&ticket);
+        windows.issue(ticket);
         self.incidents.file(windows);
         if let Some(scorecard) = &mut self.this_run {
-            scorecard.issue(&ticket);
+            scorecard.issue(ticket);
         }
-        C::Task::trim(&mut ticket);
-        Issued { round: Some(*decided), ticket }
+        C::Task::trim(ticket);
+        Some(*decided)
     }
 
     /// Decides on the input's current row.
@@ -89,26 +89,16 @@ impl<C: Command> Driver<C> {
         context: Context<C>,
         input: &Input<'_>,
     ) -> Result<Issued<C::Task>, regretta::Error> {
-        self.command.task_mut().decide(context).map(|ticket| self.issue(ticket, input))
-    }
-
-    /// Decides on the input's current row, whose outcome is known at once. [`book`](Self::book) must follow.
-    #[inline]
-    pub(super) fn play(
-        &mut self,
-        context: Context<C>,
-        outcome: &Outcome<C>,
-        input: &Input<'_>,
-    ) -> Result<(Issued<C::Task>, Score<C>), regretta::Error> {
-        let (ticket, score) = self.command.task_mut().play(context, outcome)?;
-        Ok((self.issue(ticket, input), score))
+        let mut ticket = self.command.task_mut().decide(context)?;
+        Ok(Issued { round: self.issue(&mut ticket, input), ticket })
     }
 
     /// Enters a round that the task has scored in this run's books and in its window's.
     #[inline]
     pub(crate) fn book(
         &mut self,
-        Issued { round, ticket }: Issued<C::Task>,
+        round: Option<u64>,
+        ticket: &mut Ticket<C>,
         score: Score<C>,
         place: &dyn Fn() -> String,
         monitor: &dyn Monitor,
@@ -119,10 +109,10 @@ impl<C: Command> Driver<C> {
             if round >= self.first_round {
                 self.scored += 1;
                 if let Some(scorecard) = &mut self.this_run {
-                    scorecard.record(&ticket, &score);
+                    scorecard.record(ticket, &score);
                 }
             }
-            if let Some(window) = self.progress.windows.record(round, &ticket, &score) {
+            if let Some(window) = self.progress.windows.record(round, ticket, &score) {
                 self.command.completed(&window, monitor);
             }
         }
@@ -132,11 +122,11 @@ impl<C: Command> Driver<C> {
     /// Shows the task the outcomes that were held back, but for the latest `kept`.
     pub(crate) fn release(&mut self, kept: u64, monitor: &dyn Monitor) -> Result<(), Error> {
         while self.progress.late.len() as u64 > kept
-            && let Some((issued, outcome)) = self.progress.late.pop_front()
+            && let Some((mut issued, outcome)) = self.progress.late.pop_front()
         {
             let round = issued.round.unwrap_or_default();
             let score = self.command.task_mut().observe(&issued.ticket, &outcome)?;
-            self.book(issued, score, &|| format!("round {round}"), monitor)?;
+            self.book(issued.round, &mut issued.ticket, score, &|| format!("round {round}"), monitor)?;
         }
         Ok(())
     }

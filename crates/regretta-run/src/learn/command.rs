@@ -223,14 +223,14 @@ impl Command for Learn {
     }
 
     #[inline]
-    fn scored(&mut self, ticket: Ticket, score: Score, _: &dyn Fn() -> String) -> Result<(), Error> {
+    fn scored(&mut self, ticket: &mut Ticket, score: Score, _: &dyn Fn() -> String) -> Result<(), Error> {
         self.hindsight.record(&self.stream, ticket.example(score.target))?;
-        self.stream.scored(&ticket, score.target);
-        self.served.iter_mut().for_each(|served| served.push(&ticket));
+        self.stream.scored(ticket, score.target);
+        self.served.iter_mut().for_each(|served| served.push(ticket));
         if let Some((latest, interval)) = self.latest.as_mut().zip(ticket.interval()) {
             latest.push(score.target, ticket.expectation(), interval);
         }
-        self.spare = ticket.into_features();
+        self.spare = ticket.take_features();
         Ok(())
     }
 

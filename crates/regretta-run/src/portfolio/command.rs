@@ -369,7 +369,7 @@ impl Command for Rebalancing {
         cells.numbers.extend(self.cash(&ticket.weights));
     }
 
-    fn scored(&mut self, _: Ticket, score: Score, _: &dyn Fn() -> String) -> Result<(), Error> {
+    fn scored(&mut self, _: &mut Ticket, score: Score, _: &dyn Fn() -> String) -> Result<(), Error> {
         if let Some(history) = &mut self.history {
             history.record(&self.portfolio.fund, score);
         }

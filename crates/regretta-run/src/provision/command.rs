@@ -299,14 +299,14 @@ impl Command for Planning {
         cells.numbers.extend(self.provision.settings.replicas(ticket.capacity));
     }
 
-    fn scored(&mut self, ticket: Ticket, demand: f64, place: &dyn Fn() -> String) -> Result<(), Error> {
+    fn scored(&mut self, ticket: &mut Ticket, demand: f64, place: &dyn Fn() -> String) -> Result<(), Error> {
         let Provision { planner, feeds, .. } = &mut self.provision;
         let breach = &mut feeds[ticket.service].breach;
         if breach.is_none() && planner.services()[ticket.service].provisioner().breach().is_some() {
             *breach = Some(format!("{}: the demand {demand} is above --max-demand", place()));
         }
         if ticket.is_scored() {
-            self.history.record(planner, &ticket, demand);
+            self.history.record(planner, ticket, demand);
         }
         Ok(())
     }

@@ -272,10 +272,9 @@ impl<'a, C: Command> Session<'a, C> {
             driver.command.tell(&issued.ticket, json, &place, &driver.incidents.watching(monitor))?;
         let score =
             outcome.map(|outcome| driver.command.task_mut().observe(&issued.ticket, &outcome)).transpose()?;
-        requests
-            .end(key)
-            .zip(score)
-            .map_or(Ok(()), |(issued, score)| driver.book(issued, score, &place, monitor))
+        requests.end(key).zip(score).map_or(Ok(()), |(mut issued, score)| {
+            driver.book(issued.round, &mut issued.ticket, score, &place, monitor)
+        })
     }
 
     fn running(&mut self) -> Result<&mut Running<C>, Error> {

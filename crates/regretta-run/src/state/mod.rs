@@ -121,14 +121,17 @@ pub(crate) fn read<S: State, P: DeserializeOwned>(name: &str, bytes: &[u8]) -> R
     let envelope =
         values.next().ok_or_else(|| unreadable(&"it is empty"))?.map_err(|error| unreadable(&error))?;
     envelope.check(S::KIND).map_err(|problem| Error::input(format!("{name}: {problem}")))?;
-    let parse = || -> serde_json::Result<(S, Option<P>)> {
+    let from_text = |state: &str, progress: Option<&str>| -> serde_json::Result<(S, Option<P>)> {
+        Ok((serde_json::from_str(state)?, progress.map(serde_json::from_str).transpose()?))
+    };
+    let parse = || {
         if envelope.version == VERSION {
-            let progress = envelope.progress.map(|part| serde_json::from_str(part.get())).transpose()?;
-            return Ok((serde_json::from_str(envelope.state.get())?, progress));
+            return from_text(envelope.state.get(), envelope.progress.map(RawValue::get));
         }
         let (state, progress) =
             migration::from_version_1(S::KIND, serde_json::from_str(envelope.state.get())?);
-        Ok((serde_json::from_value(state)?, progress.map(serde_json::from_value).transpose()?))
+        // Through text again: a second reader for every stored type would lengthen the build by a tenth.
+        from_text(&state.to_string(), progress.map(|progress| progress.to_string()).as_deref())
     };
     let (state, progress) = parse().map_err(|error| inconsistent(name, error))?;
     state.validate().map_err(|error| inconsistent(name, error))?;

@@ -129,14 +129,16 @@ impl Drift {
     ) -> f64 {
         let Scratch { estimate, centred, candidates, .. } = scratch;
         let kind = loss.target_kind();
-        let limit = |prediction| match kind {
-            TargetKind::Number => self.range.keep_sign(self.range.limit(prediction)),
+        let [least, greatest] = self.range.limits();
+        let floor = least.at_least(self.range.floor());
+        let limit = |prediction: f64| match kind {
+            TargetKind::Number => prediction.at_least(floor).at_most(greatest),
             TargetKind::Count | TargetKind::Label | TargetKind::Class => prediction,
         };
         let unlimited = filter.estimate(loss, row, estimate);
         let (limited, largest_shift) = match kind {
             TargetKind::Number => {
-                let limited = self.range.limit(unlimited);
+                let limited = unlimited.at_least(least).at_most(greatest);
                 // On a row beyond the limits the corrections are as wild as the filter.
                 (limited, if limited == unlimited { f64::INFINITY } else { 0.0 })
             }

@@ -133,13 +133,17 @@ impl Model {
     /// The row's loss counts `weight` times. A weight of 0 changes nothing, and the weights' unit does not matter.
     pub fn learn_weighted(&mut self, row: &[Feature], target: f64, weight: f64) -> Result<Forecast, Error> {
         self.check(row, target, weight)?;
-        let example = Example { features: row, target, weight };
+        Ok(self.learn_checked(Example { features: row, target, weight }))
+    }
+
+    /// The same for a row that has passed the [check](Self::check).
+    pub(crate) fn learn_checked(&mut self, example: Example<'_>) -> Forecast {
         // The two most used losses get code of their own, with no dispatch.
-        Ok(match self.objective.loss {
+        match self.objective.loss {
             Loss::Squared => self.play(Squared, example),
             Loss::Logistic => self.play(Logistic, example),
             other => self.play(other, example),
-        })
+        }
     }
 
     #[inline(always)]
@@ -169,7 +173,7 @@ impl Model {
     }
 
     #[inline]
-    fn check(&self, row: &[Feature], target: f64, weight: f64) -> Result<(), Error> {
+    pub(crate) fn check(&self, row: &[Feature], target: f64, weight: f64) -> Result<(), Error> {
         check_row(row)?;
         self.objective.loss.check(target)?;
         if let Engine::Softmax(softmax) = &self.engine {

@@ -34,16 +34,13 @@ pub(super) struct TargetRange {
 }
 
 impl TargetRange {
-    /// Limits a prediction to the range, widened as far as the filter has lately beaten the mean.
+    /// The least and the greatest prediction: the range, widened as far as the filter has lately beaten the mean.
     #[inline]
-    pub(super) fn limit(&self, prediction: f64) -> f64 {
-        if (self.lowest..=self.highest).contains(&prediction) {
-            return prediction;
-        }
+    pub(super) fn limits(&self) -> [f64; 2] {
         // At least half a range, so that a trend can be followed, and finite when the filter is exact.
         let skill = (self.mean_error / self.filter_error.max(f64::MIN_POSITIVE)).clamp(0.25, 1e12).sqrt();
         let margin = (self.highest - self.lowest) * skill;
-        prediction.max(self.lowest - margin).min(self.highest + margin)
+        [self.lowest - margin, self.highest + margin]
     }
 
     /// Limits the logarithm of a mean count, after `rounds` counts: from one count among them all to twice the highest.
@@ -52,10 +49,10 @@ impl TargetRange {
         prediction.min(libm::log(2.0 * highest)).max(libm::log(highest.min(1.0) / (rounds as f64 + 2.0)))
     }
 
-    /// Raises a negative prediction to 0 if no target has been negative.
+    /// The least that may be served: 0 if no target has been negative.
     #[inline]
-    pub(super) fn keep_sign(&self, prediction: f64) -> f64 {
-        if prediction < 0.0 && self.lowest >= 0.0 { 0.0 } else { prediction }
+    pub(super) fn floor(&self) -> f64 {
+        if self.lowest >= 0.0 { 0.0 } else { f64::NEG_INFINITY }
     }
 
     /// The nearest number within the range.

@@ -190,7 +190,7 @@ impl Command for LogAuditing {
         self.audit.skipped_rows += 1;
     }
 
-    fn scored(&mut self, _: Ticket, _: Option<f64>, place: &dyn Fn() -> String) -> Result<(), Error> {
+    fn scored(&mut self, _: &mut Ticket, _: Option<f64>, place: &dyn Fn() -> String) -> Result<(), Error> {
         let LogAudit { auditor, breach, .. } = &mut self.audit;
         if let Some(found) = auditor.breach().filter(|_| breach.is_none()) {
             *breach = Some(format!("{found} ({})", place()));

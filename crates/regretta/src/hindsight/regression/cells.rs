@@ -8,91 +8,15 @@ use crate::models::{Assessment, Family, Loss, Standard, Sums, TargetKind};
 use crate::numerics::Penalty;
 use serde::{Deserialize, Serialize};
 
-use super::dyadic::Dyadic;
+use super::cell_sums::CellSums;
 use super::placement::{CELLS_PER_TARGET, Placement};
-use super::rounding::{CompensatedSum, two_product, two_sum};
-use super::{Row, Solution, Term, solve_rows};
+use super::rounding::{CompensatedSum, two_product};
+use super::{Row, Solution, solve_rows};
 
 /// A row is left out if its weight, or that times an entry, is below these: the rounding error of the product could
 /// underflow. No loss is negative, so a bound on the other rows holds for all.
 const LEAST_WEIGHT: f64 = 1e-100;
 const LEAST_PRODUCT: f64 = 1e-280;
-
-/// The exact sum of some rows: `high + low + spilt`. Each is multiplied by its weight, and column 0 sums those.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Cell {
-    high: Vec<f64>,
-    low: Vec<f64>,
-    /// For the few sums that two numbers could not hold.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    spilt: Vec<(usize, Dyadic)>,
-    /// The weighted sum of their offsets.
-    #[serde(default, skip_serializing_if = "CompensatedSum::is_zero")]
-    offsets: CompensatedSum,
-}
-
-/// Adds a row, and leaves in it what found no room. Returns whether there is any. Separate arguments tell the
-/// compiler that the slices do not overlap, so it vectorises the loop.
-#[inline(never)]
-fn absorb(high: &mut [f64], low: &mut [f64], row: &mut [f64]) -> bool {
-    let mut left_bits = 0;
-    for (entry, (high, low)) in zip(row, zip(high, low)) {
-        (*high, *entry) = two_sum(*high, *entry);
-        (*low, *entry) = two_sum(*low, *entry);
-        left_bits |= entry.to_bits();
-    }
-    left_bits << 1 != 0
-}
-
-impl Cell {
-    /// Uses up `row`.
-    #[inline]
-    fn add(&mut self, row: &mut [f64]) {
-        if self.high.len().min(self.low.len()) < row.len() {
-            self.high.resize(row.len(), 0.0);
-            self.low.resize(row.len(), 0.0);
-        }
-        if absorb(&mut self.high, &mut self.low, row) {
-            self.spill(row);
-        }
-    }
-
-    #[cold]
-    fn spill(&mut self, left: &[f64]) {
-        for (column, &left) in left.iter().enumerate().filter(|(_, left)| **left != 0.0) {
-            let mut sum = self.exact_sum(column);
-            sum += &left.into();
-            self.high[column] = 0.0;
-            self.low[column] = 0.0;
-            self.spilt.retain(|(other, _)| *other != column);
-            self.spilt.push((column, sum));
-        }
-    }
-
-    fn exact_sum(&self, column: usize) -> Dyadic {
-        let spilt = self.spilt.iter().filter(|(other, _)| *other == column).map(|(_, sum)| sum.clone());
-        spilt.chain([self.high[column].into(), self.low[column].into()]).sum()
-    }
-
-    /// The leading and the trailing terms of a [`Row`].
-    fn terms(&self, columns: usize) -> (Vec<Term>, Vec<Term>) {
-        let mut leading = Vec::new();
-        let mut trailing = Vec::new();
-        for (column, (&high, &low)) in zip(&self.high, &self.low).enumerate().take(columns) {
-            let mut split = |terms: &mut dyn Iterator<Item = f64>| {
-                let mut terms = terms.filter(|&term| term != 0.0).map(|term| (column, term));
-                leading.extend(terms.next());
-                trailing.extend(terms);
-            };
-            if self.spilt.iter().any(|(other, _)| *other == column) {
-                split(&mut self.exact_sum(column).expansion());
-            } else {
-                split(&mut <[f64; 2]>::from(two_sum(high, low)).into_iter());
-            }
-        }
-        (leading, trailing)
-    }
-}
 
 /// Rows of one standard target with like predictions and like features, summed.
 ///
@@ -102,8 +26,11 @@ pub(super) struct Cells {
     placement: Placement,
     /// The largest rounding error of a row's offset.
     offset_error: f64,
-    /// Those in use, each with its key: the target times `CELLS_PER_TARGET`, plus a place.
-    cells: Vec<(usize, Cell)>,
+    /// Those in use, each with its key: the target times `CELLS_PER_TARGET`, plus a place. Beside the key is the weighted
+    /// sum of its rows' offsets.
+    cells: Vec<(usize, CompensatedSum)>,
+    /// Each row is multiplied by its weight, so column 0 sums those.
+    sums: CellSums,
     /// For each key, its position in `cells` plus 1, or 0. It is filled in as keys come up.
     #[serde(skip)]
     positions: Vec<u32>,
@@ -144,7 +71,8 @@ impl Cells {
         }
         if offset != 0.0 {
             self.offset_error = self.offset_error.max(offset_error);
-            self.cell(key).offsets.add(weight * offset);
+            let cell = self.cell(key);
+            self.cells[cell].1.add(weight * offset);
         }
     }
 
@@ -165,14 +93,14 @@ impl Cells {
     /// Adds a sum of rows to the cell with this key, and uses it up.
     #[inline]
     pub(super) fn add(&mut self, key: usize, sums: &mut [f64]) {
-        self.cell(key).add(sums);
+        let cell = self.cell(key);
+        self.sums.add(cell, sums);
     }
 
     #[inline]
-    fn cell(&mut self, key: usize) -> &mut Cell {
+    fn cell(&mut self, key: usize) -> usize {
         let position = self.positions.get(key).copied().filter(|&position| position > 0);
-        let position = position.unwrap_or_else(|| self.open(key));
-        &mut self.cells[position as usize - 1].1
+        position.unwrap_or_else(|| self.open(key)) as usize - 1
     }
 
     #[cold]
@@ -183,7 +111,8 @@ impl Cells {
         self.positions.resize(size.max(self.positions.len()), 0);
         zip(1.., stored).for_each(|(position, key)| self.positions[key] = position);
         if self.positions[key] == 0 {
-            self.cells.push((key, Cell::default()));
+            self.cells.push((key, CompensatedSum::default()));
+            self.sums.open();
             self.positions[key] = self.cells.len() as u32;
         }
         self.positions[key]
@@ -197,22 +126,21 @@ impl Cells {
             Sums::Pooled => target <= 1,
             Sums::PooledByClass => loss.check(target as f64).is_ok(),
         };
-        let is_whole = |(key, cell @ Cell { high, low, spilt, .. }): &(usize, Cell)| {
+        let is_whole = |(cell, (key, _)): (usize, &(usize, CompensatedSum))| {
             is_target(key / CELLS_PER_TARGET)
                 && keys.insert(*key)
-                && high.len() == low.len()
-                && (1..=columns).contains(&high.len())
-                && spilt.iter().all(|(column, _)| *column < high.len())
-                && cell.exact_sum(0).to_f64() >= LEAST_WEIGHT
+                && self.sums.exact(cell, 0).to_f64() >= LEAST_WEIGHT
         };
-        self.offset_error >= 0.0 && self.cells.iter().all(is_whole)
+        self.offset_error >= 0.0
+            && self.sums.fits(self.cells.len(), columns)
+            && self.cells.iter().enumerate().all(is_whole)
     }
 
     /// The least loss on the cells' means.
     pub(super) fn solve(&self, loss: Loss, columns: usize, penalty: Penalty) -> Solution {
-        let terms: Vec<_> = self.cells.iter().map(|(_, cell)| cell.terms(columns)).collect();
+        let terms: Vec<_> = (0..self.cells.len()).map(|cell| self.sums.terms(cell, columns)).collect();
         let Ok(solution) = solve_rows::<Infallible>(loss, penalty, columns, &mut |visit| {
-            for ((key, Cell { offsets, .. }), (leading, trailing)) in zip(&self.cells, &terms) {
+            for ((key, offsets), (leading, trailing)) in zip(&self.cells, &terms) {
                 let Some(&(0, count)) = leading.first() else { continue };
                 let offset = offsets.value() / count;
                 let summing =

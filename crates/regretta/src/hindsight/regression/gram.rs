@@ -45,15 +45,26 @@ impl Slice {
         let largest = terms.iter().map(|(_, value)| value.abs().to_bits()).max().unwrap_or(0);
         let exponent = (decompose(f64::from_bits(largest)).1 + 53 - SLICE_BITS).max(-1074);
         let unit = libm::scalbn(1.0, exponent);
-        let mut entries: Vec<(usize, i64)> = Vec::with_capacity(terms.len());
-        terms.retain_mut(|(place, value)| {
-            let integer = (*value / unit) as i64;
-            if integer != 0 && entries.last().is_none_or(|(last, _)| last != place) {
-                entries.push((*place, integer));
-                *value -= integer as f64 * unit;
+        let mut entries = vec![(0, 0); terms.len()];
+        let (mut taken, mut kept, mut last_place) = (0, 0, usize::MAX);
+        // Whether a term has bits left over cannot be predicted, so nothing here branches on it.
+        for index in 0..terms.len() {
+            let (place, value) = terms[index];
+            let integer = (value / unit) as i64;
+            if place == last_place {
+                terms[kept] = (place, value);
+                kept += 1;
+                continue;
             }
-            *value != 0.0
-        });
+            let left = value - integer as f64 * unit;
+            last_place = if integer != 0 { place } else { last_place };
+            entries[taken] = (place, integer);
+            taken += usize::from(integer != 0);
+            terms[kept] = (place, left);
+            kept += usize::from(left != 0.0);
+        }
+        entries.truncate(taken);
+        terms.truncate(kept);
         Self { column, exponent, entries }
     }
 

@@ -2,6 +2,7 @@
 
 mod balance;
 mod basis;
+mod cell_sums;
 mod cells;
 mod coordinates;
 mod dual;

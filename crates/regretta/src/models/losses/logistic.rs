@@ -69,7 +69,10 @@ impl Family for Logistic {
     }
 
     fn of_served(self, expected: f64, target: f64) -> f64 {
-        0.0 - if target > 0.0 { log(expected) } else { log1p(-expected) }
+        // One logarithm for either label, as a branch on it would be mispredicted. What `1 - expected` lost is added.
+        let probability = label_probability(expected, target);
+        let lost = (1.0 - target) * (1.0 - probability - expected);
+        0.0 - (log(probability) + lost / probability.at_least(0.5))
     }
 
     #[inline]

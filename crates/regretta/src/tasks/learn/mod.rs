@@ -87,9 +87,10 @@ impl Ticket {
         Example { features: &self.row.features, target, weight: self.row.weight }
     }
 
-    /// The row's entries, whose memory can serve for the next row.
-    pub fn into_features(self) -> Vec<Feature> {
-        self.row.features
+    /// Takes out the entries of a row that has been scored, so that their memory can serve for the next.
+    #[inline]
+    pub fn take_features(&mut self) -> Vec<Feature> {
+        std::mem::take(&mut self.row.features)
     }
 }
 
@@ -180,7 +181,15 @@ impl Predictor {
         self.check_served(&row, None)?;
         check::non_negative("a row's weight", row.weight)?;
         let forecast = self.model.forecast(&row.features)?;
-        Ok(self.ticket(row, forecast, self.model.ridge_cost()))
+        let mut ticket = Ticket {
+            ridge: self.ridge_cost(&row),
+            row,
+            forecast,
+            scored_before: self.rounds(),
+            interval: None,
+        };
+        self.add_interval(&mut ticket);
+        Ok(ticket)
     }
 
     /// Refuses a prediction from elsewhere that the loss cannot score, or whose loss on the target is infinite.
@@ -223,14 +232,16 @@ impl Predictor {
     }
 
     #[inline]
-    fn ticket(&self, row: Row, forecast: Forecast, ridge: f64) -> Ticket {
+    fn ridge_cost(&self, row: &Row) -> f64 {
         // A prediction from elsewhere has no weights to pay for.
-        let ridge = if row.served.is_some() { 0.0 } else { ridge };
-        let mut ticket = Ticket { row, forecast, ridge, scored_before: self.rounds(), interval: None };
+        if row.served.is_some() { 0.0 } else { self.model.ridge_cost() }
+    }
+
+    #[inline]
+    fn add_interval(&self, ticket: &mut Ticket) {
         if self.intervals.is_some() {
             ticket.interval = self.interval_ticket(ticket.expectation()).map(Box::new);
         }
-        ticket
     }
 
     #[inline]
@@ -288,12 +299,23 @@ impl Task for Predictor {
         self.score(ticket, target)
     }
 
-    #[inline]
+    #[inline(always)]
     fn play(&mut self, row: Row, &target: &f64) -> Result<(Ticket, Score), Error> {
         self.check_served(&row, Some(target))?;
-        let ridge = self.model.ridge_cost();
-        let forecast = self.model.learn_weighted(&row.features, target, row.weight)?;
-        let ticket = self.ticket(row, forecast, ridge);
+        self.model.check(&row.features, target, row.weight)?;
+        let mut ticket = Ticket {
+            ridge: self.ridge_cost(&row),
+            scored_before: self.rounds(),
+            // It is large, so it is made in its place.
+            forecast: self.model.learn_checked(Example {
+                features: &row.features,
+                target,
+                weight: row.weight,
+            }),
+            row,
+            interval: None,
+        };
+        self.add_interval(&mut ticket);
         let score = self.score(&ticket, target)?;
         Ok((ticket, score))
     }
