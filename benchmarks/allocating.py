@@ -23,24 +23,37 @@ def digits(rows: int) -> pd.DataFrame:
 def against_squarecb(frame: pd.DataFrame, work: str) -> None:
     from vowpalwabbit import Workspace
 
+    def peer(flags: str) -> float:
+        workspace = Workspace(f"{flags} --cb_explore_adf --squarecb --quiet")
+        reward = 1 - workspace.get_sum_loss() / workspace.get_weighted_examples()
+        workspace.finish()
+        return float(reward)
+
     with tempfile.TemporaryDirectory() as folder:
-        ours, theirs = Path(folder, "ours"), Path(folder, "theirs")
+        ours, labelled, logged = (Path(folder, name) for name in ("ours", "labelled", "logged"))
         frame.to_csv(ours, index=False)
-        line = "%d | " + " ".join(f"{index}:%.2f" for index in range(FEATURES))
-        np.savetxt(theirs, np.column_stack([frame.label, frame.drop(columns="label") / 100]), fmt=line)
-
-        def peer() -> float:
-            # --cbify shows the learner only its own action's loss, inside the native driver.
-            workspace = Workspace(f"-d {theirs} --cbify {ACTIONS} --cb_explore_adf --squarecb --quiet")
-            reward = 1 - workspace.get_sum_loss() / workspace.get_weighted_examples()
-            workspace.finish()
-            return float(reward)
-
-        (seconds, result), (peer_seconds, reward) = race(
-            partial(command, "allocate", ours, "--label", "label"), peer
+        features = " ".join(f"x{index}:%d" for index in range(FEATURES))
+        contexts = [features % tuple(row) for row in frame.drop(columns="label").to_numpy()]
+        rows = list(zip(frame.label, contexts, strict=True))
+        labelled.write_text("".join(f"{label} | {context}\n" for label, context in rows))
+        logged.write_text("".join(adf_round(index, *row) for index, row in enumerate(rows)))
+        (seconds, result), (adf_seconds, _), (cbify_seconds, reward) = race(
+            partial(command, "allocate", ours, "--label", "label"),
+            partial(peer, f"-d {logged} -q sa"),
+            # --cbify draws the actions inside the native driver, and parses one line a round.
+            partial(peer, f"-d {labelled} --cbify {ACTIONS}"),
         )
     note = f"mean reward {result['mean_reward']:.3f}, peer {reward:.3f}"
-    show(work, seconds, {"Vowpal Wabbit": peer_seconds}, "s", 2, note)
+    show(work, seconds, {"Vowpal Wabbit, its own format": adf_seconds}, "s", 2)
+    show(work, seconds, {"Vowpal Wabbit, `--cbify`": cbify_seconds}, "s", 2, note)
+
+
+def adf_round(index: int, label: int, context: str) -> str:
+    """A round as a live Vowpal Wabbit is given it: the context, and a line for each action."""
+    lines = [f"|a action{action}" for action in range(1, ACTIONS + 1)]
+    drawn = index % ACTIONS
+    lines[drawn] = f"0:{int(drawn + 1 != label)}:{1 / ACTIONS} {lines[drawn]}"
+    return "\n".join([f"shared |s {context}", *lines, "\n"])
 
 
 def allocate_speed() -> None:

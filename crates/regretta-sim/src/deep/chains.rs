@@ -54,6 +54,8 @@ struct Survivor {
 #[derive(Default)]
 struct Samples {
     scores: Vec<f64>,
+    /// Those of the samples that are no copy of the one before in their chain.
+    new_scores: Vec<f64>,
     /// The worst samples, worst first, and one for each chain at most.
     survivors: Vec<Survivor>,
     accepted: usize,
@@ -112,7 +114,7 @@ impl<K: Kernel> Job for Subset<'_, K> {
             samples.scores.sort_unstable_by(|a, b| b.total_cmp(a));
             population.add_level(level, &samples.scores);
             let threshold = samples.scores[chains];
-            if task.is_atom(threshold, &samples.scores) {
+            if task.is_atom(threshold, &samples.new_scores) {
                 population.obstacle = Some(Obstacle::Atom);
                 break;
             }
@@ -135,8 +137,8 @@ impl Task<'_> {
         DEEP_STREAMS | self.index << 40 | (self.column as u64) << 32 | (level as u64) << 24 | chain as u64
     }
 
-    /// Whether so many scores equal the threshold that the share above it is not a tenth. Rejected moves alone
-    /// repeat a score for the length of a chain or two.
+    /// Whether so many different samples score the threshold that the share above it is not a tenth. Copies that
+    /// rejected moves leave are no sign of that: they are chance, which the populations' spread covers.
     fn is_atom(&self, threshold: f64, scores: &[f64]) -> bool {
         let ties =
             scores.iter().filter(|&score| (score - threshold).abs() <= 1e-12 * threshold.abs()).count();
@@ -168,6 +170,7 @@ impl Task<'_> {
         for sample in 0..CHAIN_LENGTH {
             // The first level is plain trials, and a later one begins with the survivor itself.
             let moves = if start.level == 0 { 1 } else { MOVES_PER_SAMPLE * sample.min(1) };
+            let mut is_new = vec![false; lanes];
             for _ in 0..moves {
                 streams.tapes().for_each(|tape| tape.begin_move(start.step));
                 let mut block =
@@ -181,6 +184,7 @@ impl Task<'_> {
                         samples.moved += usize::from(row[self.column] != scores[lane]);
                         scores[lane] = row[self.column];
                         saved[lane] = None;
+                        is_new[lane] = true;
                     }
                 }
             }
@@ -190,6 +194,7 @@ impl Task<'_> {
                     streams.tapes().for_each(|tape| tape.save(lane, &mut state));
                     Rc::new(state)
                 };
+                samples.new_scores.extend(is_new[lane].then_some(score));
                 let rank = Rank { score, place: (first + lane) * CHAIN_LENGTH + sample };
                 samples.record(rank, chains, || saved.get_or_insert_with(save).clone());
             }

@@ -89,6 +89,13 @@ fn atoms_are_reported_and_give_no_estimate() {
 }
 
 #[test]
+fn copies_that_rejected_moves_leave_are_no_atom() {
+    // On this seed one population of the one-point learner fills up with copies of a trial that is hard to move.
+    let rough = deep(Scenario { seed: 1 << 16, trials: 1, ..Scenario::bandit() }, 1e-5, 16, 128);
+    assert!(findings(&rough).deep_tails[&Metric::Regret].quantile(1e-5).is_ok());
+}
+
+#[test]
 fn a_violation_that_no_plain_trial_shows_is_found() {
     // The learner hardly moves, so the total is normal with mean -50 and deviation 10.
     let constraints = Some(Constraints { count: 1, margin: 0.5, clip: 100.0, ..Constraints::default() });

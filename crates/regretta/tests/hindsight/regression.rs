@@ -195,7 +195,8 @@ fn a_stored_summary_with_a_shortened_sum_is_refused() {
     let stored = serde_json::to_string(&summary).unwrap();
     assert!(stored.len() < 500, "{stored}");
     let damaged: Summary =
-        serde_json::from_str(&stored.replace(r#""parts":[1.0,2.0,0.0,0.0]"#, r#""parts":[1.0,2.0,0.0]"#)).unwrap();
+        serde_json::from_str(&stored.replace(r#""parts":[1.0,2.0,0.0,0.0]"#, r#""parts":[1.0,2.0,0.0]"#))
+            .unwrap();
     assert!(damaged.validate().is_err());
 }
 

@@ -10,9 +10,11 @@ use crate::provision::{Sizing, Terms, Totals};
 const UTILISATION: f64 = 0.7;
 const TOLERANCE: f64 = 0.1;
 /// The percentile looks back over the longest cycle, within these bounds: enough rounds to have a 99th, and few
-/// enough to keep sorted.
+/// enough to store.
 const SHORTEST_LOOK: usize = 100;
 const LONGEST_LOOK: usize = 10_080;
+/// One in this many demands is kept sorted beyond the percentile, so that the window is seldom sorted afresh.
+const SPARE_SHARE: usize = 8;
 
 /// A rule that capacity is often set by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,8 +40,9 @@ pub(super) struct Rivals {
     hidden: VecDeque<f64>,
     /// The latest known demands, oldest first.
     known: VecDeque<f64>,
+    /// The highest few of them, rising. Most rounds leave it untouched, which matters with many services.
     #[serde(skip)]
-    sorted: Vec<f64>,
+    highest: Vec<f64>,
     kubernetes: Rival,
     percentile: Rival,
 }
@@ -77,18 +80,47 @@ impl Rivals {
 
     /// Adds a known demand, and returns the 99th percentile by nearest rank.
     fn slide(&mut self, terms: &Terms, demand: f64) -> f64 {
-        if self.sorted.len() != self.known.len() {
-            self.sorted = self.known.iter().copied().collect();
-            self.sorted.sort_by(f64::total_cmp);
-        }
         let look = terms.periods().fold(SHORTEST_LOOK, usize::max).min(LONGEST_LOOK);
+        let place = |highest: &[f64], demand: f64| {
+            (highest.first().is_some_and(|&least| demand >= least))
+                .then(|| highest.partition_point(|&held| held < demand))
+        };
         while self.known.len() >= look
             && let Some(oldest) = self.known.pop_front()
         {
-            self.sorted.remove(self.sorted.partition_point(|&held| held < oldest));
+            place(&self.highest, oldest).map(|index| self.highest.remove(index));
         }
         self.known.push_back(demand);
-        self.sorted.insert(self.sorted.partition_point(|&held| held < demand), demand);
-        self.sorted[(99 * self.sorted.len()).div_ceil(100) - 1]
+        place(&self.highest, demand).into_iter().for_each(|index| self.highest.insert(index, demand));
+        let rank = self.known.len() + 1 - (99 * self.known.len()).div_ceil(100);
+        if self.highest.len() < rank {
+            self.highest = self.known.iter().copied().collect();
+            self.highest.sort_by(f64::total_cmp);
+        }
+        let spare = self.highest.len().saturating_sub(rank + look / SPARE_SHARE);
+        self.highest.drain(..spare);
+        self.highest[self.highest.len() - rank]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_percentile_is_that_of_the_sorted_window() {
+        let terms = Terms::new(0.01, 24);
+        let shapes: [fn(usize) -> usize; 4] =
+            [|round| round * round % 251, |round| round % 3, |round| 999 - round, |round| round];
+        for shape in shapes {
+            let mut rivals = Rivals::default();
+            for round in 0..1000 {
+                let found = rivals.slide(&terms, shape(round) as f64);
+                let mut window: Vec<usize> =
+                    ((round + 1).saturating_sub(SHORTEST_LOOK)..=round).map(shape).collect();
+                window.sort_unstable();
+                assert_eq!(found, window[(99 * window.len()).div_ceil(100) - 1] as f64);
+            }
+        }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The proofs are in `docs/proofs/provision.md`.
 
-use std::collections::BTreeMap;
+mod cells;
 
 use crate::Status::{Checked, Enforced};
 use crate::numerics::Solution;
@@ -11,6 +11,7 @@ use crate::numerics::vector::{add_scaled, dot, norm};
 use crate::provision::{Terms, Totals};
 use crate::sets::{BoxSet, Polytope, Set};
 use crate::{Error, Guarantee};
+use cells::Cells;
 use libm::{asinh, log2};
 use serde::{Deserialize, Serialize};
 
@@ -207,7 +208,7 @@ pub fn best_policy(rounds: &[Round], comparator: Comparator) -> Solution {
 /// another, so the best policy for the cells costs no more than the best one for the rounds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
-    cells: BTreeMap<u32, Round>,
+    cells: Cells,
     total: Round,
     /// The sum of the distances between capacity and demand.
     miss: f64,
@@ -225,7 +226,7 @@ impl Summary {
         let surprise = bin(12.0 + 4.0 * asinh(2.0 * (demand - capacity) * rounds / self.miss), 30);
         let level = bin(6.0 + 2.0 * log2(last * rounds / self.total.1), 12);
         let shape = u32::from(last > second) + 2 * u32::from(second > third) + 4 * u32::from(seasonal > last);
-        self.cells.entry((surprise * 12 + level) * 8 + shape).or_default().add(&round);
+        self.cells.entry((surprise * 12 + level) * 8 + shape).add(&round);
     }
 
     /// Refuses a stored summary with a cell that no rounds can give.
@@ -234,7 +235,7 @@ impl Summary {
             features[0] >= 1.0
                 && features.iter().chain([demand]).all(|sum| (0.0..f64::INFINITY).contains(sum))
         };
-        if self.cells.values().all(is_possible) {
+        if self.cells.rounds.iter().all(is_possible) {
             Ok(())
         } else {
             Err(Error::invalid("a cell of the summary", "is empty or has a negative demand"))
@@ -243,7 +244,7 @@ impl Summary {
 
     /// A lower bound on the total capacity of any allowed policy.
     pub fn least_capacity(&self, comparator: Comparator) -> f64 {
-        let cells: Vec<Round> = self.cells.values().copied().collect();
+        let cells: Vec<Round> = self.cells.by_key().map(|(_, round)| round).collect();
         best_policy(&cells, comparator).lower
     }
 
