@@ -1,7 +1,7 @@
 """No certain certificate, verdict of infeasibility or gap is refuted by a decision that is scored exactly.
 
 `REGRETTA_CASES` is the number of seeded cases in all. A number in a case stands either for its binary value
-or for the decimal that prints it, and a claim must hold both ways. Comparisons have no tolerance.
+or for the decimal that prints it, and a bound must hold both ways. Its comparisons have no tolerance.
 """
 
 import csv
@@ -109,6 +109,21 @@ def comparators(space, read, polygon, slope, ideal, is_constrained):
     return points
 
 
+def judge_total(values, read, stated):
+    """Whole numbers count at their binary values. The others may hide what reading them can leave."""
+    fractions = [read(value) for value in values if value % 1]
+    total = sum(fractions) + sum(int(value) for value in values if not value % 1)
+    assert stated <= 0 or total > 0, "a false violation"
+    assert stated > 0 or total <= sum(map(abs, fractions)) / 2**51, "a hidden violation"
+
+
+def test_whole_numbers_too_long_for_a_double_count_at_their_binary_values():
+    certifier = regretta.Certifier(regretta.Set("box:0:1", 1), constraints=1)
+    for value in [9.99999999e19, -1.000000001e20, 2e11]:
+        certifier.record([0.0], [0.0], [value], [[0.0]])
+    assert certifier.limits()["totals"][0] == -12288
+
+
 def judge_log(space, read, alpha, log, result):
     """The losses and constraints are the least that the log allows: its tangents, and strong convexity."""
     rounds = [[list(map(read, part)) for part in (x, g, q, *slopes)] for x, g, q, slopes in log]
@@ -120,14 +135,7 @@ def judge_log(space, read, alpha, log, result):
         polygon = exact.clip(
             polygon, slope, sum(row[2][index] - dot(row[3 + index], row[0]) for row in rounds)
         )
-        total = sum(row[2][index] for row in rounds)
-        stated = result["limits"]["totals"][index]
-        assert stated <= 0 or total > 0 or any(abs(row[2][index]) > 2**53 for row in rounds), (
-            "a false violation"
-        )
-        assert stated > 0 or total <= sum(abs(row[2][index]) % 2**53 for row in rounds) / 2**51, (
-            "a hidden violation"
-        )
+        judge_total([row[2][index] for row in log], read, result["limits"]["totals"][index])
     if not polygon:
         return
     assert not (count and result["limits"]["infeasible"]), "feasible constraints are called infeasible"

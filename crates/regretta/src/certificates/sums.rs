@@ -22,7 +22,8 @@ pub(super) struct Functions {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Total {
     sum: ExactSum,
-    /// How much reading the values from decimals may have changed the sum. Whole numbers are read exactly.
+    /// How much reading fractions from decimals may have changed the sum.
+    /// Whole numbers count at their binary values, so that large ones which cancel hide no small one.
     reading_error: f64,
 }
 
