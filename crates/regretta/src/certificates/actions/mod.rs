@@ -272,7 +272,7 @@ impl ActionCertifier {
     }
 
     /// A bound on how much more reward the best policy would have had, over all the rounds issued. It may be read
-    /// after every round, and is negative when the system is certainly ahead of them all.
+    /// after every round, and a negative one puts the system ahead of them all, at its confidence.
     pub fn certificate(&self) -> Guarantee {
         let largest = |regrets: &[f64]| regrets.iter().copied().reduce(f64::max).unwrap_or(0.0);
         self.certificate_against("the best of the policies", largest)

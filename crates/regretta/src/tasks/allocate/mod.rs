@@ -125,7 +125,7 @@ pub struct Action {
 ///     let is_right = (ticket.action == 1) == (age >= 40.0);
 ///     allocator.observe(&ticket, &Rewards::Drawn(f64::from(is_right)))?;
 /// }
-/// // It is certainly ahead of both fixed actions.
+/// // With probability 95% it is ahead of both fixed actions.
 /// assert!(allocator.report().certificate.value.unwrap() < 0.0);
 /// # Ok::<(), regretta::Error>(())
 /// ```
