@@ -1,5 +1,8 @@
 """`regretta audit` on a log of gradients."""
 
+import re
+from pathlib import Path
+
 import pytest
 from conftest import call, run, write
 
@@ -10,6 +13,18 @@ def test_an_audit_takes_the_certificate_that_fits_what_is_known():
     for flags, name in [(["--noise", 0.1], "C1"), (["--gradient-bound", 2], "C3")]:
         certificate = run("audit", *log, *flags)["certificate"]
         assert (certificate["name"], certificate["confidence"]) == (name, 0.95) and certificate["value"] > 1
+
+
+def test_a_report_lists_each_windows_bound_once_rounded_up_and_with_its_confidence():
+    log = [write("log.csv", "x1,g1\n0,1.00001\n0,1.00001\n"), "--set", "ball:1", "--window", 1]
+
+    def cells(*flags):
+        run("audit", *log, *flags, "--report", "r.html")
+        return re.findall(r"<td[^>]*>([^<]*)</td>", Path("r.html").read_text(encoding="utf-8"))
+
+    assert cells()[:4] == ["2 to 2", "1.0001 with certainty", "1 to 1", "1.0001 with certainty"]
+    second, first = cells("--noise", 0.1)[1:4:2]
+    assert first.endswith(" with probability 97.5%") and second.endswith(" with probability 99.166%")
 
 
 def test_an_audit_names_the_row_that_breaks_an_assumption():

@@ -129,7 +129,7 @@ impl crate::Outcome for Outcome {
         sections.extend(crate::limits::section(&self.limits));
         let reward = |report: &Report| report.mean_reward.unwrap_or(f64::NAN);
         sections.extend(
-            self.recap.section("mean reward", &[("mean reward", &reward)], |report| report.certificate.value),
+            self.recap.section("mean reward", &[("mean reward", &reward)], |report| &report.certificate),
         );
         sections.push(text::guarantee_section("Certificate", &self.certificate));
         sections.push(self.recap.provenance(&self.settings));

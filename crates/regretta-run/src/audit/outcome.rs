@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::Settings;
 use super::command::Audit;
-use crate::driver::Recap;
+use crate::driver::{BOUND, Recap};
 use crate::text::{self, Fact, fact, number};
 
 /// What an audit found.
@@ -113,11 +113,12 @@ impl crate::Outcome for Outcome {
             Axis::linear("bound on the regret"),
             [series],
         );
-        let certificate = |report: &Report| report.certificate.value;
-        let measure = |report: &Report| certificate(report).unwrap_or(f64::NAN);
+        let bound = |report: &Report| report.certificate.value.unwrap_or(f64::NAN);
         let mut sections =
             vec![Section::new("Result").text(self.headline()).facts(self.facts()).figure(figure)];
-        sections.extend(self.recap.section("bound on the regret", &[("certificate", &measure)], certificate));
+        sections.extend(
+            self.recap.section("bound on the regret", &[(BOUND, &bound)], |report| &report.certificate),
+        );
         sections.push(text::guarantee_section("Certificate", &self.certificate));
         sections.push(self.recap.provenance(&self.settings));
         Page::new("regretta audit", sections)

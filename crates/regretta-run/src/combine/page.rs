@@ -144,7 +144,7 @@ impl Outcome {
             ("plain mean", &|report| report.baselines.plain_mean),
             ("best forecaster", &|report| report.baselines.best_forecaster),
         ];
-        sections.extend(self.recap.section("mean loss", &measures, |report| report.certificate.value));
+        sections.extend(self.recap.section("mean loss", &measures, |report| &report.certificate));
         if let Some((report, trace)) = self.interval.as_ref().zip(self.trace.as_ref()) {
             sections.extend(interval::sections(report, &trace.latest, self.rounds));
         }

@@ -19,7 +19,7 @@ pub use job::{Caller, Job};
 pub(crate) use job::{Keeping, Timing};
 pub use progress::Stored;
 pub(crate) use progress::{Issued, Progress};
-pub(crate) use recap::{Measure, Recap, rounds_of};
+pub(crate) use recap::{BOUND, Measure, Recap, rounds_of};
 pub(crate) use replay::replay;
 pub(crate) use rounds::Driver;
 pub(crate) use rows::{BadRows, OnBadRow, place, table};

@@ -1,5 +1,6 @@
 //! What the driver adds to every task's result: this run's figures, and each window's.
 
+use regretta::Guarantee;
 use regretta::tasks::{Task, Window};
 use regretta_report::{Axis, Figure, Section, Series, Stroke};
 use serde::Serialize;
@@ -8,6 +9,9 @@ use crate::text::{self, Fact, fact};
 
 /// The windows that a report's table lists, from the latest back. Its figure shows all.
 const LISTED: usize = 20;
+
+/// The heading of the windows' bounds. A measure with this label is drawn, and not listed a second time.
+pub(crate) const BOUND: &str = "regret at most";
 
 /// Where a run's rows came from.
 #[derive(Debug)]
@@ -72,7 +76,7 @@ impl<T: Task> Recap<T> {
         &self,
         unit: &str,
         measures: &[Measure<'_, T::Report>],
-        certificate: impl Fn(&T::Report) -> Option<f64>,
+        certificate: impl Fn(&T::Report) -> &Guarantee,
     ) -> Option<Section> {
         if self.windows.len() < 2 {
             return None;
@@ -97,11 +101,15 @@ impl<T: Task> Recap<T> {
         } else {
             Axis::linear("first round of the window")
         };
-        let labels = measures.iter().map(|(label, _)| *label);
-        let header: Vec<&str> = ["rounds"].into_iter().chain(labels).chain(["regret at most"]).collect();
+        let listed = || measures.iter().filter(|(label, _)| *label != BOUND);
+        let labels = listed().map(|(label, _)| *label);
+        let header: Vec<&str> = ["rounds"].into_iter().chain(labels).chain([BOUND]).collect();
         let row = |window: &Window<T::Report>| {
-            let values = measures.iter().map(|(_, value)| text::number(value(&window.report)));
-            let bound = certificate(&window.report).map_or("none".to_owned(), text::upper_bound);
+            let values = listed().map(|(_, value)| text::number(value(&window.report)));
+            let certificate = certificate(&window.report);
+            let bound = certificate.value.map_or("none".to_owned(), |value| {
+                format!("{} {}", text::upper_bound(value), text::confidence(certificate))
+            });
             [rounds_of(window)].into_iter().chain(values).chain([bound]).collect()
         };
         let figure = Figure::new("Each window on its own", x, Axis::linear(unit), series);

@@ -134,7 +134,7 @@ impl Outcome {
             ("running mean", &|report| report.baselines.running_mean),
             ("previous target", &|report| report.baselines.previous_target),
         ];
-        sections.extend(self.recap.section("mean loss", &measures, |report| report.certificate.value));
+        sections.extend(self.recap.section("mean loss", &measures, |report| &report.certificate));
         if let Some(trace) = &self.trace {
             let note = "With squared loss on narrow rows the regret is against the best model so far, and equals the certificate. \
                         Otherwise it is against the model that is best at the end.";

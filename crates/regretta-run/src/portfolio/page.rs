@@ -124,7 +124,7 @@ impl crate::Outcome for Outcome {
             let figures = [self.wealth(), self.weights()].into_iter().chain(self.uses());
             sections.push(figures.fold(Section::new("Over time"), Section::figure));
         }
-        sections.extend(self.recap.section("return in %", &measures, |report| report.certificate.value));
+        sections.extend(self.recap.section("return in %", &measures, |report| &report.certificate));
         sections.extend([
             Section::new("Weights to hold next").table(&["Asset", "Weight"], next),
             text::guarantee_section("Certificate", &self.certificate),

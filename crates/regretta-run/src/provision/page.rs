@@ -67,7 +67,7 @@ impl crate::Outcome for Outcome {
             ("unserved demand", &|report| 100.0 * report.shortfall),
             ("short rounds", &|report| 100.0 * report.short_rounds),
         ];
-        sections.extend(self.recap.section("%", &measures, |report| report.certificate.value));
+        sections.extend(self.recap.section("%", &measures, |report| &report.certificate));
         sections.extend([
             text::guarantee_section("Certificate of the cost", &self.all.certificate),
             text::guarantee_section("Guarantee of the shortfall", &self.all.shortfall_guarantee),

@@ -80,7 +80,7 @@ impl Outcome {
         }
     }
 
-    /// The policy that is certainly better than all the others, if there is one.
+    /// The policy whose interval is above all the others, if there is one.
     fn winner(&self) -> Option<&Policy> {
         let best =
             self.policies.iter().max_by(|a, b| a.lower.unwrap_or(0.0).total_cmp(&b.lower.unwrap_or(0.0)))?;
@@ -138,7 +138,7 @@ impl crate::Outcome for Outcome {
         ];
         let reward = |report: &Report| report.mean_reward.unwrap_or(f64::NAN);
         sections.extend(
-            self.recap.section("mean reward", &[("mean reward", &reward)], |report| report.certificate.value),
+            self.recap.section("mean reward", &[("mean reward", &reward)], |report| &report.certificate),
         );
         sections.push(text::guarantee_section("Certificate", &self.certificate));
         sections.push(self.recap.provenance(&self.settings));
