@@ -52,6 +52,10 @@ impl Monitor for Terminal {
         !INTERRUPTED.load(Ordering::Relaxed)
     }
 
+    fn note(&self, message: &str) {
+        let _ = self.bar.suspend(|| writeln!(std::io::stderr(), "note: {message}"));
+    }
+
     fn warn(&self, message: &str) {
         let _ = self.bar.suspend(|| writeln!(std::io::stderr(), "warning: {message}"));
     }

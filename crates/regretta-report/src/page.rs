@@ -72,6 +72,13 @@ impl Page {
         Self { title: title.into(), sections: sections.into_iter().collect() }
     }
 
+    /// Puts sections before the others.
+    #[must_use]
+    pub fn beginning_with(mut self, sections: impl IntoIterator<Item = Section>) -> Self {
+        self.sections.splice(..0, sections);
+        self
+    }
+
     /// Its figures, in order.
     pub fn figures(&self) -> impl Iterator<Item = &Figure> {
         let blocks = self.sections.iter().flat_map(|section| &section.blocks);

@@ -4,6 +4,7 @@
 //! field is the flag, its comment the help, and its name the key in a state file and in Python.
 
 pub mod allocate;
+mod attention;
 pub mod audit;
 pub mod bound;
 pub mod combine;

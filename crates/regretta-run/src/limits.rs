@@ -3,6 +3,7 @@
 use regretta::limits::{Kind, Standing};
 use regretta_report::Section;
 
+use crate::attention::Attention;
 use crate::features::Alerts;
 use crate::text::{self, Fact, fact};
 
@@ -38,6 +39,21 @@ fn span(standing: &Standing) -> String {
 
 fn cost(standing: &Standing) -> Option<String> {
     standing.cost.as_ref().map(|cost| format!("{} {}", text::number(cost.value), cost.unit))
+}
+
+/// A limit that is not met, as a finding.
+pub(crate) fn miss(standing: &Standing) -> String {
+    let limit = format!("the limit of {} on {}", allowed(standing), standing.name);
+    format!("{limit} is NOT MET, at {}{}", used(standing), span(standing))
+}
+
+/// The end of a headline: that the limits are met if they are, and what needs attention.
+pub(crate) fn conclusion(standings: &[Standing], attention: &Attention) -> String {
+    match standings {
+        _ if standings.is_empty() || standings.iter().any(|standing| !standing.met) => attention.sentence(),
+        [only] => format!("The limit of {} on {} is met. {}", allowed(only), only.name, attention.sentence()),
+        _ => format!("Every limit is met. {}", attention.sentence()),
+    }
 }
 
 /// The end of a headline: which limits are missed or that all are met, and whether anything else needs attention.

@@ -7,8 +7,17 @@ pub trait Monitor {
     /// Whether to go on, asked while there is no progress to report.
     fn keep_waiting(&self) -> bool;
 
-    /// Shows a warning that does not stop the run.
+    /// Shows a warning that does not stop the run. In a task it also needs attention for the rest of the run.
     fn warn(&self, message: &str);
+
+    /// Shows a remark that needs no attention, such as how a file was read.
+    fn note(&self, _message: &str) {}
+
+    /// Hears of something unusual in the current row, each time that it happens. It marks the row's window with
+    /// `matter`, a few words, and needs attention until it is long over. `details` gives the place and the values.
+    fn unusual(&self, matter: &str, _details: &dyn Fn() -> String) {
+        self.incident(matter);
+    }
 
     /// Hears in a few words of something unusual in the current row, each time that it happens.
     fn incident(&self, _matter: &str) {}

@@ -5,12 +5,18 @@ use regretta::Guarantee;
 use regretta_report::Page;
 use serde::Serialize;
 
+use crate::attention::Attention;
 use crate::{Caller, Error, files, text};
 
 /// A finished run. `Serialize` gives its `--json` object and `Display` its summary.
 pub trait Outcome: Serialize + Display {
     /// Its report.
     fn page(&self) -> Page;
+
+    /// What needs attention, for a task.
+    fn attention(&self) -> Option<&Attention> {
+        None
+    }
 
     /// Whether every limit that the user set was met.
     fn limits_met(&self) -> bool {
@@ -26,6 +32,11 @@ pub trait Outcome: Serialize + Display {
     fn arrays(&self) -> Vec<(&str, &[f64])> {
         Vec::new()
     }
+}
+
+/// Its report, with what needs attention at the top.
+fn page(outcome: &impl Outcome) -> Page {
+    outcome.page().beginning_with(outcome.attention().and_then(Attention::section))
 }
 
 /// Any outcome, in the forms that a front end shows.
@@ -55,8 +66,8 @@ impl Finished {
             json: serde_json::to_string_pretty(outcome).map_err(Error::io(Path::new("the result")))?,
             summary: outcome.to_string(),
             details: outcome.guarantees().into_iter().map(detail).collect(),
-            page: caller.wants_page().then(|| outcome.page()),
-            limits_met: outcome.limits_met(),
+            page: caller.wants_page().then(|| page(outcome)),
+            limits_met: outcome.limits_met() && !outcome.attention().is_some_and(Attention::is_failure),
             arrays: arrays.map(|(name, values)| (name.to_owned(), values.to_vec())).collect(),
         })
     }
@@ -77,5 +88,5 @@ pub(crate) fn as_object<S: serde::Serializer>(
 
 /// Writes the outcome's page to `path`.
 pub fn write_report(outcome: &impl Outcome, path: &Path) -> Result<(), Error> {
-    files::write(path, outcome.page().to_string().as_bytes())
+    files::write(path, page(outcome).to_string().as_bytes())
 }

@@ -53,4 +53,4 @@ pub use learners::Learner;
 
 /// The version of the serialised form of every type here. Store it beside them, in a format that names fields and
 /// keeps every bit of an `f64`.
-pub const STATE_VERSION: u64 = 2;
+pub const STATE_VERSION: u64 = 3;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use regretta::tasks::{Task, Window};
-use regretta_data::Input;
+use regretta_data::{Input, Table};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -163,13 +163,47 @@ pub(crate) trait Command: Sized {
     /// The decision, as the fields of the answer.
     fn answer(&self, ticket: &Ticket<Self>) -> impl Serialize;
 
-    /// Reads an outcome from its JSON; `None` if it ends the round with nothing to score. An error changes nothing,
-    /// and the task must accept what is returned.
+    /// Makes the coming decision the one in `answer`, which a journal recorded, perhaps under an earlier learner.
+    fn as_answered(&mut self, _context: &mut <Self::Task as Task>::Context, _answer: &serde_json::Value) {}
+
+    /// The columns of a told outcome. One alone may be told as a bare value, and several as a list.
+    fn outcome_columns(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Reads a told outcome, which is the current row of a table with just those columns. `None` ends the round with
+    /// nothing to score. An error changes nothing, and the task must accept what is returned.
+    fn outcome(
+        &mut self,
+        _ticket: &Ticket<Self>,
+        _told: &Table<'_>,
+        _monitor: &dyn Monitor,
+    ) -> Result<Option<<Self::Task as Task>::Outcome>, Error> {
+        Ok(None)
+    }
+
+    /// The number of a scored round that is watched for a lasting change for the worse.
+    fn watched(&self, _score: &<Self::Task as Task>::Score) -> Option<Watched> {
+        None
+    }
+
+    /// Reads an outcome from its JSON, for a command that has no outcome columns.
     fn tell(
         &mut self,
-        ticket: &Ticket<Self>,
-        json: &str,
-        place: &dyn Fn() -> String,
-        monitor: &dyn Monitor,
-    ) -> Result<Option<<Self::Task as Task>::Outcome>, Error>;
+        _ticket: &Ticket<Self>,
+        _json: &str,
+        _place: &dyn Fn() -> String,
+        _monitor: &dyn Monitor,
+    ) -> Result<Option<<Self::Task as Task>::Outcome>, Error> {
+        Ok(None)
+    }
+}
+
+/// A round's measure.
+#[derive(Clone, Copy)]
+pub(crate) enum Watched {
+    /// A loss whose least value is 0.
+    Loss(f64),
+    /// A reward, from the bottom of its range.
+    Reward(f64),
 }

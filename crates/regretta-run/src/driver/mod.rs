@@ -14,7 +14,7 @@ mod replay;
 mod rounds;
 mod rows;
 
-pub(crate) use command::{Cells, Command, Round, Setup, Ticket};
+pub(crate) use command::{Cells, Command, Round, Setup, Ticket, Watched};
 pub use job::{Caller, Job};
 pub(crate) use job::{Keeping, Timing};
 pub use progress::Stored;

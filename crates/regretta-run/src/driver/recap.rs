@@ -5,6 +5,7 @@ use regretta::tasks::{Task, Window};
 use regretta_report::{Axis, Figure, Section, Series, Stroke};
 use serde::Serialize;
 
+use crate::attention::Attention;
 use crate::text::{self, Fact, fact};
 
 /// The windows that a report's table lists, from the latest back. Its figure shows all.
@@ -33,6 +34,8 @@ pub(crate) struct Recap<T: Task> {
     pub(crate) unscored: u64,
     /// The rows of this run that `--on-bad-row skip` left out.
     pub(crate) bad_rows: u64,
+    /// The driver's findings, to which the command adds its own.
+    pub(crate) attention: Attention,
     /// Whether this is a run on a table that keeps no state, and so is of no use without a round.
     #[serde(skip)]
     pub(crate) is_stateless: bool,

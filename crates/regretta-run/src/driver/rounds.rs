@@ -150,6 +150,7 @@ impl<C: Command> Driver<C> {
             windows: self.progress.windows.reports(),
             unscored: self.progress.decided - self.progress.scored,
             bad_rows,
+            attention: Default::default(),
             is_stateless,
             lifetime,
             origin: Origin { name: input.name().to_owned(), hash: input.hash() },

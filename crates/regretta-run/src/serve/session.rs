@@ -268,8 +268,15 @@ impl<'a, C: Command> Session<'a, C> {
             let ended = || Error::input(format!("the id {key} has had its outcome, or was given up"));
             return Err(if requests.has_ended(key) { ended() } else { unknown() });
         };
-        let outcome =
-            driver.command.tell(&issued.ticket, json, &place, &driver.incidents.watching(monitor))?;
+        let columns = driver.command.outcome_columns();
+        let outcome = if columns.is_empty() {
+            driver.command.tell(&issued.ticket, json, &place, &driver.incidents.watching(monitor))?
+        } else {
+            let object = super::told::as_object(json, &columns)?;
+            let mut told = self.reading.objects(SOURCE, columns)?;
+            told.load_object(line, &object)?;
+            driver.command.outcome(&issued.ticket, &told, &driver.incidents.watching(monitor))?
+        };
         let score =
             outcome.map(|outcome| driver.command.task_mut().observe(&issued.ticket, &outcome)).transpose()?;
         requests.end(key).zip(score).map_or(Ok(()), |(mut issued, score)| {

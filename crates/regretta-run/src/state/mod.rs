@@ -1,7 +1,7 @@
 //! State files. The first line is one JSON object: a format name, a version, a kind, the state and its checksum.
 //! Lines after it are the journal of a service that is running or was killed.
 
-mod migration;
+mod migrate;
 mod settings;
 
 use std::io::{self, BufWriter, Write};
@@ -128,8 +128,9 @@ pub(crate) fn read<S: State, P: DeserializeOwned>(name: &str, bytes: &[u8]) -> R
         if envelope.version == VERSION {
             return from_text(envelope.state.get(), envelope.progress.map(RawValue::get));
         }
-        let (state, progress) =
-            migration::from_version_1(S::KIND, serde_json::from_str(envelope.state.get())?);
+        let progress = envelope.progress.map(|progress| serde_json::from_str(progress.get())).transpose()?;
+        let state = serde_json::from_str(envelope.state.get())?;
+        let (state, progress) = migrate::upgrade(S::KIND, envelope.version, state, progress);
         // Through text again: a second reader for every stored type would lengthen the build by a tenth.
         from_text(&state.to_string(), progress.map(|progress| progress.to_string()).as_deref())
     };

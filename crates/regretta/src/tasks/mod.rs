@@ -56,6 +56,30 @@ pub trait Task {
         Ok((ticket, score))
     }
 
+    /// Whether the task's books merge.
+    const MERGES: bool = false;
+
+    /// The books of the task's whole life, if they merge. [`observe`](Self::observe) is then
+    /// [`step`](Self::step), and a record in them.
+    fn books(&mut self) -> Option<&mut Self::Scorecard> {
+        None
+    }
+
+    /// Scores a decision and learns from its outcome, but leaves the round out of the task's [`books`](Self::books).
+    /// The caller records it in a stretch's, and merges those in. So no decision may depend on the books.
+    fn step(&mut self, ticket: &Self::Ticket, outcome: &Self::Outcome) -> Result<Self::Score, Error> {
+        self.observe(ticket, outcome)
+    }
+
+    /// Decides, and takes the step at once. It gives the same bits as the two calls, and may be faster.
+    fn play_step(
+        &mut self,
+        context: Self::Context,
+        outcome: &Self::Outcome,
+    ) -> Result<(Self::Ticket, Self::Score), Error> {
+        self.play(context, outcome)
+    }
+
     /// Whether a decision counts. One that is made during a warm-up does not.
     fn is_scored(_ticket: &Self::Ticket) -> bool {
         true
@@ -106,6 +130,9 @@ pub trait Scorecard<T: Task + ?Sized>: Storable {
 
     /// Adds a round that was issued.
     fn record(&mut self, ticket: &T::Ticket, score: &T::Score);
+
+    /// Adds the rounds of other books of the same task. These keep their own share of the failure probability.
+    fn merge(&mut self, _other: &Self) {}
 
     /// How the stretch stands.
     fn report(&self) -> T::Report;

@@ -1,4 +1,4 @@
-//! From each released format version to the next. A migration works on JSON, so it outlives the old types.
+//! From format version 1 to 2.
 
 use libm::lgamma;
 use regretta_data::days_of_number;
@@ -15,7 +15,7 @@ fn split_off(state: &mut Value, keys: &[&str]) -> Value {
 
 /// Version 1 kept a command's state in one flat object, with the way that its input was read. Returns the state,
 /// and the driver's progress.
-pub(super) fn from_version_1(kind: &str, mut state: Value) -> (Value, Option<Value>) {
+pub(super) fn upgrade(kind: &str, mut state: Value) -> (Value, Option<Value>) {
     if !state.is_object() {
         return (state, None);
     }

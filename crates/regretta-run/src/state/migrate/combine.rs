@@ -1,0 +1,5 @@
+//! States of `combine`.
+
+use super::Parts;
+
+pub(super) fn from_version_2(_parts: Parts<'_>) {}
