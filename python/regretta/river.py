@@ -109,7 +109,7 @@ class _Linear:
         self._stream.native.forget([id])
 
 
-class Regressor(_Linear, base.MiniBatchRegressor):
+class Regressor(_Linear, base.Regressor):
     """A linear model of a number, with any loss of `regretta learn` that is not for labels."""
 
     loss = "squared"
@@ -169,7 +169,7 @@ class Regressor(_Linear, base.MiniBatchRegressor):
         self._stream.native.tell([id], floats("y", [y], 1), _weights(w, 1))
 
 
-class Classifier(_Linear, base.MiniBatchClassifier):
+class Classifier(_Linear, base.Classifier):
     """A linear model of the labels False and True, or with `loss="multiclass"` of up to 256 of any kind."""
 
     loss = "logistic"
@@ -247,6 +247,11 @@ class Classifier(_Linear, base.MiniBatchClassifier):
 
         rows = [self.predict_proba_one(row) for row in _stream.records(X)]
         return pd.DataFrame(rows, getattr(X, "index", None))
+
+    def predict_many(self, X: Any) -> Any:
+        import pandas as pd
+
+        return pd.Series([self.predict_one(row) for row in _stream.records(X)], getattr(X, "index", None))
 
     def ask(self, x: _Row) -> Ticket:
         """Predicts a row whose label will come later, by the ticket's id."""
