@@ -63,6 +63,27 @@ pub fn object_keys(object: &str) -> Result<Vec<String>, String> {
     Ok(keys)
 }
 
+/// A request as JSON allows it. Python writes `NaN`, which becomes `null`, and `Infinity`, which becomes a number
+/// beyond every limit.
+pub fn strict_json(text: &str) -> Cow<'_, str> {
+    if !text.contains("NaN") && !text.contains("Infinity") {
+        return text.into();
+    }
+    let mut strict = String::new();
+    let mut is_string = false;
+    for piece in text.split_inclusive('"') {
+        if is_string {
+            strict += piece;
+            let body = piece.strip_suffix('"').unwrap_or(piece);
+            is_string = (body.len() - body.trim_end_matches('\\').len()) % 2 == 1;
+        } else {
+            strict += &piece.replace("NaN", "null").replace("Infinity", "1e999");
+            is_string = true;
+        }
+    }
+    strict.into()
+}
+
 /// Whether a line is blank, a comment, or the fence of a Markdown code block.
 #[inline]
 pub(crate) fn is_filler(line: &[u8]) -> bool {
@@ -158,6 +179,10 @@ impl Objects {
             }
             Ok(())
         })
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.entries.clear();
     }
 
     pub(crate) fn is_nested(&self, column: usize) -> bool {

@@ -5,6 +5,7 @@ mod cell;
 mod conventions;
 mod date;
 mod delimited;
+mod digest;
 mod error;
 mod frame;
 mod input;
@@ -30,16 +31,17 @@ use serde::{Deserialize, Serialize};
 pub use cell::Cell;
 pub use conventions::Conventions;
 pub use date::DateOrder;
+pub use digest::chain_digests;
 pub use error::{Error, ErrorKind};
 pub use frame::{Column, Frame};
 pub use input::Input;
-pub use json::object_keys;
+pub use json::{object_keys, strict_json};
 pub use names::{Names, find_name};
 pub use number::Decimal;
 pub use source::{STOPPED, standard_input};
 pub use svmlight::Svmlight;
 pub use table::Table;
-pub use text::fold;
+pub use text::{fold, folded};
 pub use time::{Stamp, days_of_count, days_of_number};
 
 /// The longest row, in bytes.

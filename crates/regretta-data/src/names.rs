@@ -2,7 +2,8 @@
 //! counts only if it is the only one.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+
+use hashbrown::HashMap;
 
 use crate::fold;
 
@@ -11,6 +12,10 @@ const LOOSE_KEYS: [fn(&str) -> String; 2] = [fold, letters];
 
 fn letters(name: &str) -> String {
     fold(name).chars().filter(|character| character.is_alphanumeric()).collect()
+}
+
+fn enter(index: &mut HashMap<String, Option<usize>>, key: String, position: usize) {
+    index.entry(key).and_modify(|shared| *shared = None).or_insert(Some(position));
 }
 
 /// The position of one name. To look up many, use [`Names`].
@@ -36,10 +41,15 @@ impl Names {
         names
     }
 
-    pub(crate) fn push(&mut self, name: String) {
+    /// Adds a name, in constant time.
+    pub fn push(&mut self, name: String) {
         self.exact.entry(name.clone()).or_insert(self.list.len());
+        for (key, index) in LOOSE_KEYS.into_iter().zip(&mut self.loose) {
+            if let Some(index) = index.get_mut() {
+                enter(index, key(&name), self.list.len());
+            }
+        }
         self.list.push(name);
-        self.loose = Default::default();
     }
 
     pub(crate) fn list(&self) -> &[String] {
@@ -69,7 +79,7 @@ impl Names {
     fn index_by(&self, key: fn(&str) -> String) -> HashMap<String, Option<usize>> {
         let mut index = HashMap::new();
         for (position, name) in self.list.iter().enumerate() {
-            index.entry(key(name)).and_modify(|shared| *shared = None).or_insert(Some(position));
+            enter(&mut index, key(name), position);
         }
         index
     }

@@ -11,6 +11,9 @@ use crate::text::quoted;
 /// [`leading`] is fastest when it is given at least this many bytes.
 pub(crate) const WINDOW: usize = 17;
 
+/// Every whole number below this is a float.
+pub(crate) const EXACT: f64 = (1_u64 << 53) as f64;
+
 /// The decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,6 +32,13 @@ pub(crate) fn is_allowed(value: f64) -> bool {
 
 pub(crate) fn beyond_limit(text: &str) -> String {
     format!("{} is beyond the limit of {MAX_MAGNITUDE:e} in magnitude", quoted(text))
+}
+
+/// The text of a whole number, if its float is another number.
+pub(crate) fn lost_digits(text: &str, value: f64) -> Option<&str> {
+    let digits = text.trim_start_matches(['+', '0']);
+    let is_whole = digits.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+    (is_whole && digits.parse() != Ok(value as i128)).then_some(digits)
 }
 
 /// A number as programs write it.

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use crate::lines::Lines;
 use crate::text::quoted;
-use crate::{Error, MAX_INDEX, number};
+use crate::{Error, MAX_INDEX, chain_digests, digest, number};
 
 fn uncommented(line: &str) -> &str {
     &line[..memchr::memchr(b'#', line.as_bytes()).unwrap_or(line.len())]
@@ -123,6 +123,15 @@ impl<'a> Svmlight<'a> {
     /// The current row's features, by rising index.
     pub fn features(&self) -> &[(u32, f64)] {
         &self.features
+    }
+
+    /// A digest of the current row's values; see [`Table::digest`](crate::Table::digest).
+    pub fn digest(&self) -> u64 {
+        let label =
+            number::plain(self.label()).map_or_else(|| digest::of_text(self.label()), digest::of_number);
+        self.features().iter().filter(|(_, value)| *value != 0.0).fold(label, |sum, &(index, value)| {
+            chain_digests(chain_digests(sum, index.into()), digest::of_number(value))
+        })
     }
 
     /// The line of the current row.

@@ -1,6 +1,8 @@
 //! When two spellings are the same text.
 
-use unicode_normalization::UnicodeNormalization;
+use std::borrow::Cow;
+
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 
 #[inline]
 pub(crate) fn trim(text: &str) -> &str {
@@ -9,10 +11,29 @@ pub(crate) fn trim(text: &str) -> &str {
 
 /// A category or a label without its case, its Unicode form and its runs of spaces.
 pub fn fold(text: &str) -> String {
-    if text.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return text.to_ascii_lowercase();
+    folded(text, &mut String::new()).to_owned()
+}
+
+/// [`fold`] with no allocation: the text itself if that changes nothing, and else written into `room`.
+#[inline]
+pub fn folded<'a>(text: &'a str, room: &'a mut String) -> &'a str {
+    if text.bytes().all(|byte| byte.is_ascii_graphic() && !byte.is_ascii_uppercase()) {
+        return text;
     }
-    text.nfkc().collect::<String>().to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
+    let is_normal = text.is_ascii() || is_nfkc_quick(text.chars()) == IsNormalized::Yes;
+    let lower = match is_normal {
+        true if text.is_ascii() => Cow::Borrowed(text),
+        true => text.to_lowercase().into(),
+        false => text.nfkc().collect::<String>().to_lowercase().into(),
+    };
+    room.clear();
+    for word in lower.split_whitespace() {
+        room.push_str(word);
+        room.push(' ');
+    }
+    room.pop();
+    room.make_ascii_lowercase();
+    room
 }
 
 /// A cell as a message quotes it.

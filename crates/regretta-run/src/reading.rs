@@ -118,14 +118,14 @@ impl Reading {
         let Input::Table(table) = input else { return };
         self.date_order_seen = table.conventions().date_order;
         if table.preamble() > 0 {
-            monitor.warn(&format!(
+            monitor.note(&format!(
                 "{}: passed over {} row(s) above the table",
                 table.name(),
                 table.preamble()
             ));
         }
         for note in table.notes() {
-            monitor.warn(&format!("{}: {note}", table.name()));
+            monitor.note(&format!("{}: {note}", table.name()));
         }
     }
 }

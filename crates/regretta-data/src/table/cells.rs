@@ -69,6 +69,16 @@ impl Table<'_> {
         (!self.rules.marks_missing(number)).then_some(number)
     }
 
+    /// Writes the current row's [`plain_number`](Self::plain_number) in each of these columns. Returns whether all
+    /// were such; the others are written as NaN.
+    #[inline]
+    pub fn plain_numbers(&self, columns: &[usize], numbers: &mut [f64]) -> bool {
+        for (number, &column) in numbers.iter_mut().zip(columns) {
+            *number = self.plain_number(column).unwrap_or(f64::NAN);
+        }
+        !numbers.iter().any(|number| number.is_nan())
+    }
+
     /// A cell of the current row.
     #[inline(always)]
     pub fn cell(&self, column: usize) -> Result<Cell<'_>, Error> {

@@ -2,6 +2,7 @@
 
 mod cells;
 mod header;
+mod identity;
 mod open;
 mod rows;
 mod times;
@@ -25,6 +26,9 @@ struct Column {
     position: usize,
     /// Whether pandas says that it was an index.
     is_index: bool,
+    is_category: bool,
+    /// Whether its name speaks of a time.
+    suggests_time: OnceCell<bool>,
     seen: std::cell::Cell<Seen>,
     /// How its numbers tell the time, from the first that was asked.
     numbering: OnceCell<Numbering>,

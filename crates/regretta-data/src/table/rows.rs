@@ -1,7 +1,6 @@
 //! Moves a table from row to row.
 
 use super::Table;
-use crate::Error;
 use crate::delimited::Delimited;
 use crate::frame::FrameRows;
 use crate::json::{self, Objects};
@@ -9,6 +8,7 @@ use crate::lines::Lines;
 use crate::parquet::ParquetRows;
 use crate::record::Record;
 use crate::workbook::Sheet;
+use crate::{Cell, Error};
 
 /// What holds a table's rows.
 pub(super) enum Rows<'a> {
@@ -149,10 +149,34 @@ impl Table<'_> {
         };
         self.record.line = line;
         objects
-            .load(object, &self.names, &mut self.record)
+            .load(&json::strict_json(object), &self.names, &mut self.record)
             .map_err(|message| Error::row(self.place(line), message))?;
         self.empty_missing_marks();
         Ok(())
+    }
+
+    /// Makes these cells, each with its column, the current row of a table [`of_objects`](Table::of_objects). The
+    /// others are missing, and so is NaN. A text is read as a file's cell is, so times and long integers go as texts.
+    pub fn load_cells<'c>(&mut self, line: u64, cells: impl IntoIterator<Item = (usize, Cell<'c>)>) {
+        if let Rows::Objects(objects) = &mut self.rows {
+            objects.clear();
+        }
+        self.record.line = line;
+        self.record.reset(self.columns.len());
+        for (column, cell) in cells {
+            match cell {
+                Cell::Number(value) if !value.is_nan() => {
+                    self.record.set(column, &value.to_string(), Some(value))
+                }
+                Cell::Date(days) | Cell::EitherDate(days, _) => {
+                    let moment = crate::date::Moment { days, offset: None };
+                    self.record.set(column, &crate::time::iso_text(moment, days.fract() != 0.0), None);
+                }
+                Cell::Text(text) => self.record.set(column, text, None),
+                _ => {}
+            }
+        }
+        self.empty_missing_marks();
     }
 
     /// How many rows of empty cells have been passed over under the header. A line with nothing on it does not

@@ -52,6 +52,13 @@ impl Table<'_> {
         is_recent_time(number) && (suggests_time(name) || self.is_unnamed(column) || is_first_of_several)
     }
 
+    /// The time that a number is, judged by its size and its column's name alone, so that no other row matters.
+    pub(super) fn days_by_name(&self, column: usize, number: f64) -> Option<f64> {
+        let is_named =
+            *self.columns[column].suggests_time.get_or_init(|| suggests_time(&self.names()[column]));
+        (is_named && is_recent_time(number)).then(|| crate::days_of_number(number))
+    }
+
     /// Whether a column tells the time and so is not data, judged by its name and the current row.
     pub fn is_time(&self, column: usize) -> bool {
         let name = self.names()[column].as_str();
