@@ -4,7 +4,7 @@ use regretta::models::Feature;
 use regretta_data::{Cell, Table};
 
 use super::column::Kind;
-use super::{Alerts, Refusal, Schema};
+use super::{Alert, Alerts, Refusal, Schema};
 use crate::{Error, Monitor};
 
 /// Which of a table's columns are features.
@@ -125,24 +125,29 @@ impl Binding {
         schema.encode(&self.cells(table, schema)?, row).map_err(|refusal| self.locate(table, refusal))
     }
 
-    /// Writes the current row's features, and takes its cells into the schema. An error changes nothing.
-    #[inline]
     pub(crate) fn absorb(
         &mut self,
         table: &Table<'_>,
         schema: &mut Schema,
         row: &mut Vec<Feature>,
-        alerts: &mut Alerts,
+        _: &mut Alerts,
         monitor: &dyn Monitor,
     ) -> Result<(), regretta_data::Error> {
-        let notice = |position: usize, alert| {
+        self.read(table, schema, row, monitor)
+    }
+
+    /// Writes the current row's features, and takes its cells into the schema. An error changes nothing.
+    #[inline]
+    pub(crate) fn read(
+        &mut self,
+        table: &Table<'_>,
+        schema: &mut Schema,
+        row: &mut Vec<Feature>,
+        monitor: &dyn Monitor,
+    ) -> Result<(), regretta_data::Error> {
+        let notice = |position: usize, alert: Alert| {
             let column = self.columns[position].0;
-            alerts.column(
-                &table.names()[column],
-                alert,
-                |details| table.error(column, details).to_string(),
-                monitor,
-            );
+            alert.report(&table.names()[column], |details| table.error(column, details).to_string(), monitor);
         };
         if self.is_plain && !schema.derived.is_active() && self.read_numbers(table, row) {
             schema.absorb_plain(row, notice);

@@ -24,6 +24,31 @@ pub(crate) enum Alert {
     Blank { rows: u64 },
 }
 
+impl Alert {
+    /// Tells the monitor what the column `name` did. `locate` puts the file, the line and the column before a message.
+    #[cold]
+    pub(crate) fn report(self, name: &str, locate: impl Fn(String) -> String, monitor: &dyn Monitor) {
+        let (matter, details) = self.words(name);
+        monitor.unusual(&matter, &|| locate(details.clone()));
+    }
+
+    fn words(self, name: &str) -> (String, String) {
+        let (matter, details) = match self {
+            Self::LeftRange { value, range: [low, high], rows } => {
+                let lasting =
+                    if rows > 1 { format!(", and it has been for {rows} rows") } else { String::new() };
+                let [value, low, high] = [value, low, high].map(number);
+                (
+                    "left its past range",
+                    format!("{value} is far outside the past range of {low} to {high}{lasting}"),
+                )
+            }
+            Self::Blank { rows } => ("went blank", format!("the column has gone blank for {rows} rows")),
+        };
+        (format!("column {name:?} {matter}"), details)
+    }
+}
+
 /// Consecutive cells of one sort.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Streak {
@@ -106,19 +131,7 @@ impl Alerts {
         locate: impl FnOnce(String) -> String,
         monitor: &dyn Monitor,
     ) {
-        let (matter, details) = match alert {
-            Alert::LeftRange { value, range: [low, high], rows } => {
-                let lasting =
-                    if rows > 1 { format!(", and it has been for {rows} rows") } else { String::new() };
-                let [value, low, high] = [value, low, high].map(number);
-                (
-                    "left its past range",
-                    format!("{value} is far outside the past range of {low} to {high}{lasting}"),
-                )
-            }
-            Alert::Blank { rows } => ("went blank", format!("the column has gone blank for {rows} rows")),
-        };
-        let matter = format!("column {name:?} {matter}");
+        let (matter, details) = alert.words(name);
         monitor.incident(&matter);
         self.raise(matter, || locate(details), monitor);
     }

@@ -13,6 +13,7 @@ mod leader;
 pub(crate) mod losses;
 mod model;
 mod objective;
+mod regression;
 mod residuals;
 mod slots;
 mod softmax;
@@ -25,6 +26,7 @@ pub use forecast::{Assessment, Forecast};
 pub use losses::*;
 pub use model::Model;
 pub use objective::{Method, Objective};
+pub(crate) use regression::{Regression, Workspace};
 pub use slots::Slots;
 pub use table::Table;
 
