@@ -113,6 +113,25 @@ def python_names():
     return dict(sorted(names.items()))
 
 
+def check_python_names(recorded):
+    """Every call that fitted the recorded names fits today's."""
+    today = python_names()
+    for name, released in recorded.items():
+        assert name in today
+        if released is None:
+            continue
+        positional = [entry[0] for entry in released if entry[1] == "POSITIONAL_OR_KEYWORD"]
+        assert [entry[0] for entry in today[name] if entry[1] != "KEYWORD_ONLY"][
+            : len(positional)
+        ] == positional
+        assert {entry[0] for entry in released} <= {entry[0] for entry in today[name]}, name
+        required = [
+            {entry[0] for entry in listed if entry[2] and entry[1] != "VAR_KEYWORD"}
+            for listed in (today[name], released)
+        ]
+        assert required[0] <= required[1], name
+
+
 def halves(path):
     lines = Path(path).read_text().splitlines(keepends=True)
     header = lines[:1] if str(path).endswith(".csv") else []

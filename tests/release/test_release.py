@@ -25,21 +25,7 @@ def test_every_json_key_is_still_there(line):
 
 
 def test_every_python_call_still_fits():
-    today = offer.python_names()
-    for name, released in OFFER["python"].items():
-        assert name in today
-        if released is None:
-            continue
-        positional = [entry[0] for entry in released if entry[1] == "POSITIONAL_OR_KEYWORD"]
-        assert [entry[0] for entry in today[name] if entry[1] != "KEYWORD_ONLY"][
-            : len(positional)
-        ] == positional
-        assert {entry[0] for entry in released} <= {entry[0] for entry in today[name]}, name
-        required = [
-            {entry[0] for entry in listed if entry[2] and entry[1] != "VAR_KEYWORD"}
-            for listed in (today[name], released)
-        ]
-        assert required[0] <= required[1], name
+    offer.check_python_names(OFFER["python"])
 
 
 @pytest.mark.parametrize("name", OFFER["states"])
