@@ -50,6 +50,9 @@ pub(crate) trait Command: Sized {
     /// What the output's earlier rows get in a column that is new, if columns can join it.
     const FILLER: Option<&'static str> = None;
 
+    /// Whether the rows are taken for one series in the order of its times, so that any other order needs attention.
+    const ONE_SERIES: bool = false;
+
     /// The CSV file that gets a row for each decision.
     fn output(_flags: &Self::Flags) -> Option<&Path> {
         None
@@ -100,6 +103,38 @@ pub(crate) trait Command: Sized {
     /// What must still count of a row that [`read`](Self::read) refused, when bad rows are skipped.
     fn remains(&mut self, _input: &Input<'_>) -> Option<Round<Self::Task>> {
         None
+    }
+
+    /// Whether it uses this column of the input. The others are not part of a row's identity, and are not stored.
+    fn reads(&self, _column: usize) -> bool {
+        true
+    }
+
+    /// The column whose times tell the rows apart.
+    fn time_column(&self, table: &Table<'_>) -> Option<usize> {
+        table.time_column()
+    }
+
+    /// The column that says which series a row belongs to.
+    fn key_column(&self) -> Option<usize> {
+        None
+    }
+
+    /// The latest time that the current row's series has reached, if the task needs its rows in order. It is in days,
+    /// if the day comes first and if the month does.
+    fn latest_time(&self, _table: &Table<'_>) -> Option<[f64; 2]> {
+        None
+    }
+
+    /// Sees a row that is left out because the state holds it, though with other values.
+    fn restated(&mut self, _input: &Input<'_>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Takes in the columns that have joined the table of requests since it last saw it. Returns whether it has;
+    /// otherwise a copy of the state begins anew. An error changes nothing.
+    fn widen(&mut self, _input: &Input<'_>, _monitor: &dyn Monitor) -> Result<bool, Error> {
+        Ok(false)
     }
 
     /// Whether the certificate takes each row for a fresh random draw, so that one counted twice would make it false.

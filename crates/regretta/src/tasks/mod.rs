@@ -131,11 +131,22 @@ pub trait Scorecard<T: Task + ?Sized>: Storable {
     /// Adds a round that was issued.
     fn record(&mut self, ticket: &T::Ticket, score: &T::Score);
 
-    /// Adds the rounds of other books of the same task. These keep their own share of the failure probability.
+    /// Adds what other books of the same task have recorded, but not what they have issued. These keep their own
+    /// share of the failure probability.
     fn merge(&mut self, _other: &Self) {}
 
     /// How the stretch stands.
     fn report(&self) -> T::Report;
+
+    /// The report with no certificate, so that nothing is solved.
+    fn figures(&self) -> T::Report {
+        self.report()
+    }
+
+    /// About how many bytes they take. Small books can wait until someone asks for their report.
+    fn size(&self) -> usize {
+        usize::MAX
+    }
 
     /// Refuses stored books that do not fit the task.
     fn validate(&self, task: &T) -> Result<(), Error>;
