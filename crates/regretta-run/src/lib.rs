@@ -44,3 +44,6 @@ fn named<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     serde_json::from_value(text.to_lowercase().into())
         .map_err(|error| error.to_string().replace("variant", "name"))
 }
+
+/// A task that is under way.
+pub type Session = ();

@@ -99,10 +99,10 @@ pub struct Flags {
 }
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
-    Finished::new(&driver::replay::<Allocating>(job, caller)?, caller)
+    driver::replay::<Allocating>(job, caller)
 }
 
-pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<(), Error> {
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::Session, Error> {
     if service.flags.source.label.is_some() {
         return Err(Error::input("a service is told rewards, not labels; name the actions with --actions"));
     }

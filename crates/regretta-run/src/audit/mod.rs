@@ -115,13 +115,13 @@ impl Flags {
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
     if job.flags.is_of_actions(job.keeping.state.as_deref()) {
-        return Finished::new(&driver::replay::<LogAuditing>(job, caller)?, caller);
+        return driver::replay::<LogAuditing>(job, caller);
     }
-    Finished::new(&driver::replay::<Auditing>(job, caller)?, caller)
+    driver::replay::<Auditing>(job, caller)
 }
 
-pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<(), Error> {
-    if service.flags.is_of_actions(None) {
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::Session, Error> {
+    if service.flags.is_of_actions(None) || service.kind().as_deref() == Some("audit-log") {
         return crate::serve::serve::<LogAuditing>(service, caller);
     }
     crate::serve::serve::<Auditing>(service, caller)

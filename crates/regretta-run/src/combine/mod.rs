@@ -144,9 +144,9 @@ impl State for Panel {
 }
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
-    Finished::new(&driver::replay::<Combine>(job, caller)?, caller)
+    driver::replay::<Combine>(job, caller)
 }
 
-pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<(), Error> {
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::Session, Error> {
     crate::serve::serve::<Combine>(service, caller)
 }

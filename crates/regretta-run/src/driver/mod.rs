@@ -20,6 +20,6 @@ pub(crate) use job::{Keeping, Timing};
 pub use progress::Stored;
 pub(crate) use progress::{Issued, Progress};
 pub(crate) use recap::{BOUND, Measure, Recap, rounds_of};
-pub(crate) use replay::replay;
+pub(crate) use replay::{Reshaped, replay, replay_reshaped};
 pub(crate) use rounds::Driver;
 pub(crate) use rows::{BadRows, OnBadRow, place, table};

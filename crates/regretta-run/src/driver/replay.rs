@@ -288,7 +288,7 @@ fn first_row(input: &mut Input<'_>, job: &Job<impl clap::Args>) -> Result<(Vec<A
 }
 
 /// Runs a task on the job's table.
-pub(crate) fn replay<C: Command<Flags: clap::Args>>(
+fn replay_rows<C: Command<Flags: clap::Args>>(
     job: &Job<C::Flags>,
     caller: &Caller<'_>,
 ) -> Result<C::Outcome, Error> {
@@ -405,4 +405,24 @@ fn take_all<C: Command<Flags: clap::Args>>(
             pulse(run.monitor, run.rows)?;
         }
     }
+}
+
+pub(crate) struct Reshaped {
+    pub(crate) bad_rows: u64,
+    pub(crate) hash: Option<String>,
+}
+
+pub(crate) fn replay<C: Command<Flags: clap::Args>>(
+    job: &Job<C::Flags>,
+    caller: &Caller<'_>,
+) -> Result<crate::Finished, Error> {
+    crate::Finished::new(&replay_rows::<C>(job, caller)?, caller)
+}
+
+pub(crate) fn replay_reshaped<C: Command<Flags: clap::Args>>(
+    job: &Job<C::Flags>,
+    caller: &Caller<'_>,
+    _: &Reshaped,
+) -> Result<crate::Finished, Error> {
+    replay::<C>(job, caller)
 }

@@ -61,11 +61,11 @@ pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, 
             Err(Error::input("--stop-at takes the squared or the logistic loss, and no --weight"))
         }
         Some(level) => Finished::new(&resample::run(job, level, caller)?, caller),
-        None => Finished::new(&driver::replay::<Learn>(job, caller)?, caller),
+        None => driver::replay::<Learn>(job, caller),
     }
 }
 
-pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<(), Error> {
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::Session, Error> {
     if service.flags.stopping.stop_at.is_some() {
         return Err(Error::input("--stop-at resamples a file, and a service has none"));
     }

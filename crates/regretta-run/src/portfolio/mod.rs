@@ -44,14 +44,12 @@ pub struct Flags {
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
     let Some(wide) = long::widened(job, caller)? else {
-        return Finished::new(&driver::replay::<Rebalancing>(job, caller)?, caller);
+        return driver::replay::<Rebalancing>(job, caller);
     };
-    let mut outcome = driver::replay::<Rebalancing>(job, &Caller { frame: Some(&wide.frame), ..*caller })?;
-    outcome.recap.bad_rows += wide.bad_rows;
-    outcome.recap.origin.hash = wide.hash;
-    Finished::new(&outcome, caller)
+    let reshaped = driver::Reshaped { bad_rows: wide.bad_rows, hash: wide.hash };
+    driver::replay_reshaped::<Rebalancing>(job, &Caller { frame: Some(&wide.frame), ..*caller }, &reshaped)
 }
 
-pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<(), Error> {
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::Session, Error> {
     crate::serve::serve::<Rebalancing>(service, caller)
 }

@@ -40,10 +40,10 @@ pub struct Flags {
 }
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
-    Finished::new(&driver::replay::<Planning>(job, caller)?, caller)
+    driver::replay::<Planning>(job, caller)
 }
 
-pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<(), Error> {
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::Session, Error> {
     if service.flags.write_off {
         return Err(Error::input(
             "--write-off is for one run on a file, which needs only its header; start the service after that",

@@ -200,3 +200,9 @@ pub(crate) fn recover<C: Command>(
     }
     session.into_stored().ok_or_else(|| damaged(&"there is no task"))
 }
+
+impl<F: clap::Args> Service<F> {
+    pub(crate) fn kind(&self) -> Option<String> {
+        None
+    }
+}

@@ -65,6 +65,11 @@ pub trait Task {
         None
     }
 
+    /// Makes a decision, but leaves it out of the task's [`books`](Self::books).
+    fn decide_step(&mut self, context: Self::Context) -> Result<Self::Ticket, Error> {
+        self.decide(context)
+    }
+
     /// Scores a decision and learns from its outcome, but leaves the round out of the task's [`books`](Self::books).
     /// The caller records it in a stretch's, and merges those in. So no decision may depend on the books.
     fn step(&mut self, ticket: &Self::Ticket, outcome: &Self::Outcome) -> Result<Self::Score, Error> {
@@ -77,7 +82,9 @@ pub trait Task {
         context: Self::Context,
         outcome: &Self::Outcome,
     ) -> Result<(Self::Ticket, Self::Score), Error> {
-        self.play(context, outcome)
+        let ticket = self.decide_step(context)?;
+        let score = self.step(&ticket, outcome)?;
+        Ok((ticket, score))
     }
 
     /// Whether a decision counts. One that is made during a warm-up does not.
@@ -131,8 +138,8 @@ pub trait Scorecard<T: Task + ?Sized>: Storable {
     /// Adds a round that was issued.
     fn record(&mut self, ticket: &T::Ticket, score: &T::Score);
 
-    /// Adds what other books of the same task have recorded, but not what they have issued. These keep their own
-    /// share of the failure probability.
+    /// Adds what other books of the same task have issued and recorded. These keep their own share of the failure
+    /// probability.
     fn merge(&mut self, _other: &Self) {}
 
     /// How the stretch stands.
