@@ -39,6 +39,7 @@ pub mod hindsight;
 pub mod intervals;
 pub mod learners;
 pub mod limits;
+mod linalg;
 pub mod models;
 pub mod numerics;
 pub mod portfolio;
@@ -50,6 +51,7 @@ pub mod tasks;
 pub use error::Error;
 pub use guarantee::{Assumption, Guarantee, Status};
 pub use learners::Learner;
+pub use linalg::listening;
 
 /// The version of the serialised form of every type here. Store it beside them, in a format that names fields and
 /// keeps every bit of an `f64`.

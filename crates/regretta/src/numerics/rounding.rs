@@ -12,9 +12,21 @@ pub fn rounding(operations: f64) -> f64 {
     operations * f64::EPSILON
 }
 
+/// The error of a sum of this many terms, as a share of their magnitudes, if each is itself right to 256 roundings.
+pub(crate) fn sum_error(terms: u64) -> f64 {
+    rounding(terms as f64 + 256.0)
+}
+
+/// The rounded product, and exactly what rounding took from it unless that underflows.
+#[inline(always)]
+pub(crate) fn two_product(left: f64, right: f64) -> (f64, f64) {
+    let product = left * right;
+    (product, left.mul_add(right, -product))
+}
+
 /// The rounded sum, and exactly what rounding took from it.
 #[inline(always)]
-fn two_sum(left: f64, right: f64) -> (f64, f64) {
+pub(crate) fn two_sum(left: f64, right: f64) -> (f64, f64) {
     let sum = left + right;
     let right_part = sum - left;
     (sum, (left - (sum - right_part)) + (right - right_part))
@@ -38,6 +50,21 @@ impl Sum {
         self.1 += lost;
     }
 
+    /// Adds a product with its rounding error. It counts as two terms.
+    #[inline(always)]
+    pub fn add_product(&mut self, left: f64, right: f64) {
+        let (product, lost) = two_product(left, right);
+        self.add(product);
+        self.1 += lost;
+    }
+
+    /// Adds the terms of another sum. The bound on the error holds with one term more than both have.
+    #[inline]
+    pub fn merge(&mut self, other: Self) {
+        self.add(other.0);
+        self.1 += other.1;
+    }
+
     /// The sum.
     pub fn value(self) -> f64 {
         self.0 + self.1
@@ -56,6 +83,11 @@ impl ExactSum {
             *part != 0.0
         });
         self.0.push(carry);
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn merge(&mut self, other: &Self) {
+        other.0.iter().for_each(|&part| self.add(part));
     }
 
     pub(crate) fn value(&self) -> f64 {

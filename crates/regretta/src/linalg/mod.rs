@@ -1,0 +1,18 @@
+//! Dense linear algebra, Newton's method, and the budget of work that every solve has.
+//!
+//! The kernels use the CPU's widest vectors, and give the same bits on every CPU.
+
+// Its other users are still moving in.
+#![allow(dead_code, unused_imports)]
+
+mod cholesky;
+pub(crate) mod kernels;
+mod newton;
+mod triangle;
+mod work;
+
+pub(crate) use cholesky::{Cholesky, least_eigenvalue};
+pub(crate) use newton::{Newton, minimise};
+pub(crate) use triangle::Triangle;
+pub(crate) use work::Work;
+pub use work::listening;
