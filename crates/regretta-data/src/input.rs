@@ -160,3 +160,8 @@ impl<'a> Input<'a> {
         }
     }
 }
+
+const _: () = {
+    const fn can_change_threads<T: Send>() {}
+    can_change_threads::<Input<'static>>();
+};

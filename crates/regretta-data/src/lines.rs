@@ -8,7 +8,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr2, memchr2_iter, memrchr2};
 
-use crate::source::{Deadline, Fingerprint, Source};
+use crate::source::{Bytes, Deadline, Fingerprint, Source, locked};
 use crate::text::quoted;
 use crate::{Error, MAX_ROW_BYTES};
 
@@ -22,7 +22,7 @@ pub(crate) struct Lines<'a> {
     pub(crate) fingerprint: Fingerprint,
     /// The number of the line last read, from 1.
     pub(crate) number: u64,
-    bytes: Box<dyn Read + 'a>,
+    bytes: Bytes<'a>,
     deadline: Option<Deadline>,
     buffer: Vec<u8>,
     line: Range<usize>,
@@ -71,7 +71,7 @@ impl<'a> Lines<'a> {
             }
             let fresh = memchr2_iter(b'\n', b'\r', &lines.buffer[before..lines.end]).count();
             endings += fresh;
-            let is_patient = lines.deadline.as_ref().is_some_and(|deadline| deadline.get().is_none());
+            let is_patient = lines.deadline.as_ref().is_some_and(|deadline| locked(deadline).is_none());
             if is_patient && fresh > 0 && suffice(lines.head()) {
                 lines.set_deadline(Some(Instant::now() + PATIENCE));
             }
@@ -98,7 +98,7 @@ impl<'a> Lines<'a> {
 
     fn set_deadline(&self, time: Option<Instant>) {
         if let Some(deadline) = &self.deadline {
-            deadline.set(time);
+            *locked(deadline) = time;
         }
     }
 

@@ -1,13 +1,13 @@
 //! Bytes from a file or a pipe: hashed as they come, then decompressed.
 
-use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use send_wrapper::SendWrapper;
 use sha2::{Digest, Sha256};
 
 use crate::{Error, Format};
@@ -18,13 +18,19 @@ pub const STOPPED: io::ErrorKind = io::ErrorKind::ConnectionAborted;
 const POLL: Duration = Duration::from_millis(100);
 
 /// While it is set and has passed, a pipe with nothing to give answers `WouldBlock`.
-pub(crate) type Deadline = Rc<Cell<Option<Instant>>>;
+pub(crate) type Deadline = Arc<Mutex<Option<Instant>>>;
+pub(crate) type Bytes<'a> = Box<dyn Read + Send + 'a>;
+
+pub(crate) fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// A pipe, read on a thread of its own so that a silent one cannot block Ctrl-C.
 struct Pipe<'a> {
     chunks: Receiver<io::Result<Vec<u8>>>,
     current: Cursor<Vec<u8>>,
-    keep_waiting: &'a dyn Fn() -> bool,
+    /// Tables may change threads, but one that reads a pipe never does.
+    keep_waiting: SendWrapper<&'a dyn Fn() -> bool>,
     deadline: Deadline,
 }
 
@@ -48,14 +54,15 @@ impl<'a> Pipe<'a> {
                 }
             }
         });
-        Self { chunks, current: Cursor::default(), keep_waiting, deadline }
+        Self { chunks, current: Cursor::default(), keep_waiting: SendWrapper::new(keep_waiting), deadline }
     }
 }
 
 impl Read for Pipe<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.position() == self.current.get_ref().len() as u64 {
-            let left = self.deadline.get().map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            let left =
+                locked(&self.deadline).map(|deadline| deadline.saturating_duration_since(Instant::now()));
             match self.chunks.recv_timeout(left.unwrap_or(POLL)) {
                 Ok(chunk) => self.current = Cursor::new(chunk?),
                 // Ctrl-C also ends the writer, whose last line may be cut short.
@@ -79,33 +86,33 @@ pub fn standard_input(keep_waiting: &dyn Fn() -> bool) -> impl Read {
 
 /// The hash of the bytes read so far, if one was asked for.
 #[derive(Clone, Default)]
-pub(crate) struct Fingerprint(Option<Rc<RefCell<Sha256>>>);
+pub(crate) struct Fingerprint(Option<Arc<Mutex<Sha256>>>);
 
 impl Fingerprint {
     pub(crate) fn new(is_wanted: bool) -> Self {
-        Self(is_wanted.then(Rc::default))
+        Self(is_wanted.then(Arc::default))
     }
 
     /// Takes in a whole file.
     pub(crate) fn add_file(&self, path: &Path) -> io::Result<()> {
         match &self.0 {
-            Some(hash) => io::copy(&mut File::open(path)?, &mut *hash.borrow_mut()).map(drop),
+            Some(hash) => io::copy(&mut File::open(path)?, &mut *locked(hash)).map(drop),
             None => Ok(()),
         }
     }
 
     pub(crate) fn hex(&self) -> Option<String> {
-        self.0.as_ref().map(|hash| format!("{:x}", hash.borrow().clone().finalize()))
+        self.0.as_ref().map(|hash| format!("{:x}", locked(hash).clone().finalize()))
     }
 }
 
-struct Hashed<'a>(Box<dyn Read + 'a>, Fingerprint);
+struct Hashed<'a>(Bytes<'a>, Fingerprint);
 
 impl Read for Hashed<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.0.read(buffer)?;
         if let Some(hash) = &self.1.0 {
-            hash.borrow_mut().update(&buffer[..length]);
+            locked(hash).update(&buffer[..length]);
         }
         Ok(length)
     }
@@ -113,7 +120,7 @@ impl Read for Hashed<'_> {
 
 pub(crate) struct Source<'a> {
     pub(crate) name: String,
-    pub(crate) bytes: Box<dyn Read + 'a>,
+    pub(crate) bytes: Bytes<'a>,
     pub(crate) fingerprint: Fingerprint,
     /// Only a pipe has one.
     pub(crate) deadline: Option<Deadline>,
@@ -125,7 +132,7 @@ pub(crate) struct Source<'a> {
 }
 
 /// The first four bytes, and all of them again. It stops at a line's end, after which a pipe may fall silent.
-fn peek<'a>(mut bytes: Box<dyn Read + 'a>) -> io::Result<(Vec<u8>, Box<dyn Read + 'a>)> {
+fn peek<'a>(mut bytes: Bytes<'a>) -> io::Result<(Vec<u8>, Bytes<'a>)> {
     let mut magic = Vec::new();
     while magic.len() < 4
         && magic.last() != Some(&b'\n')
@@ -151,7 +158,7 @@ impl<'a> Source<'a> {
         Ok(Self { deadline: Some(deadline), ..Self::new(name, Box::new(pipe), hash)? })
     }
 
-    pub(crate) fn new(name: String, bytes: Box<dyn Read + 'a>, hash: bool) -> Result<Self, Error> {
+    pub(crate) fn new(name: String, bytes: Bytes<'a>, hash: bool) -> Result<Self, Error> {
         let fingerprint = Fingerprint::new(hash);
         let unpack = || {
             let (magic, bytes) = peek(Box::new(Hashed(bytes, fingerprint.clone())))?;

@@ -182,7 +182,7 @@ fn decimal(digits: i128, scale: i32) -> Value<'static> {
 }
 
 /// Reads one column of one row group, forwards.
-pub(super) struct Decoder(Box<dyn FnMut(Range<usize>) -> Result<Batch>>);
+pub(super) struct Decoder(Box<dyn FnMut(Range<usize>) -> Result<Batch> + Send>);
 
 impl Decoder {
     pub(super) fn constant(text: Option<String>) -> Self {
@@ -227,7 +227,7 @@ impl Decoder {
     fn typed<T: DataType>(
         column: ColumnDescPtr,
         pages: Box<dyn PageReader>,
-        push: impl Fn(&mut Batch, &T::T) -> Result<()> + 'static,
+        push: impl Fn(&mut Batch, &T::T) -> Result<()> + Send + 'static,
     ) -> Self {
         let mut reader = ColumnReaderImpl::<T>::new(column, pages);
         let mut position = 0;

@@ -53,6 +53,8 @@ pub struct Table<'a> {
     /// The cells of each record to keep, if not all.
     selection: Option<Vec<usize>>,
     preamble: usize,
+    /// The column that the user named as the time.
+    time: Option<usize>,
     notes: Vec<String>,
     /// The current row. It has no cells where the table is stored by column.
     record: Record,
@@ -89,6 +91,7 @@ impl<'a> Table<'a> {
             filled_width: columns.len(),
             selection: None,
             preamble: 0,
+            time: None,
             notes: Vec::new(),
             record: Record::default(),
             is_ahead: false,
@@ -127,6 +130,11 @@ impl<'a> Table<'a> {
         let name = self.names()[column].as_str();
         let is_placeholder = name.starts_with("(unnamed ") || name.starts_with("__index_level_");
         self.columns[column].is_index || is_placeholder || ["", "Unnamed: 0"].contains(&name)
+    }
+
+    /// Says that a column only names the rows, as an index does.
+    pub fn set_index(&mut self, column: usize) {
+        self.columns[column].is_index = true;
     }
 
     /// How the file writes numbers and dates.

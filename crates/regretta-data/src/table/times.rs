@@ -63,15 +63,24 @@ impl Table<'_> {
     pub fn is_time(&self, column: usize) -> bool {
         let name = self.names()[column].as_str();
         let is_whole = || matches!(self.cell(column), Ok(Cell::Number(number)) if number.fract() == 0.0);
-        TIME_NAMES.contains(&fold(name).as_str())
+        self.time == Some(column)
+            || TIME_NAMES.contains(&fold(name).as_str())
             || (COUNTER_NAMES.contains(&name) && is_whole())
             || self.holds_date(column)
             || self.holds_calendar_number(column)
     }
 
+    /// Says which column orders the rows.
+    pub fn set_time_column(&mut self, column: usize) {
+        self.time = Some(column);
+    }
+
     /// The column that orders the rows, judged by the current one: the first with dates, else the first with
     /// times as numbers, else the only one that [`is_time`](Self::is_time).
     pub fn time_column(&self) -> Option<usize> {
+        if self.time.is_some() {
+            return self.time;
+        }
         let times: Vec<usize> = (0..self.columns.len()).filter(|&column| self.is_time(column)).collect();
         let first =
             |holds: fn(&Self, usize) -> bool| times.iter().copied().find(|&column| holds(self, column));
