@@ -1,18 +1,46 @@
-"""Races the command against its peers, and prints the rows of the table."""
+"""Times work in turns, and prints tables."""
 
 import json
 import math
 import os
+import resource
 import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
-BINARY = sys.argv[1]
 CORES = sorted(os.sched_getaffinity(0))
+# Shorter work is repeated within one timing, and longer work is timed only once.
+SHORT_SECONDS, LONG_SECONDS = 0.03, 5.0
+
+Work: TypeAlias = Callable[[], Any]
+
+
+class Options:
+    """What the command line has chosen."""
+
+    command: Path
+    folder: Path
+    seed: int
+    scale: float
+    repeats: int
+
+
+class Case(NamedTuple):
+    """A row of the matrix. `prepare` takes a size, and gives our work and the peer's."""
+
+    name: str
+    work: str
+    peer: str
+    must_reach: float | None
+    sizes: tuple[int, int]
+    prepare: Callable[[int], tuple[Work, Work]]
+
+
+def scaled(size: int) -> int:
+    return max(10, round(size * Options.scale))
 
 
 def use_cores(count: int) -> None:
@@ -26,39 +54,64 @@ def two_cores() -> Iterator[None]:
     use_cores(1)
 
 
-def race(*works: Callable[[], Any], repeats: int = 5) -> list[tuple[float, Any]]:
-    """The least seconds of each work, and its result."""
-    best = [(math.inf, None)] * len(works)
-    for _ in range(repeats):
+def cpu_time() -> float:
+    """That of this process, and of its children that have ended."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def race(
+    *works: Work, repeats: int | None = None, clock: Callable[[], float] = cpu_time
+) -> list[tuple[float, Any]]:
+    """The least seconds of each work, and its result. They take turns, since a machine's speed drifts."""
+    best: list[tuple[float, Any]] = [(math.inf, None)] * len(works)
+    for _ in range(repeats or Options.repeats):
         for index, work in enumerate(works):
-            start = time.perf_counter()
-            result = work()
-            best[index] = min(best[index][0], time.perf_counter() - start), result
+            if LONG_SECONDS < best[index][0] < math.inf:
+                continue
+            start, calls = clock(), 0
+            while not calls or clock() - start < SHORT_SECONDS:
+                result, calls = work(), calls + 1
+            best[index] = min(best[index][0], (clock() - start) / calls), result
     return best
 
 
+def run(*arguments: object, stdin: Any = None) -> bytes:
+    done = subprocess.run([Options.command, *map(str, arguments)], capture_output=True, stdin=stdin)
+    if done.returncode not in (0, 3):
+        raise RuntimeError(done.stderr.decode())
+    return done.stdout
+
+
 def command(*arguments: object) -> Any:
-    return json.loads(
-        subprocess.run([BINARY, *map(str, arguments), "--json"], capture_output=True, check=True).stdout
-    )
+    return json.loads(run(*arguments, "--json"))
 
 
-def show(work: str, ours: float, peers: dict[str, float], unit: str, needed: float, note: str = "") -> None:
-    ratio = min(peers.values()) / ours
-    listed = ", ".join(f"{name} {value:.4g}" for name, value in peers.items())
-    print(f"| {work} | {unit} | {ours:.3g} | {listed} | **{ratio:.2f}** | {needed} | {note} |", flush=True)
-
-
-def footprint(work: str, *arguments: object, stdin: Any = None) -> None:
-    """Prints the command's time and its peak memory."""
+def footprint(*arguments: object, stdin: Any = None) -> tuple[float, float]:
+    """The command's CPU seconds, and its peak memory in MB."""
     # A child's peak includes its parent's at the fork, so read the child's own while it runs.
-    start = time.perf_counter()
-    peak = 0
-    process = subprocess.Popen([BINARY, *map(str, arguments)], stdin=stdin, stdout=subprocess.DEVNULL)
+    start, own, peak = cpu_time(), time.process_time(), 0
+    silent = subprocess.DEVNULL
+    process = subprocess.Popen(
+        [Options.command, *map(str, arguments)], stdin=stdin, stdout=silent, stderr=silent
+    )
     while process.poll() is None:
         lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
         peak = next((int(line.split()[1]) for line in lines if line.startswith("VmHWM")), peak)
-        time.sleep(0.01)
-    assert process.returncode in (0, 3), work
-    seconds = time.perf_counter() - start
-    print(f"| {work} | peak MB | {peak / 1024:.0f} | | | | {seconds:.3g} s |", flush=True)
+        time.sleep(0.002)
+    if process.returncode not in (0, 3):
+        raise RuntimeError(f"{arguments} ended with {process.returncode}")
+    return cpu_time() - start - (time.process_time() - own), peak / 1024
+
+
+def line(*cells: object) -> None:
+    written = (
+        f"{cell:.3g}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in cells
+    )
+    print("|", " | ".join(written), "|", flush=True)
+
+
+def header(title: str, names: Sequence[str]) -> None:
+    print(f"\n## {title}\n")
+    line(*names)
+    print("|---" * len(names) + "|")

@@ -2,20 +2,39 @@
 
 import os
 import tempfile
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import experiments
 import numpy as np
-from harness import command, footprint, race, show, two_cores
+from harness import command, footprint, header, line, race, two_cores
 
 SIMD = ["--simd", os.environ["SIMD"]] if "SIMD" in os.environ else []
 
 
+def table(rows: list[Callable[[], None]]) -> None:
+    header("The simulator", ["Work", "Unit", "regretta", "Peers", "Times as fast", "Must reach", "Check"])
+    for row in rows:
+        row()
+
+
+def peers_of(experiment: str, *arguments: Any) -> Any:
+    """JAX and Numba take seconds to import, so only the rows that race them do."""
+    import experiments
+
+    return getattr(experiments, experiment)(*arguments)
+
+
+def show(work: str, ours: float, peers: dict[str, float], unit: str, needed: float, note: str = "") -> None:
+    listed = ", ".join(f"{name} {value:.4g}" for name, value in peers.items())
+    line(work, unit, ours, listed, f"**{min(peers.values()) / ours:.2f}**", needed, note)
+
+
 def simulation(
-    work: str, peers: dict[str, experiments.Runner], flags: str, horizon: int, trials: int, needed: float
+    work: str, peers: dict[str, Any], flags: str, horizon: int, trials: int, needed: float
 ) -> None:
     # The peers get the batch size that suits each best.
     entries = [(name, batch) for name in peers for batch in (trials // 100, trials // 25)]
@@ -37,7 +56,7 @@ def simulation(
 def experiment_1() -> None:
     simulation(
         "Experiment 1, regret only",
-        experiments.noise_adaptive(5, 1000, False),
+        peers_of("noise_adaptive", 5, 1000, False),
         "--no-certificates",
         1000,
         100_000,
@@ -47,17 +66,17 @@ def experiment_1() -> None:
 
 def other_experiments() -> None:
     simulation(
-        "Experiment 1 with certificates", experiments.noise_adaptive(5, 1000, True), "", 1000, 100_000, 3.5
+        "Experiment 1 with certificates", peers_of("noise_adaptive", 5, 1000, True), "", 1000, 100_000, 3.5
     )
-    simulation("Experiment 2", experiments.bandit(2000), "bandit --no-certificates", 2000, 200_000, 3)
+    simulation("Experiment 2", peers_of("bandit", 2000), "bandit --no-certificates", 2000, 200_000, 3)
     flags = "constrained --learner paper --no-certificates"
-    simulation("Experiment 3", experiments.constrained(5, 5, 1000), flags, 1000, 100_000, 3)
+    simulation("Experiment 3", peers_of("constrained", 5, 5, 1000), flags, 1000, 100_000, 3)
 
 
 def dimensions() -> None:
     for dimension in (3, 20, 100):
         peers, flags = (
-            experiments.noise_adaptive(dimension, 1000, False),
+            peers_of("noise_adaptive", dimension, 1000, False),
             f"--no-certificates --dimension {dimension}",
         )
         simulation(f"Experiment 1, d = {dimension}", peers, flags, 1000, 500_000 // dimension, 3)
@@ -89,7 +108,7 @@ def deep_tails() -> None:
     batch = 4000
     (seconds, result), (peer_seconds, _) = race(
         partial(command, "simulate", "--deep-tail", "--delta", 1e-9, "--trials", 1, *SIMD),
-        partial(experiments.noise_adaptive(5, 1000, False)["Numba"], batch),
+        partial(peers_of("noise_adaptive", 5, 1000, False)["Numba"], batch),
     )
     # The fewest plain trials that bound the quantile from both sides at all. Reaching 1% takes more.
     needed = np.log(0.025) / np.log1p(-1e-9)
@@ -103,7 +122,7 @@ def threads() -> None:
     with two_cores(), ThreadPoolExecutor() as pool:
         # Two separate processes show what the machine's second core is worth.
         works = partial(work, 2), partial(work, 1), lambda: list(pool.map(work, [1, 1]))
-        (two, _), (one, _), (apart, _) = race(*works, repeats=15)
+        (two, _), (one, _), (apart, _) = race(*works, repeats=15, clock=time.perf_counter)
     show("`simulate` on two cores", two, {"one core": one}, "s", 1.8, f"two processes {2 * one / apart:.2f}")
 
 
@@ -113,16 +132,15 @@ def deep_coverage() -> None:
         for seed in range(100):
             intervals = [(exact, row["quantile_interval"]) for exact, row in quadratic_form(seed)]
             covered += [ends is not None and ends[0] <= exact <= ends[1] for exact, ends in intervals]
-    print(
-        f"| The deep tail's intervals cover | of 100 seeds | {covered.min()} | | | 85 | {covered} |",
-        flush=True,
-    )
+    line("The deep tail's intervals cover", "of 100 seeds", covered.min(), None, None, 85, covered)
 
 
 def verdicts() -> None:
     with tempfile.TemporaryDirectory() as folder, two_cores():
         runs = race(
-            *(partial(command, "reproduce", "--out", folder, "--seed", seed) for seed in range(5)), repeats=1
+            *(partial(command, "reproduce", "--out", folder, "--seed", seed) for seed in range(5)),
+            repeats=1,
+            clock=time.perf_counter,
         )
     found = {tuple(panel["verdict"] for panel in result["panels"]) for _, result in runs}
     note = "the same verdicts" if len(found) == 1 else f"the verdicts differ: {found}"
@@ -137,19 +155,10 @@ def verdicts() -> None:
 
 
 def simulate_memory() -> None:
-    for horizon in (10**6, 10**7):
-        footprint(
-            f"`simulate`, 64 trials of {horizon:.0e} rounds", "simulate", "--trials", 64, "--horizon", horizon
-        )
-    with two_cores():
-        footprint(
-            "`simulate`, 1e8 trials of 10 rounds, two cores",
-            "simulate",
-            "--trials",
-            10**8,
-            "--horizon",
-            10,
-            "--no-certificates",
+    for trials, horizon, *flags in [(64, 10**6), (64, 10**7), (10**8, 10, "--no-certificates")]:
+        seconds, peak = footprint("simulate", "--trials", trials, "--horizon", horizon, *flags)
+        line(
+            f"{trials:,} trials of {horizon:,} rounds", "peak MB", peak, None, None, None, f"{seconds:.3g} s"
         )
 
 
