@@ -53,6 +53,12 @@ pub(crate) trait Command: Sized {
     /// Whether the rows are taken for one series in the order of its times, so that any other order needs attention.
     const ONE_SERIES: bool = false;
 
+    /// Whether the task cannot take a row whose time has passed.
+    const NEEDS_ORDER: bool = false;
+
+    /// The column of an outcome that is told as one value, where otherwise it has several.
+    const BARE_OUTCOME: Option<&'static str> = None;
+
     /// The CSV file that gets a row for each decision.
     fn output(_flags: &Self::Flags) -> Option<&Path> {
         None
@@ -170,6 +176,17 @@ pub(crate) trait Command: Sized {
         score: <Self::Task as Task>::Score,
         place: &dyn Fn() -> String,
     ) -> Result<(), Error>;
+
+    /// Whether the report's curves want a point now. It is asked after each scored round.
+    fn is_trace_due(&mut self) -> bool {
+        false
+    }
+
+    /// Takes that point, while the task's books hold every round.
+    fn trace(&mut self) {}
+
+    /// Sees a decision that will never get its outcome.
+    fn given_up(&mut self, _ticket: &Ticket<Self>) {}
 
     /// Sees each window once all its rounds are scored.
     fn completed(&mut self, _window: &Window<<Self::Task as Task>::Report>, _monitor: &dyn Monitor) {}
