@@ -20,12 +20,18 @@ pub(crate) struct Choice<'a> {
 }
 
 pub(crate) struct Binding {
-    /// Pairs of a column of the table and a column of the schema, in the schema's order, so that new features get
-    /// the same indices however the file is arranged.
-    columns: Vec<(usize, usize)>,
-    /// Whether a row of numbers needs no encoding.
+    /// The table's column for each of the schema's, in the schema's order, so that new features get the same indices
+    /// however the file is arranged. A column that is seldom set may be [`ABSENT`].
+    columns: Vec<usize>,
+    /// For each of the table's columns, whether it gives features.
+    is_bound: Vec<bool>,
+    /// Whether a row of numbers needs no encoding, and room for one.
     is_plain: bool,
+    numbers: Vec<f64>,
 }
+
+/// Stands for a column that the table lacks, whose cells are all missing.
+const ABSENT: usize = usize::MAX;
 
 /// Whether a cell is a time of the calendar that is written as a number, such as 20240131 or seconds since 1970.
 fn is_numbered_time(table: &Table<'_>, column: usize) -> bool {
@@ -41,21 +47,24 @@ impl Binding {
         choice: &Choice<'_>,
         monitor: &dyn Monitor,
     ) -> Result<Self, Error> {
-        let named = |names: &[String]| -> Result<Vec<usize>, Error> {
-            let found = names.iter().map(|name| table.find(name));
-            Ok(if choice.is_strict { found.collect::<Result<_, _>>()? } else { found.flatten().collect() })
-        };
-        let dropped = named(choice.drop)?;
-        let categorical = named(choice.categorical)?;
         let mut recipe = schema.derived.named.clone();
         recipe.respell(table, |name| schema.position(name).is_some());
         if choice.is_strict {
-            named(&recipe.names().cloned().collect::<Vec<_>>())?;
+            for name in choice.drop.iter().chain(choice.categorical).chain(recipe.names()) {
+                table.find(name)?;
+            }
         }
-        schema.derived.named = recipe;
+        let most_values = (0..schema.len()).map(|position| schema.column(position).values).max();
+        let mut binding =
+            Self { columns: Vec::new(), is_bound: Vec::new(), is_plain: false, numbers: Vec::new() };
         let mut is_bound = vec![false; table.names().len()];
-        let mut columns = Vec::new();
         for (position, name) in schema.names().into_iter().enumerate() {
+            // Such as a key that a few requests had.
+            if table.position(name).is_none() && Some(2 * schema.column(position).values) <= most_values {
+                monitor.note(&format!("{}: column {name:?} is absent, and counts as missing", table.name()));
+                binding.columns.push(ABSENT);
+                continue;
+            }
             let column = table.find(name)?;
             if choice.reserved.contains(&column) {
                 return Err(Error::input(format!(
@@ -64,32 +73,81 @@ impl Binding {
                 )));
             }
             is_bound[column] = true;
-            columns.push((column, position));
+            binding.columns.push(column);
         }
-        for (column, name) in table.names().iter().enumerate() {
-            if is_bound[column] || choice.reserved.contains(&column) || dropped.contains(&column) {
-                continue;
-            } else if choice.grows && !table.is_unnamed(column) {
-                columns.push((column, schema.len()));
-                schema.add_column(name, categorical.contains(&column));
-            } else {
-                let reason = if choice.grows {
-                    "it has no name, or is an index"
-                } else {
-                    "the state does not have it"
-                };
-                monitor.warn(&format!("{}: column {name:?} is left out, as {reason}", table.name()));
-            }
-        }
+        binding.is_bound = is_bound;
+        binding.extend(0, most_values > Some(0), table, schema, choice, monitor);
         if choice.is_strict {
             schema.check_recipe()?;
         }
-        Ok(Self { columns, is_plain: false })
+        Ok(binding)
+    }
+
+    /// Takes in the columns that the table has gained.
+    pub(crate) fn widen(
+        &mut self,
+        table: &Table<'_>,
+        schema: &mut Schema,
+        choice: &Choice<'_>,
+        monitor: &dyn Monitor,
+    ) {
+        let first = self.is_bound.len();
+        self.is_bound.resize(table.names().len(), false);
+        let is_late = (0..schema.len()).any(|position| schema.column(position).values > 0);
+        self.extend(first, is_late, table, schema, choice, monitor);
+    }
+
+    /// Binds or leaves out the table's other columns from `first` on. They are late if the schema has had rows.
+    fn extend(
+        &mut self,
+        first: usize,
+        is_late: bool,
+        table: &Table<'_>,
+        schema: &mut Schema,
+        choice: &Choice<'_>,
+        monitor: &dyn Monitor,
+    ) {
+        let mut recipe = schema.derived.named.clone();
+        recipe.respell(table, |name| schema.position(name).is_some());
+        schema.derived.named = recipe;
+        let named = |names: &[String]| -> Vec<usize> {
+            names.iter().filter_map(|name| table.position(name)).collect()
+        };
+        let (dropped, categorical) = (named(choice.drop), named(choice.categorical));
+        for (column, name) in table.names().iter().enumerate().skip(first) {
+            let left_out = |reason| format!("{}: column {name:?} is left out, as {reason}", table.name());
+            if self.is_bound[column] || choice.reserved.contains(&column) || dropped.contains(&column) {
+                continue;
+            } else if table.is_unnamed(column) {
+                monitor.note(&left_out("it has no name, or is an index"));
+            } else if choice.grows {
+                self.columns.push(column);
+                self.is_bound[column] = true;
+                self.is_plain = false;
+                schema.add_column(name, categorical.contains(&column) || table.is_category(column));
+                if is_late {
+                    schema.mark_late();
+                }
+            } else {
+                monitor.warn(&left_out("the state does not have it"));
+            }
+        }
+    }
+
+    /// Whether a column of the table gives features.
+    pub(crate) fn reads(&self, column: usize) -> bool {
+        self.is_bound.get(column) == Some(&true)
+    }
+
+    /// The table's columns that give features, each with its position in the schema.
+    fn present(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.columns.iter().copied().zip(0..).filter(|&(column, _)| column != ABSENT)
     }
 
     fn locate(&self, table: &Table<'_>, refusal: Refusal) -> regretta_data::Error {
         let line = refusal.line.unwrap_or(table.line());
-        let error = table.error_at(line, self.columns[refusal.column].0, refusal.message);
+        let column = Some(self.columns[refusal.column]).filter(|&column| column != ABSENT);
+        let error = table.error_at(line, column.unwrap_or(0), refusal.message);
         if refusal.whole_column { error.fatal() } else { error }
     }
 
@@ -99,11 +157,14 @@ impl Binding {
         schema: &Schema,
     ) -> Result<Vec<(usize, Cell<'t>)>, regretta_data::Error> {
         let mut cells = Vec::with_capacity(self.columns.len());
-        for &(column, position) in &self.columns {
+        for (position, &column) in self.columns.iter().enumerate() {
             let held = schema.column(position);
             let cell = match held.kind {
+                _ if column == ABSENT => Cell::Missing,
                 Kind::Words if table.text(column).is_empty() => Cell::Missing,
                 Kind::Words => Cell::Text(table.text(column)),
+                Kind::Text { .. } => schema.conform(position, table.label(column)?),
+                _ if held.categorical => table.label(column)?,
                 _ => schema.conform(position, table.cell(column)?),
             };
             // People live by the clock on the wall.
@@ -146,11 +207,22 @@ impl Binding {
         monitor: &dyn Monitor,
     ) -> Result<(), regretta_data::Error> {
         let notice = |position: usize, alert: Alert| {
-            let column = self.columns[position].0;
-            alert.report(&table.names()[column], |details| table.error(column, details).to_string(), monitor);
+            let column = self.columns[position];
+            if column != ABSENT {
+                alert.report(
+                    &table.names()[column],
+                    |details| table.error(column, details).to_string(),
+                    monitor,
+                );
+            }
         };
-        if self.is_plain && !schema.derived.is_active() && self.read_numbers(table, row) {
-            schema.absorb_plain(row, notice);
+        if self.is_plain
+            && !schema.derived.is_active()
+            && table.plain_numbers(&self.columns, &mut self.numbers)
+        {
+            row.clear();
+            row.extend(self.numbers.iter().enumerate().map(|(position, &value)| (position as u32, value)));
+            schema.absorb_plain(&self.numbers, notice);
             return Ok(());
         }
         let cells = self.cells(table, schema)?;
@@ -158,7 +230,7 @@ impl Binding {
             .encode_with_terms(&cells, row)
             .and_then(|new| schema.vet(&cells).and(Ok(new)))
             .map_err(|refusal| self.locate(table, refusal))?;
-        for &(column, position) in &self.columns {
+        for (column, position) in self.present().take(if new.has_levels { usize::MAX } else { 0 }) {
             let held = schema.column(position);
             if held.values == 0
                 && held.kind != Kind::Words
@@ -169,23 +241,15 @@ impl Binding {
             }
         }
         schema.absorb_with_terms(&cells, new, table.line(), notice);
-        self.is_plain = schema.is_plain();
+        self.is_plain = schema.is_plain() && !self.columns.contains(&ABSENT);
+        self.numbers.resize(self.columns.len(), 0.0);
         Ok(())
-    }
-
-    /// Writes one feature for each column. Returns whether every cell was a plain number.
-    #[inline]
-    fn read_numbers(&self, table: &Table<'_>, row: &mut Vec<Feature>) -> bool {
-        row.resize(self.columns.len(), (0, 0.0));
-        row.iter_mut().zip(&self.columns).all(|(entry, &(column, position))| {
-            table.plain_number(column).map(|value| *entry = (position as u32, value)).is_some()
-        })
     }
 
     /// Hints on columns that may not mean what they were taken for.
     pub(crate) fn hint(&self, table: &Table<'_>, schema: &Schema, monitor: &dyn Monitor) {
         schema.derived.overflow().iter().for_each(|message| monitor.warn(message));
-        for &(column, position) in &self.columns {
+        for (column, position) in self.present() {
             let name = &table.names()[column];
             if let Some(word) = table.missing_word_beside_blanks(column) {
                 monitor.warn(&format!(

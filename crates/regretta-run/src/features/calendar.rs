@@ -160,6 +160,20 @@ impl Calendar {
         })
     }
 
+    /// The first feature and the name of each cycle that has joined.
+    pub(super) fn cycles(&self) -> impl Iterator<Item = (u32, &'static str)> {
+        self.joined.iter().map(|&(cycle, first)| {
+            let name = match cycle {
+                Cycle::Hour => "hour",
+                Cycle::Weekday => "weekday",
+                Cycle::WeekendHour => "weekend hour",
+                Cycle::Season => "season",
+                Cycle::Month => "month",
+            };
+            (first, name)
+        })
+    }
+
     /// Whether a stored calendar has no feature from this one on.
     pub(super) fn fits(&self, features: u32) -> bool {
         self.joined.iter().all(|&(cycle, first)| first.saturating_add(cycle.features()) <= features)

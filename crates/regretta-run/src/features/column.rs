@@ -1,9 +1,11 @@
 //! What a column holds. Its first value decides its kind, so nothing depends on later rows.
 
 use std::collections::BTreeMap;
+use std::fmt::Write;
 
-use regretta_data::{Cell, fold};
-use serde::{Deserialize, Serialize};
+use hashbrown::HashMap;
+use regretta_data::{Cell, folded};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Alert, Watch};
 
@@ -37,7 +39,8 @@ pub(super) enum Kind {
     /// One feature for each value; a missing cell sets none. The first value is kept in case
     /// it turns out to be a slip in a column of numbers.
     Text {
-        levels: BTreeMap<String, u32>,
+        #[serde(serialize_with = "in_order")]
+        levels: HashMap<Box<str>, u32>,
         numbers: u64,
         first: String,
         #[serde(skip)]
@@ -54,20 +57,30 @@ pub(super) struct Column {
     pub(super) categorical: bool,
     pub(super) values: u64,
     pub(super) kind: Kind,
-    #[serde(default)]
     pub(super) watch: Watch,
 }
 
 pub(super) const UNSEEN: Kind = Kind::Unseen { was_missing: false };
 
 /// A category's key. The number 12 is one category however it is written, and a last full stop does not count.
-pub(super) fn level(cell: Cell<'_>) -> String {
-    match cell {
-        Cell::Text(text) => fold(text.strip_suffix('.').unwrap_or(text)),
-        Cell::Number(value) => (value + 0.0).to_string(),
-        Cell::Date(day) | Cell::EitherDate(day, _) => format!("day {day}"),
-        Cell::Missing => String::new(),
-    }
+#[inline]
+pub(super) fn level<'a>(cell: Cell<'a>, room: &'a mut String) -> &'a str {
+    room.clear();
+    // Writing to a string cannot fail.
+    _ = match cell {
+        Cell::Text(text) => return folded(text.strip_suffix('.').unwrap_or(text), room),
+        // The same digits, far sooner.
+        Cell::Number(value) if value as i32 as f64 == value => write!(room, "{}", value as i32),
+        Cell::Number(value) => write!(room, "{value}"),
+        Cell::Date(day) | Cell::EitherDate(day, _) => write!(room, "day {day}"),
+        Cell::Missing => Ok(()),
+    };
+    room
+}
+
+/// So that equal states have equal bytes.
+fn in_order<S: Serializer>(levels: &HashMap<Box<str>, u32>, serializer: S) -> Result<S::Ok, S::Error> {
+    levels.iter().collect::<BTreeMap<_, _>>().serialize(serializer)
 }
 
 impl Refusal {

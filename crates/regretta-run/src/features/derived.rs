@@ -1,6 +1,5 @@
 //! The features that are made from other features and from text: calendars, words and products.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use regretta::check;
@@ -11,15 +10,15 @@ use serde::{Deserialize, Serialize};
 use super::calendar::Calendar;
 use super::column::{Column, Kind, level};
 use super::recipe::Named;
-use super::terms::{MAX_TERMS, NewTerms, Term, Terms};
-use super::words::words;
+use super::terms::{MAX_TERMS, Novelties, Term, Terms};
+use super::words::each_word;
 use super::{Recipe, Refusal};
 use crate::Error;
 
 /// The most products of one row. Their number is a square, so a wide row would otherwise take all the memory.
 const MAX_PRODUCTS: usize = 100_000;
 
-/// The default derives nothing, as a state from before there were such features must.
+/// The default derives nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Derived {
     pub(super) named: Named,
@@ -30,14 +29,13 @@ pub(super) struct Derived {
 }
 
 /// A row's features with their raw values, and which column each is from.
-#[derive(Default)]
-pub(super) struct Factors {
+struct Factors {
     features: Vec<Feature>,
     columns: Vec<(usize, Range<usize>)>,
 }
 
 impl Factors {
-    pub(super) fn push(&mut self, position: usize, features: &[Feature]) {
+    fn push(&mut self, position: usize, features: &[Feature]) {
         let start = self.features.len();
         self.features.extend(features);
         self.columns.push((position, start..self.features.len()));
@@ -78,10 +76,12 @@ impl Derived {
         cells: &[(usize, Cell<'_>)],
         own: &[(usize, Feature)],
         row: &mut Vec<Feature>,
-        new: &mut NewTerms,
+        new: &mut Novelties,
     ) -> Result<(), Refusal> {
         let mut own = own.iter().peekable();
-        let mut factors = Factors::default();
+        let is_crossed = self.named.all_pairs || !self.named.pairs.is_empty();
+        let size = if is_crossed { cells.len() } else { 0 };
+        let mut factors = Factors { features: Vec::with_capacity(size), columns: Vec::with_capacity(size) };
         for &(position, cell) in cells {
             let feature = own.next_if(|(column, _)| *column == position).map(|&(_, feature)| feature);
             let Some(column) = columns.get(position) else { continue };
@@ -89,66 +89,111 @@ impl Derived {
             let calendar = self.calendars.iter().find(|(column, _)| *column == position);
             match (&column.kind, calendar, cell) {
                 (Kind::Words, _, Cell::Text(text)) => self.push_words(position, text, row, new),
-                (Kind::Words, _, Cell::Number(_)) => self.push_words(position, &level(cell), row, new),
+                (Kind::Words, _, Cell::Number(_)) => {
+                    self.push_words(position, level(cell, &mut String::new()), row, new)
+                }
                 (_, Some((_, calendar)), Cell::Date(days)) => calendar.encode(days, row),
                 (_, Some((_, calendar)), Cell::Number(time)) => calendar.encode(days_of_number(time), row),
                 (_, Some(_), _) => {}
+                _ if !is_crossed => {}
                 _ => {
                     let raw = feature.map(|(index, value)| (index, column.raw_value(value, cell)));
                     factors.push(position, raw.filter(|&(_, value)| value != 0.0).as_slice());
                     continue;
                 }
             }
-            factors.push(position, &row[start..]);
+            if is_crossed {
+                factors.push(position, &row[start..]);
+            }
         }
-        for (left, right, value) in self.products(columns, &factors)? {
-            row.extend(self.terms.feature(Term::Pair(left, right), new).map(|feature| (feature, value)));
-        }
-        Ok(())
+        if is_crossed { self.push_products(columns, &factors, row, new) } else { Ok(()) }
     }
 
-    fn push_words(&self, position: usize, text: &str, row: &mut Vec<Feature>, new: &mut NewTerms) {
-        let features =
-            words(text).into_iter().filter_map(|word| self.terms.feature(Term::Word(position, word), new));
-        row.extend(features.map(|feature| (feature, 1.0)));
+    /// Adds each different word once.
+    fn push_words(&self, position: usize, text: &str, row: &mut Vec<Feature>, new: &mut Novelties) {
+        let mut room = String::new();
+        let mut known = Vec::with_capacity(text.len() / 2 + 1);
+        let mut unknown = Vec::new();
+        each_word(text, &mut room, |word| match self.terms.word(position, word) {
+            Some(feature) => known.push(feature),
+            None => unknown.push(word),
+        });
+        known.sort_unstable();
+        known.dedup();
+        unknown.sort_unstable();
+        unknown.dedup();
+        known.extend(
+            unknown.into_iter().filter_map(|word| self.terms.reserve(Term::Word(position, word.into()), new)),
+        );
+        row.extend(known.into_iter().map(|feature| (feature, 1.0)));
     }
 
-    /// Each product once, as its two features and its value.
-    fn products(&self, columns: &[Column], factors: &Factors) -> Result<Vec<(u32, u32, f64)>, Refusal> {
-        let mut products = Vec::new();
-        let mut multiply = |(position, left): &(usize, Range<usize>), (_, right): &(usize, Range<usize>)| {
-            if products.len() + left.len() * right.len() > MAX_PRODUCTS {
+    /// The pairs of the row's columns that are crossed, each once, by their places among the factors.
+    fn crossed(&self, columns: &[Column], factors: &Factors) -> Vec<(usize, usize)> {
+        let has_words = |place: usize| matches!(columns[factors.columns[place].0].kind, Kind::Words);
+        let mut pairs = Vec::new();
+        for names in &self.named.pairs {
+            let find = |name: &String| {
+                factors.columns.iter().position(|(position, _)| columns[*position].name == *name)
+            };
+            if let (Some(left), Some(right)) = (find(&names[0]), find(&names[1]))
+                && (!self.named.all_pairs || left == right || has_words(left) || has_words(right))
+            {
+                pairs.push((left.min(right), left.max(right)));
+            }
+        }
+        pairs.sort_unstable();
+        pairs.dedup();
+        if self.named.all_pairs {
+            let is_set = |&place: &usize| !factors.columns[place].1.is_empty() && !has_words(place);
+            let set: Vec<usize> = (0..factors.columns.len()).filter(is_set).collect();
+            // One more than the limit is enough to refuse the row.
+            pairs.reserve((set.len() * set.len() / 2).min(MAX_PRODUCTS));
+            for (count, &right) in set.iter().enumerate() {
+                if pairs.len() <= MAX_PRODUCTS {
+                    pairs.extend(set[..count].iter().map(|&left| (left, right)));
+                }
+            }
+        }
+        pairs
+    }
+
+    fn push_products(
+        &self,
+        columns: &[Column],
+        factors: &Factors,
+        row: &mut Vec<Feature>,
+        new: &mut Novelties,
+    ) -> Result<(), Refusal> {
+        let mut count = 0;
+        let mut unknown = Vec::new();
+        for (left, right) in self.crossed(columns, factors) {
+            let ((position, firsts), (_, seconds)) = (&factors.columns[left], &factors.columns[right]);
+            count += firsts.len() * seconds.len();
+            if count > MAX_PRODUCTS {
                 let message =
                     format!("the row has more than {MAX_PRODUCTS} products; name fewer pairs in --cross");
                 return Err(Refusal { whole_column: true, ..Refusal::new(*position, message) });
             }
-            for &(first, factor) in &factors.features[left.clone()] {
-                for &(second, other) in &factors.features[right.clone()] {
+            for place in firsts.clone() {
+                let (first, factor) = factors.features[place];
+                // A column that is crossed with itself would give each product twice.
+                for &(second, other) in &factors.features[seconds.start.max(place)..seconds.end] {
                     let value = check::number("a product for --cross", factor * other)
                         .map_err(|error| Refusal::new(*position, error.to_string()))?;
-                    products.push((first.min(second), first.max(second), value));
+                    let (low, high) = (first.min(second), first.max(second));
+                    match self.terms.pair(low, high) {
+                        Some(feature) => row.push((feature, value)),
+                        None => unknown.push((low, high, value)),
+                    }
                 }
             }
-            Ok(())
-        };
-        for names in &self.named.pairs {
-            let find = |name| factors.columns.iter().find(|(position, _)| columns[*position].name == name);
-            if let (Some(left), Some(right)) = (find(names[0].as_str()), find(names[1].as_str())) {
-                multiply(left, right)?;
-            }
         }
-        if self.named.all_pairs {
-            let is_crossed = |(position, features): &&(usize, Range<usize>)| {
-                !features.is_empty() && columns[*position].kind != Kind::Words
-            };
-            let crossed: Vec<_> = factors.columns.iter().filter(is_crossed).collect();
-            for (count, right) in crossed.iter().enumerate() {
-                crossed[..count].iter().try_for_each(|left| multiply(left, right))?;
-            }
+        unknown.sort_unstable_by_key(|&(low, high, _)| (low, high));
+        for (low, high, value) in unknown {
+            row.extend(self.terms.reserve(Term::Pair(low, high), new).map(|feature| (feature, value)));
         }
-        products.sort_unstable_by_key(|&(left, right, _)| (left, right));
-        products.dedup_by_key(|&mut (left, right, _)| (left, right));
-        Ok(products)
+        Ok(())
     }
 
     /// Shows the calendars a scored row. Cycles that join take their indices from `features`.
@@ -179,24 +224,28 @@ impl Derived {
         }
     }
 
-    /// Adds the names of its features to those of the columns' own.
-    pub(super) fn add_names(&self, columns: &[Column], names: &mut BTreeMap<u32, String>) {
+    /// Adds the names of its features to those of the columns' own. There is a place for each feature.
+    pub(super) fn add_names(&self, columns: &[Column], names: &mut [String]) {
         for (position, calendar) in &self.calendars {
-            let column = &columns[*position].name;
-            names.extend(calendar.names().map(|(feature, name)| (feature, format!("{column}: {name}"))));
-        }
-        for (term, feature) in self.terms.iter() {
-            if let Term::Word(position, word) = term {
-                names.insert(feature, format!("{} has {word}", columns[*position].name));
+            for (feature, name) in calendar.names() {
+                names[feature as usize] = format!("{}: {name}", columns[*position].name);
             }
         }
-        for (term, feature) in self.terms.iter() {
-            if let Term::Pair(left, right) = term
-                && let (Some(left), Some(right)) = (names.get(left), names.get(right))
-            {
-                names.insert(feature, format!("{left} * {right}"));
-            }
+        for (position, word, feature) in self.terms.words() {
+            names[feature as usize] = [&columns[position].name, " has ", word].concat();
         }
+        for ([left, right], feature) in self.terms.pairs() {
+            names[feature as usize] = [&names[left as usize], " * ", &names[right as usize]].concat();
+        }
+    }
+
+    /// The first feature of each cycle that has joined, and what it is, such as `the season of "date"`.
+    pub(super) fn cycles<'a>(&'a self, columns: &'a [Column]) -> impl Iterator<Item = (u32, String)> {
+        self.calendars.iter().flat_map(move |(position, calendar)| {
+            calendar
+                .cycles()
+                .map(move |(first, cycle)| (first, format!("the {cycle} of {:?}", columns[*position].name)))
+        })
     }
 
     /// A warning, if words or products are being left out.
@@ -208,8 +257,8 @@ impl Derived {
 
     /// Whether stored features belong to these columns, and are all below `features`.
     pub(super) fn fits(&self, columns: usize, features: u32) -> bool {
-        let is_placed = |term: &Term| !matches!(term, Term::Word(position, _) if *position >= columns);
-        self.terms.iter().all(|(term, feature)| feature < features && is_placed(term))
+        self.terms.words().all(|(position, _, feature)| position < columns && feature < features)
+            && self.terms.pairs().all(|([left, right], feature)| left.max(right).max(feature) < features)
             && self
                 .calendars
                 .iter()

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use hashbrown::HashMap;
 use regretta::check;
 use regretta::models::{Feature, MAX_FEATURES};
 use regretta_data::Cell;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::column::{Column, Kind, Mean, UNSEEN, level};
 use super::derived::Derived;
-use super::terms::NewTerms;
+use super::terms::Novelties;
 use super::{Alert, Recipe, Refusal, Watch};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,7 +24,6 @@ pub(crate) struct Schema {
     /// The positions of the columns whose feature is measured from a value other than 0.
     #[serde(skip)]
     shifted: OnceLock<Vec<usize>>,
-    #[serde(default)]
     pub(super) derived: Derived,
 }
 
@@ -61,6 +61,24 @@ impl Schema {
         });
     }
 
+    /// Notes that the last column had no value in the rows so far.
+    pub(super) fn mark_late(&mut self) {
+        if let Some(Column { kind: Kind::Unseen { was_missing }, .. }) = self.columns.last_mut() {
+            *was_missing = true;
+        }
+    }
+
+    /// The number of features so far.
+    #[inline]
+    pub(crate) fn features(&self) -> u32 {
+        self.features
+    }
+
+    /// The first feature of each cycle of a calendar that has joined, and its name.
+    pub(crate) fn cycles(&self) -> impl Iterator<Item = (u32, String)> {
+        self.derived.cycles(&self.columns)
+    }
+
     /// Whether the features can never be more than the columns.
     pub(crate) fn is_numeric(&self) -> bool {
         !self.columns.is_empty()
@@ -86,7 +104,7 @@ impl Schema {
                 truth.map_or(cell, |truth| Cell::Number(truth as f64))
             }
             (Some(Kind::Text { levels, .. }), Cell::Number(value @ (0.0 | 1.0)))
-                if levels.keys().all(|level| TRUTHS.contains(&level.as_str())) =>
+                if levels.keys().all(|level| TRUTHS.contains(&&**level)) =>
             {
                 Cell::Text(TRUTHS[value as usize])
             }
@@ -174,10 +192,11 @@ impl Schema {
         &self,
         cells: &[(usize, Cell<'_>)],
         row: &mut Vec<Feature>,
-    ) -> Result<NewTerms, Refusal> {
+    ) -> Result<Novelties, Refusal> {
         row.clear();
         let derives = self.derived.is_active();
-        let mut own = Vec::new();
+        let mut own = Vec::with_capacity(if derives { cells.len() } else { 0 });
+        let mut room = String::new();
         let mut next = self.features;
         for &(position, cell) in cells {
             let refuse = |message: String| Refusal::new(position, message);
@@ -194,11 +213,16 @@ impl Schema {
                     (feature, value - origin)
                 }
                 (&Kind::Scalar { feature, origin, mean, .. }, Cell::Missing) => {
-                    (feature, mean.first - origin + mean.excess / self.columns[position].values as f64)
+                    let value = mean.first - origin + mean.excess / self.columns[position].values as f64;
+                    // Keys that have come once would otherwise lengthen every later row.
+                    if value == 0.0 && !derives {
+                        continue;
+                    }
+                    (feature, value)
                 }
                 (_, Cell::Missing) | (Kind::Words, _) => continue,
                 (Kind::Text { levels, .. }, _) => {
-                    levels.get(&level(cell)).map_or_else(|| fresh(1.0), |&feature| (feature, 1.0))
+                    levels.get(level(cell, &mut room)).map_or_else(|| fresh(1.0), |&feature| (feature, 1.0))
                 }
                 (Kind::Unseen { .. }, _) if is_category => fresh(1.0),
                 (_, Cell::EitherDate(..)) => {
@@ -232,10 +256,10 @@ impl Schema {
                 own.push((position, feature));
             }
         }
-        let mut new = NewTerms::from_feature(next);
+        let mut new = Novelties { has_levels: next > self.features, first: next, terms: Vec::new() };
         if derives {
             self.derived.encode(&self.columns, cells, &own, row, &mut new)?;
-            if next + new.len() > MAX_FEATURES {
+            if next + new.terms.len() as u32 > MAX_FEATURES {
                 return Err(too_many_features(cells[0].0));
             }
         }
@@ -254,10 +278,10 @@ impl Schema {
 
     /// Takes in a row that has every column of a [plain](Self::is_plain) schema, which needs no encoding.
     #[inline]
-    pub(crate) fn absorb_plain(&mut self, row: &[Feature], mut notice: impl FnMut(usize, Alert)) {
-        for (column, &(position, value)) in self.columns.iter_mut().zip(row) {
+    pub(crate) fn absorb_plain(&mut self, numbers: &[f64], mut notice: impl FnMut(usize, Alert)) {
+        for (position, (column, &value)) in self.columns.iter_mut().zip(numbers).enumerate() {
             if let Some(alert) = column.count(value) {
-                notice(position as usize, alert);
+                notice(position, alert);
             }
         }
     }
@@ -279,7 +303,8 @@ impl Schema {
         notice: impl FnMut(usize, Alert),
     ) {
         let new = self.derived.is_active().then(|| self.encode_with_terms(cells, &mut Vec::new()));
-        self.absorb_with_terms(cells, new.and_then(Result::ok).unwrap_or_default(), line, notice);
+        let new = new.and_then(Result::ok).unwrap_or(Novelties { has_levels: true, ..Novelties::default() });
+        self.absorb_with_terms(cells, new, line, notice);
     }
 
     /// The same, given what [`encode_with_terms`](Self::encode_with_terms) returned.
@@ -287,10 +312,11 @@ impl Schema {
     pub(super) fn absorb_with_terms(
         &mut self,
         cells: &[(usize, Cell<'_>)],
-        new: NewTerms,
+        new: Novelties,
         line: u64,
         mut notice: impl FnMut(usize, Alert),
     ) {
+        let mut room = String::new();
         for &(position, cell) in cells {
             let Column { categorical, values, kind, watch, .. } = &mut self.columns[position];
             if cell == Cell::Missing {
@@ -319,12 +345,12 @@ impl Schema {
                         }
                     }
                     _ => Kind::Text {
-                        levels: BTreeMap::new(),
+                        levels: HashMap::new(),
                         numbers: 0,
                         first: if let Cell::Text(text) = cell {
                             text.chars().take(60).collect()
                         } else {
-                            level(cell)
+                            level(cell, &mut room).to_owned()
                         },
                         line: Some(line),
                     },
@@ -337,46 +363,54 @@ impl Schema {
                 (Kind::Text { levels, numbers, .. }, _) => {
                     *values += 1;
                     *numbers += u64::from(!matches!(cell, Cell::Text(_)));
-                    levels.entry(level(cell)).or_insert_with(|| {
+                    if new.has_levels
+                        && let key = level(cell, &mut room)
+                        && !levels.contains_key(key)
+                    {
+                        levels.insert(key.into(), self.features);
                         self.features += 1;
-                        self.features - 1
-                    });
+                    }
                 }
                 _ => *values += 1,
             }
         }
-        self.features += new.len();
+        self.features += new.terms.len() as u32;
         self.derived.terms.admit(new);
     }
 
-    /// A model's intercept on the raw columns, and its weights by name. Features that no column has, as in
+    /// Each model's intercept on the raw columns, and its weights by name. Features that no column has, as in
     /// sparse rows, are named by their index.
-    pub(crate) fn name_weights(
-        &self,
-        (mut intercept, weights): (f64, Vec<Feature>),
-    ) -> (f64, Vec<(String, f64)>) {
-        let mut names = BTreeMap::new();
-        let mut origins = BTreeMap::new();
+    pub(crate) fn name_models(&self, models: Vec<(f64, Vec<Feature>)>) -> Vec<(f64, Vec<(String, f64)>)> {
+        let mut names = vec![String::new(); self.features as usize];
+        let mut origins = vec![0.0; names.len()];
         for Column { name, kind, .. } in &self.columns {
             match kind {
-                Kind::Scalar { feature, origin, .. } => {
-                    names.insert(*feature, name.clone());
-                    origins.insert(*feature, *origin);
+                &Kind::Scalar { feature, origin, .. } => {
+                    names[feature as usize].clone_from(name);
+                    origins[feature as usize] = origin;
                 }
                 Kind::Text { levels, .. } => {
-                    names.extend(
-                        levels.iter().map(|(level, &feature)| (feature, format!("{name} = {level}"))),
-                    );
+                    for (level, &feature) in levels {
+                        names[feature as usize] = [name, " = ", level].concat();
+                    }
                 }
                 Kind::Unseen { .. } | Kind::Words => {}
             }
         }
         self.derived.add_names(&self.columns, &mut names);
-        let name = |(feature, weight): Feature| {
-            intercept -= weight * origins.get(&feature).unwrap_or(&0.0);
-            (names.remove(&feature).unwrap_or_else(|| feature.to_string()), weight)
+        let name_model = |(mut intercept, weights): (f64, Vec<Feature>)| {
+            let name = |(feature, weight): Feature| {
+                intercept -= weight * origins.get(feature as usize).unwrap_or(&0.0);
+                (names.get(feature as usize).cloned().unwrap_or_else(|| feature.to_string()), weight)
+            };
+            let weights = weights.into_iter().map(name).collect();
+            (intercept, weights)
         };
-        let weights = weights.into_iter().map(name).collect();
-        (intercept, weights)
+        models.into_iter().map(name_model).collect()
+    }
+
+    /// The same for one model.
+    pub(crate) fn name_weights(&self, model: (f64, Vec<Feature>)) -> (f64, Vec<(String, f64)>) {
+        self.name_models(vec![model]).remove(0)
     }
 }

@@ -1,5 +1,6 @@
 //! Notices when a column leaves its past range by far, or goes blank.
 
+use regretta::models::wild;
 use serde::{Deserialize, Serialize};
 
 use crate::Monitor;
@@ -7,8 +8,8 @@ use crate::text::number;
 
 /// A range says little until the column has had this many values since it first varied.
 const EVIDENCE: u64 = 50;
-/// One value is far if it lies this many ranges beyond the range. Heavy tails seldom give more.
-const FAR_ONCE: f64 = 20.0;
+/// One value is reported if it is this many times as far out as a wild one: a false alarm costs more than a guard.
+const FAR_ONCE: f64 = 2.0;
 /// A column that stays over one range beyond it for this many rows has moved, and is not having a spike.
 const FAR_IN_A_ROW: u64 = 10;
 /// A column has gone blank once it has been so for this many rows, and this many times longer than ever before.
@@ -86,7 +87,9 @@ impl Watch {
         let beyond = (low - value).max(value - high);
         let is_far = beyond > high - low && values_before >= self.varied_at.saturating_add(EVIDENCE);
         let rows = if self.far.continues_at == values_before { self.far.length + 1 } else { 1 };
-        let alerts = is_far && (beyond > FAR_ONCE * (high - low) || rows == FAR_IN_A_ROW);
+        let alerts = is_far
+            && (beyond > FAR_ONCE * wild::least_distance(range, values_before as f64)
+                || rows == FAR_IN_A_ROW);
         if is_far {
             self.far = Streak { length: rows, continues_at: values_before + 1 };
         }
@@ -104,8 +107,18 @@ impl Watch {
         }
         self.blank.length += 1;
         let rows = self.blank.length;
-        let is_news = rows == BLANK_IN_A_ROW.max(BLANK_FACTOR.saturating_mul(self.longest_blank));
+        let is_news = rows == self.least_blank();
         (is_news && values_before >= EVIDENCE).then_some(Alert::Blank { rows })
+    }
+
+    fn least_blank(&self) -> u64 {
+        BLANK_IN_A_ROW.max(BLANK_FACTOR.saturating_mul(self.longest_blank))
+    }
+
+    /// For how many rows it has been blank, if it still is and that is unlike its past.
+    pub(crate) fn still_blank(&self, values: u64) -> Option<u64> {
+        (self.blank.continues_at == values && self.blank.length >= self.least_blank())
+            .then_some(self.blank.length)
     }
 }
 

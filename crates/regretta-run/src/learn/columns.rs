@@ -5,9 +5,9 @@ use regretta::tasks::learn::Row;
 use regretta_data::{Cell, Conventions, Input, Svmlight, Table};
 
 use super::{Settings, Stream};
-use crate::Error;
 use crate::driver::Setup;
 use crate::features::{Binding, Choice};
+use crate::{Error, Monitor};
 
 /// Why rows are read.
 #[derive(Clone, Copy)]
@@ -29,8 +29,8 @@ pub(super) struct Columns {
     is_weight_optional: bool,
     /// `None` for sparse rows.
     pub(super) binding: Option<Binding>,
-    /// For the labels of sparse rows and of requests, which no table reads.
-    pub(super) missing: Vec<String>,
+    /// For the labels of sparse rows, which no table reads.
+    missing: Vec<String>,
 }
 
 impl Columns {
@@ -76,7 +76,7 @@ impl Columns {
         purpose: Purpose<'_>,
         setup: &Setup<'_>,
     ) -> Result<Self, Error> {
-        let is_new = stream.width() == 0 && stream.predictor().lifetime().rounds() == 0;
+        let is_new = stream.width() == 0 && stream.predictor().decided() == 0;
         table.allow_keys(stream.columns());
         let Stream { settings, schema, .. } = stream;
         let mut reserved = Vec::new();
@@ -118,6 +118,23 @@ impl Columns {
         Ok(self)
     }
 
+    /// Takes in the keys that a table of requests has gained.
+    pub(super) fn widen(&mut self, table: &Table<'_>, stream: &mut Stream, monitor: &dyn Monitor) {
+        let Stream { settings, schema, .. } = stream;
+        self.target = settings.target.as_ref().and_then(|name| table.position(name));
+        let reserved: Vec<usize> = [self.target, self.served, self.weight].into_iter().flatten().collect();
+        let Settings { drop, categorical, .. } = settings;
+        let choice = Choice { reserved: &reserved, drop, categorical, grows: true, is_strict: false };
+        if let Some(binding) = &mut self.binding {
+            binding.widen(table, schema, &choice, monitor);
+        }
+    }
+
+    pub(super) fn reads(&self, column: usize) -> bool {
+        [self.target, self.served, self.weight].contains(&Some(column))
+            || self.binding.as_ref().is_none_or(|binding| binding.reads(column))
+    }
+
     /// The current row's target as it is written.
     #[inline]
     pub(super) fn label<'t>(&self, input: &'t Input<'_>) -> &'t str {
@@ -136,9 +153,7 @@ impl Columns {
     ) -> Result<Option<f64>, regretta_data::Error> {
         match (input, self.target) {
             (Input::Svmlight(rows), _) => self.sparse_target(rows, stream),
-            (Input::Table(table), Some(column)) => stream
-                .target(table.cell(column)?, || table.text(column))
-                .map_err(|message| table.error(column, message)),
+            (Input::Table(table), Some(column)) => target_in(table, column, stream),
             (Input::Table(_), None) => Ok(None),
         }
     }
@@ -190,6 +205,17 @@ impl Columns {
             Input::Svmlight(rows) => rows.error(0, message.to_string()),
         }
     }
+}
+
+/// The target in a cell of a file or of a told outcome; `None` if it is missing.
+#[inline]
+pub(super) fn target_in(
+    table: &Table<'_>,
+    column: usize,
+    stream: &Stream,
+) -> Result<Option<f64>, regretta_data::Error> {
+    let cell = if stream.has_classes() { table.label(column)? } else { table.cell(column)? };
+    stream.target(cell, || table.text(column)).map_err(|message| table.error(column, message))
 }
 
 fn no_target(table: &Table<'_>) -> Error {

@@ -6,31 +6,26 @@ use regretta::check;
 use regretta::models::{Feature, TargetKind};
 use regretta::tasks::learn::{Predictor, Report, Row, Score, Ticket};
 use regretta::tasks::{Task, Window};
-use regretta_data::{Conventions, Input};
+use regretta_data::{Input, Table};
 use serde::Serialize;
+use serde_json::Value;
 
-use super::columns::{Columns, Purpose};
+use super::columns::{Columns, Purpose, target_in};
 use super::hindsight::Hindsight;
 use super::output::Served;
+use super::review::{self, LossLimit};
 use super::{Flags, Outcome, Stream};
-use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, rounds_of};
-use crate::features::Alerts;
+use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, Watched};
 use crate::interval::Latest;
-use crate::text::{number, percent};
 use crate::{Error, Monitor, state};
-
-/// With fewer rounds a baseline often wins by chance, and a 0/1 target may be one by chance too.
-const EVIDENCE: u64 = 100;
-/// A baseline beats the learner if the learner's loss is this many times its own.
-const BEATEN: f64 = 1.05;
 
 pub(crate) struct Learn {
     stream: Stream,
     columns: Columns,
     hindsight: Hindsight,
-    alerts: Alerts,
-    max_loss: Option<f64>,
-    is_within_limit: bool,
+    limit: Option<LossLimit>,
+    /// The rows that had been skipped before this run.
+    skipped_before: u64,
     /// This run's predictions, if the caller wants them.
     served: Option<Served>,
     latest: Option<Latest>,
@@ -50,65 +45,43 @@ impl Learn {
         row.features = std::mem::take(&mut self.spare);
         match (input, &mut self.columns.binding) {
             (Input::Table(table), Some(binding)) => {
-                binding.absorb(
-                    table,
-                    &mut self.stream.schema,
-                    &mut row.features,
-                    &mut self.alerts,
-                    monitor,
-                )?;
+                binding.read(table, &mut self.stream.schema, &mut row.features, monitor)?;
             }
             (Input::Svmlight(rows), _) => rows.features().clone_into(&mut row.features),
             (Input::Table(_), None) => row.features.clear(),
         }
         Ok(row)
     }
+}
 
-    /// Takes note of a target that will be learnt.
-    #[inline]
-    fn meet<'t>(
-        stream: &mut Stream,
-        target: f64,
-        text: impl Fn() -> &'t str,
-        mut alert: impl FnMut(&str, crate::features::Alert),
-    ) {
-        match stream.loss().target_kind() {
-            TargetKind::Label => return stream.labels.note(target, text),
-            TargetKind::Class => return stream.labels.note_class(target, text),
-            TargetKind::Number | TargetKind::Count => {}
-        }
-        let targets = &mut stream.targets;
-        if let Some(found) = targets.watch.value(target, targets.count) {
-            alert(stream.settings.target.as_deref().unwrap_or("target"), found);
-        }
-        targets.count += 1;
-        targets.zeros_and_ones[0] += u64::from(target == 0.0);
-        targets.zeros_and_ones[1] += u64::from(target == 1.0);
-    }
-
-    fn check_limit(&mut self, window: &Window<Report>, monitor: &dyn Monitor) -> bool {
-        let Some(limit) = self.max_loss.filter(|&limit| window.report.mean_loss > limit) else { return true };
-        let loss = number(window.report.mean_loss);
-        let details =
-            || format!("the mean loss of rounds {} is {loss}, above --max-loss {limit}", rounds_of(window));
-        self.alerts.raise(format!("the mean loss has been above {limit}"), details, monitor);
-        false
-    }
-
-    fn compare_with_baselines(&mut self, window: &Window<Report>, monitor: &dyn Monitor) {
-        let (name, baseline) = window.report.baselines.better();
-        let loss = window.report.mean_loss;
-        if window.rounds >= EVIDENCE && loss > BEATEN * baseline {
-            let [loss, baseline] = [loss, baseline].map(number);
-            let details = || {
-                format!(
-                    "in rounds {} a baseline beat the learner: {name} had a mean loss of {baseline}, against {loss}",
-                    rounds_of(window)
-                )
-            };
-            self.alerts.raise(format!("{name} has beaten the learner"), details, monitor);
+/// Takes note of a target that is written as `text`, and will be learnt. `locate` puts its place before a message.
+#[inline]
+fn note_target<'t>(
+    stream: &mut Stream,
+    target: f64,
+    text: impl Fn() -> &'t str,
+    locate: impl Fn(String) -> String,
+    monitor: &dyn Monitor,
+) {
+    let kind = stream.loss().target_kind();
+    let Stream { labels, targets, settings, .. } = stream;
+    match kind {
+        TargetKind::Label => labels.note(target, text),
+        TargetKind::Class => labels.note_class(target, text),
+        TargetKind::Number | TargetKind::Count => {
+            if let Some(alert) = targets.watch.value(target, targets.count) {
+                alert.report(settings.target.as_deref().unwrap_or("target"), locate, monitor);
+            }
+            targets.zeros_and_ones[0] += u64::from(target == 0.0);
+            targets.zeros_and_ones[1] += u64::from(target == 1.0);
         }
     }
+    targets.count += 1;
+}
+
+fn note_blank(stream: &mut Stream) {
+    stream.skipped_rows += 1;
+    stream.targets.watch.missing(stream.targets.count);
 }
 
 impl Command for Learn {
@@ -116,6 +89,8 @@ impl Command for Learn {
     type State = Stream;
     type Task = Predictor;
     type Outcome = Outcome;
+
+    const ONE_SERIES: bool = true;
 
     fn output(flags: &Flags) -> Option<&Path> {
         flags.predictions.as_deref()
@@ -165,9 +140,8 @@ impl Command for Learn {
                 setup,
             )?,
             hindsight: Hindsight::new(&stream, flags.no_hindsight, setup),
-            alerts: Alerts::default(),
-            max_loss: flags.max_loss,
-            is_within_limit: true,
+            limit: flags.max_loss.map(LossLimit::new),
+            skipped_before: stream.skipped_rows,
             served: setup.caller.wants_arrays.then(Served::default),
             latest: setup.caller.wants_page().then(Latest::default),
             spare: Vec::new(),
@@ -194,19 +168,23 @@ impl Command for Learn {
         monitor: &dyn Monitor,
     ) -> Result<Option<Round<Predictor>>, regretta_data::Error> {
         let Some(target) = self.columns.target(input, &self.stream)? else {
-            self.stream.skipped_rows += 1;
+            note_blank(&mut self.stream);
             return Ok(None);
         };
         let context = self.row(input, Some(target), monitor)?;
-        let Self { stream, columns, alerts, .. } = self;
-        let locate = |details| columns.target_error(input, details).to_string();
-        Self::meet(
-            stream,
-            target,
-            || columns.label(input),
-            |name, alert| alerts.column(name, alert, locate, monitor),
-        );
+        let locate = |details| self.columns.target_error(input, details).to_string();
+        note_target(&mut self.stream, target, || self.columns.label(input), locate, monitor);
         Ok(Some(Round { context, outcome: target }))
+    }
+
+    fn reads(&self, column: usize) -> bool {
+        self.columns.reads(column)
+    }
+
+    fn widen(&mut self, input: &Input<'_>, monitor: &dyn Monitor) -> Result<bool, Error> {
+        let Input::Table(table) = input else { return Ok(false) };
+        self.columns.widen(table, &mut self.stream, monitor);
+        Ok(true)
     }
 
     fn skipped(&mut self) {
@@ -234,9 +212,15 @@ impl Command for Learn {
         Ok(())
     }
 
-    fn completed(&mut self, window: &Window<Report>, monitor: &dyn Monitor) {
-        self.is_within_limit &= self.check_limit(window, monitor);
-        self.compare_with_baselines(window, monitor);
+    #[inline]
+    fn watched(&self, score: &Score) -> Option<Watched> {
+        (score.weight > 0.0).then_some(Watched::Loss(score.loss))
+    }
+
+    fn completed(&mut self, window: &Window<Report>, _: &dyn Monitor) {
+        if let Some(limit) = &mut self.limit {
+            limit.completed(window);
+        }
     }
 
     fn check_input(&self, input_has_ended: bool) -> Result<(), Error> {
@@ -244,48 +228,29 @@ impl Command for Learn {
     }
 
     fn review(&mut self, input: &Input<'_>, monitor: &dyn Monitor) {
-        let Stream { schema, settings, labels, targets, predictor, .. } = &self.stream;
+        let Stream { schema, predictor, .. } = &self.stream;
         if let (Input::Table(table), Some(binding)) = (input, &self.columns.binding) {
             binding.hint(table, schema, monitor);
         }
-        schema.id_columns(10).for_each(|message| monitor.warn(&message));
+        review::hint(&self.stream, monitor);
         if let Some(feature) = predictor.lifetime().summary().unresolved() {
             let name = schema.name_weights((0.0, vec![(feature, 1.0)])).1.remove(0).0;
             monitor.warn(&format!(
                 "column {name:?} is too close to a combination of the others, or has values too far apart, to certify more than the trivial bound; leave it out with --drop, or if a value there marks a missing cell, pass that to --missing"
             ));
         }
-        if let Some(positive) = settings.positive.as_ref().filter(|_| labels.seen[1].is_none()) {
-            monitor.warn(&format!("no row has the label {positive:?} of --positive"));
-        }
-        let [zeros, ones] = targets.zeros_and_ones;
-        let is_number = matches!(self.stream.loss().target_kind(), TargetKind::Number);
-        if is_number
-            && zeros > 0
-            && ones > 0
-            && zeros + ones == targets.count
-            && targets.count >= EVIDENCE / 10
-        {
-            let share = percent(ones as f64 / targets.count as f64);
-            monitor.warn(&format!("the target is only ever 0 or 1 (1 in {share} of rows); for probabilities, pass --loss logistic"));
-        }
     }
 
-    fn finish(&mut self, recap: Recap<Predictor>, monitor: &dyn Monitor) -> Result<Outcome, Error> {
+    fn finish(&mut self, mut recap: Recap<Predictor>, monitor: &dyn Monitor) -> Result<Outcome, Error> {
         if self.stream.predictor.rounds() == 0 && recap.is_stateless {
             return Err(Error::input(format!("{}: there is no usable row with a target", recap.origin.name)));
         }
-        // A window that is still open may yet come back under the limit, so it does not count for good.
-        let mut limit_met = self.is_within_limit;
-        for window in recap.windows_of_this_run() {
-            limit_met &= self.check_limit(window, monitor);
-        }
-        // A run that is shorter than a window shares it with earlier rounds, which could hide a bad night.
-        limit_met &= recap.this_run.rounds == 0 || self.check_limit(&recap.this_run, monitor);
-        self.compare_with_baselines(&recap.this_run, monitor);
+        let unscored = self.stream.skipped_rows - self.skipped_before;
+        let limit_met = self.limit.as_ref().and_then(|limit| limit.review(&mut recap, unscored));
+        review::review(&self.stream, &mut recap);
         let (best, trace) = self.hindsight.solve(&self.stream, monitor)?;
-        let mut outcome = Outcome::new(&self.stream, best, recap, self.alerts.clone());
-        outcome.limit_met = self.max_loss.map(|_| limit_met);
+        let mut outcome = Outcome::new(&self.stream, best, recap);
+        outcome.limit_met = limit_met;
         outcome.trace = trace;
         outcome.served = self.served.take().unwrap_or_default();
         outcome.latest = self.latest.clone().unwrap_or_default();
@@ -314,25 +279,31 @@ impl Command for Learn {
         self.stream.answer(ticket)
     }
 
-    fn tell(
+    fn as_answered(&mut self, _: &mut Row, answer: &Value) {
+        let served = match &answer["probabilities"] {
+            Value::Object(classes) => classes.values().filter_map(Value::as_f64).collect(),
+            _ => Vec::from_iter(answer["prediction"].as_f64()),
+        };
+        self.stream.predictor.repeat(served);
+    }
+
+    fn outcome_columns(&self) -> Vec<String> {
+        vec![self.stream.settings.target.as_deref().unwrap_or("target").to_owned()]
+    }
+
+    fn outcome(
         &mut self,
         ticket: &Ticket,
-        json: &str,
-        place: &dyn Fn() -> String,
+        told: &Table<'_>,
         monitor: &dyn Monitor,
     ) -> Result<Option<f64>, Error> {
-        let text = crate::serve::scalar(json)?;
-        let cell = Conventions::default().read(&text, &self.columns.missing).map_err(Error::input)?;
-        let target = self.stream.target(cell, || &text).map_err(Error::input)?;
-        let target = target.ok_or_else(|| Error::input("the target is missing"))?;
+        let Some(target) = target_in(told, 0, &self.stream)? else {
+            note_blank(&mut self.stream);
+            return Ok(None);
+        };
         self.stream.predictor.check_served(ticket.row(), Some(target))?;
-        let locate = |details| format!("{}: the target {details}", place());
-        Self::meet(
-            &mut self.stream,
-            target,
-            || &text,
-            |name, alert| self.alerts.column(name, alert, locate, monitor),
-        );
+        let locate = |details| told.error(0, details).to_string();
+        note_target(&mut self.stream, target, || told.text(0), locate, monitor);
         Ok(Some(target))
     }
 }

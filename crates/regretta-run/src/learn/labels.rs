@@ -13,7 +13,6 @@ pub(super) struct Labels {
     /// The first spelling of label 0 and of label 1.
     pub(super) seen: [Option<String>; 2],
     /// The first spelling of each class.
-    #[serde(default)]
     pub(super) classes: Vec<String>,
 }
 
@@ -65,7 +64,8 @@ impl Labels {
     fn class(&self, is_open: bool, cell: Cell<'_>, text: &str) -> Result<Option<f64>, String> {
         let is_same = |class: &String| match cell {
             Cell::Missing => false,
-            Cell::Number(value) => class.parse() == Ok(value),
+            // Longer numbers share their floats.
+            Cell::Number(value) if value.abs() < 1e15 => class.parse() == Ok(value),
             _ => fold(class) == fold(text),
         };
         let written = self.classes.iter().position(|class| class == text);

@@ -9,10 +9,12 @@ mod output;
 mod page;
 pub mod predict;
 mod resample;
+mod review;
 mod settings;
 mod spool;
 mod stream;
 mod tickets;
+mod words;
 
 use std::path::PathBuf;
 

@@ -6,17 +6,19 @@ use regretta::Guarantee;
 use regretta::intervals::{self, Intervals};
 use regretta::models::Loss;
 use regretta::tasks::Task;
-use regretta::tasks::learn::{Metrics, Predictor, Report};
+use regretta::tasks::learn::{Metrics, Predictor, Report, Rival};
 use regretta_report::Page;
 use serde::Serialize;
 
 use super::hindsight::Best;
 use super::output::Served;
 use super::page::Trace;
+use super::words::Comparator;
 use super::{Settings, Stream};
+use crate::attention::Attention;
 use crate::driver::{Recap, rounds_of};
-use crate::features::Alerts;
 use crate::interval::{self, Latest};
+use crate::limits;
 use crate::outcome::as_object;
 use crate::text::{self, Fact, fact, number, relative, upper_bound};
 
@@ -50,7 +52,6 @@ pub(crate) struct Outcome {
     pub(super) interval: Option<intervals::Report>,
     /// Whether neither this run nor a window of it is above `--max-loss`.
     pub(super) limit_met: Option<bool>,
-    attention: Alerts,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     classes: Vec<String>,
     pub(super) intercept: f64,
@@ -61,6 +62,8 @@ pub(crate) struct Outcome {
     pub(super) recap: Recap<Predictor>,
     #[serde(skip)]
     loss: Loss,
+    #[serde(skip)]
+    words: Comparator,
     /// What totals are divided by to give means.
     #[serde(skip)]
     weight: f64,
@@ -73,7 +76,11 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn new(stream: &Stream, best: Best, recap: Recap<Predictor>, attention: Alerts) -> Self {
+    pub(super) fn new(stream: &Stream, best: Best, mut recap: Recap<Predictor>) -> Self {
+        stream.qualify(&mut recap.lifetime, 1);
+        for window in recap.windows.iter_mut().chain([&mut recap.this_run]) {
+            stream.qualify(&mut window.report, window.first_round);
+        }
         let predictor = &stream.predictor;
         let rounds = predictor.rounds();
         let paid = predictor.lifetime().paid();
@@ -102,7 +109,7 @@ impl Outcome {
             metrics: predictor.metrics(),
             interval: predictor.intervals().map(Intervals::report),
             limit_met: None,
-            attention,
+            words: Comparator::of(stream),
             intercept,
             weights,
             settings: stream.settings.clone(),
@@ -121,29 +128,29 @@ impl Outcome {
         let Some(lately) = self.recap.lately() else {
             return "No prediction has been scored yet.".to_owned();
         };
-        let (baseline, baseline_loss) = lately.report.baselines.better();
-        let recent = format!(
-            "In rounds {} the {} was {} a row, {} that of {baseline}.",
+        let loss = lately.report.mean_loss;
+        let against =
+            self.baseline(&lately.report, lately.rounds).map_or(String::new(), |(name, baseline)| {
+                format!(", {} that of {name}", relative(loss, baseline))
+            });
+        format!(
+            "In rounds {} the {} was {} a row{against}. {} {}",
             rounds_of(lately),
             self.loss.title(),
-            number(lately.report.mean_loss),
-            relative(lately.report.mean_loss, baseline_loss),
-        );
-        let rounds = self.rounds;
-        let paid = self.lifetime.mean_loss + self.lifetime.mean_ridge;
-        let certified = match self.lifetime.certificate.value.map(|total| (total / self.weight).next_up()) {
-            Some(excess) if excess < 0.0 => format!(
-                "Over all {rounds} rounds it beat every fixed linear model, by at least {} a row.",
-                text::lower_bound(-excess)
-            ),
-            Some(excess) if excess < paid && !self.lifetime.certificate.capped => format!(
-                "Over all {rounds} rounds the best fixed linear model would have saved at most {} a row, or {}%.",
-                upper_bound(excess),
-                (100.0 * excess / paid).ceil()
-            ),
-            _ => "How much the best fixed linear model would have saved is not certified.".to_owned(),
-        };
-        format!("{recent} {certified} {}", self.attention.sentence())
+            number(loss),
+            self.words.verdict(&self.lifetime, self.rounds, self.weight),
+            limits::conclusion(&[], &self.recap.attention)
+        )
+    }
+
+    /// The name and the mean loss of the better baseline that suits the loss, if it covers all these rounds.
+    pub(super) fn baseline<'a>(&self, report: &'a Report, rounds: u64) -> Option<(&'a str, f64)> {
+        if self.settings.quantile.is_none() {
+            return Some(report.baselines.better());
+        }
+        let baseline =
+            report.comparisons.best_baseline.as_ref().filter(|baseline| baseline.rounds == rounds)?;
+        Some((&baseline.name, baseline.mean_loss))
     }
 
     fn metric_fact(&self) -> Option<Fact> {
@@ -166,16 +173,12 @@ impl Outcome {
         Some(fact("metrics", listed))
     }
 
-    fn best_fixed_facts(&self, has_ridge: bool) -> Vec<Fact> {
+    fn best_fixed_facts(&self) -> Vec<Fact> {
         let BestFixed { mean_loss, gap, separable, comparator, reason } = &self.best_fixed;
         let (Some(mean_loss), Some(regret), Some(gap)) = (*mean_loss, self.regret, *gap) else {
             return vec![fact("best fixed model", format!("not solved: {}", reason.unwrap_or_default()))];
         };
-        let note = match (separable, has_ridge) {
-            (true, _) => format!(", {comparator}"),
-            (false, true) => " with the ridge".to_owned(),
-            (false, false) => String::new(),
-        };
+        let note = if *separable { format!(", {comparator}") } else { self.words.note() };
         vec![
             fact("best fixed model's", number(mean_loss) + &note),
             fact("regret", format!("{} in all (solver's gap {})", number(regret), upper_bound(gap))),
@@ -183,7 +186,8 @@ impl Outcome {
     }
 
     pub(super) fn facts(&self) -> Vec<Fact> {
-        let Report { scored, mean_loss, mean_ridge, baselines, certificate, .. } = &self.lifetime;
+        let Report { scored, mean_loss, mean_ridge, baselines, comparisons, certificate, .. } =
+            &self.lifetime;
         let skipped = match (self.skipped_rows, self.recap.bad_rows) {
             (0, _) => String::new(),
             (skipped, 0) => format!(" ({skipped} more skipped)"),
@@ -193,14 +197,24 @@ impl Outcome {
         facts.extend(
             self.recap.this_run_fact(|report| format!("a mean loss of {}", number(report.mean_loss))),
         );
-        facts.extend([
-            fact("mean loss", format!("{} ({})", number(*mean_loss), self.loss.title())),
-            fact("running mean's", number(baselines.running_mean)),
-            fact("previous target's", number(baselines.previous_target)),
-        ]);
+        facts.push(fact("mean loss", format!("{} ({})", number(*mean_loss), self.loss.title())));
+        facts.extend(comparisons.own.iter().map(|Rival { rounds, mean_loss, .. }| {
+            let part =
+                if *rounds < self.rounds { format!(" in {rounds} of the rounds") } else { String::new() };
+            fact("regretta's own model's", number(*mean_loss) + &part)
+        }));
+        if self.settings.quantile.is_some() {
+            let baseline = self.baseline(&self.lifetime, self.rounds);
+            facts.extend(
+                baseline.map(|(name, loss)| fact("best baseline's", format!("{} ({name})", number(loss)))),
+            );
+        } else {
+            facts.push(fact("running mean's", number(baselines.running_mean)));
+            facts.push(fact("previous target's", number(baselines.previous_target)));
+        }
         let has_ridge = self.settings.ridge.is_some_and(|ridge| ridge > 0.0);
         facts.extend(has_ridge.then(|| fact("loss with the ridge", number(mean_loss + mean_ridge))));
-        facts.extend(self.best_fixed_facts(has_ridge));
+        facts.extend(self.best_fixed_facts());
         facts.push(fact("certificate", format!("the regret is {}", text::claim(certificate))));
         facts.extend(self.metric_fact());
         facts.extend(self.interval.iter().flat_map(interval::facts));
@@ -226,8 +240,8 @@ impl crate::Outcome for Outcome {
         self.report_page()
     }
 
-    fn limits_met(&self) -> bool {
-        self.limit_met != Some(false)
+    fn attention(&self) -> Option<&Attention> {
+        Some(&self.recap.attention)
     }
 
     fn guarantees(&self) -> Vec<(&str, &Guarantee)> {

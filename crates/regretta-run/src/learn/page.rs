@@ -129,11 +129,23 @@ fn calibration_section(metrics: Option<&Metrics>) -> Option<Section> {
 impl Outcome {
     pub(super) fn report_page(&self) -> Page {
         let mut sections = vec![Section::new("Result").text(self.headline()).facts(self.facts())];
-        let measures: [Measure<'_, Report>; 3] = [
-            ("learner", &|report| report.mean_loss),
-            ("running mean", &|report| report.baselines.running_mean),
-            ("previous target", &|report| report.baselines.previous_target),
-        ];
+        let best_baseline = |report: &Report| {
+            report.comparisons.best_baseline.as_ref().map_or(f64::NAN, |rival| rival.mean_loss)
+        };
+        let own =
+            |report: &Report| report.comparisons.own.as_ref().map_or(report.mean_loss, |own| own.mean_loss);
+        let is_served = self.lifetime.comparisons.own.is_some();
+        let mut measures: Vec<Measure<'_, Report>> =
+            vec![(if is_served { "served" } else { "learner" }, &|report| report.mean_loss)];
+        if is_served {
+            measures.push(("regretta's own model", &own));
+        }
+        if self.settings.quantile.is_none() {
+            measures.push(("running mean", &|report| report.baselines.running_mean));
+            measures.push(("previous target", &|report| report.baselines.previous_target));
+        } else if self.recap.windows.iter().all(|window| best_baseline(&window.report).is_finite()) {
+            measures.push(("best baseline", &best_baseline));
+        }
         sections.extend(self.recap.section("mean loss", &measures, |report| &report.certificate));
         if let Some(trace) = &self.trace {
             let note = "With squared loss on narrow rows the regret is against the best model so far, and equals the certificate. \

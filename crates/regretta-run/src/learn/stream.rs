@@ -5,7 +5,7 @@ use std::path::Path;
 use regretta::intervals::Intervals;
 use regretta::models::{Feature, Loss, TargetKind};
 use regretta::tasks::Task;
-use regretta::tasks::learn::{Predictor, Row, Ticket};
+use regretta::tasks::learn::{Predictor, Report, Row, Ticket};
 use regretta_data::{Cell, Conventions};
 use serde::{Deserialize, Serialize};
 
@@ -27,18 +27,18 @@ pub struct Stream {
     pub(super) schema: Schema,
     pub(super) labels: Labels,
     pub(super) skipped_rows: u64,
-    #[serde(default)]
     pub(super) targets: Targets,
     pub(super) predictor: Predictor,
-    #[serde(default)]
     pub(super) tickets: Tickets,
+    /// For each time that a calendar grew, its first new feature and the first round that had it.
+    joined: Vec<(u32, u64)>,
 }
 
-/// The past of a target that is a number.
+/// The past of the target.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Targets {
     pub(super) count: u64,
-    /// How many were 0, and how many 1.
+    /// Of numbers, how many were 0, and how many 1.
     pub(super) zeros_and_ones: [u64; 2],
     pub(super) watch: Watch,
 }
@@ -92,6 +92,7 @@ impl Stream {
             settings,
             schema,
             tickets: Tickets::default(),
+            joined: Vec::new(),
             skipped_rows: 0,
             targets: Targets::default(),
         })
@@ -247,10 +248,43 @@ impl Stream {
             TargetKind::Number | TargetKind::Count | TargetKind::Label => Some(target - ticket.expectation()),
             TargetKind::Class => None,
         };
+        let features = self.schema.features();
         self.schema.scored(&ticket.row().features, error);
+        if self.schema.features() > features {
+            self.joined.push((features, self.predictor.decided() + 1));
+        }
     }
 
-    fn models(&self) -> Vec<(f64, Vec<Feature>)> {
+    /// The calendar features that some rounds from `first_round` on lack, for the learner and for the comparator
+    /// alike, such as `has the season of "date" only from round 400`.
+    pub(super) fn late_features(&self, first_round: u64) -> Option<String> {
+        let late = |(feature, name): (u32, String)| match self
+            .joined
+            .iter()
+            .rfind(|&&(first, _)| first <= feature)
+        {
+            Some(&(_, round)) => (round > first_round).then(|| format!("{name} only from round {round}")),
+            None => Some(format!("{name} only from the round at which it joined")),
+        };
+        let late: Vec<String> = self.schema.cycles().filter_map(late).collect();
+        (!late.is_empty()).then(|| format!("has {}", late.join(" and ")))
+    }
+
+    /// Completes the comparator of a report that begins at `first_round`, with what only the schema knows.
+    pub(super) fn qualify(&self, report: &mut Report, first_round: u64) {
+        if let Some(late) = self.late_features(first_round) {
+            report.certificate.comparator += &format!("; like the learner, it {late}");
+        }
+    }
+
+    /// How all its rounds stand.
+    pub fn report(&self) -> Report {
+        let mut report = self.predictor.report();
+        self.qualify(&mut report, 1);
+        report
+    }
+
+    pub(super) fn models(&self) -> Vec<(f64, Vec<Feature>)> {
         match self.loss().target_kind() {
             TargetKind::Number | TargetKind::Count | TargetKind::Label => {
                 vec![self.predictor.model().weights()]
@@ -261,7 +295,7 @@ impl Stream {
 
     /// The intercept and the weights that are not 0 by name, of the one model or of each class's.
     pub fn named_models(&self) -> Vec<NamedModel> {
-        self.models().into_iter().map(|model| self.schema.name_weights(model)).collect()
+        self.schema.name_models(self.models())
     }
 
     /// The same as one list, in which a class's name comes before each of its weights and its intercept.

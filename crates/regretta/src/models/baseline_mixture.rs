@@ -96,6 +96,12 @@ impl BaselineMixture {
         }
     }
 
+    /// A new mixture that owes this one's bound, for when an outlier has set the temperature.
+    pub(super) fn restarted(self, loss: Loss) -> Self {
+        let owed = self.guarantee().value.unwrap_or(f64::MAX);
+        Self { unmixed_regret: owed, ..Self::new(loss, self.earlier_rounds) }
+    }
+
     pub(super) fn is_valid(&self) -> bool {
         self.weights.iter().all(|&weight| weight > 0.0)
             && (self.weights.iter().sum::<f64>() - 1.0).abs() < 1e-9

@@ -73,15 +73,13 @@ pub(super) struct Scratch {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Drift {
     loss: Loss,
-    #[serde(rename = "fence")]
     pub(super) range: TargetRange,
     trackers: Vec<Tracker>,
     /// The recent and the long-run mean loss. The larger is what the trackers' errors are judged against,
     /// or the calm between rare events would favour a tracker that then overreacts to each.
     noise: [f64; 2],
     /// The recent mean of the rows learnt between a forecast and its target.
-    #[serde(default)]
-    delay: f64,
+    pub(super) delay: f64,
 }
 
 impl Drift {

@@ -98,6 +98,23 @@ impl Engine {
         false
     }
 
+    /// Whether the baselines are to be mixed in.
+    pub(super) fn follows(&self) -> bool {
+        match self {
+            Self::Filter(_, drift) => drift.follows(),
+            Self::Softmax(softmax) => softmax.follows,
+            Self::Leader(_) | Self::Descent(_) => false,
+        }
+    }
+
+    #[inline]
+    pub(super) fn outliers(&self) -> u64 {
+        match self {
+            Self::Filter(_, drift) => drift.range.outliers(),
+            Self::Leader(_) | Self::Descent(_) | Self::Softmax(_) => 0,
+        }
+    }
+
     /// The squared norm of the weights, where a ridge can be charged for it.
     #[inline]
     pub(super) fn penalised_square(&self) -> f64 {

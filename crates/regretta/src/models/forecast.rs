@@ -83,12 +83,42 @@ impl Forecast {
     }
 
     /// The loss of its [`expectation`](Self::expectation) on a target, or that of its prediction if the model mixes
-    /// in no baselines. The two agree to within rounding.
+    /// in no baselines. The two agree to within rounding. A new class gets only its share of what was kept for them.
     #[inline]
     pub fn loss(&self, target: f64) -> f64 {
         match self.classes.as_ref().map(|classes| classes.of(target)).or(self.mixed.as_ref()) {
-            Some(mixed) => self.loss_of(mixed.expected, target),
+            Some(mixed) => self.loss_of(mixed.expected, target) + self.surcharge(target),
             None => self.loss.value(self.prediction, target),
+        }
+    }
+
+    #[inline]
+    fn surcharge(&self, target: f64) -> f64 {
+        self.classes.as_ref().map_or(0.0, |classes| classes.surcharge(target))
+    }
+
+    /// Notes that the row has a weight, or that earlier rows may bring classes that it does not know.
+    #[inline]
+    pub(crate) fn set_out_of_turn(&mut self) {
+        if let Some(classes) = &mut self.classes {
+            classes.is_in_turn = false;
+        }
+    }
+
+    /// Serves this expectation instead, or these probabilities of the known classes.
+    pub(crate) fn replace(&mut self, served: &[f64]) {
+        let own = self.expectation();
+        match (&mut self.classes, served) {
+            (Some(classes), _) if !classes.probabilities().eq(served.iter().copied()) => {
+                classes.replace(served);
+                self.prediction = classes.likeliest() as f64;
+            }
+            (None, &[expected]) if expected != own => {
+                let expected = self.loss.interior(expected);
+                self.mixed.get_or_insert(Mixed { experts: [expected; 3], expected }).expected = expected;
+                self.prediction = self.loss.link(expected);
+            }
+            _ => {}
         }
     }
 
@@ -118,7 +148,7 @@ impl Forecast {
     pub fn baseline_losses(&self, target: f64) -> [f64; 2] {
         let baselines =
             self.classes.as_ref().map_or(self.baselines, |classes| classes.of(target).baselines());
-        baselines.map(|expected| self.loss.of_expectation(expected, target))
+        baselines.map(|expected| self.loss.of_expectation(expected, target) + self.surcharge(target))
     }
 
     /// Makes the prediction the one that expects what the mixture does.

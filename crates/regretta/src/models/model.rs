@@ -6,6 +6,8 @@ use super::baseline_mixture::{self, BaselineMixture};
 use super::baselines::Baselines;
 use super::drift::Scratch;
 use super::engine::Engine;
+use super::first_rows::FirstRows;
+use super::level::Level;
 use super::losses::{Family, Logistic, Squared, TargetKind};
 use super::softmax::Softmax;
 use super::{Example, Feature, Forecast, Loss, MAX_CLASSES, Method, Objective, check_row};
@@ -40,14 +42,15 @@ use crate::{Error, Guarantee, check};
 pub struct Model {
     objective: Objective,
     engine: Engine,
-    #[serde(default)]
     baselines: Baselines,
     /// It begins with the first row learnt, if the method has one.
-    #[serde(default)]
     mixture: Option<BaselineMixture>,
     /// The number and the sum of the weights learnt.
-    #[serde(default)]
     row_weights: [f64; 2],
+    /// Kept while the filter has seen few numbers or counts.
+    first_rows: Option<FirstRows>,
+    /// For a quantile that is mixed with the baselines.
+    level: Option<Level>,
     #[serde(skip)]
     scratch: Unstored,
 }
@@ -67,7 +70,11 @@ impl Model {
     pub fn new(objective: Objective, method: Method) -> Result<Self, Error> {
         objective.loss.validate()?;
         let engine = Engine::new(&objective, method)?;
+        let has_outliers = !objective.is_regularised()
+            && matches!(objective.loss.target_kind(), TargetKind::Number | TargetKind::Count);
         Ok(Self {
+            first_rows: has_outliers.then(FirstRows::default),
+            level: None,
             objective,
             engine,
             baselines: Baselines::default(),
@@ -95,6 +102,7 @@ impl Model {
         Objective::new(loss, ridge, radius)?;
         let is_valid = self.engine.is_valid(&self.objective)
             && self.baselines.is_valid()
+            && self.first_rows.as_ref().is_none_or(FirstRows::is_valid)
             && self.row_weights.iter().all(|&sum| sum >= 0.0)
             && self.mixture.as_ref().is_none_or(|mixture| mixture.is_valid() && self.new_mixture().is_some());
         if is_valid {
@@ -205,6 +213,9 @@ impl Model {
                 };
                 let experts = [scratch.candidates.mixed, mean, previous];
                 forecast.mixed = self.mixture.as_ref().map(|mixture| mixture.mix(loss, experts));
+                if let (Some(level), Some(mixed)) = (&self.level, &mut forecast.mixed) {
+                    mixed.expected = (mixed.expected + level.shift).max(drift.range.floor());
+                }
                 forecast.linear = scratch.limited;
             }
             Engine::Softmax(softmax) => {
@@ -231,6 +242,39 @@ impl Model {
         let is_outlier =
             self.engine.learn(loss, &self.objective, example, &forecast.candidates, &mut self.scratch.0);
         self.baselines.learn(loss, target, weight);
+        if let (Loss::Quantile(quantile), Some(mixed), Engine::Filter(_, drift)) =
+            (self.objective.loss, &forecast.mixed, &self.engine)
+            && drift.follows()
+        {
+            let predictions = [mixed.experts[0], mixed.expected];
+            self.level.get_or_insert_default().learn(
+                quantile.level(),
+                predictions,
+                target,
+                example.weight,
+                drift.delay,
+            );
+        }
+        self.mix(loss, forecast, target, weight, is_outlier);
+        if self.first_rows.is_some() {
+            self.review_first_rows(example);
+        }
+    }
+
+    #[cold]
+    fn review_first_rows(&mut self, example: Example<'_>) {
+        let Some(rows) = &mut self.first_rows else { return };
+        if let Some(engine) = rows.review(&self.objective, &self.engine, example) {
+            self.engine = engine;
+            self.level = None;
+            self.mixture = self.mixture.take().map(|mixture| mixture.restarted(self.objective.loss));
+        }
+        self.first_rows.take_if(|rows| rows.is_full());
+    }
+
+    /// Shows the mixture how it and its experts did.
+    #[inline(always)]
+    fn mix(&mut self, loss: impl Family, forecast: &Forecast, target: f64, weight: f64, is_outlier: bool) {
         let Some(mixture) = &mut self.mixture else { return };
         match (&forecast.mixed, &forecast.classes) {
             (Some(mixed), _) if !is_outlier => mixture.learn(loss, mixed, forecast.baselines, target, weight),
@@ -271,10 +315,7 @@ impl Model {
     /// row. Only numbers and counts with no ridge or radius have any.
     #[inline]
     pub fn outliers(&self) -> u64 {
-        match &self.engine {
-            Engine::Filter(_, drift) => drift.range.outliers(),
-            Engine::Leader(_) | Engine::Descent(_) | Engine::Softmax(_) => 0,
-        }
+        self.engine.outliers()
     }
 
     /// A certain bound on the total loss served, minus that of either of the [`Forecast::baselines`], over the rows

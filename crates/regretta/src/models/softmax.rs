@@ -34,9 +34,32 @@ pub(super) struct Softmax {
 pub(super) struct Distribution {
     classes: Vec<Mixed>,
     is_open: bool,
+    /// Whether the row has weight 1, and every earlier class was known when it was predicted.
+    pub(super) is_in_turn: bool,
 }
 
 impl Distribution {
+    /// What a class that was not yet known pays for being only one of those that the rest was kept for.
+    ///
+    /// The comparator knows all `K` classes. Sharing the rest among those still to come costs `ln K!` over a stream,
+    /// and so does charging the `k`-th class `ln k`. Out of turn, it is shared among all that there is room for.
+    pub(super) fn surcharge(&self, class: f64) -> f64 {
+        let known = self.classes.len() - usize::from(self.is_open);
+        match class as usize {
+            class if class < known => 0.0,
+            class if class == known && self.is_in_turn => log((known + 1) as f64),
+            _ => log(MAX_CLASSES.saturating_sub(known).max(1) as f64),
+        }
+    }
+
+    /// Serves these probabilities for the known classes.
+    pub(super) fn replace(&mut self, probabilities: &[f64]) {
+        let rest = 1.0 - probabilities.iter().sum::<f64>();
+        for (mixed, &probability) in zip(&mut self.classes, probabilities.iter().chain([&rest])) {
+            mixed.expected = Logistic.interior(probability);
+        }
+    }
+
     /// A class that was not yet known has the probability that was kept for new ones.
     pub(super) fn of(&self, class: f64) -> &Mixed {
         &self.classes[(class as usize).min(self.classes.len() - 1)]
@@ -157,7 +180,11 @@ impl Softmax {
             let experts = experts.map(|probability| Logistic.interior(probability));
             mixture.map_or(Mixed { experts, expected: experts[0] }, |mixture| mixture.mix(Logistic, experts))
         };
-        Distribution { classes: zip(estimates, baselines).map(serve).collect(), is_open: self.is_open }
+        Distribution {
+            classes: zip(estimates, baselines).map(serve).collect(),
+            is_open: self.is_open,
+            is_in_turn: true,
+        }
     }
 
     fn add_class(&mut self) {

@@ -2,15 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Loss;
+use super::{Loss, wild};
 use crate::numerics::Real;
 
 /// The weight of a row in the recent errors: the limits follow the last five or so.
 const RECENT: f64 = 0.2;
-/// An outlier is this many ranges outside the range. Anything nearer does little harm to a fit.
-const OUTLYING: f64 = 8.0;
-/// The range of `n` targets may be small by chance, so this over `n^2` is added to [`OUTLYING`].
-const SMALL_SAMPLE: f64 = 1000.0;
 /// Each outlier multiplies the distance that the next needs by this, so that recurring ones are learnt in the end.
 const RECURRENCE: f64 = 4.0;
 /// This many outliers in a row are a change of level.
@@ -24,12 +20,9 @@ pub(super) struct TargetRange {
     /// The recent squared errors of the mean and of the filter.
     mean_error: f64,
     filter_error: f64,
-    #[serde(default)]
     outliers: u64,
-    #[serde(default)]
     consecutive_outliers: u32,
     /// The least distance from the range at which the next target is an outlier, after earlier ones.
-    #[serde(default)]
     tolerance: f64,
 }
 
@@ -69,11 +62,11 @@ impl TargetRange {
     /// with its `leverage` does not explain that.
     #[inline]
     pub(super) fn rejects(&mut self, rounds: u64, prediction: f64, leverage: f64, target: f64) -> bool {
-        let distance = (target - self.clamp(target)).abs();
-        let width = self.highest - self.lowest;
-        if distance > OUTLYING * width && width > 0.0 {
-            let ranges = OUTLYING + SMALL_SAMPLE / (rounds as f64 * rounds as f64);
-            let tolerance = self.tolerance.max(ranges * width);
+        let range = [self.lowest, self.highest];
+        if wild::is_wild(target, range, rounds as f64) {
+            let distance = (target - self.clamp(target)).abs();
+            let width = self.highest - self.lowest;
+            let tolerance = self.tolerance.max(wild::least_distance(range, rounds as f64));
             let is_explained = (target - prediction).abs() <= (distance / 2.0).max(width * leverage.sqrt());
             if distance > tolerance && !is_explained && self.consecutive_outliers + 1 < LEVEL_SHIFT {
                 self.outliers += 1;

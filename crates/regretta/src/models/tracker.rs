@@ -16,16 +16,13 @@ const OFFSET_STEP: f64 = 1.0;
 pub(super) struct Tracker {
     rate: f64,
     /// Its weight in the mixture.
-    #[serde(rename = "trust")]
     pub(super) share: f64,
     /// The correction's weights on centred columns: the level alone, or the whole block.
     pub(super) weights: Vec<f64>,
     moves_slopes: bool,
     /// Under a robust loss the weights follow the middle of the errors, and this adds what the loss asks beyond
     /// that, such as the distance to a quantile.
-    #[serde(default)]
     pub(super) offset: f64,
-    #[serde(default)]
     scale: Scale,
 }
 

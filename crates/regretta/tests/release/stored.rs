@@ -3,7 +3,6 @@
 use regretta::Learner;
 use regretta::certificates::Certifier;
 use regretta::learners::{Averaged, Constrained, Ogd, OnePoint, PrimalDual, TwoPoint};
-use regretta::models::Model;
 use regretta::portfolio::{Account, Allocator};
 use regretta::provision::Provisioner;
 use regretta::sets::{AnySet, Ball};
@@ -42,8 +41,7 @@ fn learners_go_on() {
 }
 
 #[test]
-fn models_portfolios_and_provisioners_go_on() {
-    check("model", |model: &mut Model| model.learn(&[(0, 1.0), (1, 2.0)], 1.0).unwrap());
+fn portfolios_and_provisioners_go_on() {
     check("allocator", |allocator: &mut Allocator| next_decision(allocator, &[1.01, 0.98]));
     check("account", |account: &mut Account| account.wealth());
     check("provisioner", |provisioner: &mut Provisioner| {

@@ -3,12 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::moments::Moments;
-use crate::models::kernels;
+use crate::models::{kernels, wild};
 
-/// A value this many ranges outside a column's range is a jump. Ordinary heavy tails seldom go so far.
-const JUMP: f64 = 10.0;
-/// The range of `n` values may be small by chance, so this over `n^2` is added to [`JUMP`].
-const SMALL_SAMPLE: f64 = 1000.0;
 /// A column has collapsed if a window's range is this many times less than that of every earlier window.
 const COLLAPSE: f64 = 50.0;
 /// The rows of the first window and of the longest. They double in between, so that a wild start is soon over.
@@ -65,16 +61,11 @@ impl ColumnRanges {
         kernels::is_outside(&self.lifetime.lowest, &self.lifetime.highest, row)
     }
 
-    /// The columns in which the row jumps.
+    /// The columns in which the row jumps to a wild value.
     pub(super) fn jumps(&self, row: &[f64], moments: &Moments) -> impl Iterator<Item = usize> {
         (1..self.histories.len()).filter(move |&column| {
-            let distance =
-                (self.lifetime.lowest[column] - row[column]).max(row[column] - self.lifetime.highest[column]);
-            let width = self.lifetime.width(column);
-            let values = moments.moved[column];
-            width > 0.0
-                && distance > JUMP * width
-                && distance > (JUMP + SMALL_SAMPLE / (values * values)) * width
+            let range = [self.lifetime.lowest[column], self.lifetime.highest[column]];
+            wild::is_wild(row[column], range, moments.moved[column])
         })
     }
 
@@ -97,11 +88,10 @@ impl ColumnRanges {
         self.histories[column] = History::default();
     }
 
-    /// Takes in a row that the `moments` have taken in.
     #[inline]
-    pub(super) fn record(&mut self, row: &[f64], is_exceeded: bool, moments: &Moments) {
+    pub(super) fn record(&mut self, row: &[f64], is_exceeded: bool) {
         if self.histories.len() < row.len() {
-            self.grow(row, moments);
+            self.grow(row);
         }
         if is_exceeded {
             self.lifetime.extend(row);
@@ -109,13 +99,12 @@ impl ColumnRanges {
         self.window.extend(row);
     }
 
-    /// A model stored with no ranges gets the widest that its moments allow.
+    /// A new column has been 0 in all earlier rows.
     #[cold]
-    fn grow(&mut self, row: &[f64], moments: &Moments) {
-        for (column, &value) in row.iter().enumerate().skip(self.histories.len()) {
-            let reach = moments.scatters[column].sqrt();
-            self.lifetime.lowest.push(value.min(moments.means[column] - reach));
-            self.lifetime.highest.push(value.max(moments.means[column] + reach));
+    fn grow(&mut self, row: &[f64]) {
+        for &value in &row[self.histories.len()..] {
+            self.lifetime.lowest.push(value.min(0.0));
+            self.lifetime.highest.push(value.max(0.0));
             self.window.lowest.push(value);
             self.window.highest.push(value);
             self.histories.push(History::default());

@@ -70,13 +70,9 @@ pub(super) struct Filter {
     offset: f64,
     /// The leverage of the rows that the covariance has not taken in.
     deferred: f64,
-    #[serde(default)]
     rest_prior: Prior,
-    #[serde(default)]
     ranges: ColumnRanges,
-    #[serde(default)]
     batch: Option<Batch>,
-    #[serde(default)]
     pub(super) residuals: Residuals,
 }
 
@@ -206,11 +202,12 @@ impl Filter {
         let mut rescaled =
             if estimate.jumps.is_empty() { Vec::new() } else { self.judge_jumps(row, estimate, target) };
         self.observe_features(row, estimate);
-        self.ranges.record(&estimate.dense, estimate.is_exceeded, &self.moments);
+        self.ranges.record(&estimate.dense, estimate.is_exceeded);
         let Margin { mean, variance, .. } = estimate.margin;
         let (precision, target) = match loss.likelihood() {
-            Likelihood::Robust => self.residuals.working_row(loss, mean, variance, target),
-            Likelihood::Gaussian | Likelihood::Linearised { .. } => (1.0, target),
+            // The first error only shows how far the target is from 0.
+            Likelihood::Robust if self.rounds > 1 => self.residuals.working_row(loss, mean, variance, target),
+            Likelihood::Robust | Likelihood::Gaussian | Likelihood::Linearised { .. } => (1.0, target),
         };
         let weight = precision * weight;
         let mut update = loss.update(&estimate.margin, target, weight);

@@ -28,7 +28,6 @@ pub(super) struct Moments {
     /// The prior precision that it calls for, which follows the variance upwards by doublings.
     pub(super) priors: Vec<f64>,
     /// Whether every column is constant or has had [`STEADY`] values.
-    #[serde(default)]
     is_steady: bool,
 }
 

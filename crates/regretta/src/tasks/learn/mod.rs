@@ -1,6 +1,8 @@
 //! A linear model on a stream of rows, with a certain bound on its regret.
 
 mod metrics;
+mod quantiles;
+mod rivals;
 mod scorecard;
 
 use crate::intervals::{self, Interval, Intervals};
@@ -9,10 +11,12 @@ use crate::{Error, Guarantee, check};
 use serde::{Deserialize, Serialize};
 
 pub use metrics::{CalibrationBin, Metrics};
+pub use rivals::{Comparisons, Rival};
 pub use scorecard::{Baselines, Report, Scorecard};
 
 use super::{Scorecard as _, Stretch, Task};
 use metrics::Tally;
+use quantiles::Quantiles;
 
 /// What is known of a row before its target.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,8 +46,11 @@ pub struct Ticket {
     ridge: f64,
     /// The rounds that had been scored by then.
     scored_before: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     interval: Option<Box<intervals::Ticket>>,
+    /// What the two baselines of a quantile predicted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quantiles: Option<[f64; 2]>,
 }
 
 impl Ticket {
@@ -100,6 +107,8 @@ impl Ticket {
 pub struct Score {
     /// The row's target.
     pub target: f64,
+    /// The row's weight.
+    pub weight: f64,
     /// The loss of the prediction that was served. None of the losses here is multiplied by the weight.
     pub loss: f64,
     /// The losses of the running mean and of the previous target, as they were known then.
@@ -126,10 +135,17 @@ pub struct Score {
 pub struct Predictor {
     model: Model,
     scorecard: Scorecard,
-    /// It begins with the first round that this release scores.
+    /// The predictions that were made, and how many of them have been scored.
+    decided: u64,
+    rounds: u64,
+    /// It begins with the first round.
     metrics: Option<Tally>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     intervals: Option<Box<Intervals>>,
+    quantiles: Quantiles,
+    /// What the next decision is to be; see [`repeat`](Self::repeat).
+    #[serde(skip)]
+    recorded: Option<Vec<f64>>,
 }
 
 impl Predictor {
@@ -144,7 +160,16 @@ impl Predictor {
     }
 
     fn of(model: Model) -> Self {
-        Self { scorecard: Scorecard::new(*model.objective(), true), model, metrics: None, intervals: None }
+        Self {
+            scorecard: Scorecard::new(*model.objective(), true),
+            model,
+            decided: 0,
+            rounds: 0,
+            metrics: None,
+            intervals: None,
+            quantiles: Quantiles::default(),
+            recorded: None,
+        }
     }
 
     /// From now on, puts an interval that holds this share of the targets around each prediction.
@@ -180,16 +205,30 @@ impl Predictor {
     pub fn quote(&self, row: Row) -> Result<Ticket, Error> {
         self.check_served(&row, None)?;
         check::non_negative("a row's weight", row.weight)?;
-        let forecast = self.model.forecast(&row.features)?;
+        let mut forecast = self.model.forecast(&row.features)?;
+        if let Some(recorded) = self.recorded.as_ref().filter(|_| row.served.is_none()) {
+            forecast.replace(recorded);
+        }
         let mut ticket = Ticket {
             ridge: self.ridge_cost(&row),
             row,
             forecast,
-            scored_before: self.rounds(),
+            scored_before: self.rounds,
             interval: None,
+            quantiles: None,
         };
-        self.add_interval(&mut ticket);
+        self.complete(&mut ticket);
         Ok(ticket)
+    }
+
+    /// Makes the next decision one that was recorded: an expectation, or the probability of each known class.
+    pub fn repeat(&mut self, served: Vec<f64>) {
+        self.recorded = Some(served);
+    }
+
+    /// The predictions that it has made, scored or not.
+    pub fn decided(&self) -> u64 {
+        self.decided
     }
 
     /// Refuses a prediction from elsewhere that the loss cannot score, or whose loss on the target is infinite.
@@ -213,6 +252,11 @@ impl Predictor {
         self.metrics.as_ref().map(Tally::metrics)
     }
 
+    /// Whether some of the predictions that it scored came from elsewhere.
+    pub fn has_outside_predictions(&self) -> bool {
+        self.scorecard.has_outside_predictions()
+    }
+
     /// A certain bound on the total loss above that of either baseline.
     pub fn baseline_guarantee(&self) -> Guarantee {
         let guarantee = self.model.baseline_guarantee();
@@ -228,6 +272,9 @@ impl Predictor {
         self.model.validate()?;
         self.metrics.iter().try_for_each(Tally::validate)?;
         self.intervals().map(Intervals::validate).transpose()?;
+        if self.rounds != self.scorecard.rounds() || !(self.rounds..u64::MAX / 2).contains(&self.decided) {
+            return Err(Error::invalid("the rounds", "must be those of the books"));
+        }
         self.scorecard.validate(self)
     }
 
@@ -237,10 +284,18 @@ impl Predictor {
         if row.served.is_some() { 0.0 } else { self.model.ridge_cost() }
     }
 
+    /// Adds what is predicted beside the model's forecast.
     #[inline]
-    fn add_interval(&self, ticket: &mut Ticket) {
+    fn complete(&self, ticket: &mut Ticket) {
         if self.intervals.is_some() {
             ticket.interval = self.interval_ticket(ticket.expectation()).map(Box::new);
+        }
+        if let Loss::Quantile(quantile) = self.model.objective().loss {
+            let [_, previous] = ticket.forecast.baseline_expectations();
+            ticket.quantiles = Some(self.quantiles.predict(quantile.level(), previous));
+        }
+        if self.decided > self.rounds || ticket.row.weight != 1.0 {
+            ticket.forecast.set_out_of_turn();
         }
     }
 
@@ -252,11 +307,17 @@ impl Predictor {
         let loss = self.model.objective().loss;
         let score = Score {
             target,
+            weight: ticket.row.weight,
             loss: ticket.loss(target),
             baselines: ticket.forecast.baseline_losses(target),
             delay: self.rounds().saturating_sub(ticket.scored_before),
         };
-        self.scorecard.record(ticket, &score);
+        if ticket.quantiles.is_some() && score.weight > 0.0 {
+            let [_, previous] = ticket.forecast.baseline_expectations();
+            self.quantiles.learn(target, (ticket.scored_before > 0).then_some(previous));
+        }
+        self.rounds += 1;
+        self.decided = self.decided.max(self.rounds);
         self.metrics.get_or_insert_with(|| Tally::new(loss)).record(ticket, target);
         Ok(score)
     }
@@ -290,17 +351,29 @@ impl Task for Predictor {
     type Report = Report;
 
     fn decide(&mut self, row: Row) -> Result<Ticket, Error> {
-        self.quote(row)
+        let ticket = self.quote(row);
+        self.recorded = None;
+        self.decided += u64::from(ticket.is_ok());
+        ticket
     }
 
-    fn observe(&mut self, ticket: &Ticket, &target: &f64) -> Result<Score, Error> {
+    fn observe(&mut self, ticket: &Ticket, target: &f64) -> Result<Score, Error> {
+        self.step(ticket, target).inspect(|score| self.scorecard.record(ticket, score))
+    }
+
+    #[inline]
+    fn play(&mut self, row: Row, target: &f64) -> Result<(Ticket, Score), Error> {
+        self.play_step(row, target).inspect(|(ticket, score)| self.scorecard.record(ticket, score))
+    }
+
+    fn step(&mut self, ticket: &Ticket, &target: &f64) -> Result<Score, Error> {
         self.check_served(&ticket.row, Some(target))?;
         self.model.learn_late(&ticket.row.features, target, ticket.row.weight, &ticket.forecast)?;
         self.score(ticket, target)
     }
 
     #[inline(always)]
-    fn play(&mut self, row: Row, &target: &f64) -> Result<(Ticket, Score), Error> {
+    fn play_step(&mut self, row: Row, &target: &f64) -> Result<(Ticket, Score), Error> {
         self.check_served(&row, Some(target))?;
         self.model.check(&row.features, target, row.weight)?;
         let mut ticket = Ticket {
@@ -314,8 +387,10 @@ impl Task for Predictor {
             }),
             row,
             interval: None,
+            quantiles: None,
         };
-        self.add_interval(&mut ticket);
+        self.complete(&mut ticket);
+        self.decided += 1;
         let score = self.score(&ticket, target)?;
         Ok((ticket, score))
     }
@@ -331,7 +406,7 @@ impl Task for Predictor {
 
     #[inline]
     fn rounds(&self) -> u64 {
-        self.scorecard.rounds()
+        self.rounds
     }
 
     fn report(&self) -> Report {

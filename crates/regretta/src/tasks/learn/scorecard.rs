@@ -5,6 +5,7 @@ use crate::models::{Objective, TargetKind};
 use crate::{Error, Guarantee};
 use serde::{Deserialize, Serialize};
 
+use super::rivals::{Comparisons, Rivals};
 use super::{Predictor, Score, Ticket};
 use crate::hindsight::regression::Summary;
 
@@ -41,6 +42,9 @@ pub struct Report {
     pub mean_ridge: f64,
     /// The same loss for the baselines.
     pub baselines: Baselines,
+    /// How other predictors did.
+    #[serde(flatten)]
+    pub comparisons: Comparisons,
     /// A certain bound on the total loss above the best fixed linear model's.
     pub certificate: Guarantee,
 }
@@ -63,6 +67,7 @@ pub struct Scorecard {
     total_loss: f64,
     total_ridge: f64,
     baseline_totals: [f64; 2],
+    rivals: Rivals,
     #[serde(default)]
     provenance: Provenance,
     summary: Summary,
@@ -79,6 +84,7 @@ impl Scorecard {
             total_loss: 0.0,
             total_ridge: 0.0,
             baseline_totals: [0.0; 2],
+            rivals: Rivals::default(),
             provenance: Provenance::default(),
             summary: if certified { Summary::new(objective) } else { Summary::without_sums(objective) },
             scratch: Vec::new(),
@@ -159,6 +165,7 @@ impl crate::tasks::Scorecard<Predictor> for Scorecard {
         self.total_ridge += ticket.ridge;
         self.baseline_totals[0] += weight * score.baselines[0];
         self.baseline_totals[1] += weight * score.baselines[1];
+        self.rivals.record(ticket, score);
         self.provenance.outside_rounds += u64::from(ticket.row.served.is_some());
         self.provenance.longest_delay = self.provenance.longest_delay.max(score.delay);
         let assessment = ticket.forecast.assessment(score.target);
@@ -175,6 +182,7 @@ impl crate::tasks::Scorecard<Predictor> for Scorecard {
             mean_loss: self.mean_loss(),
             mean_ridge: self.total_ridge / self.weight(),
             baselines: Baselines { running_mean, previous_target },
+            comparisons: self.rivals.report(),
         }
     }
 
