@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use regretta::intervals::{Interval, Report};
 use regretta_report::{Axis, Figure, Section, Series, Stroke};
 
+use crate::attention::{Attention, Concern};
 use crate::text::{self, Fact, fact, number, percent};
 
 /// What `Report::miss_limit` bounds.
@@ -34,6 +35,51 @@ pub(crate) fn facts(report: &Report) -> Vec<Fact> {
         fact(&name, format!("held {:.1}% of the targets{width}{forced}", 100.0 * coverage)),
         fact("limit on misses", format!("at most {limit}% on any data ({})", report.miss_limit.name)),
     ]
+}
+
+/// Adds a finding if the intervals hold too few targets, or keep their level only by being unbounded.
+/// Too many is no fault, as targets that repeat can leave no choice.
+pub(crate) fn review(report: &Report, attention: &mut Attention) {
+    /// Unbounded intervals say nothing, so more than this share of them makes the coverage misleading.
+    const UNBOUNDED: f64 = 0.02;
+    let Report { level, rounds, forced_rounds, coverage: Some(coverage), .. } = *report else { return };
+    let name = format!("the {} intervals", percent(level));
+    if is_excessive(1.0 - coverage, 1.0 - level, rounds) {
+        let finding = format!("{name} held only {:.1}% of the {rounds} targets", 100.0 * coverage);
+        attention.add(Concern::Performance, finding);
+    }
+    if forced_rounds as f64 > UNBOUNDED * rounds as f64 {
+        let finding = format!("{name} missed so often that {forced_rounds} of {rounds} had to be unbounded");
+        attention.add(Concern::Performance, finding);
+    }
+}
+
+/// Adds a finding if too many of the targets lay below the quantile of this level, or too many above it. A target
+/// that equals it is in neither share.
+pub(crate) fn review_quantile(
+    level: f64,
+    [below, above]: [f64; 2],
+    rounds: u64,
+    when: &str,
+    attention: &mut Attention,
+) {
+    for (side, share, aim) in [("below", below, level), ("above", above, 1.0 - level)] {
+        if is_excessive(share, aim, rounds) {
+            let [share, aim] = [format!("{:.1}%", 100.0 * share), percent(aim)];
+            let finding = format!(
+                "{when}, {share} of the targets were {side} the {level} quantile, which aims at {aim}"
+            );
+            attention.add(Concern::Performance, finding);
+        }
+    }
+}
+
+/// Whether a share of the rounds is above its aim by more than chance explains, and by enough to matter.
+fn is_excessive(share: f64, aim: f64, rounds: u64) -> bool {
+    let [rounds, variance] = [rounds as f64, aim * (1.0 - aim)];
+    // The second term allows for the skew of a rare count.
+    let chance = 3.0 * (variance / rounds).sqrt() + 3.0 / rounds;
+    share - aim > chance.max(0.25 * variance)
 }
 
 /// The latest rounds, for a report's figure.

@@ -1,19 +1,30 @@
 //! A table's columns as forecasters.
 
 use regretta::aggregation::MAX_FORECASTERS;
-use regretta_data::{Cell, Names, Table};
+use regretta_data::{Cell, Names, Table, fold};
 
 use super::Panel;
+use super::issued::Dates;
 use crate::Error;
 use crate::driver::Setup;
 
 type Fault = regretta_data::Error;
+
+/// A name that ends in one of these words is a key's.
+const KEY_WORDS: [&str; 4] = ["id", "key", "uid", "sku"];
+/// So is one that ends in one of these, unless its first value is near the target: a store can forecast too.
+const SERIES_WORDS: [&str; 22] = [
+    "series", "store", "shop", "item", "product", "dept", "branch", "site", "station", "location", "region",
+    "zone", "meter", "customer", "group", "code", "no", "number", "horizon", "h", "step", "fold",
+];
 
 /// Where a table has the target and the forecasts.
 pub(super) struct Columns {
     /// A service has none.
     pub(super) target: Option<usize>,
     pub(super) time: Option<usize>,
+    pub(super) dates: Option<Dates>,
+    pub(super) dropped: Vec<usize>,
     /// Each forecaster's column, if this table has it.
     pub(super) forecasters: Vec<Option<usize>>,
     /// The columns that were left out for the text in their first cell, each with the error that it is if a number
@@ -37,6 +48,34 @@ fn number_if_any(table: &Table<'_>, column: usize, fault: impl Fn() -> Fault) ->
     }
 }
 
+pub(super) fn target(table: &Table<'_>, column: usize) -> Result<Option<f64>, Fault> {
+    number_if_any(table, column, || {
+        table.error(column, format!("{:.60?} is not a number", table.text(column)))
+    })
+}
+
+/// Whether a column names each row's series, judged by its name and the current row.
+fn is_key(table: &Table<'_>, column: usize, target: Option<f64>) -> bool {
+    let name = &table.names()[column];
+    let folded = fold(name);
+    let last_word = folded.rsplit(|character: char| !character.is_alphanumeric()).next().unwrap_or_default();
+    let is_id = KEY_WORDS.contains(&last_word)
+        || ["Id", "ID"]
+            .iter()
+            .any(|end| name.strip_suffix(end).is_some_and(|rest| rest.ends_with(char::is_lowercase)));
+    let is_far = |value: f64| {
+        target.is_some_and(|target| (value - target).abs() > 0.5 * value.abs().max(target.abs()))
+    };
+    table.is_category(column)
+        || match table.cell(column) {
+            Ok(Cell::Number(value)) => {
+                value.fract() == 0.0 && (is_id || (SERIES_WORDS.contains(&last_word) && is_far(value)))
+            }
+            Ok(Cell::Text(_)) => is_id,
+            _ => false,
+        }
+}
+
 impl Columns {
     /// Finds the panel's forecasters by name. Every other column of numbers joins them, judged by the current row.
     pub(super) fn new(
@@ -54,15 +93,24 @@ impl Columns {
         if !setup.is_live && panel.forecasters.is_empty() {
             given_drop.iter().try_for_each(|name| table.find(name).map(drop))?;
         }
-        let left_out = panel.settings.target.iter().chain(&panel.settings.drop);
-        left_out.filter_map(|name| table.position(name)).for_each(|column| is_taken[column] = true);
+        let dropped: Vec<usize> =
+            panel.settings.drop.iter().filter_map(|name| table.position(name)).collect();
+        let named = panel.settings.target.as_ref().and_then(|name| table.position(name));
+        dropped.iter().chain(&named).for_each(|&column| is_taken[column] = true);
+        let times =
+            (0..is_taken.len()).filter(|&column| setup.has_row && !is_taken[column] && table.is_time(column));
+        let dates = Dates::find(table, times);
         let time = setup.has_row.then(|| table.time_column()).flatten();
-        let mut columns =
-            Self { target, time, forecasters: vec![None; panel.forecasters.len()], texts: Vec::new() };
+        let time = dates
+            .filter(|dates| dates.is_certain && time == Some(dates.issued))
+            .map(|dates| dates.target)
+            .or(time);
+        let forecasters = vec![None; panel.forecasters.len()];
+        let mut columns = Self { target, time, dates, dropped, forecasters, texts: Vec::new() };
         columns.find_known(table, panel, &mut is_taken);
         let is_other = |column: &usize| !is_taken[*column] && setup.has_row && !table.is_unnamed(*column);
         for column in (0..is_taken.len()).filter(is_other) {
-            columns.admit(table, column, panel, setup)?;
+            columns.admit(table, column, panel, setup);
         }
         columns.time = time.filter(|_| time != target && !columns.forecasters.contains(&time));
         let problem = match panel.forecasters.len() {
@@ -92,42 +140,38 @@ impl Columns {
         }
     }
 
-    fn admit(
-        &mut self,
-        table: &Table<'_>,
-        column: usize,
-        panel: &mut Panel,
-        setup: &Setup<'_>,
-    ) -> Result<(), Error> {
+    fn admit(&mut self, table: &Table<'_>, column: usize, panel: &mut Panel, setup: &Setup<'_>) {
         let name = &table.names()[column];
-        let warn =
-            |news: &str| setup.caller.monitor.warn(&format!("{}: column {name:?} {news}", table.name()));
-        if panel.times.contains(name) {
-            return Ok(());
+        let note =
+            |news: &str| setup.caller.monitor.note(&format!("{}: column {name:?} {news}", table.name()));
+        if panel.left_out.contains(name) {
+            return;
         } else if table.is_time(column) {
             if self.time != Some(column) {
-                warn("is taken for a time, and is left out");
+                note("is taken for a time, and is left out");
             }
-            panel.times.push(name.clone());
+            panel.left_out.push(name.clone());
+        } else if is_key(table, column, self.target(table).ok().flatten()) {
+            note("is taken for a key, and is left out");
+            panel.left_out.push(name.clone());
         } else if !setup.is_live && matches!(table.cell(column), Ok(Cell::Text(_))) {
-            warn("begins with a text, and is left out");
+            note("begins with a text, and is left out");
             self.texts.push((column, no_forecast(table, column).fatal()));
         } else {
             if panel.combiner.forecasters() > 0 && !setup.is_live {
-                warn("is new to the state, and joins the forecasters");
+                setup.caller.monitor.warn(&format!(
+                    "{}: column {name:?} is new to the state, and joins the forecasters",
+                    table.name()
+                ));
             }
             panel.forecasters.push(name.clone());
             self.forecasters.push(Some(column));
         }
-        Ok(())
     }
 
     /// The current row's target.
     pub(super) fn target(&self, table: &Table<'_>) -> Result<Option<f64>, Fault> {
-        let Some(column) = self.target else { return Ok(None) };
-        number_if_any(table, column, || {
-            table.error(column, format!("{:.60?} is not a number", table.text(column)))
-        })
+        self.target.map_or(Ok(None), |column| target(table, column))
     }
 
     /// The current row's forecasts.

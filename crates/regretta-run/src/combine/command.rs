@@ -1,31 +1,23 @@
 //! `combine` for the driver.
 
-use std::collections::VecDeque;
 use std::path::Path;
 
 use regretta::intervals::Interval;
-use regretta::tasks::combine::{Combiner, Report, Ticket};
-use regretta::tasks::{Task, Window};
+use regretta::tasks::Task;
+use regretta::tasks::combine::{Combiner, Score, Ticket};
 use regretta_data::{Input, Table};
 use serde::Serialize;
 
-use super::columns::Columns;
+use super::columns::{self, Columns};
 use super::outcome::{Arrays, Outcome, Upcoming};
 use super::page::Trace;
 use super::{Flags, Panel};
-use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, rounds_of, table};
-use crate::features::Alerts;
-use crate::text::number;
+use crate::attention::Concern;
+use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, Watched, table};
 use crate::timeline::{Instant, Timeline};
 use crate::{Error, Monitor};
 
-/// With fewer rounds the plain mean often wins by chance.
-const EVIDENCE: u64 = 100;
-/// The plain mean beats the combination if that has this many times its loss.
-const BEATEN: f64 = 1.1;
-/// A column whose errors are this many times the best forecaster's is more likely an id or in another unit.
-const FOREIGN: f64 = 30.0;
-/// The rows without a target that are predicted, from the input's last back: more than a year of hours.
+/// The rows without a target that are predicted, from the first on: more than a year of hours.
 const MAX_UPCOMING: usize = 10_000;
 
 pub(super) struct Combine {
@@ -34,9 +26,11 @@ pub(super) struct Combine {
     timeline: Timeline,
     last_time: Option<Instant>,
     with_weights: bool,
-    alerts: Alerts,
     /// The rows since the last one with a target.
-    upcoming: VecDeque<Upcoming>,
+    upcoming: Vec<Upcoming>,
+    /// Those of them that were past the limit.
+    unpredicted: u64,
+    has_leaked: bool,
     trace: Option<Trace>,
     arrays: Option<Arrays>,
 }
@@ -60,42 +54,42 @@ impl Combine {
             let matter = format!("a forecast of {:?} was set aside", self.panel.forecasters[index]);
             let problem =
                 || format!("{} is far from the other forecasts, and gets no weight", table.text(column));
-            monitor.incident(&matter);
-            self.alerts.raise(matter, || table.error(column, problem()).to_string(), monitor);
+            monitor.unusual(&matter, &|| table.error(column, problem()).to_string());
         }
     }
 
-    fn watch_target(&mut self, target: f64, locate: impl FnOnce(String) -> String, monitor: &dyn Monitor) {
-        let Panel { target_watch, targets, settings, .. } = &mut self.panel;
+    fn watch_target(&mut self, table: &Table<'_>, column: usize, target: f64, monitor: &dyn Monitor) {
+        let Panel { target_watch, targets, .. } = &mut self.panel;
         if let Some(alert) = target_watch.value(target, *targets) {
-            self.alerts.column(settings.target.as_deref().unwrap_or("target"), alert, locate, monitor);
+            alert.report(&table.names()[column], |details| table.error(column, details).to_string(), monitor);
         }
         *targets += 1;
     }
 
-    fn foresee(&mut self, table: &Table<'_>, forecasts: Vec<Option<f64>>) {
-        let Ok(ticket) = self.panel.combiner.preview(forecasts) else { return };
-        if self.upcoming.len() == MAX_UPCOMING {
-            self.upcoming.pop_front();
+    /// Refuses a row whose forecasts are older than a target that was learnt from.
+    fn follow_issue(&mut self, table: &Table<'_>, monitor: &dyn Monitor) -> Result<(), regretta_data::Error> {
+        let days = self.columns.dates.and_then(|dates| dates.read(table));
+        if let Some((dates, [issued, _])) = self.columns.dates.zip(days)
+            && self.panel.horizon.is_after(issued)
+        {
+            if dates.is_certain {
+                return Err(dates.problem(table).fatal());
+            } else if !std::mem::replace(&mut self.has_leaked, true) {
+                monitor.warn(&dates.problem(table).to_string());
+            }
         }
-        let (prediction, interval) = (ticket.combination.prediction, ticket.interval());
-        self.upcoming.push_back(Upcoming {
-            line: table.line(),
-            time: self.time(table),
-            prediction,
-            interval,
-        });
+        self.panel.horizon.issue(days);
+        Ok(())
     }
 
-    fn compare_with_plain_mean(&mut self, window: &Window<Report>, monitor: &dyn Monitor) {
-        let [loss, plain] = [window.report.mean_loss, window.report.baselines.plain_mean];
-        if window.rounds >= EVIDENCE && loss > BEATEN * plain {
-            let [loss, plain] = [loss, plain].map(number);
-            let rounds = rounds_of(window);
-            let details =
-                || format!("in rounds {rounds} the plain mean had a mean loss of {plain}, against {loss}");
-            self.alerts.raise("the plain mean has beaten the combination".to_owned(), details, monitor);
+    fn foresee(&mut self, table: &Table<'_>, forecasts: Vec<Option<f64>>) {
+        if self.upcoming.len() == MAX_UPCOMING {
+            self.unpredicted += u64::from(forecasts.iter().any(Option::is_some));
+            return;
         }
+        let Ok(ticket) = self.panel.combiner.preview(forecasts) else { return };
+        let (prediction, interval) = (ticket.combination.prediction, ticket.interval());
+        self.upcoming.push(Upcoming { line: table.line(), time: self.time(table), prediction, interval });
     }
 }
 
@@ -104,6 +98,8 @@ impl Command for Combine {
     type State = Panel;
     type Task = Combiner;
     type Outcome = Outcome;
+
+    const ONE_SERIES: bool = true;
 
     fn output(flags: &Flags) -> Option<&Path> {
         flags.predictions.as_deref()
@@ -139,8 +135,9 @@ impl Command for Combine {
             timeline: Timeline::new(columns.time, false),
             last_time: None,
             with_weights: flags.with_weights,
-            alerts: Alerts::default(),
-            upcoming: VecDeque::new(),
+            unpredicted: 0,
+            has_leaked: false,
+            upcoming: Vec::new(),
             trace: setup.caller.wants_page().then(|| Trace::new(panel.combiner.rounds())),
             arrays: setup.caller.wants_arrays.then(Arrays::default),
             columns,
@@ -173,13 +170,23 @@ impl Command for Combine {
         if let Some((target, column)) = target.zip(self.columns.target)
             && forecasts.iter().any(Option::is_some)
         {
+            self.follow_issue(table, monitor)?;
             self.upcoming.clear();
-            self.watch_target(target, |details| table.error(column, details).to_string(), monitor);
+            self.unpredicted = 0;
+            self.watch_target(table, column, target, monitor);
             return Ok(Some(Round { context: forecasts, outcome: target }));
         }
         self.foresee(table, forecasts);
         self.skipped();
         Ok(None)
+    }
+
+    fn reads(&self, column: usize) -> bool {
+        !self.columns.dropped.contains(&column)
+    }
+
+    fn time_column(&self, _: &Table<'_>) -> Option<usize> {
+        self.columns.time
     }
 
     fn skipped(&mut self) {
@@ -215,9 +222,10 @@ impl Command for Combine {
         }
     }
 
-    fn scored(&mut self, ticket: &mut Ticket, target: f64, _: &dyn Fn() -> String) -> Result<(), Error> {
+    fn scored(&mut self, ticket: &mut Ticket, score: Score, _: &dyn Fn() -> String) -> Result<(), Error> {
+        self.panel.horizon.learn();
         if let Some(trace) = &mut self.trace {
-            trace.record(&self.panel.combiner, ticket, target);
+            trace.record(self.panel.settings.criterion(), ticket, score);
         }
         if let Some(arrays) = &mut self.arrays {
             arrays.record(ticket, self.panel.forecasters.len());
@@ -225,46 +233,23 @@ impl Command for Combine {
         Ok(())
     }
 
-    fn completed(&mut self, window: &Window<Report>, monitor: &dyn Monitor) {
-        self.compare_with_plain_mean(window, monitor);
-    }
-
     fn check_input(&self, _input_has_ended: bool) -> Result<(), Error> {
         Ok(self.timeline.refuse_newest_first()?)
     }
 
-    fn review(&mut self, input: &Input<'_>, monitor: &dyn Monitor) {
-        let books = self.panel.combiner.lifetime();
-        let Some(best) = books.best_forecaster().map(|best| books.records()[best].total_loss) else { return };
-        let factor =
-            self.panel.settings.criterion().value(FOREIGN) / self.panel.settings.criterion().value(1.0);
-        let is_foreign = |loss: f64| best > 0.0 && loss > factor * best;
-        // An absent forecaster is charged the plain mean's loss, so only those that were always there are judged.
-        let judged = books
-            .records()
-            .iter()
-            .zip(&self.panel.forecasters)
-            .filter(|(record, _)| record.rounds == books.rounds());
-        let mut foreign = judged.filter(|(record, _)| is_foreign(record.total_loss)).map(|(_, name)| name);
-        if let Some(name) = foreign.next() {
-            let others = match foreign.count() {
-                0 => String::new(),
-                count => format!(" and {count} more"),
-            };
-            monitor.warn(&format!(
-                "{}: the errors of column {name:?}{others} are over {FOREIGN} times the best forecaster's; leave out what is no forecast with --drop",
-                input.name()
-            ));
-        }
-    }
-
-    fn finish(&mut self, recap: Recap<Combiner>, monitor: &dyn Monitor) -> Result<Outcome, Error> {
+    fn finish(&mut self, mut recap: Recap<Combiner>, _: &dyn Monitor) -> Result<Outcome, Error> {
         if self.panel.combiner.rounds() == 0 && recap.is_stateless {
             let problem = "there is no usable row with a target and a forecast";
             return Err(Error::input(format!("{}: {problem}", recap.origin.name)));
         }
-        self.compare_with_plain_mean(&recap.this_run, monitor);
-        let mut outcome = Outcome::new(&self.panel, recap, self.alerts.clone());
+        if let Some(last) = self.upcoming.last().filter(|_| self.unpredicted > 0) {
+            let finding = format!(
+                "{} rows without a target after line {} are past the limit of {MAX_UPCOMING}, and were not predicted; give them to a later run on a state",
+                self.unpredicted, last.line
+            );
+            recap.attention.add(Concern::LeftOut, finding);
+        }
+        let mut outcome = Outcome::new(&self.panel, recap);
         outcome.upcoming = self.upcoming.clone();
         outcome.trace = self.trace.clone();
         outcome.arrays = self.arrays.take().unwrap_or_default();
@@ -272,7 +257,7 @@ impl Command for Combine {
     }
 
     fn ask_columns(_: &Flags, panel: &Panel) -> Vec<String> {
-        let mut names: Vec<String> = panel.forecasters.iter().chain(&panel.times).cloned().collect();
+        let mut names: Vec<String> = panel.forecasters.iter().chain(&panel.left_out).cloned().collect();
         let known = regretta_data::Names::new(names.clone());
         names.extend(panel.settings.drop.iter().filter(|name| known.find(name).is_none()).cloned());
         names
@@ -298,15 +283,22 @@ impl Command for Combine {
         Answer { prediction: ticket.combination.prediction, interval: ticket.interval() }
     }
 
-    fn tell(
-        &mut self,
-        _: &Ticket,
-        json: &str,
-        place: &dyn Fn() -> String,
-        monitor: &dyn Monitor,
-    ) -> Result<Option<f64>, Error> {
-        let target = crate::serve::number(json)?;
-        self.watch_target(target, |details| format!("{}: the target {details}", place()), monitor);
-        Ok(Some(target))
+    fn as_answered(&mut self, _: &mut Vec<Option<f64>>, answer: &serde_json::Value) {
+        if let Some(prediction) = answer["prediction"].as_f64() {
+            let ends = answer["lower"].as_f64().zip(answer["upper"].as_f64());
+            self.panel.combiner.repeat(prediction, ends.map(Into::into));
+        }
+    }
+
+    fn outcome_columns(&self) -> Vec<String> {
+        vec![self.panel.settings.target.clone().unwrap_or_else(|| "target".to_owned())]
+    }
+
+    fn outcome(&mut self, _: &Ticket, told: &Table<'_>, monitor: &dyn Monitor) -> Result<Option<f64>, Error> {
+        Ok(columns::target(told, 0)?.inspect(|&target| self.watch_target(told, 0, target, monitor)))
+    }
+
+    fn watched(&self, score: &Score) -> Option<Watched> {
+        Some(Watched::Loss(score.loss))
     }
 }

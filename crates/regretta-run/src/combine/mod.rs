@@ -2,6 +2,7 @@
 
 mod columns;
 mod command;
+mod issued;
 mod outcome;
 mod page;
 
@@ -17,6 +18,7 @@ use crate::serve::Service;
 use crate::state::{self, State};
 use crate::{Error, Finished, named};
 use command::Combine;
+use issued::Horizon;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -64,9 +66,11 @@ impl Settings {
     }
 
     fn criterion(&self) -> Criterion {
-        let unless_quantile =
-            if self.loss == Some(Loss::Absolute) { Criterion::Absolute } else { Criterion::Squared };
-        self.quantile.map_or(unless_quantile, Criterion::Quantile)
+        match (self.loss, self.quantile) {
+            (_, Some(level)) => Criterion::Quantile(level),
+            (Some(Loss::Absolute), None) => Criterion::Absolute,
+            _ => Criterion::Squared,
+        }
     }
 }
 
@@ -93,8 +97,9 @@ struct Panel {
     settings: Settings,
     /// In the order in which they joined.
     forecasters: Vec<String>,
-    /// The columns that were found to tell the time.
-    times: Vec<String>,
+    /// The columns that were found to be times or keys.
+    left_out: Vec<String>,
+    horizon: Horizon,
     combiner: Combiner,
     /// The rows without a target or a forecast, and the bad ones.
     skipped_rows: u64,
@@ -109,7 +114,8 @@ impl Panel {
             combiner: Combiner::new(settings.criterion(), !settings.convex, settings.interval)?,
             settings,
             forecasters: Vec::new(),
-            times: Vec::new(),
+            left_out: Vec::new(),
+            horizon: Horizon::default(),
             skipped_rows: 0,
             targets: 0,
             target_watch: Watch::default(),

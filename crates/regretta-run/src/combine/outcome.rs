@@ -1,19 +1,18 @@
 //! The result of `combine` as JSON and as text.
 
-use std::collections::VecDeque;
 use std::fmt;
 
 use regretta::Guarantee;
-use regretta::aggregation::Criterion;
 use regretta::intervals::{self, Interval, Intervals};
+use regretta::tasks::Window;
 use regretta::tasks::combine::{Combiner, Report, Ticket};
 use regretta_report::Page;
 use serde::Serialize;
 
 use super::page::Trace;
 use super::{Panel, Settings};
+use crate::attention::{Attention, Concern};
 use crate::driver::{Recap, rounds_of};
-use crate::features::Alerts;
 use crate::interval;
 use crate::text::{self, Fact, fact, number, relative, upper_bound};
 
@@ -83,7 +82,6 @@ pub(super) struct Outcome {
     pub(super) lifetime: Report,
     pub(super) interval: Option<intervals::Report>,
     metrics: Metrics,
-    attention: Alerts,
     pub(super) forecasters: Vec<String>,
     pub(super) best_forecaster: Option<String>,
     forecaster_rounds: Vec<u64>,
@@ -91,7 +89,7 @@ pub(super) struct Outcome {
     forecaster_losses: Vec<f64>,
     next_weights: Vec<f64>,
     next_bias: f64,
-    pub(super) upcoming: VecDeque<Upcoming>,
+    pub(super) upcoming: Vec<Upcoming>,
     pub(super) settings: Settings,
     #[serde(flatten)]
     pub(super) recap: Recap<Combiner>,
@@ -102,7 +100,7 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn new(panel: &Panel, mut recap: Recap<Combiner>, attention: Alerts) -> Self {
+    pub(super) fn new(panel: &Panel, mut recap: Recap<Combiner>) -> Self {
         let books = panel.combiner.lifetime();
         let count = panel.forecasters.len();
         // A stretch knows nothing of those that joined after it.
@@ -117,13 +115,12 @@ impl Outcome {
         next_weights.resize(count, 0.0);
         let records = || (0..count).map(|index| books.records().get(index));
         let plain_mean = recap.lifetime.baselines.plain_mean;
-        Self {
+        let mut outcome = Self {
             rounds: books.rounds(),
             skipped_rows: panel.skipped_rows,
             lifetime: recap.lifetime.clone(),
             interval: panel.combiner.intervals().map(Intervals::report),
             metrics: Metrics { mae: books.mae(), rmse: books.rmse() },
-            attention,
             forecasters: panel.forecasters.clone(),
             best_forecaster: books.best_forecaster().map(|index| panel.forecasters[index].clone()),
             forecaster_rounds: records().map(|record| record.map_or(0, |record| record.rounds)).collect(),
@@ -132,19 +129,72 @@ impl Outcome {
                 .collect(),
             next_weights,
             next_bias,
-            upcoming: VecDeque::new(),
+            upcoming: Vec::new(),
             settings: panel.settings.clone(),
             recap,
             trace: None,
             arrays: Arrays::default(),
-        }
+        };
+        outcome.review();
+        outcome
     }
 
-    fn loss_name(&self) -> &'static str {
-        match self.settings.criterion() {
-            Criterion::Squared => "squared error",
-            Criterion::Absolute => "absolute error",
-            _ => "quantile loss",
+    /// Adds the findings that only the figures show.
+    fn review(&mut self) {
+        /// A column whose errors are this many times the best forecaster's is more likely an id or in another unit.
+        const FOREIGN: f64 = 30.0;
+        let criterion = self.settings.criterion();
+        let Recap { attention, windows, this_run, origin, .. } = &mut self.recap;
+        let recent = || {
+            [&*this_run].into_iter().chain(windows.iter().rev().take(2)).filter(|window| window.rounds >= 100)
+        };
+        // Where the plain mean is the best mix, chance and the cost of learning stay below this.
+        let is_beaten = |window: &&Window<Report>| {
+            window.report.mean_loss
+                > (1.1 + 3.0 / (window.rounds as f64).sqrt()) * window.report.baselines.plain_mean
+        };
+        if let Some(window) = recent().find(is_beaten) {
+            let [loss, plain] = [window.report.mean_loss, window.report.baselines.plain_mean].map(number);
+            let rounds = rounds_of(window);
+            let finding = format!(
+                "in rounds {rounds} the plain mean beat the combination, with a mean loss of {plain} against {loss}"
+            );
+            attention.add(Concern::Performance, finding);
+        }
+        if let Some((level, window)) = self.settings.quantile.zip(recent().max_by_key(|window| window.rounds))
+            && let Some(shares) = window.report.below_and_above
+        {
+            interval::review_quantile(
+                level,
+                shares,
+                window.rounds,
+                &format!("in rounds {}", rounds_of(window)),
+                attention,
+            );
+        }
+        if let Some(report) = &self.interval {
+            interval::review(report, attention);
+        }
+        let limit = criterion.value(FOREIGN) / criterion.value(1.0) * self.lifetime.baselines.best_forecaster;
+        // An absent forecaster is charged the plain mean's loss, so only those that were always there are judged. One
+        // that is often best has only had a glitch, which is reported as such.
+        let is_foreign = |&index: &usize| {
+            limit > 0.0
+                && self.forecaster_rounds[index] == self.rounds
+                && self.forecaster_losses[index] > limit
+                && this_run.rounds > 0
+                && this_run.report.mean_weights[index] < 0.5 / self.forecasters.len() as f64
+        };
+        let mut foreign = (0..self.forecasters.len()).filter(is_foreign);
+        if let Some(name) = foreign.next().map(|index| &self.forecasters[index]) {
+            let others = Some(foreign.count())
+                .filter(|&count| count > 0)
+                .map_or(String::new(), |count| format!(" and {count} more"));
+            let finding = format!(
+                "{}: the errors of column {name:?}{others} are over {FOREIGN} times the best forecaster's; leave out what is no forecast with --drop",
+                origin.name
+            );
+            attention.add(Concern::Input, finding);
         }
     }
 
@@ -153,14 +203,12 @@ impl Outcome {
         let Some(lately) = self.recap.lately() else {
             return "No prediction has been scored yet.".to_owned();
         };
-        let (plain, fixed) = match self.forecasters.len() {
-            1 => ("the forecast as given", "the forecast as given"),
-            _ => ("the forecasts' plain mean", "the best fixed mix of the forecasts"),
-        };
+        let fixed = &self.lifetime.certificate.comparator;
+        let plain = if self.forecasters.len() == 1 { fixed } else { "the forecasts' plain mean" };
         let recent = format!(
             "In rounds {} the {} was {} a row, {} that of {plain}.",
             rounds_of(lately),
-            self.loss_name(),
+            self.settings.criterion().title(),
             number(lately.report.mean_loss),
             relative(lately.report.mean_loss, lately.report.baselines.plain_mean),
         );
@@ -181,7 +229,7 @@ impl Outcome {
             ),
             _ => String::new(),
         };
-        format!("{recent} {certified}{}", self.attention.sentence())
+        format!("{recent} {certified}{}", self.recap.attention.sentence())
     }
 
     pub(super) fn facts(&self) -> Vec<Fact> {
@@ -199,10 +247,16 @@ impl Outcome {
         let Some(best) = &self.best_forecaster else { return facts };
         let unsolved = || format!("not solved: {}", best_fixed.reason.as_deref().unwrap_or_default());
         let to_mix = regret.map_or(String::new(), |regret| format!("{} against that mix, ", number(regret)));
+        let is_partial = self
+            .forecasters
+            .iter()
+            .zip(&self.forecaster_rounds)
+            .any(|(name, &rounds)| name == best && rounds < self.rounds);
+        let filled = if is_partial { ", with the plain mean where it was absent" } else { "" };
         facts.extend([
-            fact("mean loss", format!("{} ({})", number(*mean_loss), self.loss_name())),
+            fact("mean loss", format!("{} ({})", number(*mean_loss), self.settings.criterion().title())),
             fact("plain mean's", number(baselines.plain_mean)),
-            fact("best forecaster's", format!("{} ({best})", number(baselines.best_forecaster))),
+            fact("best forecaster's", format!("{} ({best}{filled})", number(baselines.best_forecaster))),
             fact("best fixed mix's", best_fixed.mean_loss.map_or_else(unsolved, number)),
             fact("regret", format!("{to_mix}{} against that forecaster", number(*regret_to_best_forecaster))),
             fact("certificate", format!("the regret is {}", text::claim(certificate))),
@@ -264,6 +318,10 @@ impl fmt::Display for Outcome {
 impl crate::Outcome for Outcome {
     fn page(&self) -> Page {
         self.report_page()
+    }
+
+    fn attention(&self) -> Option<&Attention> {
+        Some(&self.recap.attention)
     }
 
     fn guarantees(&self) -> Vec<(&str, &Guarantee)> {

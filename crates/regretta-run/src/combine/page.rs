@@ -1,7 +1,8 @@
 //! The report of `combine`, and what is recorded for it along the way.
 
+use regretta::aggregation::{Combination, Criterion};
 use regretta::numerics::vector::add_scaled;
-use regretta::tasks::combine::{Combiner, Report, Ticket};
+use regretta::tasks::combine::{Report, Score, Ticket};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::outcome::{HEADER, Outcome, Upcoming};
@@ -20,18 +21,28 @@ struct Span {
     rounds: u64,
     weights: Vec<f64>,
     bias: f64,
-    /// The loss paid so far, and each forecaster's, at the span's end.
-    paid: f64,
-    losses: Vec<f64>,
-    plain_mean: f64,
+    /// The loss that was saved against the plain mean, and that each forecaster would have saved against it.
+    saved: f64,
+    savings: Vec<f64>,
 }
 
 impl Span {
-    fn add(&mut self, rounds: u64, weights: &[f64], bias: f64) {
-        self.rounds += rounds;
-        self.weights.resize(self.weights.len().max(weights.len()), 0.0);
-        add_scaled(&mut self.weights, 1.0, weights);
-        self.bias += bias;
+    fn widen(&mut self, forecasters: usize) {
+        self.weights.resize(self.weights.len().max(forecasters), 0.0);
+        self.savings.resize(self.weights.len(), 0.0);
+    }
+
+    fn and(&self, later: &Self) -> Self {
+        let mut both = Self {
+            rounds: self.rounds + later.rounds,
+            bias: self.bias + later.bias,
+            saved: self.saved + later.saved,
+            ..self.clone()
+        };
+        both.widen(later.weights.len());
+        add_scaled(&mut both.weights, 1.0, &later.weights);
+        add_scaled(&mut both.savings, 1.0, &later.savings);
+        both
     }
 }
 
@@ -49,22 +60,28 @@ impl Trace {
         Self { earlier_rounds, span_length: 1, spans: Vec::new(), latest: Latest::default() }
     }
 
-    pub(super) fn record(&mut self, combiner: &Combiner, ticket: &Ticket, target: f64) {
+    pub(super) fn record(
+        &mut self,
+        criterion: Criterion,
+        ticket: &Ticket,
+        Score { target, loss, .. }: Score,
+    ) {
+        let Combination { forecasts, weights, bias, .. } = &ticket.combination;
+        let present = forecasts.iter().flatten();
+        let plain = criterion.value(present.clone().sum::<f64>() / present.count() as f64 - target);
         let mut span = self.spans.pop_if(|span| span.rounds < self.span_length).unwrap_or_default();
-        span.add(1, &ticket.combination.weights, ticket.combination.bias);
-        let books = combiner.lifetime();
-        [span.paid, span.plain_mean] = [books.total_loss(), books.plain_mean_loss()];
-        span.losses.clear();
-        span.losses.extend(books.records().iter().map(|record| record.total_loss));
+        span.widen(weights.len());
+        span.rounds += 1;
+        span.bias += bias;
+        span.saved += plain - loss;
+        add_scaled(&mut span.weights, 1.0, weights);
+        for (saving, forecast) in span.savings.iter_mut().zip(forecasts) {
+            *saving += forecast.map_or(0.0, |forecast| plain - criterion.value(forecast - target));
+        }
         let is_full = span.rounds == self.span_length;
         self.spans.push(span);
         if is_full && self.spans.len() == MAX_SPANS {
-            let merged = |pair: &[Span]| {
-                let mut both = pair[1].clone();
-                both.add(pair[0].rounds, &pair[0].weights, pair[0].bias);
-                both
-            };
-            self.spans = self.spans.chunks(2).map(merged).collect();
+            self.spans = self.spans.chunks(2).map(|pair| pair[0].and(&pair[1])).collect();
             self.span_length *= 2;
         }
         if let Some(interval) = ticket.interval() {
@@ -73,7 +90,7 @@ impl Trace {
     }
 
     /// A point at the last round of each span.
-    fn line(&self, label: &str, colour: usize, value: impl Fn(&Span) -> f64) -> Series {
+    fn line(&self, label: &str, colour: usize, mut value: impl FnMut(&Span) -> f64) -> Series {
         let points = self.spans.iter().scan(self.earlier_rounds, |round, span| {
             *round += span.rounds;
             Some((*round as f64, value(span)))
@@ -104,15 +121,20 @@ impl Trace {
     }
 
     fn savings(&self, best: Option<(usize, &String)>) -> Figure {
-        let plain = self.line("the plain mean", 0, |span| span.plain_mean - span.paid);
-        let best = best.map(|(index, name)| {
-            self.line(name, 1, |span| span.losses.get(index).unwrap_or(&span.plain_mean) - span.paid)
-        });
+        let total = |label: &str, colour, rival: Option<usize>| {
+            let mut total = 0.0;
+            self.line(label, colour, |span| {
+                total += span.saved - rival.and_then(|index| span.savings.get(index)).unwrap_or(&0.0);
+                total
+            })
+        };
+        let plain = total("the plain mean", 0, None);
+        let best = best.map(|(index, name)| total(name, 1, Some(index)));
         let title = "Loss saved against the plain mean and the best forecaster";
         Figure::new(
             title,
             Axis::linear("round"),
-            Axis::linear("total loss saved"),
+            Axis::linear("loss saved in this run"),
             [plain].into_iter().chain(best),
         )
     }

@@ -17,7 +17,7 @@ pub enum Criterion {
 
 impl Criterion {
     /// The level of the pinball loss that it is a multiple of, if any.
-    pub(crate) fn level(self) -> Option<f64> {
+    pub fn level(self) -> Option<f64> {
         match self {
             Self::Squared => None,
             Self::Absolute => Some(0.5),
@@ -27,7 +27,19 @@ impl Criterion {
 
     /// The multiple.
     pub(crate) fn factor(self) -> f64 {
-        if self == Self::Absolute { 2.0 } else { 1.0 }
+        match self {
+            Self::Absolute => 2.0,
+            Self::Squared | Self::Quantile(_) => 1.0,
+        }
+    }
+
+    /// What its value is called.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Squared => "squared error",
+            Self::Absolute => "absolute error",
+            Self::Quantile(_) => "quantile loss",
+        }
     }
 
     pub(crate) fn validate(self) -> Result<(), Error> {
@@ -37,7 +49,7 @@ impl Criterion {
     /// The loss of an error, which is a forecast less its target.
     #[inline]
     pub fn value(self, error: f64) -> f64 {
-        if self == Self::Squared { error * error } else { self.slope(error) * error + 0.0 }
+        self.level().map_or(error * error, |_| self.slope(error) * error + 0.0)
     }
 
     /// Its derivative; 0 at a kink.

@@ -39,7 +39,7 @@ const RECENT: f64 = 0.1;
 /// The share of the candidates' weight that is dealt out afresh in each round: a new leader every 200 rounds or so.
 const SWITCHING: f64 = 0.005;
 /// A candidate or a forecaster whose recent errors are this many times the best one's is left out, as even its least weight would show.
-const HOPELESS: f64 = 50.0;
+const MAX_ERROR_RATIO: f64 = 50.0;
 /// No mix or bias that is made from allowed numbers comes near this, and its square is finite.
 const FARTHEST: f64 = 1e70;
 
@@ -62,7 +62,7 @@ pub struct Combination {
     pub weights: Vec<f64>,
     /// What was added to the mix.
     pub bias: f64,
-    /// The forecasters that were taken as absent, since their forecasts were wildly far from the others.
+    /// The forecasters that were taken as absent, since their forecasts were wildly far from the others or from the targets.
     pub set_aside: Vec<usize>,
     mixes: [f64; MIXES],
     candidates: Vec<f64>,
@@ -142,11 +142,12 @@ impl Aggregator {
     /// Combines one round's forecasts, and changes nothing.
     pub fn combine(&self, forecasts: Vec<Option<f64>>) -> Result<Combination, Error> {
         check_forecasts(&forecasts)?;
+        let set_aside = self.wild(&forecasts);
         let mut ranked = panel::ranked(&forecasts);
-        let set_aside = self.set_aside(&mut ranked);
+        ranked.retain(|(index, _)| !set_aside.contains(index));
         let heeded = heeded(&forecasts, &set_aside);
         let contenders = self.contenders(&heeded);
-        let shares = self.hopeful_shares();
+        let shares = self.active_shares();
         let mut mixes = [0.0; MIXES];
         let mut weights = vec![0.0; forecasts.len()];
         let mut own = vec![0.0; forecasts.len()];
@@ -165,15 +166,10 @@ impl Aggregator {
         Ok(Combination { forecasts, prediction, weights, bias, set_aside, mixes, candidates })
     }
 
-    fn set_aside(&self, ranked: &mut Vec<(usize, f64)>) -> Vec<usize> {
-        let median_error = self.candidates[MEDIAN].typical_error;
-        self.targets.map_or(Vec::new(), |targets| targets.set_aside(ranked, median_error))
-    }
-
     /// The forecasters that [`combine`](Self::combine) would set aside.
     pub fn wild(&self, forecasts: &[Option<f64>]) -> Vec<usize> {
-        let mut ranked = panel::ranked(forecasts);
-        if ranked.is_empty() { Vec::new() } else { self.set_aside(&mut ranked) }
+        self.targets
+            .map_or(Vec::new(), |targets| targets.wild(forecasts, self.candidates[MEDIAN].typical_error))
     }
 
     /// Writes the weights of one of the mixes, and returns its value.
@@ -196,26 +192,26 @@ impl Aggregator {
         weighted(forecasts, weights)
     }
 
-    /// The forecasts without the hopeless ones. ML-Poly tries each now and then, which would cost more than all else.
+    /// The forecasts without the far worse ones. ML-Poly tries each now and then, which would cost more than all else.
     fn contenders(&self, forecasts: &[Option<f64>]) -> Vec<Option<f64>> {
         let error = |forecaster: usize| {
             let known = self.errors.get(forecaster).filter(|error| error.count() >= FIRST_TARGETS);
             forecasts[forecaster].and(known).map(|error| error.mean())
         };
-        let limit = HOPELESS * (0..forecasts.len()).filter_map(error).fold(f64::INFINITY, f64::min);
-        let is_hopeful = |forecaster| error(forecaster).is_none_or(|error| error <= limit);
+        let limit = MAX_ERROR_RATIO * (0..forecasts.len()).filter_map(error).fold(f64::INFINITY, f64::min);
+        let is_active = |forecaster| error(forecaster).is_none_or(|error| error <= limit);
         (0..forecasts.len())
-            .map(|forecaster| forecasts[forecaster].filter(|_| is_hopeful(forecaster)))
+            .map(|forecaster| forecasts[forecaster].filter(|_| is_active(forecaster)))
             .collect()
     }
 
-    /// The candidates' shares, without the hopeless ones.
-    fn hopeful_shares(&self) -> [f64; MAX_CANDIDATES] {
+    /// The candidates' shares, without the far worse ones.
+    fn active_shares(&self) -> [f64; MAX_CANDIDATES] {
         let errors = || self.candidates.iter().map(|candidate| candidate.typical_error.mean());
-        let limit = HOPELESS * errors().fold(f64::INFINITY, f64::min);
+        let limit = MAX_ERROR_RATIO * errors().fold(f64::INFINITY, f64::min);
         let mut shares = [0.0; MAX_CANDIDATES];
-        for ((hopeful, &share), error) in zip(zip(&mut shares, &self.shares), errors()) {
-            *hopeful = if error <= limit { share } else { 0.0 };
+        for ((active, &share), error) in zip(zip(&mut shares, &self.shares), errors()) {
+            *active = if error <= limit { share } else { 0.0 };
         }
         let total: f64 = shares.iter().sum();
         shares.map(|share| share / total)
@@ -244,7 +240,7 @@ impl Aggregator {
             let mix = combination.mixes[index];
             let mut slope = self.criterion.slope(mix - target);
             let typical_error = self.candidates[index].typical_error.mean();
-            if self.criterion == Criterion::Squared {
+            if self.criterion.level().is_none() {
                 // In units of the recent errors, so that a stormy spell does not outweigh all the calm ones.
                 slope = if typical_error > 0.0 { slope / typical_error } else { 0.0 };
             }
@@ -275,7 +271,7 @@ impl Aggregator {
     }
 
     /// Refuses a stored combination that this aggregator cannot have made.
-    pub fn validate_combination(&self, combination: &Combination) -> Result<(), Error> {
+    pub(crate) fn validate_combination(&self, combination: &Combination) -> Result<(), Error> {
         let Combination { forecasts, prediction, weights, set_aside, mixes, candidates, .. } = combination;
         check_forecasts(forecasts)?;
         check::number("the prediction", *prediction)?;

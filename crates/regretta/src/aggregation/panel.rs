@@ -40,19 +40,41 @@ impl Targets {
         Self { least: least.min(latest), greatest: greatest.max(latest), latest }
     }
 
-    /// Takes out the wild forecasts, such as one in the wrong unit, and returns their forecasters. Any weight on
-    /// those would spoil the mix. Half at least are left.
-    pub(super) fn set_aside(self, ranked: &mut Vec<(usize, f64)>, median_error: Fading) -> Vec<usize> {
-        let [low, high] = middle(ranked).map(|group| group[0].1);
-        // Where the forecasts split evenly, the latest target has the casting vote.
-        let median = self.latest.max(low).min(high);
+    /// The forecasters whose forecasts are wild, as in the wrong unit. Any weight on those would spoil the mix.
+    /// One at least is left.
+    pub(super) fn wild(self, forecasts: &[Option<f64>], median_error: Fading) -> Vec<usize> {
+        let [low, high] = forecasts
+            .iter()
+            .flatten()
+            .fold([f64::MAX, f64::MIN], |[low, high], &value| [low.min(value), high.max(value)]);
+        if high - low <= self.greatest - self.least {
+            return Vec::new();
+        }
+        let ranked = &mut ranked(forecasts);
+        let usual = |size: f64| if median_error.count() < FIRST_TARGETS { size } else { median_error.mean() };
+        // One forecaster alone may foresee a spike of a size that has been seen before.
+        let limit = |error: f64| (WILD * error).max(self.greatest - self.least);
+        let mut wild = Vec::new();
+
+        // A majority that is far from every target, as when one feed fills in -9999, must not outvote the others.
+        let reach = limit(usual(self.least.abs().max(self.greatest.abs())));
+        let is_far =
+            |value: f64| reach > 0.0 && !(self.least - reach..=self.greatest + reach).contains(&value);
+        if is_far(self.median(ranked)) && ranked.iter().any(|&(_, value)| !is_far(value)) {
+            wild.extend(ranked.extract_if(.., |&mut (_, value)| is_far(value)).map(|(index, _)| index));
+        }
+
+        let median = self.median(ranked);
         let mut distances: Vec<f64> = ranked.iter().map(|(_, value)| (value - median).abs()).collect();
         let (_, spread, _) = distances.select_nth_unstable_by((ranked.len() - 1) / 2, f64::total_cmp);
-        let size = median.abs().max(self.latest.abs());
-        let usual = if median_error.count() < FIRST_TARGETS { size } else { median_error.mean() };
-        // One forecaster alone may foresee a spike of a size that has been seen before.
-        let limit = (WILD * spread.max(usual)).max(self.greatest - self.least);
+        let limit = limit(spread.max(usual(median.abs().max(self.latest.abs()))));
         let is_wild = |&mut (_, value): &mut (usize, f64)| limit > 0.0 && (value - median).abs() > limit;
-        ranked.extract_if(.., is_wild).map(|(index, _)| index).collect()
+        wild.extend(ranked.extract_if(.., is_wild).map(|(index, _)| index));
+        wild
+    }
+
+    /// Where the forecasts split evenly, the latest target has the casting vote.
+    fn median(self, ranked: &[(usize, f64)]) -> f64 {
+        self.latest.max(ranked[(ranked.len() - 1) / 2].1).min(ranked[ranked.len() / 2].1)
     }
 }

@@ -50,6 +50,15 @@ impl History {
         })
     }
 
+    /// A value that the next one stays below with this chance if it is like the others, or else the largest.
+    pub(super) fn quantile(&self, level: f64) -> Option<f64> {
+        self.sorted.get((level * self.len() as f64).ceil() as usize).or(self.sorted.last()).copied()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.sorted.len()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.sorted.is_empty()
     }

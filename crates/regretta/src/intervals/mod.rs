@@ -15,12 +15,15 @@ use crate::limits::Budget;
 use crate::numerics::rounding::rounding;
 use crate::numerics::vector::largest_magnitude;
 use crate::{Error, Guarantee, check};
+use history::History;
 use spread::{Spread, VIEWS};
 
 /// Below the prediction, and above it.
 const SIGNS: [f64; 2] = [-1.0, 1.0];
 /// One target places the centre, one gives a unit, and one is an error in that unit.
 const WARM_UP: u64 = 3;
+/// Late errors are much alike, so this many are awaited before their quantiles are trusted.
+const FIRST_RATIOS: usize = 20;
 /// The misses that may be owed before an interval is unbounded. Ordinary streams seldom owe half as many.
 const GRACE: f64 = 20.0;
 /// This many misses too many make a side aim at e times fewer.
@@ -64,6 +67,11 @@ impl Ticket {
     pub fn interval(&self) -> Interval {
         let [lower, upper] = self.ends.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
         Interval { lower, upper }
+    }
+
+    /// Makes it the interval that was served, as a journal recorded it. `None` is the unbounded one.
+    pub fn set_ends(&mut self, ends: Option<[f64; 2]>) {
+        self.ends = ends;
     }
 }
 
@@ -109,6 +117,9 @@ struct Side {
 pub struct Intervals {
     level: f64,
     spread: Spread,
+    /// The sizes of the errors, until the spread is known. Late targets make that take three delays.
+    #[serde(default, skip_serializing_if = "History::is_empty")]
+    first_errors: History,
     sides: [Side; 2],
     misses: Budget,
     /// The most targets that came in while one interval waited for its own.
@@ -124,6 +135,7 @@ impl Intervals {
         Ok(Self {
             level: check::probability("the interval's level", level)?,
             spread: Spread::default(),
+            first_errors: History::default(),
             sides: SIGNS.map(|_| Side { views: Polynomial::new(), pressure: 0.0 }),
             misses: Budget::new(1.0 - level)?,
             longest_delay: 0,
@@ -156,8 +168,10 @@ impl Intervals {
         let known = self.misses.rounds();
         let is_forced = self.misses.left() < -self.grace();
         let least = if known >= SIGN_EVIDENCE && !self.has_been_negative { 0.0 } else { f64::MIN };
-        let lower = centre - reaches[0].1;
-        let upper = centre + reaches[1].1;
+        let [lower, upper] = match self.first_errors.quantile(self.level) {
+            Some(reach) => SIGNS.map(|sign| prediction + sign * reach),
+            None => [centre - reaches[0].1, centre + reaches[1].1],
+        };
         // At a low level the two sides can cross.
         let middle = lower.midpoint(upper);
         let ends = [lower.min(middle).max(least), upper.max(middle).max(least)];
@@ -169,7 +183,8 @@ impl Intervals {
     pub fn observe(&mut self, ticket: &Ticket, target: f64) -> Result<(), Error> {
         check::number("the target", target)?;
         self.validate_ticket(ticket)?;
-        let delay = self.misses.rounds() - ticket.known;
+        let known = self.misses.rounds();
+        let delay = known - ticket.known;
         self.longest_delay = self.longest_delay.max(delay);
         let Interval { lower, upper } = ticket.interval();
         self.misses.spend(1.0, f64::from(!(lower..=upper).contains(&target)));
@@ -181,11 +196,23 @@ impl Intervals {
             self.total_width += upper - lower;
         }
         let off = target - ticket.centre;
-        if ticket.known >= WARM_UP {
+        if ticket.known >= WARM_UP && self.first_errors.is_empty() {
             self.steer(ticket, off, [target < lower, target > upper], delay);
         }
         let length = (KEPT_MISSES / self.misses.rate()).clamp(KEPT_ERRORS[0], KEPT_ERRORS[1]);
-        self.spread.learn(ticket.prediction, target, off, &ticket.units, length as usize);
+        if ticket.known == 0 && delay > 0 && self.spread.ratios() == 0 {
+            // A model that has seen no target errs unlike its later self, and a delay brings many such errors.
+            self.spread = Spread::default();
+        } else {
+            self.spread.learn(ticket.prediction, target, off, &ticket.units, length as usize);
+        }
+        if self.spread.ratios() > (self.longest_delay as usize).min(FIRST_RATIOS)
+            || known > 4 * self.longest_delay + 1
+        {
+            self.first_errors = History::default();
+        } else if known == 0 || !self.first_errors.is_empty() {
+            self.first_errors.push((target - ticket.prediction).abs(), length as usize);
+        }
         self.has_been_negative |= target < 0.0;
         Ok(())
     }
@@ -232,7 +259,7 @@ impl Intervals {
     }
 
     /// Refuses a stored ticket that these intervals cannot have given.
-    pub fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {
+    pub(crate) fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {
         let Interval { lower, upper } = ticket.interval();
         let fits = ticket.known <= self.misses.rounds()
             && lower <= upper
@@ -251,6 +278,7 @@ impl Intervals {
             && self.misses.left() >= -(self.grace() + self.longest_delay as f64 + 1.0)
             && self.bounded_rounds <= self.misses.rounds()
             && self.spread.is_valid()
+            && self.first_errors.is_within(2.0 * check::MAX_MAGNITUDE)
             && self.sides.iter().all(is_valid);
         if fits {
             Ok(())

@@ -46,6 +46,11 @@ impl Spread {
         self.errors.quartiles()[1]
     }
 
+    /// How many errors it has in a unit that was known when they were made.
+    pub(super) fn ratios(&self) -> usize {
+        self.histories[0].len()
+    }
+
     fn base(&self, prediction: f64) -> f64 {
         prediction.abs() + LEAST_PREDICTION * (self.typical_prediction.mean() + self.sizes[0].mean())
     }
@@ -79,7 +84,11 @@ impl Spread {
         // The first error only places the centre.
         if !self.errors.is_empty() {
             let limit = CLIP * largest_magnitude(units);
-            let size = if limit > 0.0 { off.abs().min(limit) } else { off.abs() };
+            let size = if limit > 0.0 {
+                off.abs().min(limit)
+            } else {
+                (target - (prediction + self.centre())).abs()
+            };
             self.sizes.iter_mut().zip(RATES).for_each(|(mean, rate)| mean.add(size, rate));
             let base = self.base(prediction);
             self.relative_size

@@ -1,5 +1,35 @@
 //! States of `combine`.
 
-use super::Parts;
+use serde_json::{Value, json};
 
-pub(super) fn from_version_2(_parts: Parts<'_>) {}
+use super::{Parts, items};
+
+fn rename(object: &mut Value, old: &str, new: &str) {
+    if let Some(value) = object.as_object_mut().and_then(|fields| fields.remove(old)) {
+        object[new] = value;
+    }
+}
+
+fn books(books: &mut Value) {
+    if let Some(squares) = books.pointer_mut("/summary/squares") {
+        rename(squares, "squared_doubts", "squared_roundings");
+    }
+    if let Some(rows) = books.pointer_mut("/summary/rows") {
+        rename(rows, "doubts", "roundings");
+        rename(rows, "rows", "errors");
+        if let Some(errors) = rows.get_mut("errors") {
+            *errors = items(Some(errors)).flat_map(|row| items(Some(row))).map(Value::take).collect();
+        }
+    }
+}
+
+pub(super) fn from_version_2(parts: Parts<'_>) {
+    parts.scorecards.into_iter().for_each(books);
+    let Some(combiner) = parts.state.get_mut("combiner").filter(|combiner| combiner.is_object()) else {
+        return;
+    };
+    combiner["rounds"] = combiner["scorecard"]["rounds"].clone();
+    books(&mut combiner["scorecard"]);
+    rename(parts.state, "times", "left_out");
+    parts.state["horizon"] = json!({"waiting": vec![Value::Null; parts.outcomes.len()]});
+}

@@ -6,13 +6,16 @@
 
 use std::iter::zip;
 
-use crate::numerics::LeastSquares;
-use crate::numerics::vector::{add_scaled, dot};
+use crate::linalg::kernels::{self, add_scaled, dispatch};
+use crate::linalg::{Cholesky, Triangle, Work};
 
 /// It usually needs 10 to 25.
 const MAX_STEPS: usize = 80;
 /// A step goes this share of the way to the boundary.
 const CAUTION: f64 = 0.995;
+
+/// A few roundings of a diagonal entry.
+const RIDGE: f64 = 1e-15;
 
 /// A point, or a direction. `primal[i] * dual[i]` is driven to 0. Each holds a part for the rows' shortfalls and
 /// tilts, one for their excesses and the tilts' complements, and one for the columns' weights and slacks.
@@ -23,36 +26,56 @@ struct Point {
 }
 
 struct Programme<'a> {
-    errors: &'a [f64],
+    columns: &'a [Vec<f64>],
     rows: usize,
-    columns: usize,
     level: f64,
 }
 
 /// The Newton system at a point, reduced to the weights.
 struct System {
+    /// Each primal over its dual.
+    ratios: Vec<f64>,
     row_weights: Vec<f64>,
-    factor: LeastSquares,
+    factor: Cholesky,
     /// The solution for a right side of ones.
     unit: Vec<f64>,
 }
 
-fn solved(factor: &LeastSquares, mut right_side: Vec<f64>) -> Vec<f64> {
-    let mut factor = factor.clone();
-    factor.forecast(&mut right_side);
-    factor.nudge(1.0, &right_side);
-    factor.weights()
+fn dot(left: &[f64], right: &[f64]) -> f64 {
+    dispatch(
+        #[inline(always)]
+        || kernels::dot(left, right),
+    )
+}
+
+fn each(left: &[f64], right: &[f64], combine: impl Fn(f64, f64) -> f64) -> Vec<f64> {
+    zip(left, right).map(|(&left, &right)| combine(left, right)).collect()
 }
 
 /// The longest step up to 1 that keeps the values positive.
 fn step_length(values: &[f64], changes: &[f64]) -> f64 {
-    let fastest_fall = zip(values, changes).fold(CAUTION, |most, (value, change)| most.max(-change / value));
+    let mut fastest_fall = CAUTION;
+    for (value, change) in zip(values, changes) {
+        if -change > fastest_fall * value {
+            fastest_fall = -change / value;
+        }
+    }
     CAUTION / fastest_fall
 }
 
 impl Programme<'_> {
-    fn each_row(&self) -> impl Iterator<Item = &[f64]> {
-        self.errors.chunks_exact(self.columns)
+    /// Each row's error under these weights.
+    fn errors(&self, weights: &[f64]) -> Vec<f64> {
+        let mut errors = vec![0.0; self.rows];
+        dispatch(
+            #[inline(always)]
+            || {
+                for (column, &weight) in zip(self.columns, weights) {
+                    add_scaled(&mut errors, weight, column);
+                }
+            },
+        );
+        errors
     }
 
     fn parts<'v>(&self, values: &'v [f64]) -> [&'v [f64]; 3] {
@@ -61,13 +84,14 @@ impl Programme<'_> {
 
     /// A start at which each column adds as much to the errors as any other.
     fn start(&self) -> Point {
-        let mut sizes = vec![f64::MIN_POSITIVE.sqrt(); self.columns];
-        self.each_row().for_each(|row| zip(&mut sizes, row).for_each(|(size, entry)| *size += entry.abs()));
-        let size = self.columns as f64 / sizes.iter().map(|size| 1.0 / size).sum::<f64>();
-        let weights: Vec<f64> = sizes.iter().map(|own| size / own / self.columns as f64).collect();
-        let typical = size / self.rows as f64;
-        let side =
-            |sign: f64| self.each_row().map(|row| (sign * dot(row, &weights)).max(0.0) + typical).collect();
+        let size_of =
+            |column: &Vec<f64>| column.iter().fold(f64::MIN_POSITIVE.sqrt(), |sum, entry| sum + entry.abs());
+        let sizes: Vec<f64> = self.columns.iter().map(size_of).collect();
+        let count = sizes.len() as f64;
+        let size = count / sizes.iter().map(|size| 1.0 / size).sum::<f64>();
+        let weights: Vec<f64> = sizes.iter().map(|own| size / own / count).collect();
+        let (errors, typical) = (self.errors(&weights), size / self.rows as f64);
+        let side = |sign: f64| errors.iter().map(|error| (sign * error).max(0.0) + typical).collect();
         Point {
             primal: [side(-1.0), side(1.0), weights.clone()].concat(),
             dual: [vec![0.5; 2 * self.rows], sizes.clone()].concat(),
@@ -76,48 +100,51 @@ impl Programme<'_> {
     }
 
     fn system(&self, point: &Point) -> System {
-        let ratios: Vec<f64> = zip(&point.primal, &point.dual).map(|(primal, dual)| primal / dual).collect();
+        let ratios = each(&point.primal, &point.dual, |primal, dual| primal / dual);
         let [below, above, columns] = self.parts(&ratios);
-        let row_weights: Vec<f64> = zip(below, above).map(|(below, above)| 1.0 / (below + above)).collect();
-        let mut factor = LeastSquares::new(self.columns);
-        columns.iter().enumerate().for_each(|(column, ratio)| factor.shrink(column, 1.0 / ratio));
-        let mut work = vec![0.0; self.columns];
-        for (row, &weight) in zip(self.each_row(), &row_weights) {
-            work.copy_from_slice(row);
-            factor.include(weight, &mut work, 0.0);
+        let row_weights = each(below, above, |below, above| 1.0 / (below + above));
+        let mut matrix = Triangle::zeros(columns.len());
+        for (index, column) in self.columns.iter().enumerate() {
+            let weighted = each(column, &row_weights, |entry, weight| entry * weight);
+            zip(matrix.row_mut(index), self.columns)
+                .for_each(|(entry, other)| *entry = dot(&weighted, other));
+            // The second term keeps every pivot positive when columns are alike.
+            matrix[(index, index)] += 1.0 / columns[index] + RIDGE * matrix[(index, index)];
         }
-        System { row_weights, unit: solved(&factor, vec![1.0; self.columns]), factor }
+        let factor = Cholesky::of(&matrix, 0.0);
+        System { row_weights, unit: factor.solve(&vec![1.0; columns.len()]), factor, ratios }
     }
 
     /// The direction that meets the constraints, and changes each product of a primal and a dual by its `aim`.
     fn direction(&self, point: &Point, system: &System, aims: &[f64]) -> Point {
         let [shortfalls, excesses, weights] = self.parts(&point.primal);
-        let [tilts, complements, slacks] = self.parts(&point.dual);
-        let [below, above, column_aims] = self.parts(aims);
-        let mut right_side: Vec<f64> = (0..self.columns)
-            .map(|column| column_aims[column] / weights[column] + slacks[column] + point.floor)
-            .collect();
-        let mut gaps = Vec::with_capacity(self.rows);
-        for (index, row) in self.each_row().enumerate() {
-            let residual = excesses[index] - shortfalls[index] - dot(row, weights);
-            let gap = residual + above[index] / complements[index] - below[index] / tilts[index];
-            add_scaled(&mut right_side, system.row_weights[index] * gap - (tilts[index] - self.level), row);
-            gaps.push(gap);
+        let [tilts, _, slacks] = self.parts(&point.dual);
+        let shares = each(aims, &point.dual, |aim, dual| aim / dual);
+        let ([below, above, _], [.., column_aims]) = (self.parts(&shares), self.parts(aims));
+        let mut gaps = each(excesses, shortfalls, |excess, shortfall| excess - shortfall);
+        for (sign, term) in [(-1.0, &self.errors(weights)[..]), (1.0, above), (-1.0, below)] {
+            add_scaled(&mut gaps, sign, term);
         }
-        let mut moves = solved(&system.factor, right_side);
+        let pulls = each(&system.row_weights, &gaps, |weight, gap| weight * gap);
+        let forces = each(&pulls, tilts, |pull, tilt| pull - (tilt - self.level));
+        let right_side = |(index, column): (usize, &Vec<f64>)| {
+            column_aims[index] / weights[index] + slacks[index] + point.floor + dot(column, &forces)
+        };
+        let mut moves =
+            system.factor.solve(&self.columns.iter().enumerate().map(right_side).collect::<Vec<_>>());
         let floor = (1.0 - weights.iter().chain(&moves).sum::<f64>()) / system.unit.iter().sum::<f64>();
         add_scaled(&mut moves, floor, &system.unit);
-        let turns = zip(self.each_row(), zip(&system.row_weights, gaps));
-        let mut dual: Vec<f64> =
-            turns.map(|(row, (weight, gap))| weight * (dot(row, &moves) - gap)).collect();
+        let misses = each(&self.errors(&moves), &gaps, |error, gap| error - gap);
+        let mut dual = each(&system.row_weights, &misses, |weight, miss| weight * miss);
         dual.extend_from_within(..);
         dual[self.rows..].iter_mut().for_each(|turn| *turn = -*turn);
-        let mut primal: Vec<f64> = (0..2 * self.rows)
-            .map(|index| (aims[index] - point.primal[index] * dual[index]) / point.dual[index])
-            .collect();
+        let mut primal = shares;
+        primal.truncate(dual.len());
+        zip(&mut primal, zip(&system.ratios, &dual))
+            .for_each(|(share, (ratio, turn))| *share -= ratio * turn);
         dual.extend(
-            (0..self.columns)
-                .map(|column| (column_aims[column] - slacks[column] * moves[column]) / weights[column]),
+            (0..moves.len())
+                .map(|index| (column_aims[index] - slacks[index] * moves[index]) / weights[index]),
         );
         primal.extend(moves);
         Point { primal, dual, floor }
@@ -126,8 +153,7 @@ impl Programme<'_> {
     /// The next point: a bold direction shows how far the products can fall, and a second one corrects it.
     fn step(&self, point: &Point) -> Point {
         let system = self.system(point);
-        let mut aims: Vec<f64> =
-            zip(&point.primal, &point.dual).map(|(primal, dual)| -primal * dual).collect();
+        let mut aims = each(&point.primal, &point.dual, |primal, dual| -primal * dual);
         let bold = self.direction(point, &system, &aims);
         let fall = point.moved(&bold).gap() / point.gap();
         let centre = fall * fall * fall * point.gap() / aims.len() as f64;
@@ -164,13 +190,20 @@ impl Point {
     }
 }
 
-/// The best weights for rows of `columns` errors, and a slope of the pinball loss for each row that shows it.
-pub(super) fn solve(errors: &[f64], columns: usize, level: f64, tolerance: f64) -> (Vec<f64>, Vec<f64>) {
-    let programme = Programme { errors, rows: errors.len() / columns, columns, level };
+/// The best weights for these columns of errors, and a slope of the pinball loss for each row that shows it.
+pub(super) fn solve(
+    columns: &[Vec<f64>],
+    level: f64,
+    tolerance: f64,
+    work: &mut Work,
+) -> (Vec<f64>, Vec<f64>) {
+    let programme = Programme { columns, rows: columns[0].len(), level };
+    let cost = (programme.rows * (40 + columns.len() * (2 + columns.len() / 8))) as f64
+        + Cholesky::cost(columns.len());
     let mut point = programme.start();
     // Where a mix is perfect the floor tends to 0, and no relative gap is ever reached.
     let negligible = 1e-4 * point.floor.abs();
-    for _ in 0..MAX_STEPS {
+    for _ in (0..MAX_STEPS).take_while(|_| work.spend(cost)) {
         let next = programme.step(&point);
         if !(next.gap().is_normal() && next.floor.is_finite()) {
             break;

@@ -12,15 +12,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::aggregation::{Criterion, MAX_FORECASTERS};
+use crate::linalg::Work;
 use crate::numerics::rounding::rounding;
 use pinball::Rows;
 use squares::Squares;
+
+/// Several times what the hardest tables have needed.
+const WORK_FOR_A_NUMBER: f64 = 5e3;
 
 /// A round's errors: that of the forecasts' mean, then each forecaster's.
 pub(crate) struct Errors {
     pub(crate) values: Vec<f64>,
     /// How far each can be from its exact value, but for underflow.
-    doubts: Vec<f64>,
+    roundings: Vec<f64>,
 }
 
 impl Errors {
@@ -30,14 +34,14 @@ impl Errors {
         let count = present().count() as f64;
         let width = 1 + forecasters.max(forecasts.len());
         let mut values = vec![present().sum::<f64>() / count; width];
-        let mut doubts = vec![rounding(count + 1.0) * present().map(f64::abs).sum::<f64>() / count; width];
+        let mut roundings = vec![rounding(count + 1.0) * present().map(f64::abs).sum::<f64>() / count; width];
         for (column, forecast) in (1..).zip(forecasts) {
             if let Some(forecast) = forecast {
                 values[column] = forecast - target;
-                doubts[column] = rounding(1.0) * values[column].abs();
+                roundings[column] = rounding(1.0) * values[column].abs();
             }
         }
-        Self { values, doubts }
+        Self { values, roundings }
     }
 }
 
@@ -61,10 +65,7 @@ pub(crate) enum Summary {
 
 impl Summary {
     pub(crate) fn new(criterion: Criterion) -> Self {
-        match criterion {
-            Criterion::Squared => Self::Squares(Squares::new()),
-            _ => Self::Rows(Rows::new(criterion)),
-        }
+        criterion.level().map_or_else(|| Self::Squares(Squares::new()), |_| Self::Rows(Rows::new(criterion)))
     }
 
     /// Adds a round, with no fewer forecasters than the earlier ones.
@@ -75,11 +76,29 @@ impl Summary {
         }
     }
 
+    /// Adds the rounds of another summary under the same loss.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        match (self, other) {
+            (Self::Squares(own), Self::Squares(other)) => own.merge(other),
+            (Self::Rows(own), Self::Rows(other)) => own.merge(other),
+            _ => unreachable!("the books of one task have one loss"),
+        }
+    }
+
+    /// How many numbers it holds.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Squares(squares) => squares.size(),
+            Self::Rows(rows) => rows.size(),
+        }
+    }
+
     /// The best mix. There must have been a round.
     pub(crate) fn fit(&self) -> Fit {
+        let mut work = Work::new(Work::BASE + WORK_FOR_A_NUMBER * self.size() as f64);
         match self {
-            Self::Squares(squares) => squares.fit(),
-            Self::Rows(rows) => rows.fit(),
+            Self::Squares(squares) => squares.fit(&mut work),
+            Self::Rows(rows) => rows.fit(&mut work),
         }
     }
 
@@ -91,7 +110,7 @@ impl Summary {
         forecasters: usize,
     ) -> Result<(), Error> {
         let fits = match self {
-            Self::Squares(squares) => criterion == Criterion::Squared && squares.fits(rounds, forecasters),
+            Self::Squares(squares) => criterion.level().is_none() && squares.fits(rounds, forecasters),
             Self::Rows(rows) => rows.fits(criterion, rounds, forecasters),
         };
         if fits && forecasters <= MAX_FORECASTERS {
@@ -100,4 +119,9 @@ impl Summary {
             Err(Error::invalid("the sums of the certificate", "must match the loss and the forecasters"))
         }
     }
+}
+
+/// A row of errors, or of their sums, with its first entry for each forecaster that joined later.
+fn widened(row: &[f64], width: usize) -> impl Iterator<Item = f64> {
+    row.iter().copied().chain(std::iter::repeat(row[0])).take(width)
 }

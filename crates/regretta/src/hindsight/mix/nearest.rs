@@ -5,78 +5,47 @@
 
 use std::iter::zip;
 
+use crate::linalg::{Cholesky, Work};
 use crate::numerics::rounding::rounding;
-use crate::numerics::vector::{argmin, dot};
+use crate::numerics::vector::argmin;
 
 pub(super) struct Nearest<F> {
     corners: usize,
     product: F,
     lift: f64,
-    /// The corners in use, their weights, and the rows of the Cholesky factor of their lifted products.
+    /// The corners in use, their weights, and the factor of their lifted products.
     active: Vec<usize>,
     weights: Vec<f64>,
-    factor: Vec<Vec<f64>>,
+    factor: Cholesky,
 }
 
 impl<F: Fn(usize, usize) -> f64> Nearest<F> {
     /// `lift` is any positive number of about the size of the least squared length.
     pub(super) fn new(corners: usize, product: F, lift: f64) -> Self {
-        Self { corners, product, lift, active: Vec::new(), weights: Vec::new(), factor: Vec::new() }
+        Self { corners, product, lift, active: Vec::new(), weights: Vec::new(), factor: Cholesky::default() }
     }
 
     fn lifted(&self, left: usize, right: usize) -> f64 {
         (self.product)(left, right) + self.lift
     }
 
-    fn forward(&self, mut values: Vec<f64>) -> Vec<f64> {
-        for (index, row) in self.factor.iter().enumerate() {
-            values[index] = (values[index] - dot(&row[..index], &values)) / row[index];
-        }
-        values
-    }
-
-    fn backward(&self, mut values: Vec<f64>) -> Vec<f64> {
-        for (index, row) in self.factor.iter().enumerate().rev() {
-            let solved = values[index] / row[index];
-            zip(&mut values, row).for_each(|(value, entry)| *value -= entry * solved);
-            values[index] = solved;
-        }
-        values
-    }
-
     fn enter(&mut self, corner: usize) {
-        let mut row = self.forward(self.active.iter().map(|&other| self.lifted(corner, other)).collect());
+        let row = self
+            .factor
+            .forward(&self.active.iter().map(|&other| self.lifted(corner, other)).collect::<Vec<_>>());
         let square = self.lifted(corner, corner);
         // A corner that depends on the others gets a long step, which drives one of them out.
-        row.push((square - dot(&row, &row)).max(rounding(4.0) * square).sqrt());
-        self.factor.push(row);
+        self.factor.push(&row, (square - Cholesky::explained(&row)).max(rounding(4.0) * square));
         self.active.push(corner);
         self.weights.push(0.0);
-    }
-
-    /// Takes out a row of the factor, and makes it a triangle again by Givens rotations.
-    fn leave(&mut self, position: usize) {
-        self.active.remove(position);
-        self.weights.remove(position);
-        self.factor.remove(position);
-        for pivot in position..self.factor.len() {
-            let [left, right] = [self.factor[pivot][pivot], self.factor[pivot][pivot + 1]];
-            let [cosine, sine] = [left, right].map(|entry| entry / libm::hypot(left, right));
-            for row in &mut self.factor[pivot..] {
-                (row[pivot], row[pivot + 1]) = (
-                    cosine * row[pivot] + sine * row[pivot + 1],
-                    cosine * row[pivot + 1] - sine * row[pivot],
-                );
-            }
-            self.factor[pivot].pop();
-        }
     }
 
     /// Moves to the best weights for the active corners, and lets go of each whose weight reaches 0 on the way.
     fn settle(&mut self, margins: &[f64]) {
         loop {
             let aim = self
-                .backward(self.forward(self.active.iter().map(|&own| self.lift + margins[own]).collect()));
+                .factor
+                .solve(&self.active.iter().map(|&own| self.lift + margins[own]).collect::<Vec<_>>());
             let steps = || {
                 zip(&self.weights, &aim).map(|(now, &aim)| if aim < 0.0 { now / (now - aim) } else { 2.0 })
             };
@@ -85,7 +54,9 @@ impl<F: Fn(usize, usize) -> f64> Nearest<F> {
                 return self.weights = aim;
             };
             zip(&mut self.weights, aim).for_each(|(now, aim)| *now = (*now + step * (aim - *now)).max(0.0));
-            self.leave(first);
+            self.active.remove(first);
+            self.weights.remove(first);
+            self.factor.remove(first);
         }
     }
 
@@ -106,14 +77,14 @@ impl<F: Fn(usize, usize) -> f64> Nearest<F> {
 
     /// The weights, starting from the last ones. With `margins`, each corner's product with the point exceeds the
     /// point's own square by about that much.
-    pub(super) fn solve(&mut self, margins: &[f64]) -> Vec<f64> {
+    pub(super) fn solve(&mut self, margins: &[f64], work: &mut Work) -> Vec<f64> {
         self.settle(margins);
         // It seldom takes twice as many steps as there are corners in use.
         for _ in 0..4 * self.corners + 20 {
             let Some(corner) = self.most_helpful(margins) else { break };
             self.enter(corner);
             self.settle(margins);
-            if !self.active.contains(&corner) {
+            if !self.active.contains(&corner) || !work.spend((2 * self.corners * self.active.len()) as f64) {
                 break;
             }
         }

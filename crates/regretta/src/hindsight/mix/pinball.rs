@@ -4,8 +4,9 @@ use std::iter::zip;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Errors, Fit, interior};
+use super::{Errors, Fit, interior, widened};
 use crate::aggregation::Criterion;
+use crate::linalg::{Work, listening};
 use crate::numerics::rounding::{UNDERFLOW, rounding};
 use crate::numerics::vector::{add_scaled, dot};
 
@@ -17,74 +18,127 @@ const EXACT: f64 = 1e-10;
 const ROUGH: f64 = 1e-3;
 /// The solver's work grows with the square of the forecasters, so it takes this many at first, and then adds as many.
 const BATCH: usize = 48;
+/// A best mix that is found from pooled rows stands if it is this close to their bound.
+const ACCEPTED_GAP: f64 = 1e-9;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Rows {
     criterion: Criterion,
-    /// Rows of errors, or sums of such rows, all of one length.
-    rows: Vec<Vec<f64>>,
+    /// Rows of errors, or sums of such rows, one after another.
+    errors: Vec<f64>,
     rounds: u64,
     /// For each column, the sum of how far its entries can be from their exact values.
-    doubts: Vec<f64>,
+    roundings: Vec<f64>,
 }
 
 impl Rows {
     pub(super) fn new(criterion: Criterion) -> Self {
-        Self { criterion, rows: Vec::new(), rounds: 0, doubts: vec![0.0] }
+        Self { criterion, errors: Vec::new(), rounds: 0, roundings: vec![0.0] }
     }
 
     fn width(&self) -> usize {
-        self.doubts.len()
+        self.roundings.len()
+    }
+
+    fn rows(&self) -> std::slice::ChunksExact<'_, f64> {
+        self.errors.chunks_exact(self.width())
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.errors.len()
     }
 
     pub(super) fn record(&mut self, errors: &Errors) {
-        let width = errors.values.len();
-        if self.rows.len() >= LEAST_ROWS.max(MAX_ERRORS / width) {
-            self.pool();
-        }
-        if width > self.width() {
-            self.rows.iter_mut().chain([&mut self.doubts]).for_each(|row| row.resize(width, row[0]));
-        }
-        self.rows.push(errors.values.clone());
-        add_scaled(&mut self.doubts, 1.0, &errors.doubts);
-        self.rounds += 1;
+        self.extend(&errors.values, &errors.roundings, 1);
     }
 
-    /// Sums three quarters of the rows into two: those that the best mix is most clearly above, and below. That lowers
-    /// no loss but of a mix that has errors of both signs in one sum.
-    fn pool(&mut self) {
-        let (point, _) = self.solve(ROUGH);
-        let mut pools = [vec![0.0; point.len()], vec![0.0; point.len()]];
-        let margin = |row: &Vec<f64>| {
-            let error = dot(row, &point);
-            error / row.iter().fold(f64::MIN_POSITIVE, |most, entry| most.max((entry - error).abs()))
-        };
-        let mut ranked: Vec<(f64, Vec<f64>)> = self.rows.drain(..).map(|row| (margin(&row), row)).collect();
-        ranked.sort_by(|left, right| left.0.abs().total_cmp(&right.0.abs()));
-        let pooled = ranked.split_off(ranked.len() / 4);
-        for (margin, row) in &pooled {
-            add_scaled(&mut pools[usize::from(*margin > 0.0)], 1.0, row);
-            zip(&mut self.doubts, row)
-                .for_each(|(doubt, entry)| *doubt += rounding(pooled.len() as f64) * entry.abs());
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.extend(&other.errors, &other.roundings, other.rounds);
+    }
+
+    fn extend(&mut self, errors: &[f64], roundings: &[f64], rounds: u64) {
+        let width = self.width().max(roundings.len());
+        if width > self.width() {
+            self.errors = self.rows().flat_map(|row| widened(row, width)).collect();
+            self.roundings = widened(&self.roundings, width).collect();
         }
-        self.rows.extend(ranked.into_iter().map(|(_, row)| row).chain(pools));
+        errors.chunks_exact(roundings.len()).for_each(|row| self.errors.extend(widened(row, width)));
+        zip(&mut self.roundings, widened(roundings, width)).for_each(|(sum, rounding)| *sum += rounding);
+        self.rounds += rounds;
+        if self.size() > MAX_ERRORS.max(LEAST_ROWS * width) {
+            // No signal cuts this solve short, since that would change the state.
+            let (point, _) = listening(|| true, || self.sample().solve(ROUGH, &mut Work::new(Work::BASE)));
+            *self = self.pooled(&point, self.rows().len() / 4);
+        }
+    }
+
+    /// As many rows as place the best mix well enough to tell which rows matter (Portnoy and Koenker, 1997).
+    fn sample_size(&self) -> usize {
+        ((self.width() as f64).sqrt() * libm::cbrt(self.rows().len() as f64).powi(2)) as usize
+    }
+
+    /// Rows that stand for all of them: an even share of the usual ones, and that share of each huge one.
+    fn sample(&self) -> Self {
+        /// Its multiples fall evenly, in step with no season.
+        const GOLDEN: f64 = 0.618_033_988_749_895;
+        let share = (self.sample_size() as f64 / self.rows().len() as f64).min(1.0);
+        let sizes: Vec<f64> = self.rows().map(|row| row.iter().map(|error| error.abs()).sum()).collect();
+        let huge = *sizes.clone().select_nth_unstable_by(sizes.len() / 2, f64::total_cmp).1 / share;
+        let mut errors = Vec::new();
+        for (index, (row, size)) in zip(self.rows(), sizes).enumerate() {
+            if size > huge {
+                errors.extend(row.iter().map(|error| share * error));
+            } else if (index as f64 * GOLDEN).fract() < share {
+                errors.extend(row);
+            }
+        }
+        Self { errors, roundings: self.roundings.clone(), ..*self }
+    }
+
+    /// The `kept` rows on which a mix is nearest to right, and two sums: of the others that it is above, and below.
+    /// That lowers no loss but of a mix that has errors of both signs in one sum.
+    fn pooled(&self, point: &[f64], kept: usize) -> Self {
+        let margin = |row: &[f64]| {
+            let error = dot(row, point);
+            (
+                error / row.iter().fold(f64::MIN_POSITIVE, |most, entry| most.max((entry - error).abs())),
+                error > 0.0,
+            )
+        };
+        let mut ranked: Vec<_> = self.rows().map(margin).enumerate().collect();
+        ranked.select_nth_unstable_by(kept, |a, b| a.1.0.abs().total_cmp(&b.1.0.abs()).then(a.0.cmp(&b.0)));
+        let mut sides = vec![None; ranked.len()];
+        ranked[kept..].iter().for_each(|&(index, (_, is_above))| sides[index] = Some(usize::from(is_above)));
+        let mut result = Self { errors: Vec::new(), roundings: self.roundings.clone(), ..*self };
+        let mut pools = [vec![0.0; point.len()], vec![0.0; point.len()]];
+        let error = rounding((ranked.len() - kept) as f64);
+        for (row, side) in zip(self.rows(), sides) {
+            let Some(side) = side else {
+                result.errors.extend(row);
+                continue;
+            };
+            add_scaled(&mut pools[side], 1.0, row);
+            zip(&mut result.roundings, row).for_each(|(sum, entry)| *sum += error * entry.abs());
+        }
+        result.errors.extend(pools.concat());
+        result
     }
 
     fn loss(&self, error: impl Fn(&[f64]) -> f64) -> f64 {
-        self.rows.iter().map(|row| self.criterion.value(error(row))).sum()
+        self.rows().map(|row| self.criterion.value(error(row))).sum()
     }
 
     /// For each column, a lower bound on the sum of its errors times these slopes of the loss.
     fn tangents(&self, slopes: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; self.width()];
         let mut magnitudes = vec![0.0; self.width()];
-        for (row, &slope) in zip(&self.rows, slopes) {
+        for (row, &slope) in zip(self.rows(), slopes) {
             add_scaled(&mut sums, slope, row);
             zip(&mut magnitudes, row).for_each(|(magnitude, entry)| *magnitude += (slope * entry).abs());
         }
-        // A doubt has a term for each round, and one for each row that was pooled: fewer than three a round.
-        add_scaled(&mut sums, -1.0 - rounding(3.0 * self.rounds as f64 + 4.0), &self.doubts);
-        add_scaled(&mut sums, -rounding(self.rows.len() as f64 + 4.0), &magnitudes);
+        // These have a term for each round, each merge and each row that was pooled: fewer than five a round.
+        add_scaled(&mut sums, -1.0 - rounding(5.0 * self.rounds as f64 + 4.0), &self.roundings);
+        add_scaled(&mut sums, -rounding(self.rows().len() as f64 + 4.0), &magnitudes);
         sums
     }
 
@@ -93,7 +147,7 @@ impl Rows {
     fn leaning_tangents(&self, mut slopes: Vec<f64>, tangents: &[f64], aim: f64) -> Vec<f64> {
         let level = self.criterion.level().unwrap_or(0.5);
         for (column, tangent) in tangents.iter().enumerate().skip(1).filter(|(_, tangent)| **tangent < aim) {
-            let errors = zip(&mut slopes, &self.rows).map(|(slope, row)| (slope, row[column]));
+            let errors = zip(&mut slopes, self.rows()).map(|(slope, row)| (slope, row[column]));
             if let Some((slope, error)) =
                 errors.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).filter(|(_, error)| *error != 0.0)
             {
@@ -104,22 +158,25 @@ impl Rows {
     }
 
     /// A mix, with 0 for the first column, and a lower bound on every mix's pinball loss.
-    fn solve(&self, tolerance: f64) -> (Vec<f64>, f64) {
+    fn solve(&self, tolerance: f64, work: &mut Work) -> (Vec<f64>, f64) {
         let level = self.criterion.level().unwrap_or(0.5);
         let mut merits: Vec<f64> = (0..self.width()).map(|column| self.loss(|row| row[column])).collect();
         let mut waiting: Vec<usize> = (1..self.width()).collect();
-        let mut chosen = Vec::new();
+        let (mut chosen, mut columns) = (Vec::new(), Vec::new());
         loop {
             waiting.sort_by(|&left, &right| merits[left].total_cmp(&merits[right]));
             chosen.extend(waiting.drain(..waiting.len().min(BATCH.max(chosen.len() / 2))));
-            let entries = self.rows.iter().flat_map(|row| chosen.iter().map(|&column| row[column]));
-            let (weights, slopes) =
-                interior::solve(&entries.collect::<Vec<_>>(), chosen.len(), level, tolerance);
+            let column = |&column: &usize| self.rows().map(|row| row[column]).collect::<Vec<_>>();
+            columns.extend(chosen[columns.len()..].iter().map(column));
+            let (weights, slopes) = interior::solve(&columns, level, tolerance, work);
             merits = self.tangents(&slopes);
             let least = |columns: &[usize]| {
                 columns.iter().map(|&column| merits[column]).fold(f64::INFINITY, f64::min)
             };
-            if least(&waiting) >= least(&chosen) - tolerance * least(&chosen).abs() || waiting.is_empty() {
+            if least(&waiting) >= least(&chosen) - tolerance * least(&chosen).abs()
+                || waiting.is_empty()
+                || work.is_spent()
+            {
                 let mut point = vec![0.0; self.width()];
                 zip(&chosen, weights).for_each(|(&column, weight)| point[column] = weight);
                 let aim = self.loss(|row| dot(row, &point)) / self.criterion.factor();
@@ -130,10 +187,26 @@ impl Rows {
         }
     }
 
-    pub(super) fn fit(&self) -> Fit {
-        let (mut point, least) = self.solve(EXACT);
+    /// As [`solve`](Self::solve), from the few rows that matter if there are many.
+    fn solve_exactly(&self, work: &mut Work) -> (Vec<f64>, f64) {
+        let mut kept = 2 * self.sample_size();
+        let mut point = None;
+        while 2 * kept < self.rows().len() {
+            let guess = point.unwrap_or_else(|| self.sample().solve(ROUGH, work).0);
+            let (found, least) = self.pooled(&guess, kept).solve(EXACT, work);
+            let loss = self.loss(|row| dot(row, &found)) / self.criterion.factor();
+            if loss - least <= ACCEPTED_GAP * loss || work.is_spent() {
+                return (found, least);
+            }
+            (point, kept) = (Some(found), 2 * kept);
+        }
+        self.solve(EXACT, work)
+    }
+
+    pub(super) fn fit(&self, work: &mut Work) -> Fit {
+        let (mut point, least) = self.solve_exactly(work);
         let lower = (self.criterion.factor() * (least - UNDERFLOW) * (1.0 - rounding(2.0))).max(0.0);
-        let is_whole = self.rows.len() as u64 == self.rounds;
+        let is_whole = self.rows().len() as u64 == self.rounds;
         let loss = is_whole.then(|| self.loss(|row| dot(row, &point)).max(lower));
         Fit { weights: point.split_off(1), lower, loss }
     }
@@ -142,9 +215,9 @@ impl Rows {
         self.criterion == criterion
             && criterion.level().is_some()
             && self.rounds == rounds
-            && self.doubts.iter().all(|&doubt| doubt >= 0.0)
-            && self.rows.is_empty() == (rounds == 0)
+            && self.roundings.iter().all(|&sum| sum >= 0.0)
+            && self.errors.is_empty() == (rounds == 0)
             && self.width() == forecasters + 1
-            && self.rows.iter().all(|row| row.len() == forecasters + 1)
+            && self.size().is_multiple_of(forecasters + 1)
     }
 }

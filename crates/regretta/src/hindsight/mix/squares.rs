@@ -5,9 +5,11 @@ use std::iter::zip;
 use serde::{Deserialize, Serialize};
 
 use super::nearest::Nearest;
-use super::{Errors, Fit};
+use super::{Errors, Fit, widened};
+use crate::linalg::kernels::{self, dispatch};
+use crate::linalg::{Triangle, Work};
 use crate::numerics::rounding::{UNDERFLOW, rounding};
-use crate::numerics::vector::{add_scaled, argmin, dot};
+use crate::numerics::vector::{argmin, dot};
 
 /// If some forecaster's total is below this, underflow may matter, and 0 is as good a bound as any.
 const NEGLIGIBLE: f64 = 1e-200;
@@ -15,31 +17,53 @@ const NEGLIGIBLE: f64 = 1e-200;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Squares {
     rounds: u64,
-    /// The lower triangle of the errors' Gram matrix.
-    gram: Vec<Vec<f64>>,
-    /// For each column, the sum of its squared doubts.
-    squared_doubts: Vec<f64>,
+    /// The errors' Gram matrix.
+    gram: Triangle,
+    /// For each column, the sum of its squared roundings.
+    squared_roundings: Vec<f64>,
 }
 
 impl Squares {
     pub(super) fn new() -> Self {
-        Self { rounds: 0, gram: vec![vec![0.0]], squared_doubts: vec![0.0] }
+        Self { rounds: 0, gram: Triangle::zeros(1), squared_roundings: vec![0.0] }
     }
 
     pub(super) fn record(&mut self, errors: &Errors) {
-        let values = &errors.values;
-        while self.gram.len() < values.len() {
-            self.gram.push(self.gram.iter().chain(&self.gram[..1]).map(|row| row[0]).collect());
-            self.squared_doubts.push(self.squared_doubts[0]);
-        }
-        zip(&mut self.gram, values).for_each(|(row, &value)| add_scaled(row, value, values));
-        zip(&mut self.squared_doubts, &errors.doubts).for_each(|(sum, doubt)| *sum += doubt * doubt);
+        self.widen(errors.values.len());
+        dispatch(
+            #[inline(always)]
+            || self.gram.add_outer(1.0, &errors.values),
+        );
+        zip(&mut self.squared_roundings, &errors.roundings).for_each(|(sum, error)| *sum += error * error);
         self.rounds += 1;
+    }
+
+    fn widen(&mut self, width: usize) {
+        let known = self.gram.size();
+        if width > known {
+            let source = |index| if index < known { index } else { 0 };
+            self.gram = Triangle::from_fn(width, |row, column| self.gram[(source(row), source(column))]);
+            self.squared_roundings = widened(&self.squared_roundings, width).collect();
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        let mut other = other.clone();
+        other.widen(self.gram.size());
+        self.widen(other.gram.size());
+        (0..other.gram.size())
+            .for_each(|row| kernels::add_scaled(self.gram.row_mut(row), 1.0, other.gram.row(row)));
+        kernels::add_scaled(&mut self.squared_roundings, 1.0, &other.squared_roundings);
+        self.rounds += other.rounds;
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.gram.size() * (self.gram.size() + 3) / 2
     }
 
     /// The product of two forecasters' errors.
     fn product(&self, left: usize, right: usize) -> f64 {
-        self.gram[left.max(right) + 1][left.min(right) + 1]
+        self.gram[(left + 1, right + 1)]
     }
 
     /// The product of each forecaster's errors with those of a mix.
@@ -48,8 +72,8 @@ impl Squares {
         (0..weights.len()).map(with).collect()
     }
 
-    pub(super) fn fit(&self) -> Fit {
-        let totals: Vec<f64> = (0..self.gram.len() - 1).map(|own| self.product(own, own)).collect();
+    pub(super) fn fit(&self, work: &mut Work) -> Fit {
+        let totals: Vec<f64> = (0..self.gram.size() - 1).map(|own| self.product(own, own)).collect();
         let best = argmin(totals.iter().copied());
         let alone = (0..totals.len()).map(|own| f64::from(own == best)).collect();
         if totals[best] < NEGLIGIBLE {
@@ -57,11 +81,11 @@ impl Squares {
         }
         let norms: Vec<f64> = totals.iter().map(|total| total.sqrt()).collect();
         let mut nearest = Nearest::new(totals.len(), |left, right| self.product(left, right), totals[best]);
-        let weights = nearest.solve(&vec![0.0; totals.len()]);
+        let weights = nearest.solve(&vec![0.0; totals.len()], work);
         let (lower, allowances) = self.lower_bound(&weights, &norms);
         // The allowance of a forecaster with huge errors can spoil the bound. A direction that leans its way mends that.
         let margins: Vec<f64> = allowances.iter().map(|allowance| 2.0 * allowance).collect();
-        let lower = lower.max(self.lower_bound(&nearest.solve(&margins), &norms).0);
+        let lower = lower.max(self.lower_bound(&nearest.solve(&margins, work), &norms).0);
         match dot(&self.products(&weights), &weights) {
             loss if loss <= totals[best] => Fit { weights, lower, loss: Some(loss.max(lower)) },
             _ => Fit { weights: alone, lower, loss: Some(totals[best].max(lower)) },
@@ -75,10 +99,10 @@ impl Squares {
         let error = rounding(self.rounds as f64 + 2.0 * weights.len() as f64 + 8.0);
         let magnitude = dot(norms, weights);
         let length = (dot(&products, weights) + error * magnitude * magnitude).sqrt();
-        let allowance = |(norm, doubts): (&f64, &f64)| {
-            error * norm * magnitude + (1.0 + error) * (doubts + UNDERFLOW).sqrt() * length
+        let allowance = |(norm, roundings): (&f64, &f64)| {
+            error * norm * magnitude + (1.0 + error) * (roundings + UNDERFLOW).sqrt() * length
         };
-        let allowances: Vec<f64> = zip(norms, &self.squared_doubts[1..]).map(allowance).collect();
+        let allowances: Vec<f64> = zip(norms, &self.squared_roundings[1..]).map(allowance).collect();
         let reaches = zip(&products, &allowances).map(|(product, allowance)| product - allowance);
         let distance = reaches.min_by(f64::total_cmp).unwrap_or_default() / length;
         let is_useful = distance > 0.0 && length.is_finite();
@@ -90,8 +114,8 @@ impl Squares {
 
     pub(super) fn fits(&self, rounds: u64, forecasters: usize) -> bool {
         self.rounds == rounds
-            && [self.gram.len(), self.squared_doubts.len()] == [forecasters + 1; 2]
-            && self.squared_doubts.iter().all(|&sum| sum >= 0.0)
-            && self.gram.iter().enumerate().all(|(own, row)| row.len() == own + 1 && row[own] >= 0.0)
+            && [self.gram.size(), self.squared_roundings.len()] == [forecasters + 1; 2]
+            && self.squared_roundings.iter().all(|&sum| sum >= 0.0)
+            && self.gram.diagonal().all(|square| square >= 0.0)
     }
 }

@@ -26,6 +26,16 @@ impl Ticket {
     }
 }
 
+/// What a round brought.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Score {
+    /// The target.
+    pub target: f64,
+    /// The prediction's loss.
+    pub loss: f64,
+}
+
 /// Combines forecasts, puts an interval around the result if asked, and certifies its regret.
 ///
 /// ```
@@ -48,7 +58,11 @@ pub struct Combiner {
     intervals: Option<Intervals>,
     /// Which forecasters the latest decision had.
     present: Vec<bool>,
+    rounds: u64,
     scorecard: Scorecard,
+    /// The prediction and the interval that the coming decision is to have.
+    #[serde(skip)]
+    answered: Option<(f64, Option<[f64; 2]>)>,
 }
 
 impl Combiner {
@@ -58,7 +72,9 @@ impl Combiner {
             aggregator: Aggregator::new(criterion, corrects_bias)?,
             intervals: interval.map(Intervals::new).transpose()?,
             present: Vec::new(),
+            rounds: 0,
             scorecard: Scorecard::new(criterion, true),
+            answered: None,
         })
     }
 
@@ -89,6 +105,11 @@ impl Combiner {
         Ok(Ticket { interval: interval.transpose()?.map(Box::new), combination })
     }
 
+    /// Makes the coming decision one that was served before, as a journal recorded it.
+    pub fn repeat(&mut self, prediction: f64, ends: Option<[f64; 2]>) {
+        self.answered = Some((prediction, ends));
+    }
+
     /// The weights and the bias of a next round with the latest round's forecasters. The median's part depends on
     /// the forecasts, and is taken as spread evenly.
     pub fn next_weights(&self) -> (Vec<f64>, f64) {
@@ -111,33 +132,50 @@ impl Task for Combiner {
     type Ticket = Ticket;
     /// The target.
     type Outcome = f64;
-    /// The target.
-    type Score = f64;
+    type Score = Score;
     type Scorecard = Scorecard;
     type Report = Report;
 
     fn decide(&mut self, mut forecasts: Vec<Option<f64>>) -> Result<Ticket, Error> {
         forecasts.resize(forecasts.len().max(self.forecasters()), None);
-        let ticket = self.preview(forecasts)?;
+        let mut ticket = self.preview(forecasts)?;
+        if let Some((prediction, ends)) = self.answered.take() {
+            ticket.combination.prediction = prediction;
+            ticket.interval.iter_mut().for_each(|interval| interval.set_ends(ends));
+        }
         self.present.clear();
         self.present.extend(ticket.combination.forecasts.iter().map(Option::is_some));
         Ok(ticket)
     }
 
-    fn observe(&mut self, ticket: &Ticket, &target: &f64) -> Result<f64, Error> {
+    const MERGES: bool = true;
+
+    fn books(&mut self) -> Option<&mut Scorecard> {
+        Some(&mut self.scorecard)
+    }
+
+    fn observe(&mut self, ticket: &Ticket, target: &f64) -> Result<Score, Error> {
+        self.step(ticket, target).inspect(|score| self.scorecard.record(ticket, score))
+    }
+
+    fn step(&mut self, ticket: &Ticket, &target: &f64) -> Result<Score, Error> {
         self.validate_ticket(ticket)?;
         self.aggregator.learn(&ticket.combination, target)?;
         if let Some((intervals, ticket)) = self.intervals.as_mut().zip(ticket.interval.as_ref()) {
             intervals.observe(ticket, target)?;
         }
-        self.scorecard.record(ticket, &target);
-        Ok(target)
+        self.rounds += 1;
+        Ok(Score { target, loss: self.aggregator.criterion().value(ticket.combination.prediction - target) })
     }
 
-    fn play(&mut self, forecasts: Vec<Option<f64>>, target: &f64) -> Result<(Ticket, f64), Error> {
+    fn play(&mut self, forecasts: Vec<Option<f64>>, target: &f64) -> Result<(Ticket, Score), Error> {
+        self.play_step(forecasts, target).inspect(|(ticket, score)| self.scorecard.record(ticket, score))
+    }
+
+    fn play_step(&mut self, forecasts: Vec<Option<f64>>, target: &f64) -> Result<(Ticket, Score), Error> {
         check::number("the target", *target)?;
         let ticket = self.decide(forecasts)?;
-        self.observe(&ticket, target).map(|score| (ticket, score))
+        self.step(&ticket, target).map(|score| (ticket, score))
     }
 
     fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {
@@ -151,7 +189,7 @@ impl Task for Combiner {
     }
 
     fn rounds(&self) -> u64 {
-        self.scorecard.rounds()
+        self.rounds
     }
 
     fn report(&self) -> Report {

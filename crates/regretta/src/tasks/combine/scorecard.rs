@@ -4,14 +4,12 @@ use std::iter::zip;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Combiner, Ticket};
+use super::{Combiner, Score, Ticket};
 use crate::Status::Enforced;
 use crate::aggregation::Criterion;
-use crate::hindsight::mix::{Errors, Summary};
+use crate::hindsight::mix::{Errors, Fit, Summary};
 use crate::numerics::rounding::{Sum, UNDERFLOW, rounding};
 use crate::{Error, Guarantee};
-
-const COMPARATOR: &str = "the best fixed convex mix of the forecasts, and so the best single forecaster";
 
 /// The mean losses of what needs no learning. An absent forecaster counts as the mean of those present.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -57,6 +55,8 @@ pub struct Report {
     pub mean_weights: Vec<f64>,
     /// The mean of what was added to the mix.
     pub mean_bias: f64,
+    /// The shares of the targets that were below their prediction, and above it, if all were counted.
+    pub below_and_above: Option<[f64; 2]>,
 }
 
 /// One forecaster's record.
@@ -80,6 +80,7 @@ pub struct Scorecard {
     squared_errors: f64,
     plain_mean: f64,
     total_bias: f64,
+    below_and_above: Option<[u64; 2]>,
     records: Vec<Record>,
     summary: Option<Summary>,
 }
@@ -94,6 +95,7 @@ impl Scorecard {
             squared_errors: 0.0,
             plain_mean: 0.0,
             total_bias: 0.0,
+            below_and_above: Some([0; 2]),
             records: Vec::new(),
             summary: certified.then(|| Summary::new(criterion)),
         }
@@ -102,16 +104,6 @@ impl Scorecard {
     /// The rounds scored.
     pub fn rounds(&self) -> u64 {
         self.rounds
-    }
-
-    /// The total loss of the predictions.
-    pub fn total_loss(&self) -> f64 {
-        self.paid.value()
-    }
-
-    /// The total loss of the forecasts' plain mean.
-    pub fn plain_mean_loss(&self) -> f64 {
-        self.plain_mean
     }
 
     /// Each forecaster's record.
@@ -140,13 +132,30 @@ impl Scorecard {
         total / self.rounds.max(1) as f64
     }
 
+    /// Lets forecasters join, which have been absent so far.
+    fn widen(&mut self, forecasters: usize) {
+        let absent = Record { total_loss: self.plain_mean, ..Record::default() };
+        self.records.resize(forecasters.max(self.records.len()), absent);
+    }
+
+    fn comparator(&self) -> &'static str {
+        match &self.records[..] {
+            [_] => "the forecast as given",
+            records if records.iter().all(|record| record.rounds == self.rounds) => {
+                "the best fixed convex mix of the forecasts"
+            }
+            _ => {
+                "the best fixed convex mix of the forecasts (an absent one counts as the mean of the others)"
+            }
+        }
+    }
+
     /// C0, given a lower bound on the best mix's loss.
     fn certificate(&self, lower: f64) -> Guarantee {
-        let error = rounding(8.0) + rounding(self.rounds as f64).powi(2);
+        let error = rounding(12.0) + rounding(self.rounds as f64).powi(2);
         let paid = if self.rounds == 0 { 0.0 } else { self.paid.value() * (1.0 + error) + UNDERFLOW };
         let regret = if lower > 0.0 { (paid - lower).next_up() } else { paid };
-        Guarantee::new("C0", regret, 0.0, COMPARATOR)
-            .assuming(Enforced, "an absent forecaster counts as the mean of those present")
+        Guarantee::new("C0", regret, 0.0, self.comparator())
             .assuming(
                 Enforced,
                 "each prediction is scored as it was made, on the rounds whose target has come",
@@ -156,11 +165,10 @@ impl Scorecard {
 }
 
 impl crate::tasks::Scorecard<Combiner> for Scorecard {
-    fn record(&mut self, ticket: &Ticket, &target: &f64) {
+    fn record(&mut self, ticket: &Ticket, &Score { target, loss }: &Score) {
         let combination = &ticket.combination;
         let errors = Errors::new(&combination.forecasts, target, self.records.len());
-        self.records
-            .resize(errors.values.len() - 1, Record { total_loss: self.plain_mean, ..Record::default() });
+        self.widen(errors.values.len() - 1);
         self.plain_mean += self.criterion.value(errors.values[0]);
         for (record, &error) in zip(&mut self.records, &errors.values[1..]) {
             record.total_loss += self.criterion.value(error);
@@ -174,42 +182,79 @@ impl crate::tasks::Scorecard<Combiner> for Scorecard {
         let error = combination.prediction - target;
         self.rounds += 1;
         self.total_bias += combination.bias;
-        self.paid.add(self.criterion.value(error));
+        self.paid.add(loss);
         self.absolute_errors += error.abs();
         self.squared_errors += error * error;
-        self.summary.iter_mut().for_each(|summary| summary.record(&errors));
+        self.below_and_above = self
+            .below_and_above
+            .map(|[below, above]| [below + u64::from(error > 0.0), above + u64::from(error < 0.0)]);
+        if let Some(summary) = &mut self.summary {
+            summary.record(&errors);
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.widen(other.records.len());
+        let absent = Record { total_loss: other.plain_mean, ..Record::default() };
+        for (own, other) in zip(&mut self.records, other.records.iter().chain(std::iter::repeat(&absent))) {
+            own.rounds += other.rounds;
+            own.total_loss += other.total_loss;
+            own.total_weight += other.total_weight;
+        }
+        self.rounds += other.rounds;
+        self.paid.merge(other.paid);
+        self.absolute_errors += other.absolute_errors;
+        self.squared_errors += other.squared_errors;
+        self.plain_mean += other.plain_mean;
+        self.total_bias += other.total_bias;
+        self.below_and_above =
+            self.below_and_above.zip(other.below_and_above).map(|(a, b)| [a[0] + b[0], a[1] + b[1]]);
+        match (&mut self.summary, &other.summary) {
+            (Some(own), Some(other)) => own.merge(other),
+            _ => self.summary = None,
+        }
     }
 
     fn report(&self) -> Report {
-        let paid = self.paid.value();
-        let best = self.best_forecaster().map_or(0.0, |index| self.records[index].total_loss);
-        let fit = self.summary.as_ref().filter(|_| self.rounds > 0).map(Summary::fit);
-        let lower = fit.as_ref().map_or(0.0, |fit| fit.lower);
-        let loss = fit.as_ref().and_then(|fit| fit.loss);
-        let reason = match (&self.summary, &fit) {
-            (None, _) => "no sums were kept for it",
-            (_, None) => "no round has been scored",
-            _ => "it needs all the rows, which are too many to keep; the certificate covers them",
-        };
+        let mut report = self.figures();
+        let Some(summary) = &self.summary else { return report };
+        if self.rounds == 0 {
+            report.best_fixed.reason = Some("no round has been scored".to_owned());
+            return Report { certificate: self.certificate(0.0), ..report };
+        }
+        let Fit { weights, lower, loss } = summary.fit();
+        let reason = "it needs all the rows, which are too many to keep; the certificate covers them";
         Report {
-            mean_loss: self.mean(paid),
-            baselines: Baselines { plain_mean: self.mean(self.plain_mean), best_forecaster: self.mean(best) },
             best_fixed: BestFixed {
                 mean_loss: loss.map(|loss| self.mean(loss)),
                 gap: loss.map(|loss| loss - lower),
                 reason: loss.is_none().then(|| reason.to_owned()),
-                weights: fit.map(|fit| fit.weights).unwrap_or_default(),
+                weights,
             },
-            regret: loss.map(|loss| paid - loss),
+            regret: loss.map(|loss| self.paid.value() - loss),
+            certificate: self.certificate(lower),
+            ..report
+        }
+    }
+
+    fn figures(&self) -> Report {
+        let paid = self.paid.value();
+        let best = self.best_forecaster().map_or(0.0, |index| self.records[index].total_loss);
+        Report {
+            mean_loss: self.mean(paid),
+            baselines: Baselines { plain_mean: self.mean(self.plain_mean), best_forecaster: self.mean(best) },
+            best_fixed: BestFixed { reason: Some("it was not asked for".to_owned()), ..BestFixed::default() },
+            regret: None,
             regret_to_best_forecaster: paid - best,
-            certificate: if self.summary.is_some() {
-                self.certificate(lower)
-            } else {
-                crate::tasks::uncertified()
-            },
+            certificate: crate::tasks::uncertified(),
             mean_weights: self.records.iter().map(|record| self.mean(record.total_weight)).collect(),
             mean_bias: self.mean(self.total_bias),
+            below_and_above: self.below_and_above.map(|counts| counts.map(|count| self.mean(count as f64))),
         }
+    }
+
+    fn size(&self) -> usize {
+        size_of_val(&self.records[..]) + size_of::<f64>() * self.summary.as_ref().map_or(0, Summary::size)
     }
 
     fn validate(&self, task: &Combiner) -> Result<(), Error> {
