@@ -10,21 +10,19 @@ use serde::Serialize;
 
 use super::history::History;
 use super::market::{Market, quote};
-use super::movement::{Doubt, Movement};
-use super::outcome::{Outcome, cash};
+use super::movement::{Mismatch, Movement};
+use super::outcome::{Outcome, cash, first_few};
 use super::settings::Quotes;
 use super::state::Row;
-use super::{Flags, MAX_KEPT, Portfolio, told};
+use super::{Flags, MAX_KEPT, Portfolio};
+use crate::attention::Concern;
 use crate::driver::{Cells, Command, Recap, Round, Setup, table};
-use crate::features::Alerts;
 use crate::text::number;
-use crate::timeline::{Step, Timeline};
-use crate::{Error, Monitor, state};
+use crate::timeline::{Instant, Step, Timeline};
+use crate::{Error, Monitor};
 
 /// A price that moves by this factor in one period is more often a bad tick or a split than news.
 const SUSPECT_MOVE: f64 = 4.0;
-/// From this many assets on a period takes long enough to ask after each whether to stop.
-const WIDE: usize = 64;
 
 /// Puts the place of a quote before a message. It takes the asset's column, if it has one, and its name.
 type Locate<'a> = &'a dyn Fn(Option<usize>, &str, String) -> regretta_data::Error;
@@ -40,13 +38,19 @@ pub(crate) struct Rebalancing {
     known_assets: usize,
     /// What the user said that the numbers are, and how they move; only while the fund is new.
     movement: Option<(Option<Quotes>, Movement)>,
-    alerts: Alerts,
-    /// Warnings of what is usual in a market, and so needs no attention.
-    notices: Alerts,
+    /// The time of the row above.
+    above: Option<Instant>,
+    /// The assets that this run has sold at their last price, each with its place, until their price returns.
+    sold: Vec<(usize, String)>,
+    /// The line of the input's first row, and of the latest that the state holds with other values.
+    first_line: u64,
+    restated_line: Option<u64>,
+    rebased: Vec<(usize, f64)>,
+    /// The remarks that were made, each of which is made once.
+    remarks: Vec<&'static str>,
     /// This run's periods; a service keeps none.
     history: Option<History>,
     is_whole: bool,
-    is_interrupted: bool,
 }
 
 /// A new fund of the table's assets.
@@ -70,9 +74,16 @@ impl Rebalancing {
         locate(self.market.columns[asset], &self.portfolio.assets[asset], message)
     }
 
+    fn remark(&mut self, asset: usize, remark: &'static str, locate: Locate<'_>, monitor: &dyn Monitor) {
+        if !self.remarks.contains(&remark) {
+            self.remarks.push(remark);
+            monitor.note(&self.fault(asset, remark.to_owned(), locate).to_string());
+        }
+    }
+
     /// Matches the table's columns with the assets of a stored fund, which gains the new ones.
     fn match_columns(&mut self, flags: &Flags, table: &Table<'_>, setup: &Setup<'_>) -> Result<(), Error> {
-        let Self { portfolio, market, alerts, source, is_long, .. } = self;
+        let Self { portfolio, market, source, is_long, .. } = self;
         let monitor = setup.caller.monitor;
         *market = Market::of_assets(table, &portfolio.assets, &portfolio.settings, *is_long);
         if !setup.has_row {
@@ -84,8 +95,7 @@ impl Rebalancing {
             let name = &portfolio.assets[asset];
             market.was_quoted[asset] = listing != Listing::Unlisted;
             if market.columns[asset].is_none() && listing != Listing::Unlisted && !*is_long {
-                let details = || format!("{source}: there is no column {name:?}, so that asset has no price");
-                alerts.raise(format!("column {name:?} is gone"), details, monitor);
+                monitor.warn(&format!("{source}: there is no column {name:?}, so that asset has no price"));
             }
         }
         let is_new = |name: &String| regretta_data::find_name(&portfolio.assets, name).is_none();
@@ -96,18 +106,15 @@ impl Rebalancing {
             added.extend(market.extend(table, others));
         } else if flags.assets.is_empty() {
             for name in others.into_iter().map(|column| &table.names()[column]) {
-                let details =
-                    || format!("{source}: column {name:?} is left out; name it with --assets to add it");
-                self.notices.raise(name.clone(), details, monitor);
+                monitor
+                    .note(&format!("{source}: column {name:?} is left out; name it with --assets to add it"));
             }
         }
         if !added.is_empty() {
             portfolio.add(&added)?;
-        }
-        for name in added {
-            let details =
-                || format!("{source}: {name:?} is a new asset, and can be held once it has a price");
-            alerts.raise(format!("{name:?} is a new asset"), details, monitor);
+            let news = |name| format!("{name:?} is a new asset");
+            let news = first_few(added.iter().map(news).collect());
+            monitor.warn(&format!("{source}: {news}, and can be held once it has a price"));
         }
         Ok(())
     }
@@ -122,8 +129,7 @@ impl Rebalancing {
         if row.iter().all(Option::is_none) {
             let details =
                 "no asset has a price here; such rows are passed over, as days when the market was closed";
-            let fault = self.fault(0, details.to_owned(), locate);
-            self.notices.raise("closed".to_owned(), || fault.to_string(), monitor);
+            self.remark(0, details, locate, monitor);
             return Ok(None);
         }
         let is_first = self.portfolio.awaits_prices();
@@ -139,8 +145,8 @@ impl Rebalancing {
             self.portfolio.open(row).map_err(|error| self.fault(0, error.to_string(), locate))?;
         }
         let period = (!is_first).then(|| self.portfolio.close(row, relatives));
-        if let Some(listings) = period.as_ref().and_then(|period| period.listings.as_ref()) {
-            self.tell_of_listings(listings, locate, monitor);
+        if let Some(period) = &period {
+            self.tell_of_listings(period, locate, monitor);
         }
         Ok(period)
     }
@@ -160,7 +166,7 @@ impl Rebalancing {
             moves().filter(|(_, moved)| !(1.0 / SUSPECT_MOVE..=SUSPECT_MOVE).contains(moved))
         {
             // Prices that were passed as relatives get a message of their own.
-            if self.doubt().is_some()
+            if self.mismatch().is_some()
                 || (self.portfolio.fund.rounds() == 0 && moves().all(|(_, moved)| moved > SUSPECT_MOVE))
             {
                 break;
@@ -170,35 +176,70 @@ impl Rebalancing {
                 number(relative)
             );
             let matter = format!("a price of {:?} jumped", self.portfolio.assets[asset]);
-            let fault = self.fault(asset, details, locate);
-            self.alerts.raise(matter, || fault.to_string(), monitor);
+            monitor.unusual(&matter, &|| self.fault(asset, details.clone(), locate).to_string());
         }
         Ok(())
     }
 
-    fn tell_of_listings(&mut self, listings: &[Listing], locate: Locate<'_>, monitor: &dyn Monitor) {
-        let rows = self.portfolio.settings.delist_after();
+    fn tell_of_listings(&mut self, period: &Period, locate: Locate<'_>, monitor: &dyn Monitor) {
+        let Some(listings) = &period.listings else { return };
         for (asset, change) in self.portfolio.fund.listings().into_iter().zip(listings).enumerate() {
-            let (matter, details) = match change {
-                (Listing::Open, Listing::Halted) => (
-                    "halted".to_owned(),
-                    "the price is missing; an asset is not traded while it has none".to_owned(),
-                ),
-                (Listing::Open | Listing::Halted, Listing::Unlisted) => (
-                    format!("delisted {asset}"),
-                    format!(
-                        "with no price for {rows} row(s), it counts as delisted and is sold at its last price; --delist-after sets how long to wait"
-                    ),
-                ),
-                _ => continue,
-            };
-            let fault = self.fault(asset, details, locate);
-            self.notices.raise(matter, || fault.to_string(), monitor);
+            match change {
+                (Listing::Open, Listing::Halted) => {
+                    self.remark(
+                        asset,
+                        "the price is missing; an asset is not traded while it has none",
+                        locate,
+                        monitor,
+                    );
+                }
+                (Listing::Open | Listing::Halted, Listing::Unlisted) => {
+                    let problem = format!("no price for {} row(s)", self.portfolio.settings.delist_after());
+                    self.sold.push((asset, self.fault(asset, problem, locate).to_string()));
+                }
+                (Listing::Unlisted, Listing::Open) => {
+                    self.sold.retain(|&(sold, _)| sold != asset);
+                    if self.portfolio.fund.has_sold(asset) {
+                        let details = format!(
+                            "the price has returned, at {} times the last one; its sale is undone, and that move counts",
+                            number(period.relatives[asset])
+                        );
+                        let matter = format!("the price of {:?} returned", self.portfolio.assets[asset]);
+                        monitor.unusual(&matter, &|| self.fault(asset, details.clone(), locate).to_string());
+                    }
+                }
+                _ => {}
+            }
         }
     }
 
-    fn doubt(&self) -> Option<Doubt> {
-        self.movement.as_ref().and_then(|(stated, movement)| movement.doubt(*stated, &self.portfolio.assets))
+    /// Adds what this run did to the prices.
+    fn review_prices(&self, recap: &mut Recap<Fund>) {
+        let name = |asset: usize| format!("{:?}", self.portfolio.assets[asset]);
+        if let Some((_, place)) = self.sold.first() {
+            let names = first_few(self.sold.iter().map(|&(asset, _)| name(asset)).collect());
+            let finding = format!(
+                "{place}; {names} counted as delisted and sold at the last price, which flatters a bankruptcy"
+            );
+            recap.attention.add(Concern::LeftOut, finding);
+        }
+        if !self.rebased.is_empty() {
+            let factor = |&(asset, factor): &(usize, f64)| {
+                format!("{} by a factor of {}", name(asset), number(factor))
+            };
+            let factors = first_few(self.rebased.iter().map(factor).collect());
+            let finding = format!(
+                "{}: past prices are restated, as after a split: {factors}; later moves count from the new ones",
+                self.source
+            );
+            recap.attention.add(Concern::Input, finding);
+        }
+    }
+
+    fn mismatch(&self) -> Option<Mismatch> {
+        self.movement
+            .as_ref()
+            .and_then(|(stated, movement)| movement.mismatch(*stated, &self.portfolio.assets))
     }
 
     /// The cash beside these weights, if a limit can call for any.
@@ -221,6 +262,8 @@ impl Command for Rebalancing {
 
     /// An asset was not held before it was known.
     const FILLER: Option<&'static str> = Some("0.0");
+
+    const NEEDS_ORDER: bool = true;
 
     fn output(flags: &Flags) -> Option<&Path> {
         flags.decisions.as_deref()
@@ -253,11 +296,12 @@ impl Command for Rebalancing {
         }
         let table: &Table<'_> = table(input)?;
         let is_long = !setup.is_live
-            && earlier.as_ref().map_or(&flags.settings, |stored| &stored.settings).by.is_some();
+            && (flags.settings.by.is_some()
+                || earlier.as_ref().is_some_and(|stored| stored.settings.by.is_some()));
         let known_assets = earlier.as_ref().map_or(0, |stored| stored.assets.len());
         let (portfolio, market) = match earlier {
-            Some(portfolio) => {
-                state::agree(&portfolio.settings, &flags.settings)?;
+            Some(mut portfolio) => {
+                portfolio.settings.continued(&flags.settings)?;
                 (portfolio, Market::default())
             }
             None if setup.is_live && table.names().is_empty() => {
@@ -268,16 +312,19 @@ impl Command for Rebalancing {
             None => start(flags, table, is_long)?,
         };
         let mut command = Self {
-            timeline: Timeline::new(table.time_column().filter(|_| setup.has_row), setup.resumes),
+            timeline: Timeline::new(table.time_column().filter(|_| setup.has_row), false),
             source: table.name().to_owned(),
             is_long,
             known_assets,
             movement: None,
-            alerts: Alerts::default(),
-            notices: Alerts::default(),
+            above: None,
+            sold: Vec::new(),
+            first_line: table.line(),
+            restated_line: None,
+            rebased: Vec::new(),
+            remarks: Vec::new(),
             history: None,
             is_whole: portfolio.fund.rounds() == 0 && !setup.is_live,
-            is_interrupted: false,
             portfolio,
             market,
         };
@@ -310,10 +357,7 @@ impl Command for Rebalancing {
         monitor: &dyn Monitor,
     ) -> Result<Option<Round<Fund>>, regretta_data::Error> {
         let table = table(input)?;
-        let (instant, step) = self.timeline.look(table, self.portfolio.last_instant)?;
-        if step == Step::Held {
-            return Ok(None);
-        }
+        let (instant, step) = self.timeline.look(table, self.above)?;
         if let Err(error) = self.timeline.require_forward(table, step) {
             let Some(hint) = self.market.as_long_table(table) else { return Err(error) };
             let order = if step == Step::Back { "newest first" } else { "of one date" };
@@ -339,20 +383,39 @@ impl Command for Rebalancing {
         };
         let period = self.advance(&row, &locate, monitor)?;
         self.timeline.take(table, step);
-        self.portfolio.last_instant = instant;
+        (self.above, self.portfolio.last_instant) = (instant, instant);
         let day = self.day(table);
         if let Some(day) = day.filter(|_| row.iter().any(Option::is_some)) {
+            if self.portfolio.is_far_ahead(day) {
+                let problem =
+                    "this time is far after all the others; if it is mistyped, the annual figures are wrong";
+                monitor.warn(&table.error(self.timeline.column.unwrap_or(0), problem).to_string());
+            }
             self.portfolio.date(day, self.portfolio.fund.rounds() + u64::from(period.is_some()));
         }
         if let Some(history) = self.history.as_mut().filter(|_| period.is_some()) {
             history.days.push(day);
         }
-        self.is_interrupted |= row.len() >= WIDE && !monitor.keep_waiting();
         Ok(period.map(|outcome| Round { context: (), outcome }))
     }
 
-    fn passed_over(&mut self) {
-        self.timeline.begin();
+    fn reads(&self, column: usize) -> bool {
+        self.timeline.column == Some(column) || self.market.columns.contains(&Some(column))
+    }
+
+    fn latest_time(&self, _: &Table<'_>) -> Option<Instant> {
+        self.portfolio.last_instant
+    }
+
+    /// If only the last row has changed, it was a correction, and the next period takes the difference.
+    fn restated(&mut self, input: &Input<'_>) -> Result<(), Error> {
+        let table = table(input)?;
+        let is_past_restated = self.restated_line.replace(table.line()) == table.line().checked_sub(1);
+        let is_last = self.timeline.look(table, self.portfolio.last_instant)?.1 == Step::Same;
+        if is_last && (is_past_restated || table.line() == self.first_line) {
+            self.rebased = self.portfolio.rebase(&self.market.quotes(table)?);
+        }
+        Ok(())
     }
 
     fn header(&self) -> Vec<String> {
@@ -369,33 +432,32 @@ impl Command for Rebalancing {
         cells.numbers.extend(self.cash(&ticket.weights));
     }
 
-    fn scored(&mut self, _: &mut Ticket, score: Score, _: &dyn Fn() -> String) -> Result<(), Error> {
+    fn scored(&mut self, ticket: &mut Ticket, score: Score, _: &dyn Fn() -> String) -> Result<(), Error> {
+        self.portfolio.ended = ticket.number;
         if let Some(history) = &mut self.history {
             history.record(&self.portfolio.fund, score);
         }
-        if self.is_interrupted { Err(Error::Interrupted) } else { Ok(()) }
+        Ok(())
     }
 
     fn check_input(&self, _: bool) -> Result<(), Error> {
-        match self.doubt().filter(|doubt| doubt.is_firm) {
-            Some(doubt) => Err(Error::input(format!(
+        match self.mismatch().filter(|mismatch| mismatch.is_firm) {
+            Some(mismatch) => Err(Error::input(format!(
                 "{}: {}, or --trust-input if that is wrong",
-                self.source, doubt.problem
+                self.source, mismatch.problem
             ))),
             None => Ok(()),
         }
     }
 
     fn review(&mut self, input: &Input<'_>, monitor: &dyn Monitor) {
-        if let Some(doubt) = self.doubt() {
-            monitor.warn(&format!("{}: {} if they are", self.source, doubt.problem));
+        if let Some(mismatch) = self.mismatch() {
+            monitor.warn(&format!("{}: {} if they are", self.source, mismatch.problem));
         }
-        table(input)
-            .into_iter()
-            .for_each(|table| self.market.warn_of_unused(table, self.known_assets, monitor));
+        table(input).into_iter().for_each(|table| self.market.name_unused(table, self.known_assets, monitor));
     }
 
-    fn finish(&mut self, recap: Recap<Fund>, monitor: &dyn Monitor) -> Result<Outcome, Error> {
+    fn finish(&mut self, mut recap: Recap<Fund>, _: &dyn Monitor) -> Result<Outcome, Error> {
         if self.portfolio.fund.rounds() == 0 && recap.is_stateless {
             let problem = if self.market.was_quoted.contains(&true) {
                 "one row of prices makes no period"
@@ -405,8 +467,9 @@ impl Command for Rebalancing {
             return Err(Error::input(format!("{}: {problem}", self.source)));
         }
         let mut history = self.history.take().unwrap_or_default();
-        let best = self.is_whole.then(|| history.best(&self.portfolio, monitor)).transpose()?;
-        Ok(Outcome::new(&self.portfolio, best, history, recap, self.alerts.clone()))
+        let best = self.is_whole.then(|| history.best(&self.portfolio)).transpose()?;
+        self.review_prices(&mut recap);
+        Ok(Outcome::new(&self.portfolio, best, history, recap))
     }
 
     fn ask_columns(_: &Flags, portfolio: &Portfolio) -> Vec<String> {
@@ -418,7 +481,10 @@ impl Command for Rebalancing {
         let table = table(input)?;
         let asked = |column: &Option<usize>| column.map_or(Ok(None), |column| quote(table, column));
         let row: Vec<Option<f64>> = self.market.columns.iter().map(asked).collect::<Result<_, _>>()?;
-        if row.iter().all(Option::is_none) {
+        // While an earlier period is open, other prices to start from would lose its move.
+        let is_open =
+            !self.portfolio.awaits_prices() && self.portfolio.ended < self.portfolio.fund.decisions();
+        if is_open || row.iter().all(Option::is_none) {
             return Ok(());
         }
         Ok(if self.portfolio.awaits_prices() {
@@ -438,16 +504,42 @@ impl Command for Rebalancing {
         Answer { weights: ticket.weights.clone(), cash: self.cash(&ticket.weights) }
     }
 
-    fn tell(
+    fn as_answered(&mut self, (): &mut (), answer: &serde_json::Value) {
+        if let Ok(weights) = serde_json::from_value::<Vec<f64>>(answer["weights"].clone()) {
+            // Weights that do not fit leave the fund's own, and the journal is then refused for its answer.
+            let _ = self.portfolio.fund.repeat(&weights);
+        }
+    }
+
+    fn outcome_columns(&self) -> Vec<String> {
+        self.portfolio.assets.clone()
+    }
+
+    fn outcome(
         &mut self,
-        _: &Ticket,
-        json: &str,
-        place: &dyn Fn() -> String,
+        ticket: &Ticket,
+        told: &Table<'_>,
         monitor: &dyn Monitor,
     ) -> Result<Option<Period>, Error> {
-        let row = told::quotes(json, &self.portfolio.assets)?;
+        let row: Vec<Option<f64>> =
+            (0..self.portfolio.assets.len()).map(|asset| quote(told, asset)).collect::<Result<_, _>>()?;
+        let place = || told.place(told.line());
+        if ticket.number < self.portfolio.ended {
+            let details = || {
+                format!(
+                    "{}: a later period has ended already and has taken this one's move, so these prices are left out",
+                    place()
+                )
+            };
+            monitor.unusual("prices came out of order", &details);
+            return Ok(None);
+        }
         let locate =
             |_, name: &str, message| regretta_data::Error::row(format!("{}, {name:?}", place()), message);
-        Ok(self.advance(&row, &locate, monitor)?)
+        let period = self.advance(&row, &locate, monitor)?;
+        if row.iter().any(Option::is_some) {
+            self.portfolio.ended = ticket.number;
+        }
+        Ok(period)
     }
 }

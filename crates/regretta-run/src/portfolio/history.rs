@@ -1,12 +1,12 @@
 //! What happened in each period of one run, and the best constant mix for it.
 
 use regretta::hindsight::Solution;
-use regretta::hindsight::portfolio::best_mix_while;
+use regretta::hindsight::portfolio::best_mix;
 use regretta::portfolio::{Account, Listing, Returns};
 use regretta::tasks::portfolio::{Fund, Score};
 
 use super::Portfolio;
-use crate::{Error, Monitor};
+use crate::Error;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct History {
@@ -61,7 +61,7 @@ impl History {
     }
 
     /// Solves for the best mix of the assets that were ever listed, if these are all the fund's periods.
-    pub(super) fn best(&mut self, portfolio: &Portfolio, monitor: &dyn Monitor) -> Result<Best, Error> {
+    pub(super) fn best(&mut self, portfolio: &Portfolio) -> Result<Best, Error> {
         let mut rules = *portfolio.fund.rules();
         let assets = rules.assets;
         let is_listed = |asset: usize| self.was_listed[asset] || self.relatives.is_empty();
@@ -74,8 +74,7 @@ impl History {
                 .collect()
         });
         let relatives = narrowed.as_ref().unwrap_or(&self.relatives);
-        let mut mix =
-            best_mix_while(&rules, relatives, &mut || monitor.keep_waiting()).ok_or(Error::Interrupted)?;
+        let mut mix = best_mix(&rules, relatives);
         let found = std::mem::replace(&mut mix.weights, vec![0.0; assets]);
         listed.into_iter().zip(found).for_each(|(asset, weight)| mix.weights[asset] = weight);
 

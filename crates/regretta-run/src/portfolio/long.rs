@@ -137,6 +137,9 @@ fn read(
 ) -> Result<Wide, Error> {
     let mut bad_rows = BadRows::new(job.on_bad_row);
     let mut pivot = None;
+    if let Input::Table(table) = input {
+        table.allow_keys([by]);
+    }
     for row in 1.. {
         let taken = match input.advance() {
             Ok(false) => break,
@@ -178,12 +181,12 @@ pub(super) fn widened(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Option<Wi
     let state = job.keeping.state.as_deref();
     // The driver says what is wrong with a state that does not open.
     let stored = state.filter(|path| path.is_file()).and_then(|path| Stored::load::<Rebalancing>(path).ok());
-    let (settings, earlier) = stored.map_or_else(
+    let (mut settings, earlier) = stored.map_or_else(
         || (job.flags.settings.clone(), Reading::default()),
         |stored| (stored.state.settings, stored.progress.reading),
     );
+    settings.continued(&job.flags.settings)?;
     let Some(by) = &settings.by else { return Ok(None) };
-    crate::state::agree(&settings, &job.flags.settings)?;
     let file = caller.frame.is_none().then_some(job.file.as_path());
     keep_apart(file, &[job.flags.decisions.as_deref(), state, caller.report])?;
     let keep_waiting = || caller.monitor.keep_waiting();

@@ -18,7 +18,7 @@ pub(super) struct Market {
     /// Whether each asset is known to have had a quote.
     pub(super) was_quoted: Vec<bool>,
     /// The columns that began with text, each with the error that it is if a number follows.
-    doubted: Vec<(usize, regretta_data::Error)>,
+    texts: Vec<(usize, regretta_data::Error)>,
 }
 
 fn is_by_position<'a>(names: impl IntoIterator<Item = &'a String>) -> bool {
@@ -50,7 +50,7 @@ pub(super) fn quote(table: &Table<'_>, column: usize) -> Result<Option<f64>, reg
     }
 }
 
-pub(super) fn check_quote(value: f64) -> Result<f64, String> {
+fn check_quote(value: f64) -> Result<f64, String> {
     let hint = match value {
         1e-60..=1e60 => return Ok(value),
         0.0 => "; if it marks a missing price, pass --missing 0",
@@ -77,7 +77,7 @@ impl Market {
                 };
                 known.iter().map(|name| table.position(name).filter(|column| is_free(name, column))).collect()
             };
-        Self { columns, was_quoted: vec![false; known.len()], doubted: Vec::new() }
+        Self { columns, was_quoted: vec![false; known.len()], texts: Vec::new() }
     }
 
     /// The columns that are no asset yet, and may be one.
@@ -101,8 +101,8 @@ impl Market {
 
     /// Takes those of the `columns` that do not begin with text as further assets, and returns their names.
     pub(super) fn extend(&mut self, table: &Table<'_>, mut columns: Vec<usize>) -> Vec<String> {
-        let texts = columns.extract_if(.., |column| matches!(table.cell(*column), Ok(Cell::Text(_))));
-        self.doubted.extend(texts.map(|column| (column, not_a_number(table, column).fatal())));
+        let found = columns.extract_if(.., |column| matches!(table.cell(*column), Ok(Cell::Text(_))));
+        self.texts.extend(found.map(|column| (column, not_a_number(table, column).fatal())));
         self.take(table, columns)
     }
 
@@ -129,13 +129,13 @@ impl Market {
 
     /// Advice, if a column of text suggests that the table is a long one.
     pub(super) fn as_long_table(&self, table: &Table<'_>) -> Option<String> {
-        let name = &table.names()[self.doubted.first()?.0];
+        let name = &table.names()[self.texts.first()?.0];
         Some(format!("if each row is one asset's, pass --by {name:?}"))
     }
 
     /// The current row's prices or relatives.
     pub(super) fn quotes(&mut self, table: &Table<'_>) -> Result<Vec<Option<f64>>, regretta_data::Error> {
-        if let Some((_, error)) = self.doubted.iter().find(|(column, _)| table.number(*column).is_ok()) {
+        if let Some((_, error)) = self.texts.iter().find(|(column, _)| table.number(*column).is_ok()) {
             return Err(error.clone());
         }
         let mut quotes = Vec::with_capacity(self.columns.len());
@@ -143,8 +143,8 @@ impl Market {
             quotes.push(match *column {
                 // A column of notes may begin with empty cells.
                 Some(column) if !*was_quoted && matches!(table.cell(column), Ok(Cell::Text(_))) => {
-                    if self.doubted.iter().all(|(doubted, _)| *doubted != column) {
-                        self.doubted.push((column, not_a_number(table, column).fatal()));
+                    if self.texts.iter().all(|(text, _)| *text != column) {
+                        self.texts.push((column, not_a_number(table, column).fatal()));
                     }
                     None
                 }
@@ -155,17 +155,17 @@ impl Market {
         Ok(quotes)
     }
 
-    /// Warns of each column that has had no number, among those of text and those of the assets `from` on.
-    pub(super) fn warn_of_unused(&self, table: &Table<'_>, from: usize, monitor: &dyn Monitor) {
+    /// Names each column that has had no number, among those of text and those of the assets `from` on.
+    pub(super) fn name_unused(&self, table: &Table<'_>, from: usize, monitor: &dyn Monitor) {
         let empty =
             self.columns.iter().zip(&self.was_quoted).skip(from).filter(|(_, was_quoted)| !**was_quoted);
         let mut unused: Vec<usize> = empty.filter_map(|(column, _)| *column).collect();
-        unused.extend(self.doubted.iter().map(|&(column, _)| column));
+        unused.extend(self.texts.iter().map(|&(column, _)| column));
         unused.sort_unstable();
         unused.dedup();
         for column in unused {
             let name = &table.names()[column];
-            monitor.warn(&format!("{}: column {name:?} holds no numbers, and is left out", table.name()));
+            monitor.note(&format!("{}: column {name:?} holds no numbers, and is left out", table.name()));
         }
     }
 }

@@ -10,7 +10,6 @@ mod page;
 mod performance;
 mod settings;
 mod state;
-mod told;
 
 use std::path::PathBuf;
 

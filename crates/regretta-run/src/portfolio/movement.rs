@@ -26,7 +26,7 @@ pub(super) struct Movement {
 }
 
 /// Why the numbers seem to be of the other kind, and whether there are enough rows to be sure.
-pub(super) struct Doubt {
+pub(super) struct Mismatch {
     pub(super) problem: String,
     pub(super) is_firm: bool,
 }
@@ -51,7 +51,7 @@ impl Movement {
     }
 
     /// `stated` is what the user said that the numbers are.
-    pub(super) fn doubt(&self, stated: Option<Quotes>, assets: &[String]) -> Option<Doubt> {
+    pub(super) fn mismatch(&self, stated: Option<Quotes>, assets: &[String]) -> Option<Mismatch> {
         if self.rows < 2 {
             return None;
         }
@@ -68,13 +68,13 @@ impl Movement {
             let column = self.columns.iter().position(is_price).or(wanderer)?;
             let problem =
                 format!("column {:?} looks like prices, not relatives; pass --input prices", assets[column]);
-            return Some(Doubt { problem, is_firm: true });
+            return Some(Mismatch { problem, is_firm: true });
         }
         let scatters = self.columns.iter().map(steps).sum::<f64>() > self.columns.iter().map(square).sum();
         let is_near_one = self.columns.iter().all(|sums| mean(sums).abs() < 0.1);
         // Prices that were rebased to 1 look like relatives at first.
         let may_be_rebased = self.starts_at_one && self.rows < 4 * EVIDENCE;
-        (is_near_one && scatters && !may_be_rebased).then(|| Doubt {
+        (is_near_one && scatters && !may_be_rebased).then(|| Mismatch {
             problem: "the numbers scatter about 1, like relatives and unlike prices; pass --input relatives"
                 .to_owned(),
             is_firm: has_evidence || stated.is_none(),

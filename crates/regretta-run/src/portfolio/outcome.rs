@@ -6,14 +6,14 @@ use libm::exp;
 use regretta::Guarantee;
 use regretta::limits::Standing;
 use regretta::portfolio::{Limit, Listing};
-use regretta::tasks::portfolio::{Fund, Investor};
+use regretta::tasks::portfolio::{Fund, Investor, Report};
 use serde::Serialize;
 
 use super::history::{Best, History};
 use super::performance::Performance;
 use super::{Portfolio, Settings};
+use crate::attention::Concern;
 use crate::driver::{Recap, rounds_of};
-use crate::features::Alerts;
 use crate::limits;
 use crate::text::{self, Fact, fact, number};
 
@@ -65,7 +65,6 @@ pub(crate) struct Outcome {
     next_weights: Vec<f64>,
     next_cash: f64,
     pub(super) settings: Settings,
-    attention: Alerts,
     #[serde(flatten)]
     pub(super) recap: Recap<Fund>,
     #[serde(skip)]
@@ -78,12 +77,46 @@ pub(super) fn cash(weights: &[f64]) -> f64 {
 }
 
 /// A list that is cut off after its first few entries.
-fn first_few(mut entries: Vec<String>) -> String {
+pub(super) fn first_few(mut entries: Vec<String>) -> String {
     if entries.len() > NAMED {
         let more = entries.drain(NAMED..).count();
-        entries.push(format!("and {more} more in --json"));
+        entries.push(format!("and {more} more"));
     }
     entries.join(", ")
+}
+
+/// A change of log-wealth in words.
+fn gain(log_wealth: f64) -> String {
+    match 100.0 * libm::expm1(log_wealth) {
+        percent @ ..1e6 => format!("{percent:+.1}%"),
+        _ => format!("a factor of exp({})", number(log_wealth)),
+    }
+}
+
+/// Adds the findings that the figures show.
+fn review(fund: &Fund, recap: &mut Recap<Fund>) {
+    let Recap { attention, this_run, windows, lifetime, .. } = recap;
+    attention.limits(&fund.standings());
+    attention.guarantee("the certificate", &lifetime.certificate);
+    // By a third of the wealth, or by a twentieth and more than chance explains.
+    let trailing =
+        |report: &Report| report.lead.filter(|[lead, deviation]| *lead < -(3.0 * deviation).clamp(0.05, 0.4));
+    let mut recent = [&*this_run].into_iter().chain(windows.iter().rev().take(2));
+    if let Some((window, [lead, _])) = recent.find_map(|window| Some((window, trailing(&window.report)?))) {
+        let Report { log_wealth, uniform_log_wealth, .. } = window.report;
+        let cash = if (log_wealth - lead - uniform_log_wealth).abs() > 1e-4 {
+            " and the same share in cash"
+        } else {
+            ""
+        };
+        let finding = format!(
+            "in periods {} the portfolio fell well behind, with {} against {} with equal weights{cash}",
+            rounds_of(window),
+            gain(log_wealth),
+            gain(log_wealth - lead)
+        );
+        attention.add(Concern::Performance, finding);
+    }
 }
 
 impl Outcome {
@@ -91,8 +124,7 @@ impl Outcome {
         portfolio: &Portfolio,
         best: Option<Best>,
         history: History,
-        recap: Recap<Fund>,
-        attention: Alerts,
+        mut recap: Recap<Fund>,
     ) -> Self {
         let Portfolio { fund, settings, assets, .. } = portfolio;
         let periods_per_year = portfolio.periods_per_year();
@@ -114,6 +146,7 @@ impl Outcome {
             with_costs: Some(Performance::new(&best.account, Some(&best.returns), periods_per_year)),
             reason: None,
         });
+        review(fund, &mut recap);
         let unlimited = fund.without(Limit::Volatility);
         Self {
             rounds: fund.account().periods(),
@@ -136,25 +169,19 @@ impl Outcome {
             settings: settings.clone(),
             history,
             recap,
-            attention,
         }
     }
 
     /// How the weights did lately, against what, and whether anything needs attention.
     pub(super) fn headline(&self) -> String {
         let Some(lately) = self.recap.lately() else { return "No period has ended yet.".to_owned() };
-        let gain = |log_wealth: f64| match 100.0 * libm::expm1(log_wealth) {
-            percent @ ..1e6 => format!("{percent:+.1}%"),
-            _ => format!("a factor of exp({})", number(log_wealth)),
-        };
-        let mut sentences = vec![format!(
-            "In periods {} wealth changed by {}, against {} with equal weights.",
+        format!(
+            "In periods {} wealth changed by {}, against {} with equal weights. {}",
             rounds_of(lately),
             gain(lately.report.log_wealth),
             gain(lately.report.uniform_log_wealth),
-        )];
-        sentences.push(limits::sentence(&self.limits, &self.attention));
-        sentences.join(" ")
+            limits::conclusion(&self.limits, &self.recap.attention),
+        )
     }
 
     /// The table of all portfolios, its header first.
@@ -204,13 +231,20 @@ impl Outcome {
                     number(self.log_costs),
                     number(wealth)
                 );
-                fact("regret", text)
+                let gap = self.best_fixed.gap.filter(|&gap| gap > 1e-3);
+                fact(
+                    "regret",
+                    text + &gap.map_or(String::new(), |gap| {
+                        format!("; a better mix may add up to {}", text::upper_bound(gap))
+                    }),
+                )
             }
             None => {
                 fact("best fixed mix", format!("not solved: {}", self.best_fixed.reason.unwrap_or_default()))
             }
         });
         facts.push(fact("certificate", format!("the regret is {}", text::claim(&self.certificate))));
+        facts.push(fact("against", &self.certificate.comparator));
         for (label, wanted) in [("not traded now", Listing::Halted), ("not listed", Listing::Unlisted)] {
             let assets = self.assets.iter().zip(&self.listings).filter(|(_, listing)| **listing == wanted);
             let names: Vec<String> = assets.map(|(name, _)| name.clone()).collect();

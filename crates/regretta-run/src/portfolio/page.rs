@@ -7,6 +7,7 @@ use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::Outcome;
 use super::outcome::cash;
+use crate::attention::Attention;
 use crate::driver::Measure;
 use crate::limits;
 use crate::text::{self, percent};
@@ -133,8 +134,8 @@ impl crate::Outcome for Outcome {
         Page::new("regretta portfolio", sections)
     }
 
-    fn limits_met(&self) -> bool {
-        self.limit_met
+    fn attention(&self) -> Option<&Attention> {
+        Some(&self.recap.attention)
     }
 
     fn guarantees(&self) -> Vec<(&str, &Guarantee)> {

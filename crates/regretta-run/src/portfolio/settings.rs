@@ -82,7 +82,7 @@ pub(super) struct Settings {
     /// A long-run limit on the mean share of wealth traded in a period, the first purchase included
     #[arg(long, value_name = "SHARE")]
     max_turnover: Option<f64>,
-    /// Sell an asset at its last price once it has had none for N rows; until then it is kept as it is [default: 5]
+    /// Sell an asset at its last price once it has had none for N rows; the sale is undone if its price returns [default: 5]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     delist_after: Option<u64>,
     /// For eg: the learning rate [default: 0.05]
@@ -114,6 +114,13 @@ pub(super) struct Settings {
 impl Settings {
     pub(super) fn has_prices(&self) -> bool {
         self.input != Some(Quotes::Relatives)
+    }
+
+    /// Takes the columns of a long table from `given` if it has none, as when a service began the state.
+    pub(super) fn continued(&mut self, given: &Self) -> Result<(), Error> {
+        self.by = self.by.take().or(given.by.clone());
+        self.price = self.price.take().or(given.price.clone());
+        crate::state::agree(self, given)
     }
 
     pub(super) fn delist_after(&self) -> u64 {

@@ -21,17 +21,16 @@ pub(crate) struct Portfolio {
     pub(super) settings: Settings,
     pub(super) assets: Vec<String>,
     /// Whether `--assets` chose them, so that other columns are not new listings.
-    #[serde(default)]
     pub(super) has_chosen_assets: bool,
-    /// `None` before the first prices, and for relatives.
+    /// `None` before the first prices, and for relatives. An asset keeps its own when it is delisted.
     last_prices: Option<Vec<Option<f64>>>,
     /// For how many rows each halted asset has had no price. It is empty while none is halted.
-    #[serde(default)]
     gaps: Vec<u64>,
     pub(super) last_instant: Option<Instant>,
     /// The first and the last row with a date: its day, and the periods that had ended by then.
-    #[serde(default)]
     dated: Option<[(f64, u64); 2]>,
+    /// The latest ticket whose period has ended.
+    pub(super) ended: u64,
     pub(super) fund: Fund,
 }
 
@@ -61,6 +60,7 @@ impl Portfolio {
             gaps: Vec::new(),
             last_instant: None,
             dated: None,
+            ended: 0,
         })
     }
 
@@ -92,13 +92,15 @@ impl Portfolio {
         self.fund.relist(&listings)
     }
 
-    /// Takes the prices that a period starts from. A halted asset waits for the period's end, so that its move
-    /// since its last price is counted.
+    /// Takes the prices that a period starts from. An asset that has lacked a price waits for the period's end, so
+    /// that its move since its last one is counted.
     pub(super) fn restart(&mut self, row: &Row) -> Result<(), regretta::Error> {
         let before = self.fund.listings();
         let mut listings = before.clone();
         for (asset, quote) in row.iter().enumerate() {
-            if quote.is_some() && listings[asset] != Listing::Halted {
+            let is_new = listings[asset] == Listing::Unlisted
+                && self.last_prices.as_ref().is_none_or(|prices| prices[asset].is_none());
+            if quote.is_some() && (is_new || listings[asset] == Listing::Open) {
                 listings[asset] = Listing::Open;
                 self.last_prices.iter_mut().for_each(|prices| prices[asset] = *quote);
             }
@@ -106,12 +108,11 @@ impl Portfolio {
         if listings == before { Ok(()) } else { self.fund.relist(&listings) }
     }
 
-    /// The relatives of the period that ends at this row: 1 for an asset that lacks a price at either end.
+    /// The relatives of the period that ends at this row: 1 for an asset that has no price in it, or had none before.
     pub(super) fn relatives(&self, row: &Row) -> Vec<f64> {
-        let listings = self.fund.listings();
         let relative = |(asset, quote): (usize, &Option<f64>)| match &self.last_prices {
             Some(prices) => Some((*quote)? / prices[asset]?),
-            None => quote.filter(|_| listings[asset] != Listing::Unlisted),
+            None => *quote,
         };
         row.iter().enumerate().map(|entry| relative(entry).unwrap_or(1.0)).collect()
     }
@@ -129,7 +130,7 @@ impl Portfolio {
                 None if waits => (Listing::Halted, *gap + 1),
                 None => (Listing::Unlisted, 0),
             };
-            if let Some(prices) = self.last_prices.as_mut().filter(|_| listings[asset] != Listing::Halted) {
+            if let Some(prices) = self.last_prices.as_mut().filter(|_| quote.is_some()) {
                 prices[asset] = *quote;
             }
         }
@@ -137,6 +138,23 @@ impl Portfolio {
             self.gaps.clear();
         }
         if listings == before { Period::new(relatives) } else { Period::new(relatives).then(listings) }
+    }
+
+    /// Measures later moves from these prices of the last row. Returns the assets that changed, each with its factor.
+    pub(super) fn rebase(&mut self, row: &Row) -> Vec<(usize, f64)> {
+        let rebased = |(asset, (last, new)): (usize, (&mut Option<f64>, &Option<f64>))| {
+            let (last, new) = last.as_mut().zip(*new)?;
+            Some((asset, new / std::mem::replace(last, new)))
+                .filter(|(_, factor)| (factor - 1.0).abs() > 1e-9)
+        };
+        self.last_prices.iter_mut().flatten().zip(row).enumerate().filter_map(rebased).collect()
+    }
+
+    /// Whether this day is so long after all the others that it is probably mistyped.
+    pub(super) fn is_far_ahead(&self, day: f64) -> bool {
+        self.dated.is_some_and(|[(first, _), (last, periods)]| {
+            periods >= 8 && day - last > (100.0 * (last - first) / periods as f64).max(DAYS_IN_A_YEAR - 5.0)
+        })
     }
 
     /// Notes the day on which this many periods had ended.

@@ -44,7 +44,6 @@ pub(super) struct Passage {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub(super) struct Clock {
     pub(super) last: Option<Instant>,
     utc_offset: Option<i32>,

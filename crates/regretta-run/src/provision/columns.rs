@@ -6,16 +6,16 @@ use super::Settings;
 use crate::Error;
 use crate::driver::Setup;
 
-pub(super) fn check_amount(value: f64) -> Result<f64, String> {
-    if (0.0..=1e60).contains(&value) {
-        Ok(value)
-    } else {
-        Err(format!("it must be between 0 and 1e60, got {value}"))
+pub(super) fn amount(table: &Table<'_>, column: usize) -> Result<f64, regretta_data::Error> {
+    match table.number(column)? {
+        value @ 0.0..=1e60 => Ok(value),
+        value => Err(table.error(column, format!("it must be between 0 and 1e60, got {value}"))),
     }
 }
 
-pub(super) fn amount(table: &Table<'_>, column: usize) -> Result<f64, regretta_data::Error> {
-    check_amount(table.number(column)?).map_err(|problem| table.error(column, problem))
+/// A reading of the demand; `None` if it is missing.
+pub(super) fn reading(table: &Table<'_>, column: usize) -> Result<Option<f64>, regretta_data::Error> {
+    (table.cell(column)? != Cell::Missing).then(|| amount(table, column)).transpose()
 }
 
 pub(super) struct Columns {
@@ -36,16 +36,16 @@ impl Columns {
             time: None,
         };
         if !setup.is_live {
-            columns.demand = Some(columns.find_demand(table, settings, setup.caller.frame.is_some())?);
+            columns.demand = Some(columns.find_demand(table, settings, setup)?);
         }
         if columns.service.is_some() && columns.service == columns.demand {
             return Err(Error::input("--by names the column of demands"));
         }
-        columns.time = columns.find_time(table).filter(|_| setup.has_row);
+        columns.time = setup.has_row.then(|| columns.find_time(table)).flatten();
         Ok(columns)
     }
 
-    fn is_taken(&self, column: usize) -> bool {
+    pub(super) fn is_taken(&self, column: usize) -> bool {
         [self.demand, self.capacity, self.service, self.time].contains(&Some(column))
     }
 
@@ -54,11 +54,13 @@ impl Columns {
     }
 
     /// The column that is named, or the only one with numbers. A series from Python is that whatever its name.
-    fn find_demand(&self, table: &Table<'_>, settings: &Settings, is_frame: bool) -> Result<usize, Error> {
-        let is_data =
-            |&column: &usize| !table.is_time(column) && !table.is_unnamed(column) && !self.is_taken(column);
+    fn find_demand(&self, table: &Table<'_>, settings: &Settings, setup: &Setup<'_>) -> Result<usize, Error> {
+        let (has_row, is_frame) = (setup.has_row, setup.caller.frame.is_some());
+        let is_data = |&column: &usize| {
+            !(has_row && table.is_time(column)) && !table.is_unnamed(column) && !self.is_taken(column)
+        };
         let mut numeric: Vec<usize> = (0..table.names().len()).filter(is_data).collect();
-        if numeric.len() > 1 {
+        if numeric.len() > 1 && has_row {
             numeric.retain(|&column| !matches!(table.cell(column), Ok(Cell::Text(_))));
         }
         match (&settings.demand, &numeric[..]) {

@@ -1,38 +1,42 @@
 //! `provision` for the driver.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use regretta::tasks::Task;
-use regretta::tasks::provision::{Planner, Request, Ticket};
-use regretta_data::{Cell, Input, Stamp, Table};
+use regretta::tasks::provision::{Planner, Request, Score, Ticket};
+use regretta_data::{Input, Stamp, Table};
 use serde::Serialize;
 
-use super::columns::{Columns, Mixture, amount, check_amount};
+use super::columns::{Columns, Mixture, amount, reading};
 use super::history::History;
+use super::names::Names;
 use super::{Flags, Outcome, Provision};
-use crate::driver::{Cells, Command, Recap, Round, Setup, table};
-use crate::features::Alerts;
+use crate::attention::Concern;
+use crate::driver::{Cells, Command, Recap, Round, Setup, Watched, table};
 use crate::text::number;
-use crate::timeline::{Step, Timeline};
+use crate::timeline::{Instant, Step, Timeline};
 use crate::{Error, Monitor, state};
 
 const NEEDS_DATES: &str =
     "a --period in time needs a date or a time of the calendar in each row; give it in rows";
 
+/// A gap of more rounds than this, and than all before it, is more likely a mistyped time than a closure.
+const LONG_GAP: u64 = 1000;
+
 pub(crate) struct Planning {
     provision: Provision,
     columns: Columns,
-    /// The services' numbers, by name.
-    numbers: HashMap<String, usize>,
+    names: Names,
     needs_dates: bool,
-    /// For each service, and last for those that are yet to come.
-    timelines: Vec<Timeline>,
+    timeline: Timeline,
+    /// The time of each service's latest row in this input.
+    above: Vec<Option<Instant>>,
     mixture: Mixture,
     history: History,
-    alerts: Alerts,
-    /// Warnings of what is usual in a trace, and so needs no attention.
-    notices: Alerts,
+    /// This run's rows, and those of them without a demand.
+    rows: u64,
+    blank_rows: u64,
+    has_had_a_gap: bool,
 }
 
 impl Planning {
@@ -40,11 +44,8 @@ impl Planning {
     fn service<'t>(&self, table: &'t Table<'_>) -> Result<(usize, Option<&'t str>), regretta_data::Error> {
         let Some(column) = self.columns.service else { return Ok((0, None)) };
         let name = table.text(column);
-        match self.numbers.get(name) {
-            Some(&service) => Ok((service, None)),
-            None if name.is_empty() => Err(table.error(column, "the service's name is missing")),
-            None => Ok((self.provision.next_service(), Some(name))),
-        }
+        let known = self.names.find(name).map_err(|problem| table.error(column, problem))?;
+        Ok(known.map_or((self.provision.next_service(), Some(name)), |service| (service, None)))
     }
 
     fn stamp(&self, table: &Table<'_>, time: Option<usize>) -> Result<Option<Stamp>, regretta_data::Error> {
@@ -68,47 +69,58 @@ impl Planning {
         let refused = |error| regretta_data::Error::row(place(), error).fatal();
         if let Some(name) = new_name {
             self.provision.add_service(name).map_err(refused)?;
-            self.numbers.insert(name.to_owned(), service);
-            let blank = self.timelines[self.timelines.len() - 1].clone();
-            self.timelines.resize(self.provision.feeds.len() + 1, blank);
+            self.names.insert(name, service);
         }
         let Some(stamp) = stamp else { return Ok(()) };
+        let begun = self.provision.planner.services()[service].provisioner().begun();
         let timing = self.provision.keep_time(service, stamp).map_err(refused)?;
-        if timing.missing > 0 {
-            let details = || {
-                let missing = timing.missing;
-                format!(
-                    "{}: by the time stamps, {missing} round(s) before this one have no row; such rounds are not scored, and the cycle moves on",
-                    place()
-                )
-            };
-            self.notices.raise("gap".to_owned(), details, monitor);
+        let gap = || {
+            format!(
+                "{}: by the time stamps, {} round(s) before this one have no row; such rounds are not scored, and the cycle moves on",
+                place(),
+                timing.missing
+            )
+        };
+        if timing.missing > begun.max(LONG_GAP) {
+            monitor.unusual("a long gap in the times", &gap);
+        } else if timing.missing > 0 && !std::mem::replace(&mut self.has_had_a_gap, true) {
+            monitor.note(&gap());
         }
         if timing.is_out_of_step {
-            let details = || {
-                format!(
-                    "{}: the time between rows has changed since the cycles were measured; start a new state",
-                    place()
-                )
-            };
-            self.alerts.raise("the time between rows has changed".to_owned(), details, monitor);
+            let problem =
+                "the time between rows has changed since the cycles were measured; start a new state";
+            monitor.unusual("the time between rows has changed", &|| format!("{}: {problem}", place()));
         }
         Ok(())
     }
 
-    fn tell_of_order(&mut self, table: &Table<'_>, step: Step, monitor: &dyn Monitor) {
-        let problem = match step {
-            Step::Same => {
-                "this time repeats the one above, and each row is a round of its own; if the rows are of several services, pass --by"
+    /// Follows the order of a service's rows within this input.
+    fn follow_order(
+        &mut self,
+        table: &Table<'_>,
+        service: usize,
+        now: Instant,
+        step: Step,
+        monitor: &dyn Monitor,
+    ) {
+        self.above.resize(self.provision.feeds.len(), None);
+        // A later service's first row is no step forward.
+        if self.above[service].replace(now).is_some() || self.rows == 0 {
+            self.timeline.take(table, step);
+        }
+        let (matter, problem) = match step {
+            Step::Same => (
+                "a time repeated",
+                "this time repeats the one above, and each row is a round of its own; if the rows are of several services, pass --by",
+            ),
+            Step::Back => {
+                ("a time went back", "this time is before the one above; rows are taken in their order")
             }
-            Step::Back => "this time is before the one above; rows are taken in their order",
-            Step::Forward | Step::Held => return,
+            _ => return,
         };
-        self.notices.raise(
-            problem.to_owned(),
-            || format!("{}: {problem}", table.place(table.line())),
-            monitor,
-        );
+        if self.mixture.check().is_ok() {
+            monitor.unusual(matter, &|| format!("{}: {problem}", table.place(table.line())));
+        }
     }
 
     /// The demand in a reading, with a warning if it looks like a glitch.
@@ -131,8 +143,7 @@ impl Planning {
                     number(peak)
                 )
             };
-            monitor.incident(matter);
-            self.alerts.raise(matter.to_owned(), details, monitor);
+            monitor.unusual(matter, &details);
         }
         Some(demand)
     }
@@ -143,7 +154,17 @@ impl Planning {
         Ok(request)
     }
 
-    fn review_meters(&mut self, source: &str, monitor: &dyn Monitor) {
+    /// Adds what this run's rows show as a whole.
+    fn review_rows(&self, recap: &mut Recap<Planner>) {
+        let Recap { attention, origin, .. } = recap;
+        let source = &origin.name;
+        if self.blank_rows >= 3 && 10 * self.blank_rows > self.rows {
+            let finding = format!(
+                "{source}: {} of {} rows have no demand, and are in no figure or limit",
+                self.blank_rows, self.rows
+            );
+            attention.add(Concern::LeftOut, finding);
+        }
         let Provision { settings, feeds, .. } = &self.provision;
         let mut meters = feeds.iter().map(|feed| feed.meter);
         let (matter, remedy) = if settings.counter && meters.all(|meter| meter.looks_like_a_demand()) {
@@ -153,11 +174,7 @@ impl Planning {
         } else {
             return;
         };
-        self.alerts.raise(
-            matter.to_owned(),
-            || format!("{source}: {matter}; if it is one, {remedy}"),
-            monitor,
-        );
+        attention.add(Concern::Input, format!("{source}: {matter}; if it is one, {remedy}"));
     }
 }
 
@@ -166,6 +183,8 @@ impl Command for Planning {
     type State = Provision;
     type Task = Planner;
     type Outcome = Outcome;
+
+    const NEEDS_ORDER: bool = true;
 
     fn output(flags: &Flags) -> Option<&Path> {
         flags.decisions.as_deref()
@@ -200,6 +219,9 @@ impl Command for Planning {
         if flags.write_off {
             provision.planner.write_off();
         }
+        if let Input::Table(table) = input {
+            table.allow_keys(&provision.settings.by);
+        }
         let table = table(input)?;
         let settings = &mut provision.settings;
         let columns = Columns::new(table, settings, setup)?;
@@ -207,16 +229,17 @@ impl Command for Planning {
             settings.demand.get_or_insert_with(|| table.names()[column].clone());
         }
         let time = columns.time.filter(|_| !settings.ignore_times);
-        let names = provision.feeds.iter().map(|feed| feed.name.clone());
         let may_be_mixed = settings.by.is_none() && setup.has_row;
         Ok(Self {
-            numbers: names.zip(0..).filter_map(|(name, service)| Some((name?, service))).collect(),
+            names: Names::of(&provision.feeds),
             needs_dates: settings.timed_periods().is_some(),
-            timelines: vec![Timeline::new(time, setup.resumes); provision.feeds.len() + 1],
+            timeline: Timeline::new(time, false),
+            above: Vec::new(),
             mixture: if may_be_mixed { Mixture::new(table, &columns) } else { Mixture::default() },
             history: History::new(&provision.planner, setup),
-            alerts: Alerts::default(),
-            notices: Alerts::default(),
+            rows: 0,
+            blank_rows: 0,
+            has_had_a_gap: false,
             provision,
             columns,
         })
@@ -242,24 +265,30 @@ impl Command for Planning {
         let table = table(input)?;
         let found @ (service, _) = self.service(table)?;
         let stamp = self.stamp(table, self.columns.time)?;
-        let last = self.provision.feeds.get(service).and_then(|feed| feed.clock.last);
-        let step = self.timelines[service].step(table, last, stamp.map(|stamp| stamp.days))?;
-        let Some(column) = self.columns.demand.filter(|_| step != Step::Held) else { return Ok(None) };
-        let is_missing = table.cell(column)? == Cell::Missing;
-        let known =
-            if is_missing { None } else { Some((amount(table, column)?, self.request(table, service)?)) };
+        let step = self.timeline.step(
+            table,
+            self.above.get(service).copied().flatten(),
+            stamp.map(|stamp| stamp.days),
+        )?;
+        let Some(column) = self.columns.demand else { return Ok(None) };
+        let known = reading(table, column)?
+            .map(|reading| self.request(table, service).map(|request| (reading, request)))
+            .transpose()?;
 
         self.arrive(table, found, stamp.as_ref(), monitor)?;
-        stamp.iter().for_each(|stamp| self.mixture.take(table, stamp));
-        self.timelines[service].take(table, step);
-        if self.mixture.check().is_ok() {
-            self.tell_of_order(table, step, monitor);
+        if let Some(stamp) = &stamp {
+            self.mixture.take(table, stamp);
+            self.follow_order(table, service, stamp.days, step, monitor);
         }
+        self.rows += 1;
         let place = || table.place(table.line());
         let refused = |error| regretta_data::Error::row(place(), error).fatal();
         let Some((reading, context)) = known else {
             let problem = "the demand is missing; such rounds are not scored, and the cycle moves on";
-            self.notices.raise("missing".to_owned(), || table.error(column, problem).to_string(), monitor);
+            self.blank_rows += 1;
+            if self.blank_rows == 1 {
+                monitor.note(&table.error(column, problem).to_string());
+            }
             return self.provision.miss(service, 1).map_err(refused).and(Ok(None));
         };
         let round = self.provision.planner.services()[service].provisioner().begun();
@@ -269,16 +298,25 @@ impl Command for Planning {
         }
     }
 
-    fn passed_over(&mut self) {
-        // The last one is begun only here, and so tells whether the others have been.
-        if self.timelines.last().is_some_and(|timeline| !timeline.has_begun()) {
-            self.timelines.iter_mut().for_each(Timeline::begin);
-        }
+    fn reads(&self, column: usize) -> bool {
+        self.columns.is_taken(column)
+    }
+
+    fn time_column(&self, table: &Table<'_>) -> Option<usize> {
+        self.columns.find_time(table).filter(|_| !self.provision.settings.ignore_times)
+    }
+
+    fn key_column(&self) -> Option<usize> {
+        self.columns.service
+    }
+
+    fn latest_time(&self, table: &Table<'_>) -> Option<Instant> {
+        self.provision.feeds.get(self.service(table).ok()?.0)?.clock.last
     }
 
     /// With time stamps, the next row shows the gap.
     fn skipped(&mut self) {
-        if self.timelines[0].column.is_none() && self.columns.service.is_none() {
+        if self.timeline.column.is_none() && self.columns.service.is_none() {
             // The first service always exists.
             let _ = self.provision.miss(0, 1);
         }
@@ -299,7 +337,12 @@ impl Command for Planning {
         cells.numbers.extend(self.provision.settings.replicas(ticket.capacity));
     }
 
-    fn scored(&mut self, ticket: &mut Ticket, demand: f64, place: &dyn Fn() -> String) -> Result<(), Error> {
+    fn scored(
+        &mut self,
+        ticket: &mut Ticket,
+        Score { demand, .. }: Score,
+        place: &dyn Fn() -> String,
+    ) -> Result<(), Error> {
         let Provision { planner, feeds, .. } = &mut self.provision;
         let breach = &mut feeds[ticket.service].breach;
         if breach.is_none() && planner.services()[ticket.service].provisioner().breach().is_some() {
@@ -313,20 +356,20 @@ impl Command for Planning {
 
     fn check_input(&self, _: bool) -> Result<(), Error> {
         self.mixture.check()?;
-        Ok(self.timelines.iter().try_for_each(Timeline::refuse_newest_first)?)
+        Ok(self.timeline.refuse_newest_first()?)
     }
 
-    fn finish(&mut self, recap: Recap<Planner>, monitor: &dyn Monitor) -> Result<Outcome, Error> {
+    fn finish(&mut self, mut recap: Recap<Planner>, _: &dyn Monitor) -> Result<Outcome, Error> {
         let planner = &self.provision.planner;
         if planner.rounds() == 0 && recap.is_stateless {
             let problem =
                 "it has no demand after the warm-up, which lasts for one --period and for the --lead";
             return Err(Error::input(format!("{}: {problem}", recap.origin.name)));
         }
-        let best = self.history.best(planner, monitor)?;
-        self.review_meters(&recap.origin.name, monitor);
+        let best = self.history.best(planner);
+        self.review_rows(&mut recap);
         let rounds = self.history.rounds.take().unwrap_or_default();
-        Ok(Outcome::new(&self.provision, &best, rounds, recap, self.alerts.clone()))
+        Ok(Outcome::new(&self.provision, &best, rounds, recap))
     }
 
     fn ask_columns(_: &Flags, provision: &Provision) -> Vec<String> {
@@ -361,15 +404,35 @@ impl Command for Planning {
         }
     }
 
-    fn tell(
+    fn outcome_columns(&self) -> Vec<String> {
+        vec![self.provision.settings.demand.clone().unwrap_or_else(|| "demand".to_owned())]
+    }
+
+    fn outcome(
         &mut self,
         ticket: &Ticket,
-        json: &str,
-        place: &dyn Fn() -> String,
+        told: &Table<'_>,
         monitor: &dyn Monitor,
     ) -> Result<Option<f64>, Error> {
-        let reading = check_amount(crate::serve::number(json)?)
-            .map_err(|problem| Error::input(format!("the demand: {problem}")))?;
-        Ok(self.demand((ticket.service, ticket.position()), reading, place, monitor))
+        let (round, place) = ((ticket.service, ticket.position()), || told.place(told.line()));
+        let Some(reading) = reading(told, 0)? else {
+            self.given_up(ticket);
+            return Ok(None);
+        };
+        let demand = self.demand(round, reading, &place, monitor);
+        if demand.is_none() {
+            self.provision.planner.abandon(ticket);
+        }
+        Ok(demand)
+    }
+
+    fn given_up(&mut self, ticket: &Ticket) {
+        self.provision.feeds[ticket.service].missing_rounds += 1;
+        self.provision.planner.abandon(ticket);
+    }
+
+    /// How far the capacity was off, as a share, so that a demand that grows is no alarm.
+    fn watched(&self, &Score { demand, capacity, .. }: &Score) -> Option<Watched> {
+        Some(Watched::Loss((capacity - demand).abs() / capacity.max(demand).max(f64::MIN_POSITIVE)))
     }
 }

@@ -2,10 +2,9 @@
 
 use regretta::hindsight::Solution;
 use regretta::hindsight::capacity::{Round, best_policy};
-use regretta::tasks::provision::{Planner, Ticket};
+use regretta::tasks::provision::{Planner, Ticket, Workload};
 
 use crate::driver::Setup;
-use crate::{Error, Monitor};
 
 /// The most rounds of several services that are kept for their best policies, at 48 bytes each.
 const MAX_KEPT: usize = 2_000_000;
@@ -59,18 +58,11 @@ impl History {
         }
     }
 
-    pub(super) fn best(&self, planner: &Planner, monitor: &dyn Monitor) -> Result<Best, Error> {
-        let seen = match &self.seen {
-            Ok(seen) => seen,
-            Err(reason) => return Ok(Err(reason)),
+    pub(super) fn best(&self, planner: &Planner) -> Best {
+        let seen = self.seen.as_ref().map_err(|reason| *reason)?;
+        let solve = |(service, workload): (usize, &Workload)| {
+            best_policy(seen.get(service).map_or(&[], Vec::as_slice), workload.comparator())
         };
-        let mut best = Vec::new();
-        for (service, workload) in planner.services().iter().enumerate() {
-            if !monitor.keep_waiting() {
-                return Err(Error::Interrupted);
-            }
-            best.push(best_policy(seen.get(service).map_or(&[], Vec::as_slice), workload.comparator()));
-        }
-        Ok(Ok(best))
+        Ok(planner.services().iter().enumerate().map(solve).collect())
     }
 }

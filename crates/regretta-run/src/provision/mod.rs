@@ -5,6 +5,7 @@ mod columns;
 mod command;
 mod history;
 mod meter;
+mod names;
 mod outcome;
 mod page;
 mod periods;

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::history::{Best, Rounds};
 use super::service::{Figures, Part};
 use super::{Provision, Settings};
+use crate::attention::Concern;
 use crate::driver::{Recap, rounds_of};
-use crate::features::Alerts;
 use crate::limits;
 use crate::text::{self, Fact, fact, number, percent};
 
@@ -30,7 +30,6 @@ pub(crate) struct Outcome {
     pub(super) all: Figures,
     /// Empty without `--by`.
     pub(super) services: Vec<Service>,
-    attention: Alerts,
     pub(super) settings: Settings,
     #[serde(flatten)]
     pub(super) recap: Recap<Planner>,
@@ -48,8 +47,7 @@ impl Outcome {
         provision: &Provision,
         best: &Best,
         history: Rounds,
-        recap: Recap<Planner>,
-        attention: Alerts,
+        mut recap: Recap<Planner>,
     ) -> Self {
         let Provision { planner, settings, feeds } = provision;
         let part = |(service, (workload, feed))| Part {
@@ -62,32 +60,47 @@ impl Outcome {
             let name = part.feed.name.clone()?;
             Some(Service { name, figures: Figures::new(&[*part], settings, certificate.clone()) })
         });
-        Self {
-            all: Figures::new(&parts, settings, recap.lifetime.certificate.clone()),
-            services: named.collect(),
-            attention,
-            settings: settings.clone(),
-            history,
-            recap,
+        let services: Vec<Service> = named.collect();
+        let all = Figures::new(&parts, settings, recap.lifetime.certificate.clone());
+
+        let attention = &mut recap.attention;
+        attention.limits(&all.limits);
+        let mut missing = services.iter().filter(|service| !service.figures.limit_met);
+        if let Some(Service { name, .. }) = missing.next().filter(|_| services.len() > 1) {
+            let finding = format!(
+                "{} of {} services miss a limit, first {name:.60?}",
+                1 + missing.count(),
+                services.len()
+            );
+            attention.add(Concern::LimitMissed, finding);
         }
+        if settings.max_demand.is_some()
+            && (settings.max_shortfall.is_some() || feeds.iter().any(|feed| feed.breach.is_some()))
+        {
+            attention.guarantee("the guarantee that the limits hold", &all.shortfall_guarantee);
+        }
+        let overdue: u64 =
+            planner.services().iter().filter_map(|workload| workload.provisioner().costly_overdue()).sum();
+        if overdue >= 3 {
+            let finding = format!(
+                "{overdue} demands are overdue, and each is counted at --max-demand, which raises the capacity; tell null for one that will never come, or lower --max-pending"
+            );
+            attention.add(Concern::Performance, finding);
+        }
+        Self { all, services, settings: settings.clone(), history, recap }
     }
 
     /// How the capacities did lately, and whether anything needs attention.
     pub(super) fn headline(&self) -> String {
         let Some(lately) = self.recap.lately() else { return "No round has been scored yet.".to_owned() };
-        let mut sentences = vec![format!(
-            "In rounds {} the capacity was {:.1}% of the demand. It was short in {:.1}% of them, and {:.2}% of the demand went unserved.",
+        format!(
+            "In rounds {} the capacity was {:.1}% of the demand. It was short in {:.1}% of them, and {:.2}% of the demand went unserved. {}",
             rounds_of(lately),
             100.0 * lately.report.cost,
             100.0 * lately.report.short_rounds,
             100.0 * lately.report.shortfall,
-        )];
-        sentences.push(limits::sentence(&self.all.limits, &self.attention));
-        let missing = self.services.iter().filter(|service| !service.figures.limit_met).count();
-        sentences.extend(
-            (missing > 0).then(|| format!("{missing} of {} services miss a limit.", self.services.len())),
-        );
-        sentences.join(" ")
+            limits::conclusion(&self.all.limits, &self.recap.attention),
+        )
     }
 
     pub(super) const COMPARISON: [&str; 4] = ["", "cost", "unserved", "short rounds"];
@@ -154,12 +167,17 @@ impl Outcome {
         }
         let best = match all.best_fixed.cost.zip(all.regret) {
             Some((cost, regret)) => {
-                format!("costs {}; the regret is {} units of capacity", number(cost), number(regret))
+                let gap = all.best_fixed.gap.filter(|&gap| gap > 1e-3);
+                let gap = gap.map_or(String::new(), |gap| {
+                    format!("; a better one may cost {} less", text::upper_bound(gap))
+                });
+                format!("costs {}; the regret is {} units of capacity{gap}", number(cost), number(regret))
             }
             None => format!("not solved: {}", all.best_fixed.reason.unwrap_or_default()),
         };
         facts.push(fact("best fixed policy", best));
         facts.push(fact("certificate", format!("the regret is {}", text::claim(&all.certificate))));
+        facts.push(fact("against", &all.certificate.comparator));
         facts.extend(all.next_capacity.map(|capacity| fact("next capacity", self.capacity(capacity))));
         if let [_, .., last] = all.planned[..] {
             let rounds = all.planned.len() - 1;

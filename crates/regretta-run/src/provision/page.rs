@@ -6,6 +6,7 @@ use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::Outcome;
 use super::history::Rounds;
+use crate::attention::Attention;
 use crate::driver::Measure;
 use crate::text;
 
@@ -76,8 +77,8 @@ impl crate::Outcome for Outcome {
         Page::new("regretta provision", sections)
     }
 
-    fn limits_met(&self) -> bool {
-        self.all.limit_met
+    fn attention(&self) -> Option<&Attention> {
+        Some(&self.recap.attention)
     }
 
     fn guarantees(&self) -> Vec<(&str, &Guarantee)> {

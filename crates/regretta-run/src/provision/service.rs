@@ -16,7 +16,7 @@ pub(super) struct BestFixed {
     /// On 1, the last three demands, and the demand a period ago.
     weights: Option<Vec<f64>>,
     /// How far the least cost can be below `cost`.
-    gap: Option<f64>,
+    pub(super) gap: Option<f64>,
     pub(super) reason: Option<&'static str>,
 }
 

@@ -13,7 +13,6 @@ use crate::state::State;
 
 /// What is known of one service's rows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub(super) struct Feed {
     /// `None` without `--by`, and before the first row.
     pub(super) name: Option<String>,
@@ -95,6 +94,7 @@ impl Provision {
         if passage.missing > 0 {
             self.miss(service, passage.missing)?;
         }
+        self.planner.set_step(service, clock.step.filter(|_| stamp.is_calendar))?;
         self.planner.shift(service, passage.shift)?;
         Ok(Timing { missing: passage.missing, ..timing })
     }

@@ -8,11 +8,9 @@ mod quadratic;
 mod real;
 pub mod rounding;
 pub mod saddle;
-mod simplex_qp;
 pub(crate) mod unroll;
 pub mod vector;
 
 pub use least_squares::Solution;
 pub(crate) use least_squares::{LeastSquares, Penalty};
 pub use real::Real;
-pub(crate) use simplex_qp::SimplexQp;

@@ -6,7 +6,7 @@ use crate::{Error, check};
 /// A period that moves a price by more than this factor is taken for an error in the data.
 const MAX_MOVE: f64 = 1e6;
 
-pub(super) fn check_relatives(relatives: &[f64], assets: usize) -> Result<(), Error> {
+pub(crate) fn check_relatives(relatives: &[f64], assets: usize) -> Result<(), Error> {
     check::vector("relatives", relatives, assets)?;
     match relatives.iter().position(|relative| !(1.0 / MAX_MOVE..=MAX_MOVE).contains(relative)) {
         None => Ok(()),
@@ -18,18 +18,18 @@ pub(super) fn check_relatives(relatives: &[f64], assets: usize) -> Result<(), Er
 }
 
 /// The period's return before costs; cash returns nothing.
-pub fn period_return(weights: &[f64], relatives: &[f64]) -> f64 {
+pub(crate) fn period_return(weights: &[f64], relatives: &[f64]) -> f64 {
     weights.iter().zip(relatives).map(|(weight, relative)| weight * (relative - 1.0)).sum()
 }
 
 /// Each asset's gain on the portfolio, `relative / growth - 1`. On the simplex it is minus the gradient of
 /// the log-loss, without the large common part that would cancel.
-pub fn excess_relatives(weights: &[f64], relatives: &[f64]) -> Vec<f64> {
+pub(crate) fn excess_relatives(weights: &[f64], relatives: &[f64]) -> Vec<f64> {
     let gain = period_return(weights, relatives);
     relatives.iter().map(|relative| (relative - 1.0 - gain) / (1.0 + gain)).collect()
 }
 
-fn check_weights(name: &'static str, weights: &[f64], assets: usize) -> Result<(), Error> {
+pub(crate) fn check_weights(name: &'static str, weights: &[f64], assets: usize) -> Result<(), Error> {
     check::vector(name, weights, assets)?;
     if weights.iter().any(|&weight| weight < 0.0) || weights.iter().sum::<f64>() > 1.0 + 1e-9 {
         return Err(Error::invalid(name, "must not be negative, and must sum to at most 1"));
@@ -76,6 +76,7 @@ pub struct Account {
     log_growth: f64,
     log_costs: f64,
     log_peak: f64,
+    log_trough: f64,
     log_drawdown: f64,
     traded: f64,
     squared_returns: f64,
@@ -115,9 +116,18 @@ impl Account {
         check::vector("the holdings", &self.holdings, assets)
     }
 
-    /// Empty books that start from these holdings.
-    pub(crate) fn reopened(&self) -> Self {
-        Self { cost_per_side: self.cost_per_side, holdings: self.holdings.clone(), ..Self::default() }
+    /// Adds the books of the periods that followed, but not their holdings.
+    pub(crate) fn append(&mut self, later: &Self) {
+        let start = self.log_wealth();
+        self.log_drawdown =
+            self.log_drawdown.max(later.log_drawdown).max(self.log_peak - start - later.log_trough);
+        self.log_peak = self.log_peak.max(start + later.log_peak);
+        self.log_trough = self.log_trough.min(start + later.log_trough);
+        self.periods += later.periods;
+        self.traded += later.traded;
+        self.squared_returns += later.squared_returns;
+        self.log_growth += later.log_growth;
+        self.log_costs += later.log_costs;
     }
 
     /// Rebalances to `weights`, and holds them for a period.
@@ -129,15 +139,27 @@ impl Account {
     pub fn hold(&mut self, weights: &[f64], relatives: &[f64]) -> Result<f64, Error> {
         check_weights("weights", weights, self.holdings.len())?;
         check_relatives(relatives, weights.len())?;
+        Ok(self.enter(weights, relatives).0)
+    }
+
+    /// The same for arguments that were checked. It also gives the books of that period alone.
+    pub(crate) fn enter(&mut self, weights: &[f64], relatives: &[f64]) -> (f64, Self) {
         let trade @ Trade { traded, gain } = Trade::make(&mut self.holdings, weights, relatives);
-        self.periods += 1;
-        self.traded += traded;
-        self.squared_returns += gain * gain;
-        self.log_growth += log1p(gain);
-        self.log_costs -= log1p(-self.cost_per_side * traded);
-        self.log_peak = self.log_peak.max(self.log_wealth());
-        self.log_drawdown = self.log_drawdown.max(self.log_peak - self.log_wealth());
-        Ok(trade.net_return(self.cost_per_side))
+        let (log_growth, log_costs) = (log1p(gain), -log1p(-self.cost_per_side * traded));
+        let (log_peak, log_trough) = ((log_growth - log_costs).max(0.0), (log_growth - log_costs).min(0.0));
+        let period = Self {
+            periods: 1,
+            log_growth,
+            log_costs,
+            log_peak,
+            log_trough,
+            log_drawdown: 0.0 - log_trough,
+            traded,
+            squared_returns: gain * gain,
+            ..Self::default()
+        };
+        self.append(&period);
+        (trade.net_return(self.cost_per_side), period)
     }
 
     /// The number of periods held.

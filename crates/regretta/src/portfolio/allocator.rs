@@ -17,7 +17,7 @@ use crate::{Error, Learner, check};
 ///   on turnover lets the weights go only part of the way there.
 /// - **Guarantee:** the cap holds surely. A [`Fund`](crate::tasks::portfolio::Fund) says how each limit stands,
 ///   and certifies the regret.
-/// - **Cost:** `O(assets^2)` a period for the Newton strategies, else `O(assets log assets)`.
+/// - **Cost:** `O(assets^2)` a period for the Newton strategies on up to 100 assets, else `O(assets log assets)`.
 ///
 /// ```
 /// use regretta::{Learner, portfolio::*};
@@ -37,10 +37,8 @@ pub struct Allocator {
     exposure: Option<Exposure>,
     drawdown: Option<Drawdown>,
     turnover: Option<Turnover>,
-    #[serde(default)]
     listings: Listings,
-    /// What is held before the coming trade. Empty in a state from version 0.1.
-    #[serde(default)]
+    /// What is held before the coming trade.
     holdings: Vec<f64>,
     weights: Vec<f64>,
     /// Kept until the first period, so that other listings can start it anew.
@@ -97,9 +95,7 @@ impl Allocator {
     pub fn validate(&self) -> Result<(), Error> {
         self.rules.check()?;
         check::vector("the weights", &self.weights, self.rules.assets)?;
-        if !self.holdings.is_empty() {
-            check::vector("the holdings", &self.holdings, self.rules.assets)?;
-        }
+        check::vector("the holdings", &self.holdings, self.rules.assets)?;
         let has_its_limits = self.exposure.is_some() == self.rules.limits_risk()
             && self.drawdown.is_some() == self.rules.max_drawdown.is_some()
             && self.turnover.is_some() == self.rules.max_turnover.is_some();
@@ -120,6 +116,15 @@ impl Allocator {
     /// Which assets can be traded for the coming period. At first all can.
     pub fn listings(&self) -> Vec<Listing> {
         (0..self.rules.assets).map(|asset| self.listings.of(asset)).collect()
+    }
+
+    pub(crate) fn listing(&self, asset: usize) -> Listing {
+        self.listings.of(asset)
+    }
+
+    /// Makes these the coming weights, in place of its own.
+    pub(crate) fn impose(&mut self, weights: &[f64]) -> Result<(), Error> {
+        check::vector("the weights", weights, self.rules.assets).map(|()| self.weights = weights.to_vec())
     }
 
     /// Says which assets can be traded from now on. A longer list than before adds assets.
@@ -184,7 +189,6 @@ impl Allocator {
     /// Enters a period in the budgets.
     pub(crate) fn spend(&mut self, weights: &[f64], relatives: &[f64]) {
         self.unstarted = None;
-        self.holdings.resize(weights.len(), 0.0);
         let trade = Trade::make(&mut self.holdings, weights, relatives);
         let net_return = trade.net_return(self.rules.cost_per_side);
         if let Some(exposure) = &mut self.exposure {

@@ -17,7 +17,6 @@ const RECENCY: f64 = 0.06;
 
 /// A forecast of the mix's variance, and a budget for each of the two limits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Stored")]
 pub(super) struct Exposure {
     periods: f64,
     recent_variance: f64,
@@ -26,28 +25,6 @@ pub(super) struct Exposure {
     volatility: Option<Budget>,
     /// Each period spends its loss above the threshold.
     cvar: Option<Budget>,
-}
-
-/// Version 0.1 kept the volatility's budget as two numbers.
-#[derive(Deserialize)]
-struct Stored {
-    periods: f64,
-    recent_variance: f64,
-    mean_variance: f64,
-    volatility: Option<Budget>,
-    cvar: Option<Budget>,
-    allowed_variance: Option<f64>,
-    budget: Option<f64>,
-}
-
-impl From<Stored> for Exposure {
-    fn from(stored: Stored) -> Self {
-        let Stored { periods, recent_variance, mean_variance, cvar, .. } = stored;
-        let released =
-            |(rate, left)| Budget::from_totals(rate, periods as u64, periods, rate * periods - left, 0.0);
-        let volatility = stored.volatility.or(stored.allowed_variance.zip(stored.budget).map(released));
-        Self { periods, recent_variance, mean_variance, volatility, cvar }
-    }
 }
 
 /// The `x` with `x exp(x) = z`, to 2% (Winitzki, 2003).
@@ -76,9 +53,9 @@ impl Exposure {
 
     /// The standard deviation of the mix's next return, on the safe side; `None` until the mix has moved.
     pub(super) fn deviation(&self) -> Option<f64> {
-        let doubt = 1.0 + 8.0 / self.periods;
+        let caution = 1.0 + 8.0 / self.periods;
         (self.mean_variance > 0.0)
-            .then(|| (doubt * (0.75 * self.recent_variance + 0.25 * self.mean_variance)).sqrt())
+            .then(|| (caution * (0.75 * self.recent_variance + 0.25 * self.mean_variance)).sqrt())
     }
 
     /// What the coming period may use, when this many periods' worth is kept in reserve.

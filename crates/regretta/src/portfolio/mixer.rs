@@ -3,17 +3,17 @@
 use libm::exp;
 use serde::{Deserialize, Serialize};
 
+use super::newton::Newton;
 use super::reversion::{MovingAverage, olmar, pamr};
 use super::universe::Universe;
 use super::{Account, Strategy, excess_relatives};
 use crate::learners::{Ogd, Step};
 use crate::models::ExponentialWeights;
-use crate::numerics::SimplexQp;
 use crate::numerics::vector::{add_scaled, check_length};
 use crate::sets::{CappedSimplex, Set};
 use crate::{Error, Learner, check};
 
-/// The parts of the blend, and their shares of its first wealth. One stored by version 0.1 has the first two.
+/// The parts of the blend, and their shares of its first wealth.
 const PARTS: [(Strategy, f64); 3] =
     [(Strategy::Leader, 0.25), (Strategy::Ons, 0.25), (Strategy::Uniform, 0.5)];
 
@@ -22,7 +22,7 @@ enum Rule {
     Uniform,
     BuyAndHold,
     Eg { step: f64, scores: Vec<f64> },
-    Newton { pull: f64, model: SimplexQp },
+    Newton(Newton),
     Ogd(Box<Descent>),
     Olmar { epsilon: f64, average: MovingAverage },
     Pamr { epsilon: f64 },
@@ -36,9 +36,7 @@ struct Descent {
     holdings: Vec<f64>,
     /// On the listed assets, so it starts anew when those change.
     descent: Ogd<CappedSimplex>,
-    #[serde(default)]
     periods: f64,
-    #[serde(default)]
     restarted_at: f64,
 }
 
@@ -72,7 +70,7 @@ impl Mixer {
     /// `books` are what each part of a blend starts with.
     pub(super) fn new(strategy: Strategy, universe: &Universe, books: &Account) -> Result<Self, Error> {
         let mix = universe.uniform();
-        let newton = |pull| Rule::Newton { pull, model: SimplexQp::new(mix.len(), 1.0) };
+        let newton = |pull| Rule::Newton(Newton::new(pull, universe));
         let rule = match strategy {
             Strategy::Uniform => Rule::Uniform,
             Strategy::BuyAndHold => {
@@ -120,7 +118,7 @@ impl Mixer {
         match &self.rule {
             Rule::Uniform | Rule::BuyAndHold | Rule::Pamr { .. } => Ok(()),
             Rule::Eg { scores, .. } => check_length("the scores", scores.len(), assets),
-            Rule::Newton { model, .. } => model.validate(assets),
+            Rule::Newton(model) => model.validate(universe),
             Rule::Ogd(state) => {
                 check_length("the holdings", state.holdings.len(), assets)?;
                 check_length("the descent's set", state.descent.set().dimension(), universe.members.len())?;
@@ -129,7 +127,7 @@ impl Mixer {
             }
             Rule::Olmar { average, .. } => average.validate(assets),
             Rule::Blend(parts) => {
-                check_length("the blend", parts.len(), parts.len().clamp(2, PARTS.len()))?;
+                check_length("the blend", parts.len(), PARTS.len())?;
                 parts.iter().try_for_each(|(part, books)| part.validate(universe).and(books.validate(assets)))
             }
         }
@@ -146,7 +144,7 @@ impl Mixer {
             Rule::Uniform => {}
             Rule::BuyAndHold => self.mix = universe.nearest(universe.gather(&drifted(&self.mix, &excess()))),
             Rule::Eg { step, scores } => add_scaled(scores, *step, &excess()),
-            Rule::Newton { pull, model } => model.add(&excess(), -*pull, 1.0),
+            Rule::Newton(model) => model.record(&excess()),
             Rule::Ogd(descent) => self.mix = descent.step(universe, &self.mix, &excess()),
             Rule::Olmar { epsilon, average } => {
                 average.record(relatives);
@@ -155,7 +153,7 @@ impl Mixer {
             Rule::Pamr { epsilon } => self.mix = pamr(universe, &self.mix, relatives, *epsilon),
             Rule::Blend(parts) => {
                 for (part, books) in parts {
-                    books.trade(&part.mix, relatives)?;
+                    books.enter(&part.mix, relatives);
                     part.observe(universe, relatives)?;
                 }
             }
@@ -170,9 +168,9 @@ impl Mixer {
             Rule::Eg { scores, .. } => {
                 self.mix = universe.scatter(&capped_softmax(&universe.gather(scores), universe.set.cap()));
             }
-            Rule::Newton { model, .. } => model.minimise(&universe.filled(universe.set.cap()), &mut self.mix),
+            Rule::Newton(model) => model.minimise(universe, &mut self.mix),
             Rule::Blend(parts) => {
-                let mut shares: Vec<f64> = PARTS[..parts.len()].iter().map(|&(_, share)| share).collect();
+                let mut shares = PARTS.map(|(_, share)| share);
                 reweigh(&mut shares, &parts.iter().map(|(_, books)| books.log_wealth()).collect::<Vec<_>>());
                 self.mix.fill(0.0);
                 for ((part, _), share) in parts.iter().zip(shares) {
@@ -186,12 +184,8 @@ impl Mixer {
     /// Makes room for more assets, as if they had been there unlisted all along.
     pub(super) fn widen(&mut self, assets: usize) {
         match &mut self.rule {
-            Rule::Uniform | Rule::BuyAndHold | Rule::Pamr { .. } => {}
+            Rule::Uniform | Rule::BuyAndHold | Rule::Pamr { .. } | Rule::Newton(_) => {}
             Rule::Eg { scores, .. } => scores.resize(assets, 0.0),
-            Rule::Newton { model, .. } => {
-                let sources = (0..assets).map(|asset| (asset < self.mix.len()).then_some(asset));
-                *model = model.rearranged(&sources.collect::<Vec<_>>(), 1.0);
-            }
             Rule::Ogd(descent) => descent.holdings.resize(assets, 0.0),
             Rule::Olmar { average, .. } => average.widen(assets),
             Rule::Blend(parts) => {
@@ -212,6 +206,7 @@ impl Mixer {
         self.mix = universe.in_proportion(&self.mix);
         match &mut self.rule {
             Rule::Uniform => self.mix = universe.uniform(),
+            Rule::Newton(model) => model.admit(universe),
             Rule::Ogd(state) => {
                 let descent = Descent::start(universe, state.risk + state.turnover)?;
                 state.descent = descent.starting_at(&universe.gather(&self.mix))?;

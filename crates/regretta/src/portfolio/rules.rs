@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::Account;
 use crate::{Error, check};
 
-/// The second-order strategies are quadratic in the number of assets.
+/// The search for the best mix is quadratic in the assets that it holds.
 const MAX_ASSETS: usize = 2000;
 
 /// The market's size and the investor's rules.

@@ -13,7 +13,8 @@ pub enum Listing {
     Open,
     /// It has no price for now, as on a holiday. What is held of it stays as it is.
     Halted,
-    /// It is not listed yet, or no longer. What was held of it is sold at its last price.
+    /// It is not listed yet, or no longer. What was held of it is sold at its last price. A
+    /// [`Fund`](crate::tasks::portfolio::Fund) undoes that sale if the price moves again.
     Unlisted,
 }
 

@@ -17,7 +17,7 @@ pub struct Totals {
     /// The demand that was above the capacity.
     pub unserved: f64,
     short: u64,
-    /// The first release did not count short rounds.
+    /// The rounds of which it is not known whether they were short.
     uncounted: u64,
 }
 
@@ -67,39 +67,9 @@ impl Totals {
 
 /// How a run of capacities has served the demand, whoever chose them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Stored")]
 pub struct Service {
     totals: Totals,
     pub(super) shortfall: Budget,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Stored {
-    Current {
-        totals: Totals,
-        shortfall: Box<Budget>,
-    },
-    First {
-        max_shortfall: f64,
-        rounds: u64,
-        capacity: f64,
-        demand: f64,
-        unserved: f64,
-        squared_unserved: f64,
-    },
-}
-
-impl From<Stored> for Service {
-    fn from(stored: Stored) -> Self {
-        match stored {
-            Stored::Current { totals, shortfall } => Self { totals, shortfall: *shortfall },
-            Stored::First { max_shortfall, rounds, capacity, demand, unserved, squared_unserved } => Self {
-                totals: Totals { rounds, capacity, demand, unserved, short: 0, uncounted: rounds },
-                shortfall: Budget::from_totals(max_shortfall, rounds, demand, unserved, squared_unserved),
-            },
-        }
-    }
 }
 
 pub(crate) fn check_amount(name: &'static str, amount: f64) -> Result<f64, Error> {

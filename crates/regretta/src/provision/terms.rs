@@ -21,10 +21,8 @@ pub struct Terms {
     /// The rounds in one cycle of the demand. The first cycle is warm-up, and is not scored.
     pub period: usize,
     /// Further cycles, such as the week beside the day, shortest first.
-    #[serde(default)]
     pub longer_periods: [Option<usize>; 2],
     /// A capacity is fixed this many rounds early, so it cannot depend on the demands of those rounds.
-    #[serde(default)]
     pub lead: usize,
     /// A bound on every demand. With it the limits hold surely, in every round.
     pub max_demand: Option<f64>,
@@ -35,7 +33,6 @@ pub struct Terms {
     /// The greatest capacity. It wins over every limit.
     pub max_capacity: Option<f64>,
     /// After a change, the capacity is not lowered for this many rounds. It may always rise.
-    #[serde(default)]
     pub cooldown: u64,
 }
 

@@ -1,6 +1,6 @@
 use rand::Rng;
 use regretta::Learner;
-use regretta::hindsight::portfolio::{Summary, best_mix, best_mix_while};
+use regretta::hindsight::portfolio::{Summary, best_mix};
 use regretta::portfolio::{Account, Allocator, Rules, Strategy};
 
 use crate::{assert_only_the_right_one_holds, random};
@@ -58,13 +58,11 @@ fn no_allowed_mix_beats_the_certificate_but_one_beats_that_of_a_tighter_limit() 
 fn the_search_for_the_best_mix_stops_when_it_is_told_to() {
     let mut random = random(0);
     let relatives: Vec<f64> = (0..100 * 200).map(|_| random.random_range(0.9..1.1)).collect();
-    let mut questions = 0;
-    let stopped = best_mix_while(&Rules::new(100), &relatives, &mut || {
-        questions += 1;
-        questions < 3
-    });
-    assert!(stopped.is_none() && questions == 3);
-    let best = best_mix_while(&Rules::new(100), &relatives, &mut || true).unwrap();
+    let stopped = regretta::listening(|| false, || best_mix(&Rules::new(100), &relatives));
+    let best = best_mix(&Rules::new(100), &relatives);
+    assert!(
+        stopped.lower <= best.upper && best.lower <= stopped.upper && stopped.upper - stopped.lower > 1e-3
+    );
     assert!(best.upper - best.lower < 1e-6, "{best:?}");
 }
 
@@ -78,7 +76,7 @@ fn a_stored_summary_or_allocator_that_does_not_fit_is_refused() {
     }
     let allocator = Allocator::new(Rules::new(3), Strategy::Blend).unwrap();
     let mut stored = serde_json::to_value(&allocator).unwrap();
-    stored["mixer"]["rule"]["Blend"][1][0]["rule"]["Newton"]["model"]["hessian"]
+    stored["mixer"]["rule"]["Blend"][1][0]["rule"]["Newton"]["model"]["Full"]["slope"]
         .as_array_mut()
         .unwrap()
         .pop();

@@ -3,8 +3,6 @@
 use regretta::Learner;
 use regretta::certificates::Certifier;
 use regretta::learners::{Averaged, Constrained, Ogd, OnePoint, PrimalDual, TwoPoint};
-use regretta::portfolio::{Account, Allocator};
-use regretta::provision::Provisioner;
 use regretta::sets::{AnySet, Ball};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -38,15 +36,4 @@ fn learners_go_on() {
         next_decision(learner, Constrained::new(GRADIENT, &[0.5], &[1.0, 0.0]))
     });
     check("certifier", |certifier: &mut Certifier<Ball>| certifier.certificate().value.unwrap());
-}
-
-#[test]
-fn portfolios_and_provisioners_go_on() {
-    check("allocator", |allocator: &mut Allocator| next_decision(allocator, &[1.01, 0.98]));
-    check("account", |account: &mut Account| account.wealth());
-    check("provisioner", |provisioner: &mut Provisioner| {
-        let decided = provisioner.decide()[0];
-        provisioner.observe(100.0).unwrap();
-        decided + provisioner.service().cost()
-    });
 }

@@ -1,9 +1,10 @@
 //! The best constant mix, by Newton's method on the few assets that are held or nearly worth holding.
 
+use crate::linalg::{Newton, Work, minimise};
+use crate::numerics::Solution;
 use crate::numerics::rounding::rounding;
-use crate::numerics::vector::add_scaled;
-use crate::numerics::{SimplexQp, Solution};
-use crate::portfolio::{Rules, excess_relatives, period_return};
+use crate::numerics::vector::{add_scaled, difference};
+use crate::portfolio::{Quadratic, Rules, excess_relatives, period_return};
 use libm::log1p;
 
 use super::mixes::{Mixes, caps, least_linear, risk_budget, with_cash};
@@ -17,9 +18,10 @@ const CANDIDATES: usize = 32;
 const TOLERANCE: f64 = 1e-9;
 /// Under a limit on CVaR, a stage ends with a step that gains less than this times the square of the gap.
 const STAGE_TOLERANCE: f64 = 1e-4;
-const MAX_STEPS: usize = 200;
-/// A step that gains nothing after this many halvings is lost in rounding.
-const MAX_HALVINGS: usize = 30;
+const MAX_STEPS: usize = 100;
+/// What a pass over the market costs for each relative, and the passes that a large market is allowed.
+const PASS: f64 = 10.0;
+const MAX_PASSES: f64 = 300.0;
 
 /// `constant + <slopes, mix>`, which is below a convex function of the mix in spite of rounding.
 struct Tangent {
@@ -139,14 +141,14 @@ impl Market<'_> {
         mix: &[f64],
         chosen: &[usize],
         pressure: Option<&Pressure>,
-        proceed: &mut dyn FnMut() -> bool,
+        work: &mut Work,
     ) -> Option<(Vec<f64>, f64)> {
         let narrowed = |values: &[f64]| chosen.iter().map(|&index| values[index]).collect::<Vec<_>>();
         let mut mixes = Mixes::new(narrowed(&self.caps), self.rules.max_volatility);
-        let mut model = SimplexQp::new(chosen.len(), 0.0);
+        let mut model = Quadratic::zero(chosen.len());
         let held = narrowed(mix);
-        for (index, period) in self.periods.iter().enumerate() {
-            if index % 64 == 0 && !proceed() {
+        for period in &self.periods {
+            if !work.spend(PASS * mix.len() as f64 + (chosen.len() * chosen.len()) as f64 / 4.0) {
                 return None;
             }
             let relatives = narrowed(period);
@@ -158,65 +160,47 @@ impl Market<'_> {
                 |period: usize| chosen.iter().map(|&index| 1.0 - self.periods[period][index]).collect();
             pressure.add_to(&mut model, &held, losses);
         }
-        let (best, price) = mixes.minimise(&model, &held, proceed);
+        let (best, price) = mixes.minimise(&model, &held, work);
         let mut next = vec![0.0; mix.len()];
         chosen.iter().zip(best).for_each(|(&index, weight)| next[index] = weight);
         Some((next, price))
     }
+}
 
-    /// The first point that is better than `mix` on the way back from `next`, and by how much.
-    fn backtrack(
-        &self,
-        mix: &[f64],
-        mut next: Vec<f64>,
-        penalty: Option<&Penalty>,
-    ) -> Option<(Vec<f64>, f64)> {
-        let merit = self.merit(mix, penalty);
-        for _ in 0..MAX_HALVINGS {
-            let value = self.merit(&next, penalty);
-            if value < merit {
-                return Some((next, merit - value));
-            }
-            next.iter_mut().zip(mix).for_each(|(entry, from)| *entry = (*entry + from) / 2.0);
-        }
-        None
+/// The search for the best mix, and the bounds that it has found.
+struct Search<'a> {
+    market: Market<'a>,
+    penalty: Option<Penalty>,
+    /// The price of volatility.
+    price: f64,
+    last_merit: f64,
+    best: Solution,
+}
+
+impl Search<'_> {
+    fn gap(&self) -> f64 {
+        self.best.upper - self.best.lower
     }
 }
 
-/// The best constant mix within the cap and the limits on volatility and CVaR, with cash if risk is limited.
-/// `relatives` holds one period after another, and the weights leave out cash.
-pub fn best_mix(rules: &Rules, relatives: &[f64]) -> Solution {
-    search(rules, relatives, &mut || true)
-}
+impl Newton for Search<'_> {
+    fn value(&mut self, mix: &[f64], work: &mut Work) -> Option<f64> {
+        let cost = self.market.periods.len() * (mix.len() + if self.penalty.is_some() { 200 } else { 20 });
+        // The first is always taken, so that there are bounds.
+        (work.spend(cost as f64) || self.best.lower == f64::MIN)
+            .then(|| self.market.merit(mix, self.penalty.as_ref()))
+    }
 
-/// As [`best_mix`], but it asks `proceed` every few milliseconds, and gives `None` once that says no.
-pub fn best_mix_while(
-    rules: &Rules,
-    relatives: &[f64],
-    proceed: &mut dyn FnMut() -> bool,
-) -> Option<Solution> {
-    let mut goes_on = true;
-    let best = search(rules, relatives, &mut || {
-        goes_on = goes_on && proceed();
-        goes_on
-    });
-    goes_on.then_some(best)
-}
-
-fn search(rules: &Rules, relatives: &[f64], proceed: &mut dyn FnMut() -> bool) -> Solution {
-    let caps = caps(rules);
-    let market = Market { rules, caps, periods: relatives.chunks(rules.assets).map(with_cash).collect() };
-    let mut penalty = rules
-        .max_cvar
-        .filter(|_| !relatives.is_empty())
-        .map(|limit| Penalty::new(limit, market.periods.len()));
-    let mut mix = market.start();
-    let mut best = Solution { weights: mix.clone(), lower: f64::MIN, upper: market.loss(&mix) };
-    let mut price = 0.0;
-    for _ in 0..MAX_STEPS {
-        let [mut loss, risk] = market.tangents(&mix);
-        let pressure = penalty.as_ref().map(|penalty| penalty.at(&market.losses(&mix)));
-        if let Some((pressure, penalty)) = pressure.as_ref().zip(penalty.as_ref()) {
+    fn step(&mut self, mix: &[f64], merit: f64, work: &mut Work) -> Option<Vec<f64>> {
+        let market = &self.market;
+        let allowed = market.within_cvar(mix);
+        let paid = market.loss(&allowed);
+        if paid < self.best.upper {
+            (self.best.weights, self.best.upper) = (allowed, paid);
+        }
+        let [mut loss, risk] = market.tangents(mix);
+        let pressure = self.penalty.as_ref().map(|penalty| penalty.at(&market.losses(mix)));
+        if let Some((pressure, penalty)) = pressure.as_ref().zip(self.penalty.as_ref()) {
             market.charge(&mut loss, pressure, penalty.limit);
         }
         let priced = |price: f64| {
@@ -224,36 +208,43 @@ fn search(rules: &Rules, relatives: &[f64], proceed: &mut dyn FnMut() -> bool) -
             add_scaled(&mut slopes, price, &risk.slopes);
             slopes
         };
-        let candidates = market.candidates(&mix, &priced(price));
-        let Some(step) = market.newton_step(&mix, &candidates, pressure.as_ref(), proceed) else { break };
-        price = step.1;
+        let step =
+            market.newton_step(mix, &market.candidates(mix, &priced(self.price)), pressure.as_ref(), work);
+        self.price = step.as_ref().map_or(self.price, |step| step.1);
         // Weak duality, over all the assets.
-        let bound = loss.constant + price * risk.constant + least_linear(&market.caps, &priced(price));
-        best.lower = best.lower.max(bound);
-        let gap = best.upper - best.lower;
-        if gap <= TOLERANCE {
-            break;
-        }
-        let mut gain = 0.0;
-        if let Some(better) = market.backtrack(&mix, step.0, penalty.as_ref()) {
-            (mix, gain) = better;
-            let allowed = market.within_cvar(&mix);
-            let loss = market.loss(&allowed);
-            if loss < best.upper {
-                (best.weights, best.upper) = (allowed, loss);
-            }
-        }
-        let goes_on = match penalty.as_mut() {
-            Some(penalty) if gain <= STAGE_TOLERANCE * gap.min(1.0).powi(2) => {
-                penalty.tighten(&penalty.at(&market.losses(&mix)))
-            }
-            _ => gain > 0.0,
-        };
-        if !goes_on {
+        let bound =
+            loss.constant + self.price * risk.constant + least_linear(&market.caps, &priced(self.price));
+        self.best.lower = self.best.lower.max(bound);
+        let gain = std::mem::replace(&mut self.last_merit, merit) - merit;
+        let ends_stage = self.penalty.is_some() && gain <= STAGE_TOLERANCE * self.gap().min(1.0).powi(2);
+        step.filter(|_| self.gap() > TOLERANCE && !ends_stage).map(|(next, _)| difference(&next, mix))
+    }
+}
+
+/// The best constant mix within the cap and the limits on volatility and CVaR, with cash if risk is limited.
+/// `relatives` holds one period after another, and the weights leave out cash. A search that runs out of work, or is
+/// [told to stop](crate::listening), leaves a wider gap.
+pub fn best_mix(rules: &Rules, relatives: &[f64]) -> Solution {
+    let work = &mut Work::new(10.0 * Work::BASE + MAX_PASSES * PASS * relatives.len() as f64);
+    let market =
+        Market { rules, caps: caps(rules), periods: relatives.chunks(rules.assets).map(with_cash).collect() };
+    let penalty = rules
+        .max_cvar
+        .filter(|_| !relatives.is_empty())
+        .map(|limit| Penalty::new(limit, market.periods.len()));
+    let mut mix = market.start();
+    let best = Solution { weights: mix.clone(), lower: f64::MIN, upper: market.loss(&mix) };
+    let mut search = Search { market, penalty, price: 0.0, last_merit: f64::INFINITY, best };
+    loop {
+        minimise(&mut search, &mut mix, MAX_STEPS, work);
+        search.last_merit = f64::INFINITY;
+        let is_open = search.gap() > TOLERANCE && !work.is_spent();
+        let tighten = |penalty: &mut Penalty| penalty.tighten(&penalty.at(&search.market.losses(&mix)));
+        if !(is_open && search.penalty.as_mut().is_some_and(tighten)) {
             break;
         }
     }
-    best.weights.truncate(rules.assets);
-    best.lower = best.lower.min(best.upper);
-    best
+    let Solution { mut weights, lower, upper } = search.best;
+    weights.truncate(rules.assets);
+    Solution { weights, lower: lower.min(upper), upper }
 }

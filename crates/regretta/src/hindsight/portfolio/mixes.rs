@@ -1,8 +1,8 @@
 //! The mixes that keep the investor's limits.
 
-use crate::numerics::SimplexQp;
+use crate::linalg::Work;
 use crate::numerics::rounding::rounding;
-use crate::portfolio::Rules;
+use crate::portfolio::{Quadratic, Rules};
 use serde::{Deserialize, Serialize};
 
 /// Cash is the last coordinate.
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub(super) struct Mixes {
     pub(super) caps: Vec<f64>,
     /// A mix's sum of squared returns, and the limit's square.
-    pub(super) risk: Option<(SimplexQp, f64)>,
+    pub(super) risk: Option<(Quadratic, f64)>,
     pub(super) periods: u64,
 }
 
@@ -64,7 +64,7 @@ pub(super) fn least_linear(caps: &[f64], slopes: &[f64]) -> f64 {
 
 impl Mixes {
     pub(super) fn new(caps: Vec<f64>, max_volatility: Option<f64>) -> Self {
-        let risk = max_volatility.map(|limit| (SimplexQp::new(caps.len(), 0.0), limit * limit));
+        let risk = max_volatility.map(|limit| (Quadratic::zero(caps.len()), limit * limit));
         Self { caps, risk, periods: 0 }
     }
 
@@ -88,16 +88,11 @@ impl Mixes {
         self.risk.as_ref().is_some_and(|(risk, variance)| risk.at(mix) > variance * self.periods as f64)
     }
 
-    /// The best mix for a quadratic model, and the price of risk at which it keeps the limit. Once `proceed`
-    /// says no, it returns the best allowed mix so far.
-    pub(super) fn minimise(
-        &self,
-        model: &SimplexQp,
-        start: &[f64],
-        proceed: &mut dyn FnMut() -> bool,
-    ) -> (Vec<f64>, f64) {
+    /// The best mix for a quadratic model, and the price of risk at which it keeps the limit. Once the `work`
+    /// is spent, it returns the best allowed mix so far.
+    pub(super) fn minimise(&self, model: &Quadratic, start: &[f64], work: &mut Work) -> (Vec<f64>, f64) {
         let mut mix = start.to_vec();
-        model.minimise(&self.caps, &mut mix);
+        model.minimise(&self.caps, &mut mix, work);
         let Some((risk, _)) = self.risk.as_ref().filter(|_| self.is_too_risky(&mix)) else {
             return (mix, 0.0);
         };
@@ -106,14 +101,16 @@ impl Mixes {
         let mut safe = (self.safest(), 0.0);
         for _ in 0..120 {
             let price = if enough.is_finite() { (too_low + enough) / 2.0 } else { 1.0 + 8.0 * too_low };
-            model.plus(price, risk).minimise(&self.caps, &mut mix);
+            let mut priced = model.clone();
+            priced.add_scaled(price, risk);
+            priced.minimise(&self.caps, &mut mix, work);
             if self.is_too_risky(&mix) {
                 too_low = price;
             } else {
                 enough = price;
                 safe = (mix.clone(), price);
             }
-            if too_low >= enough * (1.0 - 1e-11) || !proceed() {
+            if too_low >= enough * (1.0 - 1e-11) || work.is_spent() {
                 break;
             }
         }

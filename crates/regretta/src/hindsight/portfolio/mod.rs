@@ -10,5 +10,5 @@ mod summary;
 mod tail;
 mod tangents;
 
-pub use best::{best_mix, best_mix_while};
+pub use best::best_mix;
 pub use summary::Summary;

@@ -1,9 +1,8 @@
 //! The limit on CVaR as a smooth penalty, for the method of multipliers.
 
-use crate::numerics::SimplexQp;
 use crate::numerics::logistic::{sigmoid, softplus};
 use crate::numerics::vector::{add_scaled, dot};
-use crate::portfolio::TAIL;
+use crate::portfolio::{Quadratic, TAIL};
 
 /// The width over which a period enters the tail, as a share of the limit: at first and at the end.
 const FIRST_SOFTNESS: f64 = 0.1;
@@ -102,7 +101,7 @@ impl Penalty {
 
 impl Pressure {
     /// Adds the penalty's second-order model about `mix`. `losses` gives each coordinate's loss in a period.
-    pub(super) fn add_to(&self, model: &mut SimplexQp, mix: &[f64], losses: impl Fn(usize) -> Vec<f64>) {
+    pub(super) fn add_to(&self, model: &mut Quadratic, mix: &[f64], losses: impl Fn(usize) -> Vec<f64>) {
         /// A period with less than this share of the slope or of the curvature is left out.
         const NEGLIGIBLE: f64 = 1e-14;
         let mean = |weights: &[f64]| {

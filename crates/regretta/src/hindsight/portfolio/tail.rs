@@ -40,15 +40,25 @@ impl MarketTail {
         self.bins.iter_mut().map(|bin| &mut bin.losses)
     }
 
-    pub(super) fn record(&mut self, relatives: &[f64], market_return: f64) {
-        let edge = bin_of(-market_return, BIN_BITS);
+    fn add(&mut self, edge: f64, periods: f64, losses: &[f64]) {
         let index = self.bins.binary_search_by(|bin| edge.total_cmp(&bin.edge)).unwrap_or_else(|index| {
-            self.bins.insert(index, Bin { edge, periods: 0.0, losses: vec![0.0; relatives.len()] });
+            self.bins.insert(index, Bin { edge, periods: 0.0, losses: vec![0.0; losses.len()] });
             index
         });
-        let bin = &mut self.bins[index];
-        bin.periods += 1.0;
-        bin.losses.iter_mut().zip(relatives).for_each(|(total, relative)| *total += 1.0 - relative);
+        self.bins[index].periods += periods;
+        add_scaled(&mut self.bins[index].losses, 1.0, losses);
+    }
+
+    pub(super) fn record(&mut self, relatives: &[f64], market_return: f64) {
+        self.add(
+            bin_of(-market_return, BIN_BITS),
+            1.0,
+            &relatives.iter().map(|relative| 1.0 - relative).collect::<Vec<_>>(),
+        );
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        other.bins.iter().for_each(|bin| self.add(bin.edge, bin.periods, &bin.losses));
     }
 
     /// Each coordinate's mean loss in the market's worst 5% of periods, less its rounding. A mix's CVaR is at

@@ -22,11 +22,12 @@ pub(super) struct Tangents {
 }
 
 impl Tangents {
-    pub(super) fn new(coordinates: usize, max_volatility: Option<f64>) -> Self {
+    /// Any numbers may stand for the market's returns, so those behind these `slopes` are taken as 0.
+    pub(super) fn new(slopes: Vec<f64>, max_volatility: Option<f64>) -> Self {
         Self {
-            slopes: vec![0.0; coordinates],
+            exposures: vec![0.0; max_volatility.map_or(0, |_| slopes.len())],
+            slopes,
             max_volatility,
-            exposures: vec![0.0; max_volatility.map_or(0, |_| coordinates)],
             market_squares: 0.0,
             exposure_magnitude: 0.0,
         }
@@ -54,6 +55,13 @@ impl Tangents {
             self.market_squares += market * market;
             self.exposure_magnitude += market.abs() * largest_magnitude(&returns);
         }
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        add_scaled(&mut self.slopes, 1.0, &other.slopes);
+        add_scaled(&mut self.exposures, 1.0, &other.exposures);
+        self.market_squares += other.market_squares;
+        self.exposure_magnitude += other.exposure_magnitude;
     }
 
     /// A lower bound on the model over the allowed mixes. Its `slopes` come with their rounding taken off.

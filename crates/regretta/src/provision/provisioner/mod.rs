@@ -1,7 +1,7 @@
 //! The rounds of one service: planning them, serving them and learning from them.
 
-mod stored;
 mod sure;
+mod validation;
 
 use std::collections::VecDeque;
 
@@ -72,7 +72,6 @@ struct Plan {
 /// # Ok::<(), regretta::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "stored::Stored")]
 pub struct Provisioner {
     terms: Terms,
     /// The rounds that have passed, and where the next one lies in the cycles.
@@ -91,6 +90,8 @@ pub struct Provisioner {
     service: Service,
     limits: Vec<Kept>,
     breach: Option<u64>,
+    /// The scored rounds that have passed, and whose demand may yet come.
+    overdue: u64,
 }
 
 impl Provisioner {
@@ -114,12 +115,13 @@ impl Provisioner {
             first_scored: None,
             history: History::default(),
             chooser,
-            plans: VecDeque::new(),
+            plans: VecDeque::with_capacity(terms.lead + 1),
             sizing: Sizing::default(),
             effects: Effects::default(),
             service: Service::under(terms.max_shortfall)?,
             limits: Kept::all(&terms)?,
             breach: None,
+            overdue: 0,
         };
         provisioner.plan_ahead();
         Ok(provisioner)
@@ -234,8 +236,8 @@ impl Provisioner {
     /// Counts the demand of an issued round against the capacity that was `served`. Earlier rounds that are
     /// still open are passed as missing: their demands will count, and not be learnt from.
     pub(crate) fn settle(&mut self, order: &Order, served: f64, demand: f64) {
+        self.close(order);
         if order.is_scored {
-            self.release(order);
             self.service.add(served, demand);
             self.limits.iter_mut().for_each(|kept| kept.spend(served, demand));
         }
@@ -258,6 +260,24 @@ impl Provisioner {
         self.move_on();
     }
 
+    /// Ends an issued round whose demand will never be known.
+    pub(crate) fn abandon(&mut self, order: &Order) {
+        let is_open = (self.rounds..self.issued).contains(&order.round);
+        self.close(order);
+        if is_open {
+            self.pass_until(order.round + 1);
+            self.overdue -= u64::from(order.is_scored);
+        }
+    }
+
+    /// Frees the budget that was held for an issued round.
+    fn close(&mut self, order: &Order) {
+        if order.is_scored {
+            self.release(order);
+            self.overdue = self.overdue.saturating_sub(u64::from(order.round < self.rounds));
+        }
+    }
+
     fn pass_until(&mut self, round: u64) {
         while self.rounds < round {
             self.pass();
@@ -267,7 +287,9 @@ impl Provisioner {
     fn pass(&mut self) {
         let Some(plan) = self.plans.pop_front() else { return };
         // The demand of an issued round may yet come, so its budget stays held.
-        if plan.order.is_scored && plan.order.round >= self.issued {
+        if plan.order.round < self.issued {
+            self.overdue += u64::from(plan.order.is_scored);
+        } else if plan.order.is_scored {
             self.release(&plan.order);
         }
         if let (Chooser::Paced(paced), Some(draft)) = (&mut self.chooser, &plan.draft) {

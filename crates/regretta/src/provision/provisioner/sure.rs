@@ -30,8 +30,12 @@ impl Provisioner {
 
     /// S1: the bound on the shortfall after every round, or why there is none.
     pub fn shortfall_guarantee(&self) -> Guarantee {
-        let guarantee =
-            Guarantee::new("S1", self.terms.max_shortfall, 0.0, "all demand so far, after every round");
+        let guarantee = Guarantee::new(
+            "S1",
+            self.terms.max_shortfall,
+            0.0,
+            "all demand that is known so far, after every round",
+        );
         match self.sure_bound() {
             _ if self.terms.shortfall_limit().is_none() => guarantee.withdraw("the shortfall has no limit"),
             Err(reason) => guarantee.withdraw(reason),
@@ -43,6 +47,15 @@ impl Provisioner {
                     "the capacity never falls below (1 - limit) x that bound - the budget left, with every pending round at its worst",
                 ),
         }
+    }
+
+    /// How many demands are overdue, if the budget that is held for them has raised the latest capacity.
+    pub fn costly_overdue(&self) -> Option<u64> {
+        let holds =
+            self.service.shortfall.held() > 0.0 || self.limits.iter().any(|kept| kept.budget.held() > 0.0);
+        Some(self.overdue).filter(|&rounds| {
+            rounds > 0 && holds && self.plans.back().is_some_and(|plan| plan.forced.contains(&true))
+        })
     }
 
     /// The least capacity at which no allowed demand can overdraw a budget.

@@ -8,11 +8,10 @@ use serde::{Deserialize, Serialize};
 pub use investor::Investor;
 pub use scorecard::{Report, Scorecard};
 
-use super::{Stretch, Task};
-use crate::hindsight::portfolio::Summary;
+use super::{Scorecard as _, Stretch, Task};
+use crate::Error;
 use crate::limits::Standing;
-use crate::portfolio::{Account, Limit, Listing, Rules, Strategy};
-use crate::{Error, check};
+use crate::portfolio::{Account, Limit, Listing, Rules, Strategy, check_relatives, check_weights};
 
 /// The cost of the cap takes a second learner, which in a wider market would double the time and the state.
 const MAX_ASSETS_FOR_COST_OF_CAP: usize = 200;
@@ -23,6 +22,8 @@ const MAX_ASSETS_FOR_COST_OF_CAP: usize = 200;
 pub struct Ticket {
     /// Each asset's share of wealth. What they leave of 1 is cash.
     pub weights: Vec<f64>,
+    /// Its place among the fund's decisions, from 1.
+    pub number: u64,
 }
 
 /// How a period ended.
@@ -58,9 +59,10 @@ pub struct Score {
     pub relatives: Vec<f64>,
     /// The listings at the period's start.
     pub listings: Vec<Listing>,
-    /// Empty books, with the holdings from before the period's trade.
-    opening: Account,
+    /// The books of this period alone.
+    account: Account,
     uniform_gain: f64,
+    lead: f64,
 }
 
 /// Rebalances a portfolio, keeps its books beside those of other strategies, and certifies its regret.
@@ -83,14 +85,12 @@ pub struct Fund {
     investor: Investor,
     /// The uniform mix with the same costs and no limits.
     uniform: Investor,
-    #[serde(default)]
     rivals: Vec<Investor>,
-    /// The same strategy without the limit on volatility, without the cap, and without each other limit.
-    unlimited: Option<Investor>,
+    /// The same strategy without the cap, and without each other limit.
     uncapped: Option<Investor>,
-    #[serde(default)]
     relaxed: Vec<(Limit, Investor)>,
-    summary: Summary,
+    decisions: u64,
+    scorecard: Scorecard,
 }
 
 impl Fund {
@@ -107,17 +107,16 @@ impl Fund {
             investor: Investor::new(rules, strategy, holdings)?,
             uniform: Investor::new(free, Strategy::Uniform, holdings)?,
             rivals: Vec::new(),
-            unlimited: None,
             uncapped: None,
             relaxed: Vec::new(),
-            summary: Summary::new(&rules),
+            decisions: 0,
+            scorecard: Scorecard::new(rules, true),
         };
         for (limit, _) in rules.limits() {
             let shadow = |strategy| Investor::shadow(rules.without(limit), strategy, holdings);
             match limit {
                 Limit::Weight if rules.assets > MAX_ASSETS_FOR_COST_OF_CAP => {}
                 Limit::Weight => fund.uncapped = Some(shadow(strategy)?),
-                Limit::Volatility => fund.unlimited = Some(shadow(Strategy::Uniform)?),
                 _ => fund.relaxed.push((limit, shadow(Strategy::Uniform)?)),
             }
         }
@@ -146,6 +145,21 @@ impl Fund {
         self.investor.weights()
     }
 
+    /// Makes these the weights to hold next, as when a journal recorded them.
+    pub fn repeat(&mut self, weights: &[f64]) -> Result<(), Error> {
+        self.investor.allocator.impose(weights)
+    }
+
+    /// Whether it has sold an asset for lack of a price, or is about to.
+    pub fn has_sold(&self, asset: usize) -> bool {
+        self.investor.sales.iter().any(|&(sold, _)| sold == asset) || self.account().holdings()[asset] > 0.0
+    }
+
+    /// The tickets that it has given.
+    pub fn decisions(&self) -> u64 {
+        self.decisions
+    }
+
     /// Its books.
     pub fn account(&self) -> &Account {
         self.investor.account()
@@ -165,7 +179,6 @@ impl Fund {
     pub fn without(&self, limit: Limit) -> Option<&Account> {
         let shadow = match limit {
             Limit::Weight => self.uncapped.as_ref(),
-            Limit::Volatility => self.unlimited.as_ref(),
             _ => self.relaxed.iter().find_map(|(dropped, shadow)| (*dropped == limit).then_some(shadow)),
         };
         shadow.map(Investor::account)
@@ -190,18 +203,16 @@ impl Fund {
         self.investor.relist(listings)?;
         let mut others = [&mut self.uniform].into_iter().chain(&mut self.rivals).chain(&mut self.uncapped);
         others.try_for_each(|other| other.relist(listings))?;
-        self.summary.widen(listings.len());
-        let mut shadows = self.relaxed.iter_mut().map(|(_, shadow)| shadow).chain(&mut self.unlimited);
+        let mut shadows = self.relaxed.iter_mut().map(|(_, shadow)| shadow);
         shadows.try_for_each(|shadow| shadow.follow(&self.investor))
     }
 
     /// Refuses a stored fund whose parts do not fit together.
     pub fn validate(&self) -> Result<(), Error> {
-        let shadows =
-            self.relaxed.iter().map(|(_, shadow)| shadow).chain(&self.unlimited).chain(&self.uncapped);
+        let shadows = self.relaxed.iter().map(|(_, shadow)| shadow).chain(&self.uncapped);
         let mut investors = self.investors().chain([&self.uniform]).chain(shadows);
         investors.try_for_each(|investor| investor.validate(self.rules().assets))?;
-        self.summary.validate(self.rules())
+        self.scorecard.validate(self)
     }
 }
 
@@ -214,37 +225,65 @@ impl Task for Fund {
     type Report = Report;
 
     fn decide(&mut self, (): ()) -> Result<Ticket, Error> {
-        Ok(Ticket { weights: self.weights().to_vec() })
+        self.decisions += 1;
+        Ok(Ticket { weights: self.weights().to_vec(), number: self.decisions })
+    }
+
+    const MERGES: bool = true;
+
+    fn books(&mut self) -> Option<&mut Scorecard> {
+        Some(&mut self.scorecard)
     }
 
     fn observe(&mut self, ticket: &Ticket, period: &Period) -> Result<Score, Error> {
+        self.step(ticket, period).inspect(|score| self.scorecard.record(ticket, score))
+    }
+
+    fn step(&mut self, ticket: &Ticket, period: &Period) -> Result<Score, Error> {
         let relatives = &period.relatives;
         self.validate_ticket(ticket)?;
+        check_relatives(relatives, self.rules().assets)?;
         period.listings.iter().try_for_each(|listings| self.investor.allocator.check_listings(listings))?;
         let mut weights = ticket.weights.clone();
-        weights.resize(self.rules().assets, 0.0);
-        let (listings, opening) = (self.listings(), self.account().reopened());
-        let uniform_before = self.uniform.account().log_wealth();
+        weights.resize(relatives.len(), 0.0);
+        let mut listings = self.listings();
+        for (listing, &relative) in listings.iter_mut().zip(relatives) {
+            if *listing == Listing::Unlisted && relative != 1.0 {
+                *listing = Listing::Halted;
+            }
+        }
 
-        // This makes every other check, so the rest cannot fail.
-        self.investor.hold(&weights, relatives)?;
-        for other in [&mut self.uniform].into_iter().chain(&mut self.rivals).chain(&mut self.uncapped) {
+        let account = self.investor.hold(&mut weights, relatives)?;
+        let uniform_gain = self.uniform.play(relatives)?.log_wealth();
+        for other in self.rivals.iter_mut().chain(&mut self.uncapped) {
             other.play(relatives)?;
         }
-        for shadow in self.relaxed.iter_mut().map(|(_, shadow)| shadow).chain(&mut self.unlimited) {
+        for (_, shadow) in &mut self.relaxed {
             shadow.play_behind(&self.investor, relatives)?;
         }
-        self.summary.list(self.investor.allocator.rules(), &listings);
-        self.summary.record(&weights, relatives);
         period.listings.iter().try_for_each(|listings| self.relist(listings))?;
 
-        let uniform_gain = self.uniform.account().log_wealth() - uniform_before;
-        Ok(Score { weights, relatives: relatives.clone(), listings, opening, uniform_gain })
+        let invested = weights.iter().sum::<f64>().min(1.0);
+        let lead = account.log_wealth() - libm::log1p(invested * libm::expm1(uniform_gain));
+        Ok(Score { weights, relatives: relatives.clone(), listings, account, uniform_gain, lead })
+    }
+
+    /// The ticket has the weights that were held, which differ from those decided if a sale was undone.
+    fn play_step(&mut self, (): (), period: &Period) -> Result<(Ticket, Score), Error> {
+        let mut ticket = Ticket { weights: self.weights().to_vec(), number: self.decisions + 1 };
+        let score = self.step(&ticket, period)?;
+        self.decisions += 1;
+        ticket.weights.clone_from(&score.weights);
+        Ok((ticket, score))
+    }
+
+    fn play(&mut self, (): (), period: &Period) -> Result<(Ticket, Score), Error> {
+        self.play_step((), period).inspect(|(ticket, score)| self.scorecard.record(ticket, score))
     }
 
     /// A ticket may be older than the latest assets.
     fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {
-        check::vector("the weights", &ticket.weights, ticket.weights.len().clamp(1, self.rules().assets))
+        check_weights("the weights", &ticket.weights, ticket.weights.len().clamp(1, self.rules().assets))
     }
 
     fn rounds(&self) -> u64 {
@@ -252,11 +291,10 @@ impl Task for Fund {
     }
 
     fn report(&self) -> Report {
-        let certificate = self.summary.guarantee(self.rules(), self.account());
-        Report::new(self.account(), self.uniform.account().log_wealth(), certificate)
+        self.scorecard.report()
     }
 
     fn scorecard(&self, stretch: Stretch) -> Scorecard {
-        Scorecard::new(self, stretch)
+        Scorecard::new(*self.rules(), stretch.certified)
     }
 }

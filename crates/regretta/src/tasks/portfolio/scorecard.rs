@@ -2,8 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Fund, Score, Ticket};
 use crate::hindsight::portfolio::Summary;
-use crate::portfolio::{Account, Listing, Rules};
-use crate::tasks::{Stretch, uncertified};
+use crate::portfolio::{Account, Rules};
+use crate::tasks::uncertified;
 use crate::{Error, Guarantee};
 
 /// How a stretch of periods did.
@@ -14,6 +14,9 @@ pub struct Report {
     pub log_wealth: f64,
     /// The same for the uniform mix.
     pub uniform_log_wealth: f64,
+    /// Its log-wealth above that of a uniform mix with the same share in cash, and the root of the sum of that lead's
+    /// squared steps, which is how far chance alone moves it. `None` if they were not kept from the start.
+    pub lead: Option<[f64; 2]>,
     /// The root mean square of the return per period.
     pub volatility: f64,
     /// The largest fall from a peak within the stretch.
@@ -24,19 +27,6 @@ pub struct Report {
     pub certificate: Guarantee,
 }
 
-impl Report {
-    pub(super) fn new(account: &Account, uniform_log_wealth: f64, certificate: Guarantee) -> Self {
-        Self {
-            log_wealth: account.log_wealth(),
-            uniform_log_wealth,
-            volatility: account.volatility(),
-            max_drawdown: account.max_drawdown(),
-            turnover: account.turnover(),
-            certificate,
-        }
-    }
-}
-
 /// The sums behind a [`Report`] on a stretch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scorecard {
@@ -44,50 +34,60 @@ pub struct Scorecard {
     rules: Rules,
     account: Account,
     uniform_log_wealth: f64,
+    /// The sum of the periods' leads, and of their squares.
+    leads: Option<[f64; 2]>,
     summary: Option<Summary>,
 }
 
 impl Scorecard {
-    pub(super) fn new(fund: &Fund, stretch: Stretch) -> Self {
-        Self {
-            rules: *fund.rules(),
-            account: fund.account().reopened(),
-            uniform_log_wealth: 0.0,
-            summary: stretch.certified.then(|| Summary::new(fund.rules())),
-        }
+    pub(super) fn new(rules: Rules, is_certified: bool) -> Self {
+        let summary = is_certified.then(|| Summary::new(&rules));
+        Self { rules, account: Account::default(), uniform_log_wealth: 0.0, leads: Some([0.0; 2]), summary }
     }
 }
 
 impl crate::tasks::Scorecard<Fund> for Scorecard {
     fn record(&mut self, _: &Ticket, score: &Score) {
-        let Score { weights, relatives, listings, opening, uniform_gain, .. } = score;
-        if self.account.periods() == 0 {
-            self.account.clone_from(opening);
+        self.rules.assets = self.rules.assets.max(score.weights.len());
+        self.account.append(&score.account);
+        self.uniform_log_wealth += score.uniform_gain;
+        self.leads = self.leads.map(|[sum, squares]| [sum + score.lead, squares + score.lead * score.lead]);
+        if let Some(summary) = &mut self.summary {
+            summary.list(&self.rules, &score.listings);
+            summary.record(&score.weights, &score.relatives);
         }
-        // The window may have been opened after the period's end, which added assets.
-        let assets = self.rules.assets.max(weights.len());
-        let padded = |values: &[f64], filler| [values, &vec![filler; assets - values.len()]].concat();
-        let (weights, relatives) = (padded(weights, 0.0), padded(relatives, 1.0));
-        self.rules.assets = assets;
-        self.account.widen(assets);
-        if self.account.trade(&weights, &relatives).is_ok() {
-            self.uniform_log_wealth += uniform_gain;
-            if let Some(summary) = &mut self.summary {
-                let mut listings = listings.clone();
-                listings.resize(assets, Listing::Unlisted);
-                summary.list(&self.rules, &listings);
-                summary.record(&weights, &relatives);
-            }
+    }
+
+    fn merge(&mut self, later: &Self) {
+        self.rules.assets = self.rules.assets.max(later.rules.assets);
+        self.account.append(&later.account);
+        self.uniform_log_wealth += later.uniform_log_wealth;
+        self.leads = self.leads.zip(later.leads).map(|(own, later)| [own[0] + later[0], own[1] + later[1]]);
+        match (&mut self.summary, &later.summary) {
+            (Some(own), Some(later)) => own.merge(&self.rules, later),
+            _ => self.summary = None,
         }
     }
 
     fn report(&self) -> Report {
         let certified = |summary: &Summary| summary.guarantee(&self.rules, &self.account);
-        Report::new(
-            &self.account,
-            self.uniform_log_wealth,
-            self.summary.as_ref().map_or_else(uncertified, certified),
-        )
+        Report { certificate: self.summary.as_ref().map_or_else(uncertified, certified), ..self.figures() }
+    }
+
+    fn figures(&self) -> Report {
+        Report {
+            log_wealth: self.account.log_wealth(),
+            uniform_log_wealth: self.uniform_log_wealth,
+            lead: self.leads.map(|[sum, squares]| [sum, squares.sqrt()]),
+            volatility: self.account.volatility(),
+            max_drawdown: self.account.max_drawdown(),
+            turnover: self.account.turnover(),
+            certificate: uncertified(),
+        }
+    }
+
+    fn size(&self) -> usize {
+        size_of::<Self>() + size_of::<f64>() * self.summary.as_ref().map_or(0, Summary::size)
     }
 
     fn validate(&self, fund: &Fund) -> Result<(), Error> {
@@ -96,7 +96,6 @@ impl crate::tasks::Scorecard<Fund> for Scorecard {
         if rules != self.rules {
             return Err(Error::invalid("a window", "was made for other rules"));
         }
-        self.account.validate(rules.assets)?;
         self.summary.iter().try_for_each(|summary| summary.validate(&rules))
     }
 }

@@ -10,13 +10,15 @@ pub use rivals::Rule;
 pub use scorecard::{Report, Scorecard};
 pub use workload::{Shortage, Workload};
 
-use super::{Stretch, Task};
+use super::{Scorecard as _, Stretch, Task};
 use crate::Error;
-use crate::hindsight::capacity::{Round, Summary, together};
-use crate::provision::{Order, Policy, Provisioner, Service, Terms, Totals, check_amount};
+use crate::hindsight::capacity::Round;
+use crate::provision::{Order, Policy, Provisioner, Terms, Totals, check_amount};
 
 /// The most services. Each takes up to about 200 kB, beside its cycles.
-pub const MAX_SERVICES: usize = 20_000;
+const MAX_SERVICES: usize = 20_000;
+/// The most capacities that are fixed ahead, of all services together. Each takes 500 bytes.
+const MAX_PLANS: usize = 1_000_000;
 
 /// A request for the capacity of a service's next round. The default is for the first service.
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,6 +66,16 @@ impl Ticket {
     }
 }
 
+/// What a round brought.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Score {
+    /// Its demand.
+    pub demand: f64,
+    /// The capacity that served it.
+    pub capacity: f64,
+}
+
 /// Chooses capacities, or scores given ones, and certifies their cost. Each service keeps the limits on its own.
 ///
 /// Each decision is for a service's next round. Up to the lead time, decisions may run ahead of the demands at no loss.
@@ -80,62 +92,20 @@ impl Ticket {
 /// # Ok::<(), regretta::Error>(())
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Stored")]
 pub struct Planner {
     terms: Terms,
     policy: Policy,
     services: Vec<Workload>,
     /// Of all services.
-    #[serde(skip)]
     rounds: u64,
-}
-
-/// The fields of a planner, or those of the first release's single service. An untagged enum cannot read cells.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Stored {
-    terms: Option<Terms>,
-    policy: Policy,
-    services: Vec<Workload>,
-    provisioner: Option<Provisioner>,
-    scorecard: Option<FirstBooks>,
-    worst_round: Shortage,
-    worst_period: Shortage,
-    this_period: Shortage,
-}
-
-#[derive(Deserialize)]
-struct FirstBooks {
-    service: Service,
-    summary: Summary,
-}
-
-impl TryFrom<Stored> for Planner {
-    type Error = Error;
-
-    fn try_from(stored: Stored) -> Result<Self, Error> {
-        let Stored { mut terms, policy, mut services, .. } = stored;
-        if let Some((mut provisioner, books)) = stored.provisioner.zip(stored.scorecard) {
-            terms = Some(*provisioner.terms());
-            provisioner.adopt(books.service);
-            let mut workload = Workload::new(provisioner);
-            workload.summary = books.summary;
-            workload.worst_round = stored.worst_round;
-            workload.worst_period = stored.worst_period;
-            workload.this_period = stored.this_period;
-            services = vec![workload];
-        }
-        let terms = terms.ok_or_else(|| Error::invalid("the planner", "has no terms"))?;
-        let rounds = services.iter().map(|workload| workload.totals().rounds).fold(0, u64::saturating_add);
-        let planner = Self { terms, policy, services, rounds };
-        planner.validate().and(Ok(planner))
-    }
+    scorecard: Scorecard,
 }
 
 impl Planner {
     /// A planner with one service, which has seen no demand.
     pub fn new(terms: Terms, policy: Policy) -> Result<Self, Error> {
-        let mut planner = Self { terms, policy, services: Vec::new(), rounds: 0 };
+        let mut planner =
+            Self { terms, policy, services: Vec::new(), rounds: 0, scorecard: Scorecard::new(terms, true) };
         planner.add_service().and(Ok(planner))
     }
 
@@ -143,6 +113,12 @@ impl Planner {
     pub fn add_service(&mut self) -> Result<usize, Error> {
         if self.services.len() >= MAX_SERVICES {
             return Err(Error::invalid("the services", format!("are more than the limit of {MAX_SERVICES}")));
+        } else if self.services.len().saturating_mul(self.terms.lead) >= MAX_PLANS {
+            let (services, lead) = (self.services.len(), self.terms.lead);
+            let problem = format!(
+                "are more than the {services} whose plans fit in memory under a lead of {lead}; shorten it, or split the services"
+            );
+            return Err(Error::invalid("the services", problem));
         }
         self.services.push(Workload::new(Provisioner::new(self.terms, self.policy)?));
         Ok(self.services.len() - 1)
@@ -170,6 +146,18 @@ impl Planner {
     /// Passes rounds of a service whose demand is not known; see [`Provisioner::skip`].
     pub fn skip(&mut self, service: usize, rounds: u64) -> Result<(), Error> {
         self.service(service).map(|workload| workload.provisioner.skip(rounds))
+    }
+
+    /// Ends a round whose demand will never be known, which frees the budget that a sure limit holds for it.
+    pub fn abandon(&mut self, ticket: &Ticket) {
+        if let Some(workload) = self.services.get_mut(ticket.service) {
+            workload.provisioner.abandon(&ticket.order);
+        }
+    }
+
+    /// Says how many seconds a service's round lasts, which [`Rule::Kubernetes`] needs.
+    pub fn set_step(&mut self, service: usize, seconds: Option<f64>) -> Result<(), Error> {
+        self.service(service).map(|workload| workload.rivals.step = seconds)
     }
 
     /// Moves a service's cycles; see [`Provisioner::shift`].
@@ -208,7 +196,8 @@ impl Planner {
         if self.services.is_empty() || self.services.iter().any(has_other_terms) {
             return Err(Error::invalid("the services", "do not fit the terms"));
         }
-        self.services.iter().try_for_each(Workload::validate)
+        self.services.iter().try_for_each(|workload| workload.provisioner.validate())?;
+        self.scorecard.validate(self)
     }
 }
 
@@ -217,8 +206,7 @@ impl Task for Planner {
     type Ticket = Ticket;
     /// The demand.
     type Outcome = f64;
-    /// The demand.
-    type Score = f64;
+    type Score = Score;
     type Scorecard = Scorecard;
     type Report = Report;
 
@@ -228,17 +216,35 @@ impl Task for Planner {
         Ok(Ticket { service, capacity: given.unwrap_or(order.capacity), is_given: given.is_some(), order })
     }
 
-    fn observe(&mut self, ticket: &Ticket, &demand: &f64) -> Result<f64, Error> {
+    const MERGES: bool = true;
+
+    fn books(&mut self) -> Option<&mut Scorecard> {
+        Some(&mut self.scorecard)
+    }
+
+    fn observe(&mut self, ticket: &Ticket, demand: &f64) -> Result<Score, Error> {
+        let score = self.step(ticket, demand)?;
+        if ticket.is_scored() {
+            self.scorecard.record(ticket, &score);
+        }
+        Ok(score)
+    }
+
+    fn step(&mut self, ticket: &Ticket, &demand: &f64) -> Result<Score, Error> {
         check_amount("demand", demand)?;
         self.service(ticket.service)?.observe(ticket, demand);
         self.rounds += u64::from(ticket.is_scored());
-        Ok(demand)
+        Ok(Score { demand, capacity: ticket.capacity })
     }
 
-    fn play(&mut self, request: Request, demand: &f64) -> Result<(Ticket, f64), Error> {
-        check_amount("demand", *demand)?;
-        let ticket = self.decide(request)?;
-        self.observe(&ticket, demand).map(|demand| (ticket, demand))
+    fn play(&mut self, request: Request, demand: &f64) -> Result<(Ticket, Score), Error> {
+        let ticket = check_amount("demand", *demand).and_then(|_| self.decide(request))?;
+        self.observe(&ticket, demand).map(|score| (ticket, score))
+    }
+
+    fn play_step(&mut self, request: Request, demand: &f64) -> Result<(Ticket, Score), Error> {
+        let ticket = check_amount("demand", *demand).and_then(|_| self.decide(request))?;
+        self.step(&ticket, demand).map(|score| (ticket, score))
     }
 
     fn is_scored(ticket: &Ticket) -> bool {
@@ -259,13 +265,11 @@ impl Task for Planner {
     }
 
     fn report(&self) -> Report {
-        let certificates: Vec<_> = self.services.iter().map(Workload::certificate).collect();
-        let mut report =
-            Report::new(&self.totals(), together(&self.terms, &certificates, certificates.len()));
+        let mut report = self.scorecard.by_service(self.services.len());
         if let [only] = &self.services[..] {
             report.shortfall = only.provisioner.service().shortfall();
         }
-        Report { certificates, ..report }
+        report
     }
 
     fn scorecard(&self, stretch: Stretch) -> Scorecard {

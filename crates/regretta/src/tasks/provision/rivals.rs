@@ -9,6 +9,8 @@ use crate::provision::{Sizing, Terms, Totals};
 /// Kubernetes' autoscaler aims at a utilisation, and by default leaves a miss of a tenth alone.
 const UTILISATION: f64 = 0.7;
 const TOLERANCE: f64 = 0.1;
+/// It scales down only as far as its highest recommendation of this many seconds.
+const STABILISATION: f64 = 300.0;
 /// The percentile looks back over the longest cycle, within these bounds: enough rounds to have a 99th, and few
 /// enough to store.
 const SHORTEST_LOOK: usize = 100;
@@ -20,7 +22,8 @@ const SPARE_SHARE: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Rule {
-    /// The last known demand over 70%, unless the capacity is within a tenth of that.
+    /// The last known demand over 70%, unless the capacity is within a tenth of that. If the length of a round is
+    /// known, it does not fall below the highest such figure of the last five minutes.
     Kubernetes,
     /// The 99th percentile of the latest known demands.
     Percentile,
@@ -43,6 +46,10 @@ pub(super) struct Rivals {
     /// The highest few of them, rising. Most rounds leave it untouched, which matters with many services.
     #[serde(skip)]
     highest: Vec<f64>,
+    /// The length of a round in seconds.
+    pub(super) step: Option<f64>,
+    /// Kubernetes' recent recommendations with their rounds, but for those that a later one has reached.
+    recommended: VecDeque<(u64, f64)>,
     kubernetes: Rival,
     percentile: Rival,
 }
@@ -67,8 +74,7 @@ impl Rivals {
             && let Some(known) = self.hidden.pop_front()
         {
             let percentile = self.slide(terms, known);
-            let (aim, current) = (known / UTILISATION, self.kubernetes.capacity);
-            let scaled = if (aim - current).abs() <= TOLERANCE * current { None } else { Some(aim) };
+            let scaled = self.stabilise(known / UTILISATION);
             for (rival, wanted) in [(&mut self.kubernetes, scaled), (&mut self.percentile, Some(percentile))]
             {
                 if let Some(wanted) = wanted {
@@ -76,6 +82,19 @@ impl Rivals {
                 }
             }
         }
+    }
+
+    /// The capacity that Kubernetes moves to when it wants `aim`, if it moves.
+    fn stabilise(&mut self, aim: f64) -> Option<f64> {
+        let current = self.kubernetes.capacity;
+        let aim = if (aim - current).abs() <= TOLERANCE * current { current } else { aim };
+        let is_recent = |round: u64| {
+            self.step.is_some_and(|step| self.rounds.saturating_sub(round) as f64 * step < STABILISATION)
+        };
+        self.recommended.drain(..self.recommended.partition_point(|&(round, _)| !is_recent(round)));
+        self.recommended.truncate(self.recommended.partition_point(|&(_, earlier)| earlier > aim));
+        self.recommended.push_back((self.rounds, aim));
+        Some(aim.max(current.min(self.recommended[0].1))).filter(|&wanted| wanted != current)
     }
 
     /// Adds a known demand, and returns the 99th percentile by nearest rank.

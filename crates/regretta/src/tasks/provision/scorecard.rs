@@ -1,17 +1,21 @@
 //! The books of a stretch of rounds, of all services together.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Planner, Ticket};
-use crate::hindsight::capacity::{Summary, together, trivial_guarantee};
+use super::{Planner, Score, Ticket};
+use crate::hindsight::capacity::{Round, Summary, together, trivial_guarantee};
 use crate::provision::{Terms, Totals};
-use crate::{Error, Guarantee, tasks};
+use crate::tasks::{self, Scorecard as _};
+use crate::{Error, Guarantee};
 
 /// In a stretch of several services, one with fewer rounds gets the trivial bound. Five weights fit so few demands
 /// nearly exactly, so a linear programme for each would cost much and gain little.
 const FEW_ROUNDS: u64 = 30;
+/// The rounds that wait to be pooled, at 64 bytes each.
+const MAX_UNPOOLED: usize = 1 << 16;
 
 /// How a stretch of rounds was served.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,33 +34,89 @@ pub struct Report {
     pub certificates: Vec<Guarantee>,
 }
 
-impl Report {
-    pub(super) fn new(totals: &Totals, certificate: Guarantee) -> Self {
-        Self {
-            cost: totals.cost(),
-            shortfall: totals.shortfall(),
-            short_rounds: totals.short_rounds(),
-            certificate,
-            certificates: Vec::new(),
-        }
-    }
-}
+/// Each service's sums.
+type Pooled = BTreeMap<usize, (Totals, Summary)>;
 
 /// The sums behind a [`Report`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scorecard {
     terms: Terms,
     totals: Totals,
-    /// By service, if the stretch is certified.
-    summaries: Option<BTreeMap<usize, (Totals, Summary)>>,
+    /// `None` unless the stretch is certified.
+    summaries: Option<Pooled>,
+    /// The latest rounds, each with its service and its capacity. They are pooled by the books that they are merged
+    /// into, whose longer past tells better which are alike.
+    unpooled: Vec<(usize, f64, Round)>,
+}
+
+fn pool(summaries: &mut Pooled, rounds: &[(usize, f64, Round)]) {
+    for &(service, capacity, round) in rounds {
+        let (totals, summary) = summaries.entry(service).or_default();
+        totals.add(capacity, round.1);
+        summary.record(round, capacity);
+    }
 }
 
 impl Scorecard {
     pub(super) fn new(terms: Terms, is_certified: bool) -> Self {
-        Self { terms, totals: Totals::default(), summaries: is_certified.then(BTreeMap::new) }
+        Self {
+            terms,
+            totals: Totals::default(),
+            summaries: is_certified.then(BTreeMap::new),
+            unpooled: Vec::new(),
+        }
     }
 
-    fn certificate(&self, summaries: &BTreeMap<usize, (Totals, Summary)>) -> Guarantee {
+    fn pooled(&self) -> Option<Cow<'_, Pooled>> {
+        let mut summaries = Cow::Borrowed(self.summaries.as_ref()?);
+        if !self.unpooled.is_empty() {
+            pool(summaries.to_mut(), &self.unpooled);
+        }
+        Some(summaries)
+    }
+
+    fn flush(&mut self) -> Option<&mut Pooled> {
+        let summaries = self.summaries.as_mut()?;
+        pool(summaries, &std::mem::take(&mut self.unpooled));
+        Some(summaries)
+    }
+
+    /// The report, with a certificate for each of this many services.
+    pub(super) fn by_service(&self, services: usize) -> Report {
+        let (summaries, none) = (self.pooled().unwrap_or_default(), Default::default());
+        let books = (0..services).map(|service| summaries.get(&service).unwrap_or(&none));
+        let certificates: Vec<_> =
+            books.map(|(totals, summary)| summary.guarantee(&self.terms, totals)).collect();
+        Report { certificate: together(&self.terms, &certificates, services), certificates, ..self.figures() }
+    }
+}
+
+impl tasks::Scorecard<Planner> for Scorecard {
+    fn record(&mut self, ticket: &Ticket, score: &Score) {
+        self.totals.add(ticket.capacity, score.demand);
+        if self.summaries.is_some() {
+            self.unpooled.push((ticket.service, ticket.capacity, ticket.round(score.demand)));
+        }
+        if self.unpooled.len() >= MAX_UNPOOLED {
+            self.flush();
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.totals = self.totals.and(other.totals);
+        let Some((own, theirs)) = self.flush().zip(other.summaries.as_ref()) else {
+            return self.summaries = None;
+        };
+        for (&service, (totals, summary)) in theirs {
+            let sums = own.entry(service).or_default();
+            sums.0 = sums.0.and(*totals);
+            sums.1.merge(summary);
+        }
+        pool(own, &other.unpooled);
+    }
+
+    fn report(&self) -> Report {
+        let Some(summaries) = self.pooled() else { return self.figures() };
         let is_solved = |totals: &Totals| summaries.len() == 1 || totals.rounds >= FEW_ROUNDS;
         let solved = summaries.values().filter(|(totals, _)| is_solved(totals));
         let mut parts: Vec<_> =
@@ -64,27 +124,26 @@ impl Scorecard {
         // The trivial bound is linear in the sums, so those services can share one.
         let rest = summaries.values().map(|&(totals, _)| totals).filter(|totals| !is_solved(totals));
         parts.extend(rest.reduce(Totals::and).map(|rest| trivial_guarantee(&self.terms, &rest)));
-        together(&self.terms, &parts, summaries.len())
+        Report { certificate: together(&self.terms, &parts, summaries.len()), ..self.figures() }
     }
-}
 
-impl tasks::Scorecard<Planner> for Scorecard {
-    fn record(&mut self, ticket: &Ticket, &demand: &f64) {
-        self.totals.add(ticket.capacity, demand);
-        if let Some(summaries) = &mut self.summaries {
-            let (totals, summary) = summaries.entry(ticket.service).or_default();
-            totals.add(ticket.capacity, demand);
-            summary.record(ticket.round(demand), ticket.capacity);
+    fn figures(&self) -> Report {
+        Report {
+            cost: self.totals.cost(),
+            shortfall: self.totals.shortfall(),
+            short_rounds: self.totals.short_rounds(),
+            certificate: tasks::uncertified(),
+            certificates: Vec::new(),
         }
     }
 
-    fn report(&self) -> Report {
-        let certified = |summaries| self.certificate(summaries);
-        Report::new(&self.totals, self.summaries.as_ref().map_or_else(tasks::uncertified, certified))
+    fn size(&self) -> usize {
+        let pooled = self.summaries.iter().flat_map(BTreeMap::values).map(|(_, summary)| summary.size());
+        size_of_val(&self.unpooled[..]) + pooled.sum::<usize>()
     }
 
     fn validate(&self, _: &Planner) -> Result<(), Error> {
         self.terms.validate()?;
-        self.summaries.iter().flat_map(BTreeMap::values).try_for_each(|(_, summary)| summary.validate())
+        self.pooled().unwrap_or_default().values().try_for_each(|(_, summary)| summary.validate())
     }
 }

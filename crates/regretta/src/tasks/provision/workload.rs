@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Ticket;
 use super::rivals::{Rivals, Rule};
-use crate::hindsight::capacity::{Comparator, Summary};
+use crate::Guarantee;
+use crate::hindsight::capacity::Comparator;
 use crate::limits::Standing;
 use crate::provision::{Provisioner, Totals};
-use crate::{Error, Guarantee};
 
 /// A round, or a cycle, with its unserved demand.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -25,11 +25,10 @@ pub struct Shortage {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Workload {
     pub(super) provisioner: Provisioner,
-    pub(super) summary: Summary,
-    rivals: Rivals,
-    pub(super) worst_round: Shortage,
-    pub(super) worst_period: Shortage,
-    pub(super) this_period: Shortage,
+    pub(super) rivals: Rivals,
+    worst_round: Shortage,
+    worst_period: Shortage,
+    this_period: Shortage,
     /// Whether a capacity was served that the provisioner did not choose.
     is_watched: bool,
 }
@@ -38,7 +37,6 @@ impl Workload {
     pub(super) fn new(provisioner: Provisioner) -> Self {
         Self {
             provisioner,
-            summary: Summary::default(),
             rivals: Rivals::default(),
             worst_round: Shortage::default(),
             worst_period: Shortage::default(),
@@ -88,21 +86,11 @@ impl Workload {
         Comparator::under(self.provisioner.terms(), &self.totals())
     }
 
-    /// C5: a certain bound on its total capacity above that of the best fixed policy.
-    pub fn certificate(&self) -> Guarantee {
-        self.summary.guarantee(self.provisioner.terms(), &self.totals())
-    }
-
-    pub(super) fn validate(&self) -> Result<(), Error> {
-        self.provisioner.validate().and(self.summary.validate())
-    }
-
     pub(super) fn observe(&mut self, ticket: &Ticket, demand: f64) {
         self.is_watched |= ticket.is_given;
         self.provisioner.settle(&ticket.order, ticket.capacity, demand);
         self.rivals.observe(self.provisioner.terms(), demand, ticket.is_scored());
         if ticket.is_scored() {
-            self.summary.record(ticket.round(demand), ticket.capacity);
             self.note_shortage(ticket.capacity, demand);
         }
     }

@@ -2,21 +2,24 @@
 //!
 //! The proofs are in `docs/proofs/provision.md`.
 
-mod cells;
+use std::collections::BTreeMap;
 
 use crate::Status::{Checked, Enforced};
+use crate::linalg::Work;
 use crate::numerics::Solution;
 use crate::numerics::rounding::{Sum, rounding};
 use crate::numerics::vector::{add_scaled, dot, norm};
 use crate::provision::{Terms, Totals};
 use crate::sets::{BoxSet, Polytope, Set};
 use crate::{Error, Guarantee};
-use cells::Cells;
 use libm::{asinh, log2};
 use serde::{Deserialize, Serialize};
 
 /// The largest size of a policy's weights, with its constant in units of the mean demand.
-pub const MAX_WEIGHT: f64 = 1e4;
+const MAX_WEIGHT: f64 = 1e4;
+
+/// It seldom takes a hundred.
+const MAX_CUTS: usize = 1000;
 
 /// One round, or the sum of several: the features `(1, four past demands)`, and the demand.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,7 +66,7 @@ impl Comparator {
 
     /// The convex part of the terms. A count of short rounds is not convex, so if that is the only limit, the policy
     /// may leave as much unserved as the capacities in `totals` did.
-    pub fn under(terms: &Terms, totals: &Totals) -> Self {
+    pub(crate) fn under(terms: &Terms, totals: &Totals) -> Self {
         let as_served = totals.shortfall() * (1.0 + rounding(2.0 * totals.rounds as f64)) + rounding(4.0);
         let max_shortfall = terms.shortfall_limit().unwrap_or(as_served);
         // Capacities under the greatest that kept the shortfall show that the greatest, held throughout, keeps it.
@@ -144,7 +147,8 @@ impl Programme {
         let mut cuts = vec![self.cut(total)];
         let mut policy = vec![0.0; 5];
         let mut lower = 1.0 - self.max_shortfall - 2.0 * self.precision;
-        for _ in 0..1000 {
+        let mut work = Work::new(Work::BASE + 3e3 * self.rounds.len() as f64);
+        while cuts.len() < MAX_CUTS && work.spend((10 * self.rounds.len() + 1000 * cuts.len()) as f64) {
             let allowed =
                 BoxSet::cube(5, -MAX_WEIGHT, MAX_WEIGHT).and_then(|bounds| Polytope::new(bounds, &cuts));
             let Ok(allowed) = allowed else { break };
@@ -208,7 +212,7 @@ pub fn best_policy(rounds: &[Round], comparator: Comparator) -> Solution {
 /// another, so the best policy for the cells costs no more than the best one for the rounds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
-    cells: Cells,
+    cells: BTreeMap<u32, Round>,
     total: Round,
     /// The sum of the distances between capacity and demand.
     miss: f64,
@@ -226,16 +230,28 @@ impl Summary {
         let surprise = bin(12.0 + 4.0 * asinh(2.0 * (demand - capacity) * rounds / self.miss), 30);
         let level = bin(6.0 + 2.0 * log2(last * rounds / self.total.1), 12);
         let shape = u32::from(last > second) + 2 * u32::from(second > third) + 4 * u32::from(seasonal > last);
-        self.cells.entry((surprise * 12 + level) * 8 + shape).add(&round);
+        self.cells.entry((surprise * 12 + level) * 8 + shape).or_default().add(&round);
+    }
+
+    /// Adds another's rounds. Any rounds may share a cell, so those with one key do.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        other.cells.iter().for_each(|(&key, round)| self.cells.entry(key).or_default().add(round));
+        self.total.add(&other.total);
+        self.miss += other.miss;
+    }
+
+    /// About how many bytes it takes.
+    pub(crate) fn size(&self) -> usize {
+        2 * size_of::<Round>() * self.cells.len()
     }
 
     /// Refuses a stored summary with a cell that no rounds can give.
-    pub fn validate(&self) -> Result<(), Error> {
+    pub(crate) fn validate(&self) -> Result<(), Error> {
         let is_possible = |Round(features, demand): &Round| {
             features[0] >= 1.0
                 && features.iter().chain([demand]).all(|sum| (0.0..f64::INFINITY).contains(sum))
         };
-        if self.cells.rounds.iter().all(is_possible) {
+        if self.cells.values().all(is_possible) {
             Ok(())
         } else {
             Err(Error::invalid("a cell of the summary", "is empty or has a negative demand"))
@@ -244,12 +260,12 @@ impl Summary {
 
     /// A lower bound on the total capacity of any allowed policy.
     pub fn least_capacity(&self, comparator: Comparator) -> f64 {
-        let cells: Vec<Round> = self.cells.by_key().map(|(_, round)| round).collect();
+        let cells: Vec<Round> = self.cells.values().copied().collect();
         best_policy(&cells, comparator).lower
     }
 
     /// C5: a bound on how much more capacity the recorded rounds took, by their `totals`, than any such policy.
-    pub fn guarantee(&self, terms: &Terms, totals: &Totals) -> Guarantee {
+    pub(crate) fn guarantee(&self, terms: &Terms, totals: &Totals) -> Guarantee {
         let least = self.least_capacity(Comparator::under(terms, totals));
         stated(terms, paid(totals) - least).capped_at(trivial_bound(terms, totals))
     }
@@ -297,7 +313,7 @@ fn stated(terms: &Terms, value: f64) -> Guarantee {
     };
     let known = if terms.lead > 0 { ", as known the lead time before," } else { "" };
     let comparator = format!(
-        "the cheapest fixed weighting of 1, the last three demands and the demand a period ago{known} that {keeps}, with weights up to {MAX_WEIGHT} in units of the mean demand"
+        "the cheapest fixed weighting of 1, the last three known demands and the last one at the same place in the shortest cycle{known} that {keeps}, with weights up to {MAX_WEIGHT} in units of the mean demand"
     );
     let least = "that weighting keeps the least capacity too";
     let greatest = "that weighting keeps the greatest capacity too, unless these capacities missed the limit on the shortfall";
