@@ -3,10 +3,14 @@
 import datetime
 import decimal
 import gzip
+import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -14,7 +18,7 @@ import pyarrow.parquet as pq
 import pytest
 from conftest import market, refusal, run, write
 
-from regretta import _frames
+import regretta
 
 
 def learnt(name, *flags):
@@ -62,6 +66,9 @@ WRITERS = {
     "spark.parquet": lambda frame, name: frame.to_parquet(name, use_deprecated_int96_timestamps=True),
     "polars.parquet": lambda frame, name: pl.from_pandas(frame).write_parquet(name),
     "parts": parts,
+    "pandas.feather": lambda frame, name: frame.to_feather(name, chunksize=7),
+    "polars.arrow": lambda frame, name: pl.from_pandas(frame).write_ipc(name, compression="zstd"),
+    "stream.arrows": lambda frame, name: pl.from_pandas(frame).write_ipc_stream(name),
     "pandas.jsonl.gz": lambda frame, name: frame.to_json(
         name, orient="records", lines=True, date_format="iso"
     ),
@@ -184,42 +191,193 @@ def test_quotes_from_yfinance_give_their_closing_prices():
     assert [wealth(f"quotes.{kind}") for kind in ("csv", "parquet", "xlsx")] == [expected] * 3
 
 
-def typed(data):
-    """A frame's columns, with times as seconds since 1970 and offsets, and `None` for what is missing."""
-    columns = {}
-    for name, (kind, cells) in _frames.frame(data).columns:
-        if kind == "times":
-            offsets = [None] * len(cells.counts) if cells.offsets is None else cells.offsets
-            pairs = zip(cells.counts, offsets, strict=True)
-            cells = [None if count == -(2**63) else (count / cells.per_second, east) for count, east in pairs]
-        columns[name] = [None if cell != cell else cell for cell in cells]
-    return columns
+def of_frame(data, **options):
+    result = regretta.learn(data, target="y", no_hindsight=True, **options)
+    return result["rounds"], result["mean_loss"]
 
 
-@pytest.mark.parametrize("convert", [lambda frame: frame, pd.DataFrame.convert_dtypes, pl.from_pandas])
-def test_frames_of_every_library_give_the_same_columns(convert):
-    noon = pd.to_datetime(["1970-01-02 12:00", None])
-    frame = pd.DataFrame(
-        {
-            "count": pd.array([3, pd.NA], "Int64"),
-            "flag": pd.array([True, pd.NA], "boolean"),
-            "kind": pd.Categorical(["a", None]),
-            "time": noon.as_unit("ms"),
-            "zoned": noon.as_unit("ns").tz_localize("Asia/Tokyo"),
-            "wait": pd.to_timedelta(["90s", None]),
-        }
+def typed_sales():
+    """A frame whose types carry meaning, and the same table as plain text."""
+    frame = sales(120).drop(columns="day")
+    times = pd.date_range("2024-03-28", periods=len(frame), freq="h", tz="Europe/Berlin", unit="s")
+    frame = frame.assign(
+        time=times,
+        store=pd.Categorical(np.arange(len(frame)) % 5 * 7),
+        region=pd.Categorical(frame.region),
+        wait=pd.to_timedelta(frame.units.where(frame.units > 5) * 90, unit="s"),
+        y=frame.y + 9 * (times.hour > 8),
     )
-    first = [3, "True", "a", (129_600, None), (97_200, 32_400), 90]
-    assert typed(convert(frame)) == {name: [cell, None] for name, cell in zip(frame, first, strict=True)}
+    text = frame.assign(time=[time.isoformat() for time in times], wait=frame.wait.dt.total_seconds())
+    return frame, learnt(write("text.csv", text), "--categorical", "store,region")
 
 
-def test_arrays_series_and_dicts_are_frames():
-    assert typed(np.array([[1, 2], [3, 4]])) == typed([[1, 2], [3, 4]]) == {"1": [1, 3], "2": [2, 4]}
-    assert typed(np.ma.masked_equal([1.0, -9.0], -9)) == typed(pl.Series([1, None])) == {"1": [1, None]}
-    assert typed({"a": [1.5, "x", pd.NaT]}) == {"a": ["1.5", "x", None]}
-    months = pd.Series([5], pd.period_range("1970-02", periods=1, freq="M"), name="load")
-    assert typed(months) == {"": [(31 * 86_400, None)], "load": [5]}
-    assert _frames.frame(months).index_columns == [0]
-    for bad in (np.zeros((1, 1, 1)), [[1], [2, 3]], np.array([1j]), {"a": 1}):
+def arrow_alone(frame):
+    return pa.Table.from_pandas(frame).replace_schema_metadata()
+
+
+def polars_categories(frame):
+    return pl.from_pandas(frame.astype({"store": str})).cast({"store": pl.Categorical})
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        pd.DataFrame.to_parquet,
+        pd.DataFrame.to_feather,
+        lambda frame, name: polars_categories(frame).write_parquet(name),
+        lambda frame, name: pq.write_table(
+            arrow_alone(frame.astype({"store": str}).astype({"store": "category"})), name
+        ),
+    ],
+)
+def test_categories_durations_and_zones_keep_their_meaning_in_a_file(save):
+    frame, expected = typed_sales()
+    save(frame, "typed")
+    assert learnt("typed") == expected
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda frame: frame,
+        lambda frame: frame.convert_dtypes(),
+        lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
+        lambda frame: frame.assign(time=frame.time.dt.tz_convert("dateutil/Europe/Berlin")),
+        polars_categories,
+        lambda frame: polars_categories(frame).lazy(),
+        pa.Table.from_pandas,
+        lambda frame: arrow_alone(frame).to_reader(7),
+        lambda frame: dict(zip(frame, pa.RecordBatch.from_pandas(frame).columns, strict=True)),
+    ],
+)
+def test_they_keep_it_in_the_frames_of_every_library(convert):
+    frame, expected = typed_sales()
+    assert of_frame(convert(frame)) == expected
+
+
+def test_pandas_needs_no_pyarrow():
+    _, expected = typed_sales()
+    script = """
+import sys; sys.modules["pyarrow"] = None
+import pandas as pd, regretta
+frame = pd.read_csv("text.csv", float_precision="round_trip").astype({"store": "category", "region": "category"})
+frame["time"] = pd.to_datetime(frame.time, utc=True).dt.tz_convert("Europe/Berlin")
+print(regretta.learn(frame, target="y")["mean_loss"])
+"""
+    printed = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    assert json.loads(printed) == expected[1]
+
+
+def test_long_ids_stay_apart():
+    ids = 1_234_567_890_123_456_789 + np.arange(80) % 4
+    frame = pd.DataFrame({"k": ids, "y": ids % 4 * 10.0})
+    expected = learnt(write("short.csv", frame.assign(k=ids % 4)), "--categorical", "k")
+    frame.to_parquet("ids.parquet")
+    assert learnt(write("ids.csv", frame), "--categorical", "k") == expected
+    assert learnt("ids.parquet", "--categorical", "k") == expected
+    for data in (frame, frame.astype({"k": "Int64"}), frame.to_dict("list"), pl.from_pandas(frame)):
+        assert of_frame(data, categorical=["k"]) == expected
+
+
+def test_every_missing_value_of_a_frame_is_a_blank_cell():
+    frame = sales()[["price", "y"]]
+    expected = learnt(write("sales.csv", frame))
+    gaps = frame.price.isna().to_numpy()
+    for price in (
+        frame.price,
+        frame.price.astype("Float64"),
+        frame.price.astype(object).where(~gaps, pd.NA),
+        np.ma.masked_array(frame.price.fillna(-9), gaps),
+        np.repeat(frame.price.to_numpy(), 2).astype(">f8")[::2],
+        pl.Series(frame.price.to_numpy()),
+        pa.array([0, *frame.price], from_pandas=True)[1:],
+    ):
+        assert of_frame({"price": price, "y": frame.y.to_numpy()}) == expected
+
+
+def test_arrays_and_series_are_frames():
+    rows = sales()[["units", "y"]]
+    expected = learnt(write("sales.csv", rows))[1]
+    for data in (rows.to_numpy(), rows.to_numpy().tolist()):
+        assert regretta.learn(data, target="2")["mean_loss"] == expected
+    months = pd.period_range("1970-02", periods=len(rows), freq="M")
+    assert (
+        of_frame(rows.set_index(months))[1]
+        == of_frame(rows.y.set_axis(months).to_frame().assign(units=rows.units.values))[1]
+    )
+    for bad in (np.zeros((1, 1, 1)), [[1], [2, 3]], np.array([1j]), {"a": 1}, {"a": [1], "y": [1, 2]}):
         with pytest.raises(ValueError, match="the data"):
-            _frames.frame(bad)
+            of_frame(bad)
+
+
+def test_times_of_spark_reach_beyond_nanoseconds():
+    days = [datetime.datetime(year, 1, 1) for year in (1500, 2000, 2500, 3000)]
+    frame = pd.DataFrame({"day": np.array(days, "datetime64[us]"), "y": [1.0, 2, 3, 4]})
+    frame.to_parquet("spark.parquet", use_deprecated_int96_timestamps=True)
+    assert learnt("spark.parquet") == learnt(write("days.csv", frame))
+
+
+def test_parts_with_random_names_are_read_in_the_order_of_their_times():
+    frame = sales()
+    Path("parts").mkdir()
+    for name, start in zip("dbfaec", range(0, 60, 10), strict=True):
+        frame[start : start + 10].to_parquet(f"parts/{name}.parquet", index=False)
+    frame[:0].to_parquet("parts/0.parquet", index=False)
+    assert learnt("parts") == learnt(write("sales.csv", frame))
+
+
+def test_parts_whose_dates_overlap_keep_the_order_of_their_names():
+    frame = sales().assign(day=lambda frame: frame.day.sample(frac=1, random_state=0).to_numpy())
+    parts(frame, "parts")
+    assert learnt("parts") == learnt(write("sales.csv", frame))
+
+
+@pytest.mark.parametrize("stray", [" ", "checked"])
+def test_a_far_cell_of_a_sheet_costs_nothing(stray):
+    market(30).to_excel("prices.xlsx", index=False)
+    expected = wealth("prices.xlsx")
+    book = openpyxl.load_workbook("prices.xlsx")
+    book.active["XFD1048576"] = stray
+    book.save("prices.xlsx")
+    result = run("portfolio", "prices.xlsx", "--learner", "uniform")
+    assert result["wealth"] == expected
+    assert ("row 1048576, column 16384" in str(result["attention"])) == (stray == "checked")
+
+
+def test_a_duration_in_a_sheet_is_seconds():
+    book = openpyxl.Workbook()
+    for row in [["x", "y"], *([x, datetime.timedelta(seconds=7 * x)] for x in range(1, 30))]:
+        book.active.append(row)
+    book.save("waits.xlsx")
+    assert learnt("waits.xlsx") == of_frame({"x": range(1, 30), "y": range(7, 210, 7)})
+
+
+def test_an_output_named_parquet_is_parquet():
+    frame = sales().assign(y=lambda frame: np.where(frame.promoted, "=yes", 'no, "never"'))
+    flags = write("sales.csv", frame), "--loss", "multiclass", "--predictions"
+    learnt(*flags, "out.csv"), learnt(*flags, "out.parquet")
+    expected = pd.read_csv("out.csv", float_precision="round_trip").replace("'=yes", "=yes")
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)
+    assert "cannot be added" in refusal("learn", "--target", "y", *flags, "out.parquet", "--append")
+    assert "name a .csv or a .parquet" in refusal("learn", "--target", "y", *flags, "out.xlsx")
+
+
+def test_our_own_output_reads_back():
+    random = np.random.default_rng(0)
+    rewards = pd.DataFrame(random.random((50, 2)).round(2), columns=["+5% off", "=plain"])
+    run("allocate", write("arms.csv", rewards), "--rewards=+5% off,=plain", "--decisions", "log.csv")
+    log = "--action", "action", "--reward", "reward", "--probability", "probability"
+    assert run("audit", "log.csv", *log, "--actions=+5% off,=plain")["rounds"] == 50
+
+
+def test_a_warning_of_prometheus_needs_attention():
+    values = [[1_704_067_200 + 3600 * hour, str(100 + hour % 7)] for hour in range(50)]
+    data = {"resultType": "matrix", "result": [{"metric": {"service": "web"}, "values": values}]}
+    Path("answer.json").write_text(
+        json.dumps({"status": "success", "data": data, "warnings": ["partial data"]})
+    )
+    assert "partial data" in str(
+        run("provision", "answer.json", "--by", "service", "--max-shortfall", "0.5")["attention"]
+    )

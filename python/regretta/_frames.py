@@ -3,29 +3,15 @@
 import datetime
 import decimal
 import numbers
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-
-
-class Times(NamedTuple):
-    """Counts since 1970 in UTC, where the least integer is a missing cell."""
-
-    counts: NDArray[np.int64]
-    per_second: int
-    offsets: NDArray[np.int32] | None = None
-    """Each time's seconds east of UTC, if the column has a time zone."""
-
-
-Cells = (
-    tuple[Literal["numbers"], NDArray[np.float64]]
-    | tuple[Literal["times"], Times]
-    | tuple[Literal["texts"], list[str | None]]
-)
+Cells = tuple[Literal["array", "truths", "texts", "categories", "arrow", "table"], Any]
+"""A kind of column, and what the native reader needs for it. A "table" stands for all of its columns."""
 
 
 class Frame(NamedTuple):
@@ -35,20 +21,34 @@ class Frame(NamedTuple):
     """The positions of the columns that were a pandas index."""
 
 
-def _numbers(values: Any) -> Cells:
-    return "numbers", np.require(values, np.float64, "A")
+def _shared(values: NDArray[Any], kind: str, gaps: NDArray[np.bool_] | None = None) -> Cells:
+    """An array whose memory the reader shares. `kind` is Arrow's name for its type."""
+    values = np.require(values, values.dtype.newbyteorder("="), "CA")
+    return "array", (values.view(np.uint8), kind, len(values), gaps)
 
 
-def _times(universal: NDArray[Any], local: NDArray[Any] | None = None) -> Cells:
-    """Takes `datetime64` in any unit: the times in UTC, and as the clock on the wall showed them."""
+def _numbers(values: NDArray[Any], gaps: NDArray[np.bool_] | None = None) -> Cells:
+    values = values.astype(np.float64) if values.itemsize > 8 else values
+    kind = {"f": "Float", "i": "Int", "u": "UInt"}[values.dtype.kind]
+    return _shared(values, f"{kind}{8 * values.itemsize}", gaps)
+
+
+def _times(universal: NDArray[Any], zone: str | None = None) -> Cells:
+    """Takes `datetime64` in any unit."""
     unit, _ = np.datetime_data(universal.dtype)
-    if unit not in _PER_SECOND:
+    if unit not in ("s", "ms", "us", "ns"):
         unit = "ns" if unit in ("ps", "fs", "as") else "s"
-    counts = universal.astype(f"datetime64[{unit}]").view(np.int64)
-    if local is None:
-        return "times", Times(counts, _PER_SECOND[unit])
-    offsets = (local.astype(f"datetime64[{unit}]").view(np.int64) - counts) // _PER_SECOND[unit]
-    return "times", Times(counts, _PER_SECOND[unit], offsets.astype(np.int32))
+    counts = universal.astype(f"datetime64[{unit}]", copy=False).view(np.int64)
+    kind = f'Timestamp({unit}, "{zone}")' if zone else f"Timestamp({unit})"
+    return _shared(counts, kind, np.isnat(universal))
+
+
+def _zone_name(zone: Any) -> str | None:
+    """The name of a zone of `zoneinfo` or `pytz`, or a fixed offset."""
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        return str(name)
+    offset = zone.utcoffset(None)
+    return None if offset is None else str(datetime.timezone(offset)).removeprefix("UTC") or "UTC"
 
 
 def text(value: Any) -> str | None:
@@ -79,13 +79,20 @@ def text(value: Any) -> str | None:
 def _objects(values: Iterable[Any]) -> Cells:
     """Numbers stay numbers, so that `decimal="comma"` applies to texts alone."""
     values = list(values)
+    if set(map(type, values)) <= {str, type(None)}:
+        return "texts", values
     texts = [text(value) for value in values]
     present = (value for value, written in zip(values, texts, strict=True) if written is not None)
-    if all(
-        isinstance(value, numbers.Real | decimal.Decimal) and not isinstance(value, bool) for value in present
-    ):
-        return _numbers([np.nan if written is None else float(written) for written in texts])
+    if all(_is_float(value) for value in present):
+        return _numbers(np.array([np.nan if written is None else float(written) for written in texts]))
     return "texts", texts
+
+
+def _is_float(value: Any) -> bool:
+    """Whether it is a number that loses no digit of an id as a float."""
+    if isinstance(value, numbers.Integral):
+        return not isinstance(value, bool) and abs(int(value)) <= 2**53
+    return isinstance(value, numbers.Real | decimal.Decimal)
 
 
 def _array(values: Any) -> Cells:
@@ -94,6 +101,8 @@ def _array(values: Any) -> Cells:
     values = np.asarray(values)
     if values.dtype.kind in "fiu":
         return _numbers(values)
+    if values.dtype.kind == "b":
+        return "truths", values
     if values.dtype.kind == "M":
         return _times(values)
     if values.dtype.kind == "m":
@@ -102,31 +111,35 @@ def _array(values: Any) -> Cells:
 
 
 def _pandas(values: Any) -> Cells:
-    """A series or an index."""
+    """A series or an index. pandas can give it to Arrow only through pyarrow, which need not be installed."""
     import pandas as pd
 
     kind = values.dtype
     if isinstance(kind, np.dtype):
         return _array(values.to_numpy())
+    if isinstance(kind, pd.CategoricalDtype):
+        levels = _pandas(kind.categories)
+        levels = _objects(kind.categories.tolist()) if levels[0] == "arrow" else levels
+        return "categories", (values.array.codes.astype(np.int64), levels)
+    if str(getattr(kind, "storage", "")).startswith("pyarrow"):
+        chunks = values.array.__arrow_array__()
+        if hasattr(chunks, "__arrow_c_stream__"):
+            return "arrow", chunks
     if isinstance(kind, pd.PeriodDtype):
         return _times(pd.PeriodIndex(values).to_timestamp().to_numpy())
-    if isinstance(kind, pd.DatetimeTZDtype):
-        times = pd.DatetimeIndex(values)
-        return _times(times.tz_convert(None).to_numpy(), times.tz_localize(None).to_numpy())
+    if isinstance(kind, pd.DatetimeTZDtype) and (zone := _zone_name(kind.tz)):
+        return _times(pd.DatetimeIndex(values).tz_convert(None).to_numpy(), zone)
     if kind.kind in "fiu":
-        return _numbers(values.to_numpy(np.float64, na_value=np.nan))
+        stored = getattr(kind, "numpy_dtype", np.float64)
+        return _numbers(values.to_numpy(stored, na_value=0), np.asarray(values.isna()))
     return _objects(values.tolist())
 
 
 def _polars(series: Any) -> Cells:
-    kind = series.dtype
-    if getattr(kind, "time_zone", None):
-        return _times(series.to_numpy(), series.dt.replace_time_zone(None).to_numpy())
-    if kind.is_numeric():
-        return _numbers(series.cast(float).to_numpy())
-    if kind.is_temporal() and kind.base_type().__name__ != "Time":
-        return _array(series.to_numpy())
-    return _objects(series.to_list())
+    kind = series.dtype.base_type().__name__
+    if kind == "Object" or not hasattr(series, "__arrow_c_stream__"):
+        return _objects(series.to_list())
+    return "arrow", series.cast(str) if kind in ("Int128", "UInt128") else series
 
 
 def _is_from(library: str, data: Any) -> bool:
@@ -138,6 +151,10 @@ def _cells(values: Any) -> Cells:
         return _polars(values)
     if _is_from("pandas", values) and hasattr(values, "dtype"):
         return _pandas(values)
+    if hasattr(values, "__arrow_c_stream__"):
+        return "arrow", values
+    if _is_from("pyarrow", values) and hasattr(values, "__arrow_c_array__"):
+        return "arrow", sys.modules["pyarrow"].chunked_array([values])
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise ValueError(f"it must be a sequence of cells, got {type(values).__name__}")
     if not hasattr(values, "__array__"):
@@ -176,16 +193,19 @@ def _data_columns(data: Any, name: str) -> list[tuple[Any, Any]]:
         data = data.collect()
     if _is_from("polars", data) and hasattr(data, "get_columns"):
         return [(series.name, series) for series in data.get_columns()]
-    if _is_from("polars", data) or _is_from("pandas", data):
+    if any(_is_from(library, data) for library in ("polars", "pandas", "pyarrow")):
         return [(1 if getattr(data, "name", None) in (None, "") else data.name, data)]
     return _array_columns(data, name)
 
 
 def frame(data: Any, name: str = "the data") -> Frame:
-    """The columns of a pandas or polars frame or series, an array, or a dict of columns.
+    """The columns of a pandas or polars frame or series, a table of Arrow, an array, or a dict of columns.
 
     An index comes first. Columns that have no names are named by position from 1, as with `--no-header`.
     """
+    is_other = not (_is_from("pandas", data) or _is_from("polars", data) or hasattr(data, "num_chunks"))
+    if is_other and hasattr(data, "__arrow_c_stream__"):
+        return Frame(name, [("", ("table", data))], [])
     given = [(str(label), values) for label, values in _data_columns(data, name)]
     indexed = [values for _, values in given if hasattr(values, "iloc")]
     if isinstance(data, Mapping) and any(not series.index.equals(indexed[0].index) for series in indexed):

@@ -1,7 +1,7 @@
 //! What a cell's text means.
 
 use crate::date::{self, Moment};
-use crate::text::{quoted, trim};
+use crate::text::{cleaned, quoted, trim};
 use crate::{Conventions, Decimal, Options, number};
 
 pub(crate) const MISSING_WORDS: [&str; 7] = ["NA", "N/A", "#N/A", "null", "<NA>", "NaT", "?"];
@@ -18,6 +18,18 @@ pub enum Cell<'a> {
     /// A date such as 01/02/2024 in a file that does not show its order: day first, and month first.
     EitherDate(f64, f64),
     /// Anything else.
+    Text(&'a str),
+}
+
+/// What a table holds for a cell that is no plain number.
+#[derive(Clone, Copy)]
+pub(crate) enum Value<'a> {
+    /// One that is NaN or too large.
+    Number(f64),
+    Time {
+        moment: Moment,
+        has_clock: bool,
+    },
     Text(&'a str),
 }
 
@@ -103,6 +115,11 @@ impl Rules {
         })
     }
 
+    /// Whether the user has named this as a spelling of a missing cell.
+    pub(crate) fn names_missing(&self, text: &str) -> bool {
+        self.missing.iter().any(|word| word.eq_ignore_ascii_case(text))
+    }
+
     /// Which of the usual words for a missing cell this is, unless the user has named it.
     pub(crate) fn usual_missing_word(&self, text: &str) -> Option<usize> {
         let is_named = |words: &[String]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
@@ -150,12 +167,15 @@ impl Rules {
 
     /// Reads a cell that is stored as text.
     pub(crate) fn read<'a>(&self, text: &'a str) -> Result<Cell<'a>, Fault> {
-        let text = trim(text);
-        if text.is_empty()
-            || self.usual_missing_word(text).is_some()
-            || self.missing.iter().any(|word| word.eq_ignore_ascii_case(text))
-        {
+        let text = cleaned(text);
+        if text.is_empty() || self.usual_missing_word(text).is_some() || self.names_missing(text) {
             return Ok(Cell::Missing);
+        }
+        let is_special = |start: &[u8; 3]| matches!(&start.map(|byte| byte | 0x20), b"inf" | b"nan");
+        if let Some(moment) = date::iso(text) {
+            return Ok(Cell::Date(moment.days));
+        } else if date::starts_as_word(text) && !text.as_bytes().first_chunk().is_some_and(is_special) {
+            return Ok(Cell::Text(text));
         }
         self.check_decimal_mark(text)?;
         if let Some(value) = self.parse_number(text) {
@@ -170,6 +190,6 @@ impl Rules {
 
     /// A date or a time, read with its day first and with its month first.
     pub(crate) fn moments(&self, text: &str) -> Option<[Moment; 2]> {
-        date::read(text, self.conventions.date_order)
+        date::iso(text).map(|moment| [moment; 2]).or_else(|| date::read(text, self.conventions.date_order))
     }
 }

@@ -43,11 +43,21 @@ const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 fn digits(text: &str) -> Option<i16> {
-    text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
+    let append = |sum: i16, byte: u8| sum.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)? as i16);
+    text.bytes().try_fold(0, append).filter(|_| !text.is_empty())
 }
 
 fn abbreviates(text: &str, name: &str) -> bool {
     text.len() >= 3 && name.get(..text.len()).is_some_and(|start| start.eq_ignore_ascii_case(text))
+}
+
+/// Whether a text starts with a letter, and yet with no month and no day of the week. It is then no date.
+#[inline]
+pub(crate) fn starts_as_word(text: &str) -> bool {
+    let Some(start) = text.as_bytes().first_chunk::<3>() else { return false };
+    let start = start.map(|byte| byte | 0x20);
+    text.as_bytes()[0].is_ascii_alphabetic()
+        && !MONTHS.iter().chain(&WEEKDAYS).any(|name| name.as_bytes()[..3] == start)
 }
 
 fn month_named(text: &str) -> Option<i16> {
@@ -144,8 +154,36 @@ pub(crate) fn basic(text: &str) -> Option<Moment> {
     }
 }
 
+/// `2024-01-31` or `2024-01-31T09:30:00Z`, as programs write them. It is [`read`]'s quick path.
+#[inline]
+pub(crate) fn iso(text: &str) -> Option<Moment> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _, rest @ ..] = text.as_bytes() else { return None };
+    let pair = |at: usize| digits(text.get(at..at + 2)?);
+    let day = day_of(100 * pair(0)? + pair(2)?, pair(5)?, pair(8)?)?;
+    match rest {
+        [] => Some(Moment { days: day as f64, offset: None }),
+        [b'T' | b' ', b'0'..=b'1', _, b':', b'0'..=b'5', _, b':', b'0'..=b'5', _, zone @ ..]
+        | [b'T' | b' ', b'2', b'0'..=b'3', b':', b'0'..=b'5', _, b':', b'0'..=b'5', _, zone @ ..]
+            if matches!(zone, [] | [b'Z']) =>
+        {
+            let seconds = 3600 * i64::from(pair(11)?) + i64::from(60 * pair(14)? + pair(17)?);
+            Some(Moment {
+                days: days_of_seconds(day * DAY_SECONDS + seconds, 0),
+                offset: zone.first().map(|_| 0),
+            })
+        }
+        [b'T' | b' ', b'0'..=b'9', b'0'..=b'9', b':', ..] if text.len() <= 48 => moment_on(day, &text[11..]),
+        _ => None,
+    }
+}
+
 fn parse(text: &str, order: DateOrder, is_guess: bool) -> Option<Moment> {
-    if !(6..=48).contains(&text.len()) || !text.contains(|character: char| character.is_ascii_digit()) {
+    let has = |is_wanted: fn(&u8) -> bool| text.as_bytes().iter().any(is_wanted);
+    if !(6..=48).contains(&text.len())
+        || starts_as_word(text)
+        || !has(u8::is_ascii_digit)
+        || !has(|byte| b"-/. ,Tt".contains(byte))
+    {
         return None;
     }
     if matches!(text.as_bytes().get(8), Some(b'T' | b't' | b' '))

@@ -1,24 +1,27 @@
-//! Lines to records.
+//! Lines to rows of cells.
+
+use std::cell::Cell as Slot;
 
 use csv_core::{ReadFieldResult, ReaderBuilder};
 
+use crate::block::{Block, Record, Row, Span};
 use crate::lines::Lines;
-use crate::record::{Record, Split};
+use crate::marks::Marks;
 use crate::text::trim;
 use crate::{Cell, Conventions, Error, MAX_ROW_BYTES, number};
 
-pub(crate) struct Delimited<'a> {
-    pub(crate) lines: Lines<'a>,
+#[derive(Default)]
+pub(crate) struct Delimited {
     pub(crate) delimiter: u8,
     /// The number of cells in a row, once it is known.
     pub(crate) width: Option<usize>,
     /// Whether a blank line between rows is a row, as it is when there is one column.
     pub(crate) keeps_blank_lines: bool,
-    /// How many rows of empty cells were passed over.
-    pub(crate) blank_rows: u64,
     /// Blank lines that were read and are yet to be given as rows.
     pending_blanks: u64,
-    parser: csv_core::Reader,
+    /// How many lines to read one at a time, after one that was not UTF-8.
+    careful_lines: u32,
+    parser: Option<csv_core::Reader>,
     /// A quote after the separator and a space, which the parser would not take for an opening one.
     spaced_quote: Option<(String, String)>,
     /// Room for a line with quotes, and for one of its cells.
@@ -27,125 +30,197 @@ pub(crate) struct Delimited<'a> {
 }
 
 /// The fence of a Markdown code block, which comes along when a table is pasted.
-fn is_fence(record: &Record) -> bool {
-    record.len() == 1 && record.bytes().starts_with(b"```")
+fn is_fence(record: &Record<'_>) -> bool {
+    record.len() == 1 && record.content().starts_with("```")
 }
 
-impl<'a> Delimited<'a> {
-    pub(crate) fn new(lines: Lines<'a>, delimiter: u8, spaced: bool) -> Self {
-        let separator = char::from(delimiter);
-        Self {
-            lines,
-            delimiter,
-            width: None,
-            keeps_blank_lines: false,
-            blank_rows: 0,
-            pending_blanks: 0,
-            parser: ReaderBuilder::new().delimiter(delimiter).build(),
-            spaced_quote: spaced.then(|| (format!("{separator} \""), format!("{separator}\""))),
-            line: String::new(),
-            cell: Vec::new(),
+/// A cell that may have quotes: its text's ends and its number, unless it needs the full parser.
+#[cold]
+fn unquoted(bytes: &[u8], start: usize, end: usize) -> Option<(usize, usize, f64)> {
+    match &bytes[start..end] {
+        [b'"', inner @ .., b'"'] if !inner.contains(&b'"') => {
+            Some((start + 1, end - 1, number::between(bytes, start + 1, end - 1)))
         }
+        cell => (!cell.contains(&b'"')).then_some((start, end, f64::NAN)),
+    }
+}
+
+impl Delimited {
+    pub(crate) fn new(delimiter: u8, spaced: bool) -> Self {
+        let separator = char::from(delimiter);
+        let spaced_quote = spaced.then(|| (format!("{separator} \""), format!("{separator}\"")));
+        Self { delimiter, spaced_quote, ..Self::default() }
     }
 
-    /// Reads the next row. Returns whether there was one.
-    #[inline]
-    pub(crate) fn read(&mut self, record: &mut Record) -> Result<bool, Error> {
-        loop {
-            record.reset(0);
-            let Some(line) = self.lines.next_bytes()? else { return Ok(false) };
-            let found = record.split(line, self.delimiter);
-            record.line = self.lines.number;
-            record.lacks_ending = self.lines.lacks_ending();
-            let is_quoted = matches!(found, Split::Quoted);
-            if self.pending_blanks > 0 && (is_quoted || !(record.is_blank() || is_fence(record))) {
-                self.give_blank_line(record);
-                return Ok(true);
-            }
-            match found {
-                Split::Numbers => return Ok(true),
-                Split::Text => _ = self.lines.text()?,
-                Split::Quoted => self.read_quoted(record)?,
-            }
-            if !record.is_blank() {
-                if !is_fence(record) {
-                    return Ok(true);
+    /// Adds rows, until the block has `rows` or about `bytes` more. Returns whether there was any.
+    pub(crate) fn read(
+        &mut self,
+        lines: &mut Lines<'_>,
+        block: &mut Block,
+        rows: usize,
+        bytes: usize,
+    ) -> Result<bool, Error> {
+        self.careful_lines = self.careful_lines.saturating_sub(1);
+        let width = self.width.filter(|_| self.pending_blanks == 0 && self.careful_lines == 0);
+        Ok(width.is_some_and(|width| self.read_regular(lines, block, width, rows, bytes))
+            || self.read_one(lines, block)?)
+    }
+
+    /// Takes the next lines that are in memory, as long as each is an ordinary row. Returns whether there was any.
+    #[inline(never)]
+    fn read_regular(
+        &mut self,
+        lines: &mut Lines<'_>,
+        block: &mut Block,
+        width: usize,
+        rows: usize,
+        enough: usize,
+    ) -> bool {
+        let (delimiter, base, rows_before) = (self.delimiter, block.text.len(), block.rows.len());
+        let mut line = lines.number;
+        let (bytes, held) = lines.held();
+        let mut marks = Marks::new(bytes, held, [delimiter, b'\n', b'\r']);
+        let mut taken = 0;
+        'rows: while block.rows.len() < rows && taken < enough {
+            let first = block.add_cells(width);
+            let (mut start, mut ending) = (taken, delimiter);
+            for (slot, span) in block.numbers[first..].iter_mut().zip(&mut block.spans[first..]) {
+                let Some(end) = marks.next().filter(|_| ending == delimiter) else { break 'rows };
+                let mut cell = (start, end, number::between(bytes, start, end));
+                if cell.2.is_nan() && matches!(bytes[start], b'"' | b' ') {
+                    let Some(inner) = unquoted(bytes, start, end) else { break 'rows };
+                    cell = inner;
                 }
-            } else if self.width == Some(1) && is_quoted {
+                (*span, *slot) = (Span::new(base + cell.0, base + cell.1), Slot::new(cell.2));
+                (start, ending) = (end + 1, bytes[end]);
+            }
+            let may_be_filler = block.numbers[first].get().is_nan()
+                && (bytes[taken] == b'`' || !bytes[taken..start].iter().any(u8::is_ascii_alphanumeric));
+            if ending == delimiter || may_be_filler || (ending == b'\r' && start == held) {
+                break;
+            } else if ending == b'\r' && bytes[start] == b'\n' {
+                start += 1;
+                marks.next();
+            }
+            line += 1;
+            let (cells, text) = (Span::new(first, first + width), Span::new(base + taken, base + start));
+            block.rows.push(Row { line, cells, text, ..Row::default() });
+            taken = start;
+        }
+        match str::from_utf8(&bytes[..taken]) {
+            Ok(text) => {
+                block.text.push_str(text);
+                lines.consume(taken, block.rows.len() - rows_before);
+            }
+            Err(_) => {
+                self.careful_lines = (block.rows.len() - rows_before + 1) as u32;
+                block.rows.truncate(rows_before);
+            }
+        }
+        block.discard();
+        block.rows.len() > rows_before
+    }
+
+    /// Reads the next row, whatever it is like. Returns whether there was one.
+    fn read_one(&mut self, lines: &mut Lines<'_>, block: &mut Block) -> Result<bool, Error> {
+        let is_filler = |block: &Block| block.draft().is_blank() || is_fence(&block.draft());
+        while let Some(bytes) = lines.next_bytes()? {
+            let is_quoted = bytes.contains(&b'"');
+            let (line, text) = (lines.number, lines.text());
+            if let (Ok(text), false) = (&text, is_quoted) {
+                let separator = char::from(self.delimiter);
+                text.split(separator).for_each(|cell| block.push(cell, separator));
+            }
+            if self.pending_blanks > 0 && (is_quoted || text.is_err() || !is_filler(block)) {
+                // The first of the blank lines above this one, which is read again later.
+                lines.unread();
+                block.discard();
+                block.add_cells(self.width.unwrap_or(1));
+                block.end_row(line - self.pending_blanks, false);
+                self.pending_blanks -= 1;
                 return Ok(true);
-            } else if self.keeps_blank_lines {
+            }
+            let text = text?;
+            if is_quoted {
+                text.clone_into(&mut self.line);
+                self.read_quoted(lines, block)?;
+            }
+            let record = block.draft();
+            let is_blank = record.is_blank();
+            if !is_filler(block) || (is_blank && is_quoted && self.width == Some(1)) {
+                block.end_row(line, lines.lacks_ending());
+                return Ok(true);
+            } else if is_blank && self.keeps_blank_lines {
                 self.pending_blanks += 1;
             } else {
-                self.blank_rows += u64::from(record.len() > 1);
+                block.blank_rows += u64::from(record.len() > 1);
             }
+            block.discard();
         }
+        Ok(false)
     }
 
-    /// Gives the first of the blank lines above the line just read, which is read again later.
-    fn give_blank_line(&mut self, record: &mut Record) {
-        self.lines.unread();
-        record.reset(self.width.unwrap_or(1));
-        record.line -= self.pending_blanks;
-        record.lacks_ending = false;
-        self.pending_blanks -= 1;
-    }
-
-    fn read_quoted(&mut self, record: &mut Record) -> Result<(), Error> {
-        self.parser.reset();
-        self.lines.text()?.clone_into(&mut self.line);
+    /// Reads the row that starts with `self.line`.
+    fn read_quoted(&mut self, lines: &mut Lines<'_>, block: &mut Block) -> Result<(), Error> {
         let mut filled = 0;
-        if self.parse_line(record, &mut filled) {
+        if let Some(parser) = &mut self.parser {
+            parser.reset();
+        }
+        if self.parse_line(block, &mut filled) {
             return Ok(());
         }
-        let first = self.line.clone();
-        let quoted_column = record.len();
+        let (first, line, quoted_column) = (self.line.clone(), lines.number, block.draft().len());
         let place =
-            |lines: &Lines<'_>, line, column: usize| format!("{}, column {}", lines.place(line), column + 1);
+            |lines: &Lines<'_>, column: usize| format!("{}, column {}", lines.place(line), column + 1);
         loop {
-            if filled + record.bytes().len() > MAX_ROW_BYTES {
-                return Err(self.lines.too_long(record.line));
+            if filled + block.draft().content().len() > MAX_ROW_BYTES {
+                return Err(lines.too_long(line));
             }
-            let Some(next) = self.lines.next()? else {
-                let place = place(&self.lines, record.line, record.len());
-                return Err(Error::row(place, "a quote opens here and is never closed").fatal());
+            let Some(next) = lines.next()? else {
+                return Err(Error::row(
+                    place(lines, block.draft().len()),
+                    "a quote opens here and is never closed",
+                )
+                .fatal());
             };
             next.clone_into(&mut self.line);
             if self.are_two_rows(&first, &self.line, quoted_column) {
-                if self.delimiter == b'\t' && self.lines.number == record.line + 1 {
+                if self.delimiter == b'\t' && lines.number == line + 1 {
                     // Many writers of TSV never quote, so the quote is part of the text.
-                    self.lines.unread();
-                    record.reset(0);
-                    first.split('\t').for_each(|cell| record.push(cell, number::plain(cell)));
+                    lines.unread();
+                    block.discard();
+                    first.split('\t').for_each(|cell| block.push(cell, ','));
                     return Ok(());
                 }
                 let message = format!(
                     "a quote opens here and takes in line {}, which looks like a row; close the quote or remove it",
-                    self.lines.number
+                    lines.number
                 );
-                return Err(Error::row(place(&self.lines, record.line, quoted_column), message).fatal());
-            } else if self.parse_line(record, &mut filled) {
-                record.lacks_ending = self.lines.lacks_ending();
+                return Err(Error::row(place(lines, quoted_column), message).fatal());
+            } else if self.parse_line(block, &mut filled) {
                 return Ok(());
             }
         }
     }
 
-    /// Parses `self.line`, after `filled` bytes of a cell that is open. Returns whether the record is whole.
-    fn parse_line(&mut self, record: &mut Record, filled: &mut usize) -> bool {
+    /// Parses `self.line`, after `filled` bytes of a cell that is open. Returns whether the row is whole.
+    fn parse_line(&mut self, block: &mut Block, filled: &mut usize) -> bool {
         if let Some((spaced, tight)) = &self.spaced_quote
             && self.line.contains(spaced)
         {
             self.line = self.line.replace(spaced, tight);
         }
+        let parser =
+            self.parser.get_or_insert_with(|| ReaderBuilder::new().delimiter(self.delimiter).build());
         self.cell.resize(self.cell.len().max(*filled + self.line.len() + 2), 0);
         for mut input in [self.line.as_bytes(), b"\n"] {
             while !input.is_empty() {
-                let (result, read, written) = self.parser.read_field(input, &mut self.cell[*filled..]);
+                let (result, read, written) = parser.read_field(input, &mut self.cell[*filled..]);
                 input = &input[read..];
                 *filled += written;
                 if let ReadFieldResult::Field { record_end } = result {
                     let cell = String::from_utf8_lossy(&self.cell[..std::mem::take(filled)]);
-                    record.push(&cell, number::plain(&cell));
+                    block.push(&cell, ',');
                     if record_end {
                         return true;
                     }

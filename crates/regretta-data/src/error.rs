@@ -39,6 +39,10 @@ impl Error {
         Self { kind: ErrorKind::File, ..self }
     }
 
+    pub(crate) fn at(self, place: String) -> Self {
+        Self { place, ..self }
+    }
+
     pub(crate) fn io(name: &str, error: &std::io::Error) -> Self {
         let stopped = error.kind() == crate::source::STOPPED;
         Self {

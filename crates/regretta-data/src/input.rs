@@ -1,14 +1,12 @@
 //! Opens a file, a folder, a pipe or a frame, and tells its format.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use crate::layout::Layout;
 use crate::lines::Lines;
-use crate::parquet::ParquetRows;
-use crate::source::Source;
+use crate::source::{Fingerprint, Source};
 use crate::workbook::Sheet;
-use crate::{Error, Format, Frame, Options, Svmlight, Table, json, prometheus, svmlight};
+use crate::{Error, Format, Frame, Options, Svmlight, Table, columns, json, prometheus, svmlight};
 
 /// An open file or frame.
 pub enum Input<'a> {
@@ -46,7 +44,7 @@ impl<'a> Input<'a> {
     /// `keep_waiting` is asked now and then.
     pub fn open(path: &Path, options: &Options, keep_waiting: &'a dyn Fn() -> bool) -> Result<Self, Error> {
         if path != Path::new("-") && path.is_dir() {
-            return Table::parquet(ParquetRows::of_folder(path, options.hash)?, options).map(Self::of_table);
+            return columns::folder::open(path, options).map(Self::of_table);
         }
         let mut input = Self::from_source(Source::open(path, options.hash, keep_waiting)?, options)?;
         if let Self::Table(table) = &mut input
@@ -64,26 +62,45 @@ impl<'a> Input<'a> {
 
     /// Reads bytes that are already in memory.
     pub fn from_bytes(name: &str, bytes: &'a [u8], options: &Options) -> Result<Self, Error> {
-        Self::from_source(Source::new(name.to_owned(), Box::new(bytes), options.hash)?, options)
+        Self::from_source(
+            Source::new(name.to_owned(), Box::new(bytes), Fingerprint::new(options.hash))?,
+            options,
+        )
     }
 
     /// Reads a frame, whose cells mean what they would in a file.
-    pub fn from_frame(frame: &'a Frame, options: &Options) -> Result<Self, Error> {
-        Table::frame(Cow::Borrowed(frame), options).map(Self::of_table)
+    pub fn from_frame(frame: &Frame, options: &Options) -> Result<Self, Error> {
+        Table::of_parts(
+            frame.name.clone(),
+            frame.part()?,
+            std::iter::empty(),
+            Fingerprint::default(),
+            options,
+        )
+        .map(Self::of_table)
     }
 
     fn of_table(table: Table<'a>) -> Self {
         Self::Table(Box::new(table))
     }
 
-    fn from_source(source: Source<'a>, options: &Options) -> Result<Self, Error> {
-        let table = match options.format.or(source.binary_format()) {
+    fn from_source(mut source: Source<'a>, options: &Options) -> Result<Self, Error> {
+        let (name, fingerprint) = (source.name.clone(), source.fingerprint.clone());
+        let table = match options.format.map_or_else(|| source.binary_format(), |format| Ok(Some(format)))? {
             Some(Format::Excel) => Table::sheet(Sheet::open(source, options.sheet.as_deref())?, options),
             _ if options.sheet.is_some() => Err(Error::file(
                 &source.name,
                 "this is not a workbook, so it has no sheets; leave out --sheet",
             )),
-            Some(Format::Parquet) => Table::parquet(ParquetRows::of_source(source)?, options),
+            Some(Format::Parquet) => {
+                let part = columns::parquet::open(&name, source.seekable()?)?;
+                Table::of_parts(name, part, std::iter::empty(), fingerprint, options)
+            }
+            Some(Format::Arrow) => {
+                let (first, later) =
+                    columns::feather::open(&name, source.seekable()?, source.magic.starts_with(b"ARROW1"))?;
+                Table::of_parts(name, first, later, fingerprint, options)
+            }
             _ => return Self::from_text(source, options),
         };
         table.map(Self::of_table)
@@ -92,7 +109,7 @@ impl<'a> Input<'a> {
     fn from_text(source: Source<'a>, options: &Options) -> Result<Self, Error> {
         let lines = Lines::new(source, options.encoding.as_deref(), |head| has_first_row(head, options))?;
         let table = match text_format(lines.head(), options) {
-            Format::Svmlight => return Ok(Self::Svmlight(Box::new(Svmlight::new(lines)))),
+            Format::Svmlight => return Ok(Self::Svmlight(Box::new(Svmlight::new(lines, options)))),
             Format::Jsonl => Table::json_lines(lines, options),
             Format::Prometheus => Table::prometheus(lines, options),
             _ => Table::delimited(lines, options),

@@ -1,39 +1,41 @@
-//! Files and frames to rows of cells, by one set of rules: CSV and its kin, svmlight, JSON Lines, Parquet and
-//! workbooks, plain or compressed.
+//! Files and frames to rows of cells, by one set of rules: CSV and its kin, svmlight, JSON Lines, Parquet, Arrow and
+//! workbooks, plain or compressed. Every source fills blocks of rows, and a [`Table`] moves through them.
 
+mod block;
 mod cell;
+mod columns;
 mod conventions;
 mod date;
 mod delimited;
 mod digest;
 mod error;
-mod frame;
+mod feed;
 mod input;
 mod json;
 mod layout;
 mod lines;
+mod marks;
 mod names;
 mod number;
-mod parquet;
 mod prometheus;
-mod record;
 mod source;
 mod svmlight;
 mod table;
 mod text;
 mod time;
-mod value;
 mod workbook;
 mod yfinance;
+
+use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
 pub use cell::Cell;
+pub use columns::{Column, Frame, ParquetWriter, declared_by_pandas};
 pub use conventions::Conventions;
 pub use date::DateOrder;
 pub use digest::chain_digests;
 pub use error::{Error, ErrorKind};
-pub use frame::{Column, Frame};
 pub use input::Input;
 pub use json::{object_keys, strict_json};
 pub use names::{Names, find_name};
@@ -41,7 +43,7 @@ pub use number::Decimal;
 pub use source::{STOPPED, standard_input};
 pub use svmlight::Svmlight;
 pub use table::Table;
-pub use text::{fold, folded};
+pub use text::{fold, folded, is_formula};
 pub use time::{Stamp, days_of_count, days_of_number};
 
 /// The longest row, in bytes.
@@ -65,6 +67,9 @@ pub enum Format {
     Svmlight,
     /// Apache Parquet: a file, or a folder of parts.
     Parquet,
+    /// Arrow's own file or stream, which Feather is.
+    #[serde(alias = "feather", alias = "ipc")]
+    Arrow,
     /// One JSON object on each line.
     #[serde(alias = "ndjson")]
     Jsonl,
@@ -98,4 +103,12 @@ pub struct Options {
     pub not_missing: Vec<String>,
     /// Whether to hash the file's bytes.
     pub hash: bool,
+    /// The most rows of a block. No result depends on it.
+    pub block_rows: Option<NonZeroUsize>,
+}
+
+impl Options {
+    fn most_rows(&self) -> usize {
+        self.block_rows.map_or(usize::MAX, NonZeroUsize::get)
+    }
 }

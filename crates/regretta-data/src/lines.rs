@@ -1,5 +1,6 @@
 //! Numbered lines of bounded length, with a look at the first of them.
 
+use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -8,6 +9,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr2, memchr2_iter, memrchr2};
 
+use crate::marks::PADDING;
 use crate::source::{Bytes, Deadline, Fingerprint, Source, locked};
 use crate::text::quoted;
 use crate::{Error, MAX_ROW_BYTES};
@@ -22,6 +24,8 @@ pub(crate) struct Lines<'a> {
     pub(crate) fingerprint: Fingerprint,
     /// The number of the line last read, from 1.
     pub(crate) number: u64,
+    /// The file, if it can be read again.
+    pub(crate) file: Option<File>,
     bytes: Bytes<'a>,
     deadline: Option<Deadline>,
     buffer: Vec<u8>,
@@ -53,7 +57,7 @@ impl<'a> Lines<'a> {
         encoding: Option<&str>,
         suffice: impl Fn(&[u8]) -> bool,
     ) -> Result<Self, Error> {
-        let Source { name, mut bytes, fingerprint, deadline, magic, .. } = source;
+        let Source { name, mut bytes, fingerprint, deadline, file, magic, .. } = source;
         let encoding = encoding.map(|label| encoding_named(&name, label)).transpose()?;
         // The decoder would put U+FFFD for bad UTF-8, which is an error here.
         let encoding = encoding.filter(|&encoding| encoding != UTF_8);
@@ -62,7 +66,7 @@ impl<'a> Lines<'a> {
             decoder.encoding(encoding.filter(|_| Encoding::for_bom(&magic).is_none()));
             bytes = Box::new(decoder.utf8_passthru(true).strip_bom(true).build(bytes));
         }
-        let mut lines = Self { name, fingerprint, bytes, deadline, ..Self::of(&[]) };
+        let mut lines = Self { name, fingerprint, file, bytes, deadline, ..Self::of(&[]) };
         let mut endings = 0;
         while (lines.end < CHUNK || endings < 3) && lines.end <= MAX_ROW_BYTES {
             let before = lines.end;
@@ -85,15 +89,20 @@ impl<'a> Lines<'a> {
             name: String::new(),
             fingerprint: Fingerprint::default(),
             number: 0,
+            file: None,
             bytes: Box::new(text),
             deadline: None,
-            buffer: Vec::new(),
+            buffer: vec![0; PADDING],
             line: 0..0,
             start: 0,
             end: 0,
             ended: false,
             after_return: false,
         }
+    }
+
+    pub(crate) fn is_pipe(&self) -> bool {
+        self.deadline.is_some()
     }
 
     fn set_deadline(&self, time: Option<Instant>) {
@@ -114,9 +123,10 @@ impl<'a> Lines<'a> {
         self.end -= self.start;
         self.start = 0;
         self.line = 0..0;
-        self.buffer.resize(self.buffer.len().max(self.end + CHUNK), 0);
+        self.buffer.resize(self.buffer.len().max(self.end + CHUNK + PADDING), 0);
+        let room = self.end..self.buffer.len() - PADDING;
         loop {
-            match self.bytes.read(&mut self.buffer[self.end..]) {
+            match self.bytes.read(&mut self.buffer[room.clone()]) {
                 Ok(length) => {
                     self.end += length;
                     self.ended = length == 0;
@@ -174,10 +184,7 @@ impl<'a> Lines<'a> {
     pub(crate) fn next_bytes(&mut self) -> Result<Option<&[u8]>, Error> {
         let mut searched = 0;
         let length = loop {
-            if self.after_return && self.start < self.end {
-                self.start += usize::from(self.buffer[self.start] == b'\n');
-                self.after_return = false;
-            }
+            self.finish_ending();
             if let Some(offset) = memchr2(b'\n', b'\r', &self.buffer[self.start + searched..self.end]) {
                 self.after_return = self.buffer[self.start + searched + offset] == b'\r';
                 break searched + offset;
@@ -198,9 +205,37 @@ impl<'a> Lines<'a> {
         Ok(Some(self.current()))
     }
 
+    /// Passes the LF of a CRLF.
+    #[inline]
+    fn finish_ending(&mut self) {
+        if self.after_return && self.start < self.end {
+            self.start += usize::from(self.buffer[self.start] == b'\n');
+            self.after_return = false;
+        }
+    }
+
+    /// The bytes that are in memory and not yet read, padded, and their number.
+    pub(crate) fn held(&mut self) -> (&[u8], usize) {
+        self.finish_ending();
+        (&self.buffer[self.start..], self.end - self.start)
+    }
+
+    /// Passes whole lines of the [`held`](Self::held) bytes.
+    pub(crate) fn consume(&mut self, bytes: usize, lines: usize) {
+        self.start += bytes;
+        self.number += lines as u64;
+    }
+
+    /// The line just read, with padding after it.
+    #[inline]
+    pub(crate) fn padded(&self) -> &[u8] {
+        &self.buffer[self.line.start..]
+    }
+
     /// Puts back the line just read.
     pub(crate) fn unread(&mut self) {
         self.start = self.line.start;
+        self.line.end = self.start;
         self.after_return = false;
         self.number -= 1;
     }

@@ -28,7 +28,7 @@ pub fn find_name(names: &[impl AsRef<str>], wanted: &str) -> Option<usize> {
 #[derive(Clone, Debug, Default)]
 pub struct Names {
     list: Vec<String>,
-    exact: HashMap<String, usize>,
+    exact: HashMap<Box<[u8]>, usize>,
     /// For each loose key, its position, or `None` if several names share it.
     loose: [OnceCell<HashMap<String, Option<usize>>>; 2],
 }
@@ -43,7 +43,7 @@ impl Names {
 
     /// Adds a name, in constant time.
     pub fn push(&mut self, name: String) {
-        self.exact.entry(name.clone()).or_insert(self.list.len());
+        self.exact.entry(name.as_bytes().into()).or_insert(self.list.len());
         for (key, index) in LOOSE_KEYS.into_iter().zip(&mut self.loose) {
             if let Some(index) = index.get_mut() {
                 enter(index, key(&name), self.list.len());
@@ -56,19 +56,19 @@ impl Names {
         &self.list
     }
 
-    pub(crate) fn find_exact(&self, wanted: &str) -> Option<usize> {
+    pub(crate) fn find_exact(&self, wanted: &[u8]) -> Option<usize> {
         self.exact.get(wanted).copied()
     }
 
     /// The first name that an earlier one has too.
     pub(crate) fn repeated(&self) -> Option<&str> {
         let mut names = self.list.iter().enumerate();
-        names.find(|&(position, name)| self.exact[name] != position).map(|(_, name)| name.as_str())
+        names.find(|&(position, name)| self.exact[name.as_bytes()] != position).map(|(_, name)| name.as_str())
     }
 
     /// The position of a name.
     pub fn find(&self, wanted: &str) -> Option<usize> {
-        self.find_exact(wanted).or_else(|| {
+        self.find_exact(wanted.as_bytes()).or_else(|| {
             LOOSE_KEYS.into_iter().zip(&self.loose).find_map(|(key, index)| {
                 let wanted = Some(key(wanted)).filter(|wanted| !wanted.is_empty())?;
                 *index.get_or_init(|| self.index_by(key)).get(&wanted)?

@@ -2,17 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
+use std::sync::Arc;
 
+use arrow_array::{ArrayRef, DictionaryArray, Int32Array, StringArray, TimestampMillisecondArray};
 use memchr::memmem;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::lines::Lines;
-use crate::{Column, Error, Frame, MAX_ROW_BYTES, days_of_count, find_name};
+use crate::{Column, Error, Frame, MAX_ROW_BYTES, find_name};
 
 #[derive(Deserialize)]
 struct Answer {
     data: Option<Data>,
     error: Option<String>,
+    #[serde(default)]
+    warnings: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -25,7 +30,18 @@ struct Series {
     #[serde(default)]
     metric: BTreeMap<String, String>,
     /// Seconds since 1970, and a number as text.
+    #[serde(default)]
     values: Vec<(f64, String)>,
+    #[serde(default)]
+    histograms: Vec<IgnoredAny>,
+}
+
+/// An answer as a table.
+pub(crate) struct Samples {
+    pub(crate) frame: Frame,
+    /// How many of the frame's columns are shown. Each of the others is a label, and is shown once it is asked for.
+    pub(crate) shown: usize,
+    pub(crate) warnings: Vec<String>,
 }
 
 pub(crate) fn recognises(head: &[u8]) -> bool {
@@ -61,7 +77,7 @@ fn series_names(all: &[Series]) -> (String, Vec<String>) {
     ("series".to_owned(), all.iter().map(name).collect())
 }
 
-fn parse(name: &str, lines: Lines<'_>) -> Result<Vec<Series>, Error> {
+fn parse(name: &str, lines: Lines<'_>) -> Result<(Vec<Series>, Vec<String>), Error> {
     let mut text = Vec::new();
     let mut reader = lines.into_reader().take(MAX_ROW_BYTES as u64 + 1);
     if reader.read_to_end(&mut text).map_err(|error| Error::io(name, &error))? > MAX_ROW_BYTES {
@@ -75,30 +91,55 @@ fn parse(name: &str, lines: Lines<'_>) -> Result<Vec<Series>, Error> {
     })?;
     match (answer.error, answer.data) {
         (Some(error), _) => Err(Error::file(name, format!("Prometheus answered with the error {error:?}"))),
-        (None, Some(data)) if !data.result.is_empty() => Ok(data.result),
+        (None, Some(data)) if !data.result.is_empty() => Ok((data.result, answer.warnings)),
         (None, _) => Err(Error::file(name, "the query matched no series")),
     }
 }
 
 /// The samples have no name of their own, so their column takes `wanted`, the name that is asked for.
-pub(crate) fn frame(lines: Lines<'_>, wanted: Option<&str>) -> Result<Frame, Error> {
+pub(crate) fn read(lines: Lines<'_>, wanted: Option<&str>) -> Result<Samples, Error> {
     let name = lines.name.clone();
-    let all = parse(&name, lines)?;
+    let (all, warnings) = parse(&name, lines)?;
+    let mut warnings: Vec<_> =
+        warnings.iter().map(|warning| format!("Prometheus warned: {warning:?}")).collect();
     let mut samples = Vec::new();
-    for (position, series) in all.iter().enumerate() {
+    for (position, series) in (0..).zip(&all) {
         samples.extend(series.values.iter().map(|(seconds, value)| (*seconds, position, value)));
     }
+    let histograms: usize = all.iter().map(|series| series.histograms.len()).sum();
+    let advice = "ask for a number, as with histogram_count() or histogram_quantile()";
+    if samples.is_empty() {
+        let problem = if histograms > 0 {
+            format!("the samples are histograms; {advice}")
+        } else {
+            "the answer has no range of samples; ask /api/v1/query_range".to_owned()
+        };
+        return Err(Error::file(&name, problem));
+    } else if histograms > 0 {
+        warnings.push(format!("left out {histograms} sample(s) that are histograms; {advice}"));
+    }
     samples.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let days = samples.iter().map(|&(seconds, ..)| days_of_count((seconds * 1e3).round() as i64, 1000));
-    let mut columns = vec![("time".to_owned(), Column::Times(days.collect()))];
+    let column = |array: ArrayRef| Column::Arrow(vec![array]);
+    let times = samples.iter().map(|&(seconds, ..)| (seconds * 1e3).round() as i64);
+    let mut columns =
+        vec![("time".to_owned(), column(Arc::new(TimestampMillisecondArray::from_iter_values(times))))];
+    let positions = Int32Array::from_iter_values(samples.iter().map(|&(_, position, _)| position));
+    let by_series = |cells: Vec<String>| {
+        column(Arc::new(DictionaryArray::new(positions.clone(), Arc::new(StringArray::from(cells)))))
+    };
     if all.len() > 1 {
         let (label, names) = series_names(&all);
-        let cells = samples.iter().map(|&(_, position, _)| Some(names[position].clone()));
-        columns.push((label, Column::Texts(cells.collect())));
+        columns.push((label, by_series(names)));
     }
+    let labels: BTreeSet<&String> = all.iter().flat_map(|series| series.metric.keys()).collect();
     let taken: Vec<&str> = columns.iter().map(|(name, _)| name.as_str()).collect();
     let value_name = wanted.filter(|wanted| find_name(&taken, wanted).is_none()).unwrap_or("value");
-    let values = samples.iter().map(|&(.., value)| Some(value.clone()));
-    columns.insert(1, (value_name.to_owned(), Column::Texts(values.collect())));
-    Ok(Frame { name, columns, index: Vec::new() })
+    let values = StringArray::from_iter_values(samples.iter().map(|&(.., value)| value));
+    columns.insert(1, (value_name.to_owned(), column(Arc::new(values))));
+    let shown = columns.len();
+    for label in labels {
+        let cells = all.iter().map(|series| series.metric.get(label).cloned().unwrap_or_default());
+        columns.push((label.clone(), by_series(cells.collect())));
+    }
+    Ok(Samples { frame: Frame { name, columns, index: Vec::new() }, shown, warnings })
 }

@@ -2,9 +2,12 @@
 
 use std::fmt::Display;
 
+use crate::block::{Block, Cursor, Span};
+use crate::feed::{Feed, Parser};
 use crate::lines::Lines;
+use crate::marks::Marks;
 use crate::text::quoted;
-use crate::{Error, MAX_INDEX, chain_digests, digest, number};
+use crate::{Error, MAX_INDEX, Options, chain_digests, digest, number};
 
 fn uncommented(line: &str) -> &str {
     &line[..memchr::memchr(b'#', line.as_bytes()).unwrap_or(line.len())]
@@ -27,102 +30,126 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
     telling.next().is_some_and(|tokens| !tokens[0].contains([',', ';']) && is_pair(tokens[tokens.len() - 1]))
 }
 
-/// Sparse rows, read one at a time.
-pub struct Svmlight<'a> {
-    lines: Lines<'a>,
-    label: String,
-    features: Vec<(u32, f64)>,
+/// Reads pairs from `at` on, as long as each is an ordinary one with a single space after it. Returns where it stopped.
+#[inline(always)]
+fn read_regular(padded: &[u8], length: usize, at: usize, pairs: &mut Vec<(u32, f64)>) -> usize {
+    let (bytes, length, mut start) = (&padded[at..], length - at, 0);
+    let mut marks = Marks::new(bytes, length, [b':', b' ']);
+    while let Some(colon) = marks.next() {
+        let end = marks.next().unwrap_or(length);
+        let value = number::between(bytes, colon + 1, end);
+        let is_pair = bytes[colon] == b':' && (end == length || bytes[end] == b' ') && !value.is_nan();
+        let index = number::whole(bytes, start, colon).filter(|&index| is_pair && index < MAX_INDEX);
+        let Some(index) = index else { break };
+        pairs.push((index, value));
+        start = length.min(end + 1);
+    }
+    at + start
 }
 
-/// Reads the pairs after the label. An error comes with the offset of its pair.
-#[inline]
-fn read_pairs(line: &str, mut at: usize, features: &mut Vec<(u32, f64)>) -> Result<(), (usize, String)> {
-    let bytes = line.as_bytes();
-    let token = |start: usize| line[start..].split_ascii_whitespace().next().unwrap_or_default();
-    while at < bytes.len() {
-        if bytes[at].is_ascii_whitespace() {
-            at += 1;
-            continue;
+/// Any token after the label; `None` for one that is no feature.
+fn read_pair(token: &str) -> Result<Option<(u32, f64)>, String> {
+    let is_index =
+        |(index, _): &(&str, &str)| !index.is_empty() && index.bytes().all(|byte| byte.is_ascii_digit());
+    let pair = token.split_once(':').filter(is_index);
+    match pair
+        .and_then(|(index, text)| Some((index.parse().unwrap_or(MAX_INDEX), number::plain(text)?, text)))
+    {
+        Some((MAX_INDEX.., ..)) => {
+            Err(format!("the index of {} is beyond the limit of {}", quoted(token), MAX_INDEX - 1))
         }
-        let start = at;
-        let mut index = 0_u32;
-        while let Some(digit @ b'0'..=b'9') = bytes.get(at) {
-            index = (index * 10 + u32::from(digit - b'0')).min(MAX_INDEX);
-            at += 1;
+        Some((_, value, _)) if value.is_nan() => {
+            Err(format!("the value of {} is not a number", quoted(token)))
         }
-        let value =
-            (at > start && bytes.get(at) == Some(&b':')).then(|| number::leading(&bytes[at + 1..])).flatten();
-        match value.filter(|(_, length)| bytes.get(at + 1 + length).is_none_or(u8::is_ascii_whitespace)) {
-            Some(_) if index >= MAX_INDEX => {
-                return Err((
-                    start,
-                    format!("the index of {} is beyond the limit of {}", quoted(token(start)), MAX_INDEX - 1),
-                ));
-            }
-            Some((value, _)) if value.is_nan() => {
-                return Err((start, format!("the value of {} is not a number", quoted(token(start)))));
-            }
-            Some((value, length)) if !number::is_allowed(value) => {
-                return Err((start, number::beyond_limit(&line[at + 1..][..length])));
-            }
-            Some((value, length)) => {
-                features.push((index, value));
-                at += 1 + length;
-            }
-            None if token(start).starts_with("qid:") => at = start + token(start).len(),
-            None => return Err((start, format!("{} is not a pair index:value", quoted(token(start))))),
-        }
+        Some((_, value, text)) if !number::is_allowed(value) => Err(number::beyond_limit(text)),
+        Some((index, value, _)) => Ok(Some((index, value))),
+        None if token.is_empty() || token.starts_with("qid:") => Ok(None),
+        None => Err(format!("{} is not a pair index:value", quoted(token))),
     }
-    Ok(())
+}
+
+/// Adds the next row, whose one cell is its label. Returns whether there was one.
+pub(crate) fn read(lines: &mut Lines<'_>, block: &mut Block) -> Result<bool, Error> {
+    while lines.next_bytes()?.is_some() {
+        let whole = lines.text()?;
+        let line = uncommented(whole);
+        let Some(first) = line.split_ascii_whitespace().next() else { continue };
+        let fault = |offset: usize, message| {
+            Error::row(format!("{}, column {}", lines.place(lines.number), offset + 1), message)
+        };
+        let label = if first.contains(':') { "" } else { first };
+        let (mut at, before) = (line.len() - line.trim_ascii_start().len(), block.pairs.len());
+        let cell = block.add_cells(1);
+        block.spans[cell] = Span::new(block.text.len() + at, block.text.len() + at + label.len());
+        block.text.push_str(whole);
+        while at < line.len() {
+            let token = line[at..]
+                .split(|character: char| character.is_ascii_whitespace())
+                .next()
+                .unwrap_or_default();
+            if !std::ptr::eq(token, label) {
+                block.pairs.extend(read_pair(token).map_err(|message| fault(at, message))?);
+            }
+            at = read_regular(
+                lines.padded(),
+                line.len(),
+                line.len().min(at + token.len() + 1),
+                &mut block.pairs,
+            );
+        }
+        let pairs = &mut block.pairs[before..];
+        if !pairs.is_sorted_by(|a, b| a.0 < b.0) {
+            pairs.sort_by_key(|&(index, _)| index);
+            if let Some(pair) = pairs.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+                return Err(fault(0, format!("index {} is given twice", pair[0].0)));
+            }
+        }
+        block.end_row(lines.number, lines.lacks_ending());
+        return Ok(true);
+    }
+    Ok(false)
+}
+
+/// Sparse rows, read one at a time.
+pub struct Svmlight<'a> {
+    feed: Feed<'a>,
+    cursor: Cursor,
 }
 
 impl<'a> Svmlight<'a> {
-    pub(crate) fn new(lines: Lines<'a>) -> Self {
-        Self { lines, label: String::new(), features: Vec::new() }
+    pub(crate) fn new(lines: Lines<'a>, options: &Options) -> Self {
+        Self { feed: Feed::new(lines, Parser::Svmlight, options), cursor: Cursor::default() }
     }
 
     /// The file's name.
     pub fn name(&self) -> &str {
-        &self.lines.name
+        &self.feed.lines.name
     }
 
     /// The SHA-256 of the bytes read, if it was asked for.
     pub fn hash(&self) -> Option<String> {
-        self.lines.fingerprint.hex()
+        self.feed.lines.fingerprint.hex()
     }
 
     /// Moves to the next row. Returns whether there is one.
+    #[inline]
     pub fn advance(&mut self) -> Result<bool, Error> {
-        let outcome = loop {
-            let Some(line) = self.lines.next()?.map(uncommented) else { return Ok(false) };
-            let Some(first) = line.split_ascii_whitespace().next() else { continue };
-            let label = if first.contains(':') { "" } else { first };
-            label.clone_into(&mut self.label);
-            self.features.clear();
-            break read_pairs(
-                line,
-                line.len() - line.trim_ascii_start().len() + label.len(),
-                &mut self.features,
-            );
-        };
-        outcome.map_err(|(offset, message)| self.error(offset, message))?;
-        if !self.features.is_sorted_by(|a, b| a.0 < b.0) {
-            self.features.sort_by_key(|&(index, _)| index);
-            if let Some(pair) = self.features.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-                return Err(self.error(0, format!("index {} is given twice", pair[0].0)));
-            }
+        if self.cursor.is_spent() {
+            self.feed.fill(self.cursor.reset())?;
         }
-        Ok(true)
+        self.cursor.step()
     }
 
     /// The current row's label as it is written; empty if it has none.
+    #[inline]
     pub fn label(&self) -> &str {
-        &self.label
+        self.cursor.record().written(0)
     }
 
     /// The current row's features, by rising index.
+    #[inline]
     pub fn features(&self) -> &[(u32, f64)] {
-        &self.features
+        self.cursor.record().pairs()
     }
 
     /// A digest of the current row's values; see [`Table::digest`](crate::Table::digest).
@@ -136,20 +163,20 @@ impl<'a> Svmlight<'a> {
 
     /// The line of the current row.
     pub fn line(&self) -> u64 {
-        self.lines.number
+        self.cursor.row.line
     }
 
     /// Whether the current row is the last and has no line ending.
     pub fn ends_mid_line(&self) -> bool {
-        self.lines.lacks_ending()
+        self.cursor.row.lacks_ending
     }
 
     pub(crate) fn row_bytes(&self) -> &[u8] {
-        self.lines.current()
+        self.cursor.record().content().as_bytes()
     }
 
     /// A problem with the current row, `offset` bytes into its line.
     pub fn error(&self, offset: usize, message: impl Display) -> Error {
-        Error::row(format!("{}, column {}", self.lines.place(self.line()), offset + 1), message)
+        Error::row(format!("{}, column {}", self.feed.lines.place(self.line()), offset + 1), message)
     }
 }

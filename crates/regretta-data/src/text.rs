@@ -6,7 +6,23 @@ use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 
 #[inline]
 pub(crate) fn trim(text: &str) -> &str {
-    text.trim_matches(|character: char| character.is_whitespace() || character == '\0')
+    match text.as_bytes() {
+        [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => text,
+        _ => text.trim_matches(|character: char| character.is_whitespace() || character == '\0'),
+    }
+}
+
+/// Whether a spreadsheet would run a text as a formula. Such a text is written with an apostrophe before it.
+#[inline]
+pub fn is_formula(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r', ..]) && text.parse::<f64>().is_err()
+}
+
+/// A cell without the space around it, and without the apostrophe before a formula.
+#[inline]
+pub(crate) fn cleaned(text: &str) -> &str {
+    let text = trim(text);
+    text.strip_prefix('\'').filter(|rest| is_formula(rest)).map_or(text, trim)
 }
 
 /// A category or a label without its case, its Unicode form and its runs of spaces.

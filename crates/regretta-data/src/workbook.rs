@@ -1,30 +1,39 @@
-//! A workbook's sheet as records.
+//! A workbook's sheet as rows. Only the cells that are filled are held, wherever they lie.
 
+use std::collections::BTreeSet;
 use std::io::{Cursor, Read};
 
-use calamine::{Data, ExcelDateTime, Range, Reader, SheetType, SheetVisible};
+use calamine::{Data, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Sheets};
 
+use crate::block::{Block, is_total};
 use crate::error::guarded;
-use crate::record::Record;
 use crate::source::{Fingerprint, Source};
 use crate::text::{listed, quoted};
+use crate::time::DAY_SECONDS;
 use crate::{Error, find_name};
 
 const FORMAT: &str = "a workbook";
+/// Cells to the right of so many empty columns are no part of the table.
+const WIDEST_GAP: u32 = 100;
+
+/// A cell with its row and column, from 0.
+type Placed = ((u32, u32), Data);
 
 pub(crate) struct Sheet {
     pub(crate) file: String,
     pub(crate) fingerprint: Fingerprint,
     /// What to tell the user about the choice of the sheet.
     pub(crate) note: Option<String>,
+    /// What to tell the user about cells that were left out.
+    pub(crate) warning: Option<String>,
     /// Whether an empty row between rows is a row, as it is when there is one column.
     pub(crate) keeps_blank_rows: bool,
-    /// How many rows of empty cells were passed over.
-    pub(crate) blank_rows: u64,
-    cells: Range<Data>,
-    /// The next row, and the one after the last that has a cell.
-    next: usize,
-    end: usize,
+    /// The number of empty columns left of the first cell.
+    pub(crate) margin: usize,
+    width: usize,
+    cells: Vec<Placed>,
+    /// The next cell, and the next row.
+    next: (usize, u32),
 }
 
 fn time_text(time: &ExcelDateTime) -> String {
@@ -39,20 +48,59 @@ fn time_text(time: &ExcelDateTime) -> String {
     }
 }
 
-fn fill(record: &mut Record, cells: &[Data]) {
-    record.reset(0);
-    for cell in cells {
-        match cell {
-            Data::Int(value) => record.push(&value.to_string(), Some(*value as f64)),
-            Data::Float(value) => record.push(&value.to_string(), Some(*value)),
-            Data::DateTime(time) if time.is_duration() => {
-                record.push(&time.as_f64().to_string(), Some(time.as_f64()));
+fn set(block: &mut Block, index: usize, cell: &Data) {
+    let number = match cell {
+        Data::Int(value) => *value as f64,
+        Data::Float(value) => *value,
+        // A sheet keeps milliseconds, as a fraction of a day.
+        Data::DateTime(time) if time.is_duration() => {
+            (time.as_f64() * DAY_SECONDS as f64 * 1e3).round() / 1e3
+        }
+        Data::DateTime(time) => return block.set(index, &time_text(time), None),
+        Data::String(text) => return block.set(index, text, None),
+        other => return block.set(index, &other.to_string(), None),
+    };
+    block.set(index, &number.to_string(), Some(number));
+}
+
+/// The library's own range would hold every cell up to the farthest, which can take gigabytes.
+fn filled_cells(book: &mut Sheets<Cursor<&[u8]>>, name: &str) -> Result<Vec<Placed>, calamine::Error> {
+    let placed = |cell: calamine::Cell<DataRef<'_>>| (cell.get_position(), cell.get_value().clone().into());
+    let mut cells = Vec::new();
+    let mut keep = |cell: Placed| match &cell.1 {
+        Data::Empty => {}
+        Data::String(text) if text.trim().is_empty() => {}
+        _ => cells.push(cell),
+    };
+    match book {
+        Sheets::Xlsx(book) => {
+            let mut reader = book.worksheet_cells_reader(name)?;
+            while let Some(cell) = reader.next_cell()? {
+                keep(placed(cell));
             }
-            Data::DateTime(time) => record.push(&time_text(time), None),
-            Data::String(text) => record.push(text, None),
-            other => record.push(&other.to_string(), None),
+        }
+        Sheets::Xlsb(book) => {
+            let mut reader = book.worksheet_cells_reader(name)?;
+            while let Some(cell) = reader.next_cell()? {
+                keep(placed(cell));
+            }
+        }
+        _ => {
+            let range = book.worksheet_range(name)?;
+            let (top, left) = range.start().unwrap_or_default();
+            for (row, column, cell) in range.used_cells() {
+                keep(((top + row as u32, left + column as u32), cell.clone()));
+            }
         }
     }
+    cells.sort_by_key(|&(place, _)| place);
+    Ok(cells)
+}
+
+/// Whether a zip archive is a workbook's, by the names in it.
+fn is_other_archive(bytes: &[u8]) -> bool {
+    let has = |name: &str| memchr::memmem::find(bytes, name.as_bytes()).is_some();
+    bytes.starts_with(b"PK") && !["xl/", "[Content_Types]", "mimetype"].into_iter().any(has)
 }
 
 impl Sheet {
@@ -61,9 +109,15 @@ impl Sheet {
         let file = source.name;
         let mut bytes = Vec::new();
         source.bytes.read_to_end(&mut bytes).map_err(|error| Error::io(&file, &error))?;
+        if is_other_archive(&bytes) {
+            return Err(Error::file(
+                &file,
+                "this is a zip archive; unpack it, or pipe `unzip -p FILE` into -",
+            ));
+        }
         let mut book = guarded(&file, FORMAT, || {
             calamine::open_workbook_auto_from_rs(Cursor::new(bytes.as_slice()))
-                .map_err(|_| "it is damaged, has a password, or is a zip archive that must be unpacked first")
+                .map_err(|_| "it is damaged, or has a password")
         })?;
         let sheets = book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
         let all: Vec<String> = sheets.clone().map(|sheet| sheet.name.clone()).collect();
@@ -81,9 +135,16 @@ impl Sheet {
             candidates = vec![all[index].clone()];
         }
         for (index, name) in candidates.iter().enumerate() {
-            let cells = guarded(&file, FORMAT, || book.worksheet_range(name))?;
-            let has_text = |row: &[Data]| row.iter().any(|cell| !cell.to_string().trim().is_empty());
-            let Some(last) = cells.rows().rposition(has_text) else { continue };
+            let mut cells = guarded(&file, FORMAT, || filled_cells(&mut book, name))?;
+            let used: BTreeSet<u32> = cells.iter().map(|&((_, column), _)| column).collect();
+            let Some(&left) = used.first() else { continue };
+            let right =
+                used.iter().fold(left, |right, &next| if next - right > WIDEST_GAP { right } else { next });
+            let strays: Vec<Placed> = cells.extract_if(.., |((_, column), _)| *column > right).collect();
+            let warning = strays.first().map(|&((row, column), _)| {
+                let (count, row, column) = (strays.len(), u64::from(row) + 1, u64::from(column) + 1);
+                format!("left out {count} cell(s) far to the right of the table, the first in row {row}, column {column}")
+            });
             let others = &candidates[index + 1..];
             let note = (!others.is_empty()).then(|| {
                 format!(
@@ -92,58 +153,48 @@ impl Sheet {
                     listed(others)
                 )
             });
-            let fingerprint = source.fingerprint;
             return Ok(Self {
                 file,
-                fingerprint,
+                fingerprint: source.fingerprint,
                 note,
+                warning,
                 keeps_blank_rows: false,
-                blank_rows: 0,
+                margin: left as usize,
+                width: (right - left) as usize + 1,
                 cells,
-                next: 0,
-                end: last + 1,
+                next: (0, 0),
             });
         }
         Err(Error::file(&file, "the sheet is empty"))
     }
 
-    /// The number of empty columns left of the first cell.
-    pub(crate) fn margin(&self) -> usize {
-        self.cells.start().map_or(0, |(_, column)| column as usize)
-    }
-
-    fn load(&self, row: usize, record: &mut Record) {
-        fill(record, &self.cells[row]);
-        record.line = self.cells.start().map_or(0, |(first, _)| u64::from(first)) + row as u64 + 1;
-    }
-
     /// The first rows that are not blank, with about so many cells in all.
-    pub(crate) fn head(&self, cells: usize) -> Vec<Record> {
+    pub(crate) fn head(&mut self, cells: usize) -> Block {
         /// Enough to find a header under its titles.
         const LEAST_ROWS: usize = 40;
-        let record = |row| {
-            let mut record = Record::default();
-            self.load(row, &mut record);
-            record
-        };
-        let rows = (cells / self.cells.width()).max(LEAST_ROWS);
-        (0..self.end).map(record).filter(|record| !record.is_blank()).take(rows).collect()
+        let mut block = Block::default();
+        self.fill(&mut block, (cells / self.width).max(LEAST_ROWS));
+        self.next = (0, 0);
+        block
     }
 
-    pub(crate) fn is_at_end(&self) -> bool {
-        self.next == self.end
-    }
-
-    /// Reads the next row. Returns whether there was one.
-    pub(crate) fn read(&mut self, record: &mut Record) -> bool {
-        while !self.is_at_end() {
-            self.load(self.next, record);
-            self.next += 1;
-            if self.keeps_blank_rows || !record.is_blank() {
-                return true;
+    /// Fills an empty block with up to so many rows.
+    pub(crate) fn fill(&mut self, block: &mut Block, rows: usize) {
+        while let Some(&((filled_row, _), _)) =
+            self.cells.get(self.next.0).filter(|_| block.rows.len() < rows)
+        {
+            let row = if self.keeps_blank_rows { self.next.1 } else { filled_row };
+            let first = block.add_cells(self.width);
+            for ((_, column), cell) in
+                self.cells[self.next.0..].iter().take_while(|((own, _), _)| *own == row)
+            {
+                set(block, first + *column as usize - self.margin, cell);
+                self.next.0 += 1;
             }
-            self.blank_rows += 1;
+            block.end_row(u64::from(row) + 1, false);
+            block.blank_rows += u64::from(row - self.next.1);
+            self.next.1 = row.saturating_add(1);
         }
-        false
+        block.ends_with_total = self.next.0 == self.cells.len() && is_total(block.last().written(0));
     }
 }

@@ -1,6 +1,6 @@
 //! Quotes as yfinance gives them: a column for each pair of a field, such as `Close`, and a ticker.
 
-use crate::record::Record;
+use crate::block::Record;
 
 /// The closing prices: their columns, and their tickers.
 pub(crate) type Closings = Vec<(usize, String)>;
@@ -26,7 +26,7 @@ pub(crate) struct Header {
 }
 
 /// The header that starts at the first of these records, if it is yfinance's.
-pub(crate) fn header(records: &[Record]) -> Option<Header> {
+pub(crate) fn header(records: &[Record<'_>]) -> Option<Header> {
     let [upper, lower, rest @ ..] = records else { return None };
     let mut levels = [upper.text(0), lower.text(0)].map(str::to_ascii_lowercase);
     levels.sort();

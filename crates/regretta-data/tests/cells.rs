@@ -181,3 +181,68 @@ fn amounts_and_counters_are_not_times_of_the_calendar() {
     assert!(table.advance().unwrap() && table.instant(0).is_ok());
     assert!(table.advance().unwrap() && table.instant(0).unwrap_err().to_string().contains("is not a date"));
 }
+
+#[test]
+fn the_apostrophe_before_a_formula_is_no_part_of_the_text() {
+    let mut table = open("'=a,b,c,d\n'+5% off,'tis,'-5,1\n", &Options::default());
+    table.advance().unwrap();
+    assert_eq!(
+        [&table.names()[0], table.text(0), table.text(1), table.text(2)],
+        ["=a", "+5% off", "'tis", "'-5"]
+    );
+    assert_eq!(table.cell(0).unwrap(), Cell::Text("+5% off"));
+}
+
+fn digest(cell: &str) -> Option<u64> {
+    let text = format!("x,created_at\n1,{cell}\n");
+    let mut table = open(&text, &Options::default());
+    table.advance().unwrap();
+    table.digest(1)
+}
+
+#[test]
+fn a_digest_is_of_the_value_and_not_of_its_spelling() {
+    let groups: [&[&str]; 12] = [
+        &["", "NA", "nan"],
+        &["1", "1.0", "\"1.00\"", "100%", "+1e0"],
+        &["0", "-0.0"],
+        &["0.3", "0.30000000000000004"],
+        &["0.30000001"],
+        &["True", "true", " TRUE"],
+        &["2024-01-31", "31 Jan 2024", "2024-01-31T01:00+01:00", "20240131", "1706659200000"],
+        &["1234567890123456789", "+01234567890123456789"],
+        &["1234567890123456788"],
+        &["10000000000000000000", "1e19"],
+        &["aB"],
+        &["Ab"],
+    ];
+    let mut seen = std::collections::HashSet::new();
+    for group in groups {
+        assert!(group.iter().all(|cell| digest(cell) == digest(group[0])), "{group:?}");
+        assert!(seen.insert(digest(group[0])), "{group:?}");
+    }
+    // States hold digests, so these must never change.
+    assert_eq!(
+        ["", "0.3", "2024-01-31", "a longer text"].map(digest),
+        [None, Some(1402545191754405832), Some(8398889394766320905), Some(10653723149386975329)]
+    );
+}
+
+#[test]
+fn a_long_id_keeps_its_digits_as_a_label() {
+    let mut table = open("a,b\n1234567890123456789,12\n", &Options::default());
+    table.advance().unwrap();
+    assert_eq!(
+        [table.label(0).unwrap(), table.label(1).unwrap()],
+        [Cell::Text("1234567890123456789"), Cell::Number(12.0)]
+    );
+}
+
+#[test]
+fn folding_drops_case_form_and_runs_of_spaces() {
+    for (text, expected) in
+        [("web", "web"), (" New\t York ", "new york"), ("ZU\u{308}RICH", "zürich"), ("É  ﬁ", "é fi")]
+    {
+        assert_eq!(regretta_data::fold(text), expected);
+    }
+}

@@ -5,11 +5,13 @@ mod common;
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
+use arrow_array::{Date32Array, TimestampSecondArray};
 use common::{cells, column, open, rows, rows_of};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use regretta_data::{Column, ErrorKind, Frame, Input, Names, Options, Table, find_name, object_keys};
+use regretta_data::{Cell, Column, ErrorKind, Frame, Input, Names, Options, Table, find_name, object_keys};
 
 const CSV: &str = "day,size,kind\n2024-01-31,1234.5,é\n2024-02-01,-0.25,True\n2024-02-13,,\n";
 
@@ -33,7 +35,7 @@ fn texts(cells: &[&str]) -> Column {
 #[test]
 fn a_frame_reads_as_the_file() {
     let typed = frame(vec![
-        ("day", Column::Times(vec![19_753.0, 19_754.0, 19_766.0])),
+        ("day", Column::Arrow(vec![Arc::new(Date32Array::from(vec![19_753, 19_754, 19_766]))])),
         ("size", Column::Numbers(vec![1234.5, -0.25, f64::NAN])),
         ("kind", Column::Texts(vec![Some("é".to_owned()), Some("True".to_owned()), None])),
     ]);
@@ -59,9 +61,13 @@ fn a_frame_reads_as_the_file() {
 
 #[test]
 fn an_index_is_never_data_but_can_be_the_time() {
-    for (index, time) in
-        [(Column::Numbers(vec![3.0]), None), (Column::ZonedTimes(vec![(1.5, 3600)]), Some(0))]
-    {
+    for (index, time) in [
+        (Column::Numbers(vec![3.0]), None),
+        (
+            Column::Arrow(vec![Arc::new(TimestampSecondArray::from(vec![129_600]).with_timezone("+01:00"))]),
+            Some(0),
+        ),
+    ] {
         let frame = Frame { index: vec![0], ..frame(vec![("id", index), ("x", Column::Numbers(vec![1.0]))]) };
         let mut table = Input::from_frame(&frame, &Options::default()).and_then(Input::into_table).unwrap();
         table.advance().unwrap();
@@ -118,6 +124,17 @@ fn objects_are_given_one_at_a_time() {
     table.allow_keys(["colour", "SIZE"]);
     table.load_object(3, r#"{"colour": 2}"#).unwrap();
     assert_eq!(cells(&table).unwrap(), ["Missing", "Missing", "Number(2.0)"]);
+    table.load_object(4, r#"{"size": NaN, "kind": "NaN \" NaN"}"#).unwrap();
+    assert_eq!((table.cell(0).unwrap(), table.text(1)), (Cell::Missing, "NaN \" NaN"));
+    table.load_object(5, r#"{"size": -Infinity}"#).unwrap();
+    assert!(table.cell(0).unwrap_err().to_string().contains("beyond the limit"));
+    for (size, text) in [(2.0, "2"), (0.5, "0.5"), (f64::NAN, "")] {
+        table.load_cells(6, [(0, Cell::Number(size)), (2, Cell::Text(" 25% "))]);
+        assert_eq!(
+            (table.text(0), table.cell(1).unwrap(), table.number(2).unwrap()),
+            (text, Cell::Missing, 0.25)
+        );
+    }
 }
 
 #[test]
@@ -131,6 +148,23 @@ fn another_encoding_is_named_by_the_user() {
     assert_eq!(rows(format!("\u{feff}{CSV}").as_bytes(), &named("latin1")).unwrap(), read(CSV));
     assert!(rows(&latin, &named("utf-8")).is_err());
     assert!(rows(&latin, &named("ebcdic")).unwrap_err().to_string().contains("there is no encoding"));
+}
+
+#[test]
+fn what_is_not_read_is_named() {
+    for (start, name) in [
+        (&b"BZh91AY&SY"[..], "bzip2"),
+        (b"\xfd7zXZ\0\0\x04", "xz"),
+        (b"PK\x03\x04\x14\0sales.csv", "a zip archive"),
+        (b"SQLite format 3\0", "SQLite"),
+    ] {
+        assert!(
+            refusal(start).starts_with("f: this is") && refusal(start).contains(name),
+            "{}",
+            refusal(start)
+        );
+    }
+    assert_eq!(read("ARROW1,b\n1,2\n").len(), 2);
 }
 
 #[test]
@@ -160,6 +194,19 @@ fn prometheus_gives_a_row_for_each_sample() {
     );
     let other = api.replace("\"a\"", "\"b\"");
     assert_eq!(column(&answer(&[web, &other]), 2, &asked)[1], "Text(\"env=b job=api\")");
+    let single = answer(&[web]);
+    let mut table = open(&single, &asked);
+    table.allow_keys(["JOB", "pod"]);
+    assert!(table.advance().unwrap());
+    assert_eq!((table.names(), table.text(2)), (&["time", "requests", "job"].map(String::from)[..], "web"));
+    let histograms = r#"{"metric":{},"histograms":[[86400,{"count":"2"}]]}"#;
+    let partial = answer(&[web, histograms]).replace("]}}", r#"]},"warnings":["one store failed"]}"#);
+    let warnings = open(&partial, &asked).warnings().join("; ");
+    assert!(
+        warnings.contains("one store failed")
+            && warnings.contains("left out 1 sample(s) that are histograms")
+    );
+    assert!(refusal(answer(&[histograms])).contains("the samples are histograms"));
     assert!(refusal(answer(&[])).contains("no series"));
     assert!(refusal(r#"{"status":"error","errorType":"bad_data","error":"no step"}"#).contains("no step"));
 }

@@ -1,47 +1,115 @@
-//! The typed columns that `_frames.frame` makes of a user's data.
+//! The typed columns that `_frames.frame` makes of a user's data. Their memory is shared with Python, not copied.
+#![allow(unsafe_code)]
 
+use std::panic::AssertUnwindSafe;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::ffi_stream::ArrayStreamReader;
+use arrow_array::{
+    ArrayReader, ArrayRef, BooleanArray, DictionaryArray, Int64Array, LargeStringArray, make_array,
+    new_empty_array,
+};
+use arrow_buffer::{Buffer, NullBuffer};
+use arrow_data::ArrayData;
+use arrow_schema::{ArrowError, DataType, FieldRef};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use regretta_data::{Column, days_of_count};
+use pyo3::types::PyCapsule;
+use regretta_data::{Column, declared_by_pandas};
 
-/// NumPy's NaT.
-const NOT_A_TIME: i64 = i64::MIN;
-
-/// A frame, copied out of Python so that it can be read with the GIL released.
+/// A frame that can be read with the GIL released.
 pub(crate) struct Frame(pub(crate) regretta_data::Frame);
 
-type Times<'py> = (PyReadonlyArray1<'py, i64>, u32, Option<PyReadonlyArray1<'py, i32>>);
-/// A column's name, the name of its kind, and its cells.
-type Named<'py> = (String, (String, Bound<'py, PyAny>));
+/// The name of a column's kind, and what that kind needs.
+type Cells<'py> = (String, Bound<'py, PyAny>);
+type Mask<'py> = PyReadonlyArray1<'py, bool>;
 
-fn times((counts, per_second, offsets): Times<'_>) -> Column {
-    let counts = counts.as_array();
-    let days = counts
-        .iter()
-        .map(|&count| if count == NOT_A_TIME { f64::NAN } else { days_of_count(count, per_second) });
-    match offsets {
-        Some(offsets) => Column::ZonedTimes(days.zip(offsets.as_array().iter().copied()).collect()),
-        None => Column::Times(days.collect()),
-    }
+fn refused(error: ArrowError) -> PyErr {
+    PyValueError::new_err(error.to_string())
 }
 
-fn column((name, (kind, cells)): Named<'_>) -> PyResult<(String, Column)> {
-    let column = match kind.as_str() {
-        "numbers" => Column::Numbers(cells.extract::<PyReadonlyArray1<'_, f64>>()?.as_array().to_vec()),
-        "times" => times(cells.extract()?),
-        "texts" => Column::Texts(cells.extract()?),
+/// What an object gives through Arrow's C stream: at least one array, so that the type is known.
+fn stream(source: &Bound<'_, PyAny>) -> PyResult<(FieldRef, Vec<ArrayRef>)> {
+    let capsule = source.call_method0("__arrow_c_stream__")?;
+    let pointer = capsule.cast::<PyCapsule>()?.pointer_checked(Some(c"arrow_array_stream"))?;
+    // SAFETY: a capsule of this name holds an ArrowArrayStream, and its consumer may move it out.
+    let reader = unsafe { ArrayStreamReader::from_raw(pointer.as_ptr().cast()) }.map_err(refused)?;
+    let field = reader.field().clone();
+    let mut arrays: Vec<ArrayRef> = reader.collect::<Result<_, _>>().map_err(refused)?;
+    if arrays.is_empty() {
+        arrays.push(new_empty_array(field.data_type()));
+    }
+    Ok((field, arrays))
+}
+
+/// A contiguous array of NumPy, given as its bytes, with Arrow's name for its type, its length and its gaps.
+fn shared(cells: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
+    let (bytes, kind, length, gaps): (PyReadonlyArray1<'_, u8>, String, usize, Option<Mask<'_>>) =
+        cells.extract()?;
+    let slice = bytes.as_slice()?;
+    let owner = Arc::new(AssertUnwindSafe(bytes.as_any().clone().unbind()));
+    // SAFETY: the owner keeps these bytes alive, and NumPy does not move an array that has a view.
+    let buffer = unsafe { Buffer::from_custom_allocation(NonNull::from(slice).cast(), slice.len(), owner) };
+    let nulls = gaps.map(|gaps| gaps.as_array().iter().map(|&is_gap| !is_gap).collect::<NullBuffer>());
+    let kind: DataType = kind.parse().map_err(refused)?;
+    let data = ArrayData::builder(kind).len(length).add_buffer(buffer).nulls(nulls).align_buffers(true);
+    data.build().map(make_array).map_err(refused)
+}
+
+fn arrays((kind, cells): Cells<'_>) -> PyResult<Vec<ArrayRef>> {
+    let array: ArrayRef = match kind.as_str() {
+        "arrow" => return Ok(stream(&cells)?.1),
+        "array" => shared(&cells)?,
+        "truths" => Arc::new(BooleanArray::from(cells.extract::<Mask<'_>>()?.as_array().to_vec())),
+        "texts" => Arc::new(
+            cells
+                .extract::<Vec<Option<pyo3::pybacked::PyBackedStr>>>()?
+                .iter()
+                .map(Option::as_deref)
+                .collect::<LargeStringArray>(),
+        ),
+        "categories" => {
+            let (codes, values): (PyReadonlyArray1<'_, i64>, Cells<'_>) = cells.extract()?;
+            let codes: Int64Array =
+                codes.as_array().iter().map(|&code| (code >= 0).then_some(code)).collect();
+            Arc::new(DictionaryArray::try_new(codes, arrays(values)?.swap_remove(0)).map_err(refused)?)
+        }
         _ => return Err(PyValueError::new_err(format!("there is no kind of column {kind:?}"))),
     };
-    Ok((name, column))
+    Ok(vec![array])
+}
+
+/// Adds all the columns of a stream of batches.
+fn add_table(frame: &mut regretta_data::Frame, source: &Bound<'_, PyAny>) -> PyResult<()> {
+    let (whole, batches) = stream(source)?;
+    let DataType::Struct(fields) = whole.data_type() else {
+        frame.columns.push(("1".to_owned(), Column::Arrow(batches)));
+        return Ok(());
+    };
+    let [index, _] = declared_by_pandas(whole.metadata().get("pandas"));
+    for (position, field) in fields.iter().enumerate() {
+        frame.index.extend(index.contains(field.name()).then_some(frame.columns.len()));
+        let arrays = batches.iter().map(|batch| batch.as_struct().column(position).clone());
+        frame.columns.push((field.name().clone(), Column::Arrow(arrays.collect())));
+    }
+    Ok(())
 }
 
 impl<'py> FromPyObject<'_, 'py> for Frame {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let (name, columns, index): (String, Vec<Named<'py>>, Vec<usize>) = object.extract()?;
-        let columns = columns.into_iter().map(column).collect::<PyResult<_>>()?;
-        Ok(Self(regretta_data::Frame { name, columns, index }))
+        let (name, columns, index): (String, Vec<(String, Cells<'py>)>, Vec<usize>) = object.extract()?;
+        let mut frame = regretta_data::Frame { name, columns: Vec::new(), index };
+        for (name, cells) in columns {
+            match cells.0.as_str() {
+                "table" => add_table(&mut frame, &cells.1)?,
+                _ => frame.columns.push((name, Column::Arrow(arrays(cells)?))),
+            }
+        }
+        Ok(Self(frame))
     }
 }

@@ -16,7 +16,7 @@ pub struct Reading {
     /// The first row is data; columns are named by position, from 1
     #[arg(long)]
     no_header: bool,
-    /// csv, svmlight, parquet, jsonl, excel or prometheus [default: by content; gzip and zstd are always
+    /// csv, svmlight, parquet, arrow, jsonl, excel or prometheus [default: by content; gzip and zstd are always
     /// recognised]
     #[arg(long, value_parser = named::<Format>)]
     #[serde(skip_serializing)]
@@ -85,6 +85,7 @@ impl Reading {
             missing: self.missing.clone(),
             not_missing: self.not_missing.clone(),
             hash: self.hash,
+            block_rows: None,
         }
     }
 
@@ -123,6 +124,9 @@ impl Reading {
                 table.name(),
                 table.preamble()
             ));
+        }
+        for warning in table.warnings() {
+            monitor.warn(&format!("{}: {warning}", table.name()));
         }
         for note in table.notes() {
             monitor.note(&format!("{}: {note}", table.name()));

@@ -1,9 +1,10 @@
 //! The cells of the current row.
 
 use super::{Rows, Table};
-use crate::cell::{Fault, MISSING_WORDS, Rules};
-use crate::text::{quoted, trim};
-use crate::value::Value;
+use crate::block::NESTED;
+use crate::cell::{Fault, MISSING_WORDS, Value};
+use crate::text::{cleaned, quoted};
+use crate::time::iso_text;
 use crate::{Cell, Error, number};
 
 /// What a column's cells have been so far, for hints.
@@ -23,60 +24,71 @@ enum Failure {
 }
 
 impl Table<'_> {
-    /// A cell of the current row as it is stored.
+    /// What is held for a cell of the current row, beside its number.
     #[inline]
     pub(super) fn value(&self, column: usize) -> Result<Value<'_>, &Error> {
         match &self.rows {
-            Rows::Frame(frame) => Ok(frame.value(self.columns[column].position)),
-            Rows::Parquet(file) => file.value(self.columns[column].position),
-            _ => Ok(self
-                .record
-                .number(column)
-                .map_or_else(|| Value::Text(self.record.text(column)), Value::Float)),
+            Rows::Columns(columns) => {
+                columns.value(&self.cursor, column, self.columns[column].position, &self.rules)
+            }
+            _ => Ok(Value::Text(self.cursor.record().written(column))),
         }
     }
 
     /// A cell of the current row as it is written, or as a CSV file would have it.
     #[inline]
     pub fn text(&self, column: usize) -> &str {
-        if column < self.record.len() { self.record.text(column) } else { self.typed_text(column) }
+        match self.value(column) {
+            Ok(Value::Text(text)) if !text.is_empty() => cleaned(text),
+            Ok(value) => self.spelled_out(column, value),
+            Err(_) => "",
+        }
     }
 
-    fn typed_text(&self, column: usize) -> &str {
-        match self.value(column) {
-            Ok(Value::Text(text)) => trim(text),
-            Ok(Value::Missing) | Err(_) => "",
-            Ok(value) => {
-                self.has_texts.set(true);
-                self.columns[column].text.get_or_init(|| value.to_text())
-            }
+    fn spelled_out(&self, column: usize, value: Value<'_>) -> &str {
+        let spell = |text: &dyn Fn() -> String| {
+            self.columns[column].text.get_or_init(|| {
+                self.with_text.borrow_mut().push(column);
+                text()
+            })
+        };
+        match (value, self.cursor.record().number(column)) {
+            (Value::Time { moment, has_clock }, _) => spell(&|| iso_text(moment, has_clock)),
+            (Value::Number(value), _) | (_, Some(value)) => spell(&|| number::to_text(value)),
+            _ => "",
         }
     }
 
     /// A cell of the current row, if it is a number that needs no closer look.
     #[inline(always)]
     pub fn plain_number(&self, column: usize) -> Option<f64> {
-        if column < self.record.len() { self.record.number(column) } else { self.typed_number(column) }
+        let number = self.cursor.record().number(column);
+        if number.is_none() && matches!(self.rows, Rows::Columns(_)) {
+            self.decoded_number(column)
+        } else {
+            number
+        }
     }
 
     #[inline(never)]
-    fn typed_number(&self, column: usize) -> Option<f64> {
-        let number = match self.value(column) {
-            Ok(Value::Float(value)) if number::is_allowed(value) => value,
-            Ok(Value::Integer(value)) => value as f64,
-            _ => return None,
-        };
-        (!self.rules.marks_missing(number)).then_some(number)
+    fn decoded_number(&self, column: usize) -> Option<f64> {
+        self.value(column).ok().and(self.cursor.record().number(column))
     }
 
     /// Writes the current row's [`plain_number`](Self::plain_number) in each of these columns. Returns whether all
     /// were such; the others are written as NaN.
     #[inline]
     pub fn plain_numbers(&self, columns: &[usize], numbers: &mut [f64]) -> bool {
+        let held = self.cursor.record().numbers();
+        let mut are_plain = true;
         for (number, &column) in numbers.iter_mut().zip(columns) {
-            *number = self.plain_number(column).unwrap_or(f64::NAN);
+            *number = held.get(column).map_or(f64::NAN, std::cell::Cell::get);
+            if !number::is_allowed(*number) {
+                *number = self.plain_number(column).unwrap_or(f64::NAN);
+                are_plain &= !number.is_nan();
+            }
         }
-        !numbers.iter().any(|number| number.is_nan())
+        are_plain
     }
 
     /// A cell of the current row.
@@ -111,36 +123,24 @@ impl Table<'_> {
         }
     }
 
-    /// The rules for a column's texts.
-    pub(super) fn rules_of(&self, column: usize) -> &Rules {
-        let Rows::Parquet(file) = &self.rows else { return &self.rules };
-        let column = &self.columns[column];
-        column
-            .rules
-            .get_or_init(|| Box::new(Rules::new(&self.options, file.nearby_texts(column.position).map(trim))))
-    }
-
     fn read_cell(&self, column: usize) -> Result<Cell<'_>, Failure> {
-        if let Rows::JsonLines(_, objects) | Rows::Objects(objects) = &self.rows
-            && objects.is_nested(column)
-        {
+        if self.cursor.record().numbers().get(column).is_some_and(|number| number.get() == NESTED) {
             let name = quoted(&self.names()[column]);
             let message = format!("an array or an object is not a cell; flatten it, or pass --drop {name}");
             return Err(Failure::Cell(Fault::Other(message)));
         }
         let cell = match self.value(column).map_err(|error| Failure::Column(error.clone()))? {
-            Value::Float(value) => self.rules.number(value, || self.text(column)),
-            Value::Integer(value) => self.rules.number(value as f64, || self.text(column)),
+            Value::Number(value) => self.rules.number(value, || self.text(column)),
             Value::Time { moment, .. } => Ok(Cell::Date(moment.days)),
-            Value::Missing => self.read_text(column, ""),
-            Value::Text(text) => self.read_text(column, trim(text)),
+            Value::Text(text) => self.read_text(column, cleaned(text)),
         };
         cell.map_err(Failure::Cell)
     }
 
+    #[inline]
     fn read_text<'t>(&self, column: usize, text: &'t str) -> Result<Cell<'t>, Fault> {
-        let rules = self.rules_of(column);
-        let cell = rules.read(text)?;
+        let rules = &self.rules;
+        let cell = if text.is_empty() { Cell::Missing } else { rules.read(text)? };
         let mut seen = self.columns[column].seen.get();
         match cell {
             Cell::Text(_) => seen.text = true,

@@ -7,13 +7,13 @@ mod open;
 mod rows;
 mod times;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
 
 use self::cells::Seen;
 use self::rows::Rows;
+use crate::block::Cursor;
 use crate::cell::Rules;
-use crate::record::Record;
 use crate::source::Fingerprint;
 use crate::text::{listed, quoted};
 use crate::time::Numbering;
@@ -32,8 +32,6 @@ struct Column {
     seen: std::cell::Cell<Seen>,
     /// How its numbers tell the time, from the first that was asked.
     numbering: OnceCell<Numbering>,
-    /// In Parquet, the rules for its texts, which no other column is decoded for.
-    rules: OnceCell<Box<Rules>>,
     /// The current cell as text, if it is stored otherwise and its text was asked for.
     text: OnceCell<String>,
 }
@@ -56,12 +54,13 @@ pub struct Table<'a> {
     /// The column that the user named as the time.
     time: Option<usize>,
     notes: Vec<String>,
-    /// The current row. It has no cells where the table is stored by column.
-    record: Record,
-    /// Whether the record is the first row, which had to be read to find the table.
-    is_ahead: bool,
-    /// Whether some column holds the text of its current cell.
-    has_texts: std::cell::Cell<bool>,
+    warnings: Vec<String>,
+    /// Columns of the source that join the table once they are asked for, with their positions.
+    hidden: Vec<(usize, String)>,
+    cursor: Cursor,
+    blank_rows: u64,
+    /// The columns that hold the text of their current cell.
+    with_text: RefCell<Vec<usize>>,
 }
 
 impl<'a> Table<'a> {
@@ -93,9 +92,11 @@ impl<'a> Table<'a> {
             preamble: 0,
             time: None,
             notes: Vec::new(),
-            record: Record::default(),
-            is_ahead: false,
-            has_texts: false.into(),
+            warnings: Vec::new(),
+            hidden: Vec::new(),
+            cursor: Cursor::default(),
+            blank_rows: 0,
+            with_text: RefCell::default(),
         };
         for (position, name) in columns {
             table.add_column(position, name);
@@ -152,6 +153,11 @@ impl<'a> Table<'a> {
         &self.notes
     }
 
+    /// What the table lacks of its source, or what the source itself warned of.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     /// The SHA-256 of the bytes read, if it was asked for.
     pub fn hash(&self) -> Option<String> {
         self.fingerprint.hex()
@@ -179,12 +185,12 @@ impl<'a> Table<'a> {
 
     /// The line of the current row. Rows of Parquet and of a sheet count from 1, and those of a frame from 0.
     pub fn line(&self) -> u64 {
-        self.record.line
+        self.cursor.row.line
     }
 
     /// The file and a line, in words.
     pub fn place(&self, line: u64) -> String {
-        let has_lines = matches!(self.rows, Rows::Delimited(_) | Rows::JsonLines(..));
+        let has_lines = matches!(self.rows, Rows::Delimited(_) | Rows::JsonLines(_));
         format!("{}, {} {line}", self.name, if has_lines { "line" } else { "row" })
     }
 
@@ -194,8 +200,9 @@ impl<'a> Table<'a> {
         let position = self.columns[column].position + 1;
         let column = match &self.rows {
             // Keys have no order, and a frame's index shifts the positions.
-            Rows::JsonLines(..) | Rows::Objects(_) | Rows::Frame(_) => quoted(name),
-            Rows::Sheet(sheet) => format!("{} ({})", sheet.margin() + position, quoted(name)),
+            Rows::JsonLines(_) | Rows::Objects => quoted(name),
+            Rows::Columns(columns) if columns.is_frame() => quoted(name),
+            Rows::Sheet(sheet) => format!("{} ({})", sheet.margin + position, quoted(name)),
             _ if *name == position.to_string() => position.to_string(),
             _ => format!("{position} ({})", quoted(name)),
         };

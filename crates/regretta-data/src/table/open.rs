@@ -1,22 +1,20 @@
 //! Tables whose columns have names of their own: frames, Parquet and JSON.
 
-use std::borrow::Cow;
-
 use super::{Rows, Table};
+use crate::block::Block;
 use crate::cell::Rules;
-use crate::frame::FrameRows;
-use crate::json::{self, Objects};
+use crate::columns::{Columns, Part};
+use crate::feed::{Feed, Parser};
 use crate::lines::Lines;
-use crate::parquet::ParquetRows;
-use crate::record::Record;
+use crate::source::Fingerprint;
 use crate::text::trim;
-use crate::{Decimal, Error, Frame, MAX_COLUMNS, Options, prometheus, yfinance};
+use crate::{Decimal, Error, MAX_COLUMNS, Options, find_name, json, prometheus, yfinance};
 
 impl Table<'static> {
     /// A table whose rows are JSON objects, which are given one at a time to [`load_object`](Self::load_object).
     pub fn of_objects(name: &str, names: Vec<String>, options: &Options) -> Result<Self, Error> {
         let columns = names.into_iter().enumerate().collect();
-        Self::new(name.to_owned(), Rows::Objects(Objects::default()), columns, options)
+        Self::new(name.to_owned(), Rows::Objects, columns, options)
     }
 }
 
@@ -24,14 +22,23 @@ impl<'a> Table<'a> {
     /// How many of the first cells may show the conventions: about as many as in the head of a text file.
     pub(super) const SAMPLE_CELLS: usize = 10_000;
 
-    /// A table that is stored by column. `index` has the positions of those that were a pandas index.
-    fn of_columns(
+    /// A table that is stored by column, in parts that follow each other.
+    pub(crate) fn of_parts(
         name: String,
-        rows: Rows<'a>,
-        names: &[String],
-        index: &[usize],
+        first: Part,
+        later: impl Iterator<Item = Result<Part, Error>> + Send + 'static,
+        fingerprint: Fingerprint,
         options: &Options,
     ) -> Result<Self, Error> {
+        let names = first.names();
+        Ok(Self {
+            fingerprint,
+            ..Self::of_columns(name, Columns::new(first, Box::new(later))?, &names, options)?
+        })
+    }
+
+    /// `names` are those of the first columns, which are shown.
+    fn of_columns(name: String, source: Columns, names: &[String], options: &Options) -> Result<Self, Error> {
         if names.is_empty() {
             return Err(Error::file(&name, "there are no columns"));
         }
@@ -47,9 +54,13 @@ impl<'a> Table<'a> {
             }
             None => all.collect(),
         };
-        let mut table = Self::new(name, rows, columns, options)?;
+        let texts = source.first_texts(Self::SAMPLE_CELLS.div_ceil(names.len()));
+        let declared: Vec<_> =
+            source.fields().iter().map(|field| (field.is_index, field.is_category)).collect();
+        let mut table = Self::new(name, Rows::Columns(Box::new(source)), columns, options)?;
+        table.rules = Rules::new(options, texts.iter().map(|text| trim(text)));
         for column in &mut table.columns {
-            column.is_index = index.contains(&column.position);
+            (column.is_index, column.is_category) = declared[column.position];
         }
         table.note_closings(names.len());
         Ok(table)
@@ -64,33 +75,22 @@ impl<'a> Table<'a> {
         );
     }
 
-    pub(crate) fn frame(frame: Cow<'a, Frame>, options: &Options) -> Result<Self, Error> {
-        let name = frame.name.clone();
-        let names: Vec<String> = frame.columns.iter().map(|(name, _)| name.clone()).collect();
-        let index = frame.index.clone();
-        let rows = FrameRows::new(frame)?;
-        let rules =
-            Rules::new(options, rows.first_texts(Self::SAMPLE_CELLS.div_ceil(names.len().max(1))).map(trim));
-        Ok(Self { rules, ..Self::of_columns(name, Rows::Frame(rows), &names, &index, options)? })
-    }
-
-    pub(crate) fn parquet(rows: ParquetRows, options: &Options) -> Result<Self, Error> {
-        let name = rows.name.clone();
-        let names = rows.names.clone();
-        let index = rows.index();
-        let fingerprint = rows.fingerprint.clone();
-        Ok(Self {
-            fingerprint,
-            ..Self::of_columns(name, Rows::Parquet(Box::new(rows)), &names, &index, options)?
-        })
-    }
-
     pub(crate) fn prometheus(lines: Lines<'a>, options: &Options) -> Result<Self, Error> {
         let fingerprint = lines.fingerprint.clone();
-        let frame = prometheus::frame(lines, options.known_column.as_deref())?;
+        let prometheus::Samples { frame, shown, warnings } =
+            prometheus::read(lines, options.known_column.as_deref())?;
         let mut options = options.clone();
         options.stated.decimal = Some(Decimal::Point);
-        Ok(Self { fingerprint, ..Self::frame(Cow::Owned(frame), &options)? })
+        let part = frame.part()?;
+        let names = part.names();
+        let source = Columns::new(part, Box::new(std::iter::empty()))?;
+        let table = Self::of_columns(frame.name, source, &names[..shown], &options)?;
+        Ok(Self {
+            fingerprint,
+            warnings,
+            hidden: names.into_iter().enumerate().skip(shown).collect(),
+            ..table
+        })
     }
 
     pub(crate) fn json_lines(lines: Lines<'a>, options: &Options) -> Result<Self, Error> {
@@ -117,39 +117,46 @@ impl<'a> Table<'a> {
         }
         let name = lines.name.clone();
         let fingerprint = lines.fingerprint.clone();
-        let mut table =
-            Self::new(name, Rows::JsonLines(Box::new(lines), Objects::default()), Vec::new(), options)?;
+        let feed = Feed::new(lines, Parser::Json(Box::default()), options);
+        let mut table = Self::new(name, Rows::JsonLines(Box::new(feed)), Vec::new(), options)?;
         table.allow_keys(keys);
-        let mut texts = Vec::new();
-        let mut record = Record::default();
+        let mut sample = Block::default();
         for object in objects().take(Self::SAMPLE_CELLS.div_ceil(table.columns.len().max(1))) {
-            if Objects::default().load(object, &table.names, &mut record).is_ok() {
-                texts.extend(record.texts().map(str::to_owned));
+            match json::load(object, &table.names, &mut sample) {
+                Ok(()) => sample.end_row(0, false),
+                Err(_) => sample.discard(),
             }
         }
-        Ok(Self { fingerprint, rules: Rules::new(options, texts.iter().map(String::as_str)), ..table })
+        let rules = Rules::new(options, sample.records().iter().flat_map(|record| record.texts()));
+        Ok(Self { fingerprint, rules, ..table })
     }
 
     /// Whether the rows are JSON objects.
     pub(crate) fn holds_objects(&self) -> bool {
-        matches!(self.rows, Rows::JsonLines(..) | Rows::Objects(_))
+        matches!(self.rows, Rows::JsonLines(_) | Rows::Objects)
     }
 
-    /// Adds to a table of JSON objects the columns that it lacks, as their keys may have been left out so far.
-    /// Other tables stay as they are. The current row gets empty cells for them.
+    /// Adds the columns that the table lacks and can have, each in constant time: any key of JSON objects, which may
+    /// have been left out so far, and any label of Prometheus.
     pub fn allow_keys(&mut self, keys: impl IntoIterator<Item = impl AsRef<str>>) {
-        if !self.holds_objects() {
-            return;
-        }
         let is_new = |key: &String| self.position(key).is_none();
         let new: Vec<String> = keys.into_iter().map(|key| key.as_ref().to_owned()).filter(is_new).collect();
         for key in new {
-            if self.columns.len() < MAX_COLUMNS && self.names.find_exact(&key).is_none() {
+            let labels: Vec<&String> = self.hidden.iter().map(|(_, name)| name).collect();
+            if let Some(label) = find_name(&labels, &key) {
+                let (position, name) = self.hidden.remove(label);
+                self.add_column(position, name);
+            } else if self.holds_objects()
+                && self.columns.len() < MAX_COLUMNS
+                && self.names.find_exact(key.as_bytes()).is_none()
+            {
+                if let Rows::JsonLines(feed) = &mut self.rows
+                    && let Parser::Json(names) = &mut feed.parser
+                {
+                    names.push(key.clone());
+                }
                 self.add_column(self.columns.len(), key);
             }
-        }
-        while self.record.len() < self.columns.len() {
-            self.record.push("", None);
         }
     }
 }

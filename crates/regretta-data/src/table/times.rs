@@ -1,10 +1,10 @@
 //! Which column tells the time, and what time it tells.
 
 use super::Table;
+use crate::cell::Value;
 use crate::text::quoted;
 use crate::time::Numbering;
-use crate::value::Value;
-use crate::{Cell, Error, Stamp, fold};
+use crate::{Cell, Error, Stamp, date, fold};
 
 /// A column of one of these names is a time, whatever it holds.
 const TIME_NAMES: [&str; 10] =
@@ -92,13 +92,18 @@ impl Table<'_> {
     /// The time in a cell of the current row; `None` if it is missing, or a label such as `Q1`. The first number
     /// that a column is asked for decides how all its numbers are read.
     pub fn stamp(&self, column: usize) -> Result<Option<Stamp>, Error> {
-        if let Ok(Value::Time { moment, .. }) = self.value(column) {
+        let moment = match self.value(column) {
+            Ok(Value::Time { moment, .. }) => Some(moment),
+            Ok(Value::Text(text)) => date::iso(text).filter(|_| !self.rules.names_missing(text)),
+            _ => None,
+        };
+        if let Some(moment) = moment {
             return Ok(Some(Stamp::of_moments([moment; 2])));
         }
         match self.cell(column)? {
             Cell::Missing | Cell::Text(_) => Ok(None),
             Cell::Date(_) | Cell::EitherDate(..) => {
-                Ok(self.rules_of(column).moments(self.text(column)).map(Stamp::of_moments))
+                Ok(self.rules.moments(self.text(column)).map(Stamp::of_moments))
             }
             Cell::Number(number) => {
                 let numbering = self.columns[column].numbering.get_or_init(|| Numbering::of(number));

@@ -1,31 +1,79 @@
-//! CSV output.
+//! Output tables: CSV, or Parquet where the file's name says so.
 
 use std::borrow::Cow;
-use std::fmt::Write as _;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+
+use regretta_data::{ParquetWriter, is_formula};
 
 use super::Draft;
 use crate::Error;
 
-/// A text that a spreadsheet would run as a formula gets an apostrophe.
+/// The bytes that are written at a time.
+const CHUNK: usize = 1 << 16;
+
+/// A text that a spreadsheet would run as a formula gets an apostrophe, which our reader takes off again.
 fn guarded(text: &str) -> Cow<'_, str> {
-    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
-    if is_formula { format!("'{text}").into() } else { text.into() }
+    if is_formula(text) { format!("'{text}").into() } else { text.into() }
 }
 
-/// A CSV file being written.
+/// Whether a name asks for Parquet. One that promises another format is refused, since CSV under it would mislead.
+fn is_parquet(path: &Path) -> Result<bool, Error> {
+    match path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase().as_str() {
+        "parquet" | "parq" | "pq" => Ok(true),
+        kind @ ("feather" | "arrow" | "xlsx" | "xls" | "ods" | "jsonl" | "ndjson" | "gz" | "zst" | "bz2"
+        | "xz" | "zip") => Err(Error::input(format!(
+            "{}: no .{kind} file is written; name a .csv or a .parquet file",
+            path.display()
+        ))),
+        _ => Ok(false),
+    }
+}
+
+fn write_csv(line: &mut Vec<u8>, texts: &[&str], numbers: impl Iterator<Item = f64>) -> io::Result<()> {
+    let start = line.len();
+    for text in texts.iter().map(|text| guarded(text)) {
+        match text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
+            true => write!(line, "\"{}\"", text.replace('"', "\"\""))?,
+            false => line.extend(text.as_bytes()),
+        }
+        line.push(b',');
+    }
+    let mut digits = zmij::Buffer::new();
+    for value in numbers {
+        // In this range the quick library writes as the standard one does.
+        if value == 0.0 || (1e-4..1e15).contains(&value.abs()) {
+            line.extend(digits.format_finite(value).as_bytes());
+        } else if !value.is_nan() {
+            write!(line, "{value:?}")?;
+        }
+        line.push(b',');
+    }
+    line.truncate(start.max(line.len().saturating_sub(1)));
+    // An empty line would be no row.
+    line.extend(if line.len() == start { &b"\"\"\n"[..] } else { b"\n" });
+    Ok(())
+}
+
+/// A table being written.
 pub(crate) struct Sheet<W: Write = Draft> {
     path: PathBuf,
-    writer: csv::Writer<W>,
-    number: String,
+    writer: BufWriter<W>,
+    parquet: Option<Box<ParquetWriter>>,
+    /// Room for the bytes that a row adds.
+    bytes: Vec<u8>,
 }
 
 impl<W: Write> Sheet<W> {
-    /// A sheet with no header yet. `path` is for messages.
+    /// A sheet of CSV with no header yet. `path` is for messages.
     pub(crate) fn on(path: &Path, writer: W) -> Self {
-        Self { path: path.to_owned(), writer: csv::Writer::from_writer(writer), number: String::new() }
+        Self {
+            path: path.to_owned(),
+            writer: BufWriter::with_capacity(CHUNK, writer),
+            parquet: None,
+            bytes: Vec::new(),
+        }
     }
 
     pub(crate) fn headed(mut self, header: &[impl AsRef<str>]) -> Result<Self, Error> {
@@ -38,21 +86,12 @@ impl<W: Write> Sheet<W> {
         texts: &[&str],
         numbers: impl IntoIterator<Item = f64>,
     ) -> Result<(), Error> {
-        let write = || {
-            texts.iter().try_for_each(|text| self.writer.write_field(guarded(text).as_bytes()))?;
-            for value in numbers {
-                self.number.clear();
-                if !value.is_nan() {
-                    let _ = write!(self.number, "{value:?}");
-                }
-                self.writer.write_field(&self.number)?;
-            }
-            self.writer.write_record(None::<&str>)
+        self.bytes.clear();
+        let made = match &mut self.parquet {
+            Some(parquet) => parquet.row(texts, numbers.into_iter(), &mut self.bytes),
+            None => write_csv(&mut self.bytes, texts, numbers.into_iter()),
         };
-        write().map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => Error::io(&self.path)(error),
-            other => Error::input(format!("{}: {other:?}", self.path.display())),
-        })
+        made.and_then(|()| self.writer.write_all(&self.bytes)).map_err(|error| Error::io(&self.path)(error))
     }
 
     pub(crate) fn flush(&mut self) -> Result<(), Error> {
@@ -63,11 +102,25 @@ impl<W: Write> Sheet<W> {
 impl Sheet {
     /// A sheet that replaces the file once it is finished.
     pub(crate) fn new(path: &Path, header: &[impl AsRef<str>]) -> Result<Self, Error> {
-        Self::on(path, Draft::new(path).map_err(Error::io(path))?).headed(header)
+        let is_parquet = is_parquet(path)?;
+        let sheet = Self::on(path, Draft::new(path).map_err(Error::io(path))?);
+        if !is_parquet {
+            return sheet.headed(header);
+        }
+        let header: Vec<String> = header.iter().map(|name| name.as_ref().to_owned()).collect();
+        let counters =
+            header.iter().take_while(|name| ["round", "line", "trial"].contains(&name.as_str())).count();
+        Ok(Self { parquet: Some(Box::new(ParquetWriter::new(header, counters))), ..sheet })
     }
 
     /// A sheet that goes on under the rows that the file has. Their header must be this one.
     pub(crate) fn appending(path: &Path, header: &[String]) -> Result<Self, Error> {
+        if is_parquet(path)? {
+            return Err(Error::input(format!(
+                "{}: rows cannot be added to a Parquet file; write each run to a new file in one folder, or name a .csv file",
+                path.display()
+            )));
+        }
         if let Some(stream) = Draft::stream(path) {
             return Self::on(path, stream.map_err(Error::io(path))?).headed(header);
         }
@@ -91,7 +144,7 @@ impl Sheet {
     /// Gives a file the columns of `header` that it lacks, with `filler` in its rows. A file with other columns is
     /// left as it is.
     pub(crate) fn widen(path: &Path, header: &[String], filler: &str) -> Result<(), Error> {
-        if !path.is_file() || Draft::stream(path).is_some() {
+        if is_parquet(path)? || !path.is_file() || Draft::stream(path).is_some() {
             return Ok(());
         }
         let mut reader = csv::Reader::from_path(path).map_err(Error::io(path))?;
@@ -122,9 +175,14 @@ impl Sheet {
             .map_err(Error::io(&self.path))
     }
 
-    pub(crate) fn finish(self) -> Result<(), Error> {
-        let draft = self.writer.into_inner().map_err(csv::IntoInnerError::into_error);
-        draft.and_then(|draft| draft.publish(false)).map_err(Error::io(&self.path))
+    pub(crate) fn finish(mut self) -> Result<(), Error> {
+        let publish = || {
+            self.bytes.clear();
+            self.parquet.map_or(Ok(()), |parquet| parquet.finish(&mut self.bytes))?;
+            self.writer.write_all(&self.bytes)?;
+            self.writer.into_inner()?.publish(false)
+        };
+        publish().map_err(Error::io(&self.path))
     }
 }
 
