@@ -1,12 +1,13 @@
 """`regretta allocate` and `Allocator`."""
 
+import json
 import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import patients, read, refusal, run, write
+from conftest import call, patients, read, refusal, run, write
 from scipy import optimize
 
 import regretta
@@ -91,7 +92,7 @@ def test_the_gap_between_groups_is_kept_in_the_long_run():
 def test_a_reward_outside_the_range_withdraws_the_certificate():
     frame = patients(100)
     frame.loc[50, ["treat", "wait"]] = 3
-    result = run("allocate", write("rows.csv", frame), *BOTH)
+    result = run("allocate", write("rows.csv", frame), *BOTH, code=3)
     assert result["certificate"]["value"] is None and "line 52" in result["certificate"]["reason"]
     assert result["policies"][0]["upper"] is None
     assert run("allocate", "rows.csv", *BOTH, "--reward-range", "0:3")["certificate"]["value"] > 0
@@ -115,7 +116,7 @@ def test_a_thousand_actions_are_allowed_and_no_more():
 def test_the_class_draws_as_the_command_does_and_pickles_with_rewards_pending():
     frame = patients(150)
     expected = run("allocate", write("rows.csv", frame), *BOTH, "--delay", 1, "--decisions", "d.csv")
-    allocator = regretta.Allocator(["treat", "wait"])
+    allocator = regretta.Allocator(["treat", "wait"], seed=0)
     choices = []
     for row in frame[["age", "region"]].to_dict("records"):
         choices.append(allocator.ask(row))
@@ -135,3 +136,72 @@ def test_names_stay_text_in_the_outputs():
     flags = ["--rewards", "=<i>treat,wait", "--decisions", "d.csv", "--report", "r.html"]
     run("allocate", write("rows.csv", frame), *flags)
     assert "<i>" not in Path("r.html").read_text() and set(read("d.csv").action) == {"'=<i>treat", "wait"}
+
+
+def test_our_own_decisions_read_back():
+    frame = patients(300).rename(columns={"treat": "+5% off"})
+    run("allocate", write("rows.csv", frame), "--rewards", "+5% off,wait", "--decisions", "d.csv")
+    flags = ["--action", "action", "--probability", "probability", "--reward", "reward"]
+    for named in [[], ["--actions", "+5% off,wait"]]:
+        assert {policy["name"] for policy in run("audit", "d.csv", *flags, *named)["policies"]} == {
+            "+5% off",
+            "wait",
+        }
+
+
+def test_a_new_live_state_takes_its_own_seed_and_keeps_it():
+    def draws(state, first):
+        requests = [*({"id": first + id, "ask": {}} for id in range(60)), {"report": True}]
+        lines = "".join(json.dumps(request) + "\n" for request in requests)
+        done = call("serve", "allocate", "--actions", "a,b", "--state", state, stdin=lines)
+        *answers, report = map(json.loads, done.stdout.splitlines())
+        return [answer["action"] for answer in answers], report["settings"]["seed"]
+
+    one, other = draws("one", 0), draws("other", 0)
+    assert one[0] != other[0] and draws("one", 100)[1] == one[1]
+    allocators = [regretta.Allocator(2), regretta.Allocator(2)]
+    assert any(allocators[0].ask().action != allocators[1].ask().action for _ in range(60))
+    replays = [regretta.allocate(patients(200), rewards=["treat", "wait"]).action for _ in range(2)]
+    assert (replays[0] == replays[1]).all()
+
+
+def arms(rounds, rates, seed=0):
+    return pd.DataFrame(
+        1 * (np.random.default_rng(seed).random((rounds, 2)) < rates), columns=["treat", "wait"]
+    )
+
+
+def test_a_reward_that_has_fallen_needs_attention():
+    frame = pd.concat([arms(10_000, [0.1, 0.05]), arms(3000, [0, 0.05])])
+    assert any(
+        "fallen" in finding for finding in run("allocate", write("rows.csv", frame), *BOTH)["attention"]
+    )
+
+
+@pytest.mark.parametrize("flags", [["--budget", 2400], ["--group", "region", "--max-gap", 1]], ids=str)
+def test_a_limit_that_can_have_no_effect_needs_attention(flags):
+    (finding,) = run("allocate", write("rows.csv", patients(200)), *BOTH, *COSTS, *flags)["attention"]
+    assert flags[-2] in finding and "no effect" in finding
+
+
+def test_an_allocator_that_hears_only_of_successes_gives_no_mean():
+    allocator = regretta.Allocator(2, seed=0)
+    for round in range(3000):
+        choice = allocator.ask()
+        if round % 50 == 0:
+            allocator.tell(choice.id, 1)
+    result = allocator.result()
+    assert (
+        result.mean_reward is None
+        and result.attention
+        and "reward was unknown" in " ".join(str(result).split())
+    )
+
+
+def test_healthy_streams_seldom_need_attention():
+    def needs_attention(seed):
+        frame = patients(4000, seed) if seed % 2 else arms(6000, [0.02, 0.03], seed)
+        limits = {"costs": {"treat": 1, "wait": 0}, "budget": 0.3} if seed % 3 == 0 else {}
+        return bool(regretta.allocate(frame, rewards=["treat", "wait"], seed=seed, **limits).attention)
+
+    assert sum(map(needs_attention, range(50))) <= 1

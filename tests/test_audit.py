@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from conftest import call, run, write
 
@@ -30,7 +32,7 @@ def test_a_report_lists_each_windows_bound_once_rounded_up_and_with_its_confiden
 def test_an_audit_names_the_row_that_breaks_an_assumption():
     log = write("log.csv", "x1,g1\n0,1\n0.5,3\n2,1\n")
     for flags, line in [([], "line 4"), (["--gradient-bound", 2], "line 3")]:
-        certificate = run("audit", log, "--set", "box:0:1", *flags)["certificate"]
+        certificate = run("audit", log, "--set", "box:0:1", *flags, code=3)["certificate"]
         assert certificate["value"] is None and line in certificate["reason"]
 
 
@@ -68,7 +70,7 @@ def test_a_decision_within_the_tolerance_is_paid_for():
     log = [write("log.csv", "x1,g1\n1.25,4\n"), "--set", "box:0:1", "--tolerance"]
     certificate = run("audit", *log, 0.25)["certificate"]
     assert certificate["value"] >= 5 and "within 2.5e-1 of the set" in str(certificate["assumptions"])
-    assert "outside the set, by 0.25" in run("audit", *log, 0.24)["certificate"]["reason"]
+    assert "outside the set, by 0.25" in run("audit", *log, 0.24, code=3)["certificate"]["reason"]
 
 
 def test_a_tiny_delta_is_not_certainty():
@@ -93,3 +95,13 @@ def test_losses_that_were_fixed_in_advance_get_a_tighter_certificate():
     ]
     adaptive, fixed = run(*audit)["certificate"], run(*audit, "--one-comparator")["certificate"]
     assert (adaptive["name"], fixed["name"]) == ("C1", "C2") and 15 < fixed["value"] < adaptive["value"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--noise", 0.5], ["--gradient-bound", 9]], ids=str)
+def test_the_lifetime_certificate_does_not_depend_on_the_windows(flags):
+    rows = np.random.default_rng(0).uniform(-0.5, 0.5, (300, 4)) + [0, 3, -1, 1]
+    log = write("log.csv", pd.DataFrame(rows, columns=["x1", "g1", "q1", "q1_g1"]))
+    flags = ["--set", "ball:1", "--strong-convexity", 0.5, *flags]
+    whole, cut = (run("audit", log, *flags, "--window", rounds) for rounds in (300, 7))
+    assert cut["certificate"]["value"] == pytest.approx(whole["certificate"]["value"], rel=1e-9)
+    assert cut["limits"]["totals"] == whole["limits"]["totals"]

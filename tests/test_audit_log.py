@@ -81,6 +81,7 @@ def test_a_floor_that_leaves_no_room_for_the_drawn_probability_withdraws():
     log.loc[100, "chance"] = 1
     certificate = audit(log, "--least-probability", 0.5)["certificate"]
     assert certificate["value"] is None and "line 102" in certificate["reason"]
+    log["shown"] = np.random.default_rng(2).choice(["a", "b"], 200, p=[2 / 3, 1 / 3])
     log["chance"] = log.shown.map({"a": 0.67, "b": 0.3333})
     assert audit(log, "--least-probability", 0.3333)["certificate"]["value"] is not None
 

@@ -55,6 +55,10 @@ pub fn vector(name: &'static str, values: &[f64], expected: usize) -> Result<(),
     if values.len() != expected {
         return Err(Error::Shape { name, expected, found: values.len() });
     }
+    // With no early exit the loop is vectorised.
+    if values.iter().fold(true, |all, value| all & (value.abs() <= MAX_MAGNITUDE)) {
+        return Ok(());
+    }
     match values.iter().position(|value| value.is_nan() || value.abs() > MAX_MAGNITUDE) {
         None => Ok(()),
         Some(index) => Err(Error::invalid(

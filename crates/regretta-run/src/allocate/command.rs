@@ -4,17 +4,17 @@ use std::path::Path;
 
 use regretta::tasks::Task;
 use regretta::tasks::allocate::{Allocator, Context, Rewards, Score, Ticket};
-use regretta_data::{Input, Names, Table};
+use regretta_data::{Cell, Input, Table};
 use serde::Serialize;
 
 use super::outcome::Outcome;
 use super::page::{Rounds, Snapshot};
 use super::policies::Trace;
-use super::roster::{reward, told_reward};
+use super::roster::reward;
 use super::state::{Allocation, by_action};
 use super::{Flags, Settings};
-use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, table};
-use crate::features::{Alerts, Binding, Choice};
+use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, Watched, table};
+use crate::features::{Binding, Choice};
 use crate::{Error, Monitor, state};
 
 /// Where the input at hand has the rewards.
@@ -29,7 +29,6 @@ pub(crate) struct Allocating {
     binding: Binding,
     rewards: RewardColumns,
     group: Option<usize>,
-    alerts: Alerts,
     pub(super) trace: Option<Trace<Snapshot>>,
     /// This run's rounds, if the caller wants them.
     rounds: Option<Rounds>,
@@ -71,13 +70,7 @@ impl Allocating {
         let (group, name) = self.group.map_or(Ok((0, None)), |column| allocation.group(table, column))?;
         let mut context = Context::from(Vec::with_capacity(allocation.schema.len()));
         context.group = group;
-        self.binding.absorb(
-            table,
-            &mut allocation.schema,
-            &mut context.features,
-            &mut self.alerts,
-            monitor,
-        )?;
+        self.binding.read(table, &mut allocation.schema, &mut context.features, monitor)?;
         allocation.schema.scored(&context.features, None);
         allocation.groups.extend(name);
         Ok(context)
@@ -89,6 +82,8 @@ impl Command for Allocating {
     type State = Allocation;
     type Task = Allocator;
     type Outcome = Outcome;
+
+    const BARE_OUTCOME: Option<&'static str> = Some("reward");
 
     fn output(flags: &Flags) -> Option<&Path> {
         flags.decisions.as_deref()
@@ -116,6 +111,7 @@ impl Command for Allocating {
             Settings { delta: setup.caller.delta.or(flags.settings.delta), ..flags.settings.clone() };
         let mut allocation = match earlier {
             Some(allocation) => state::agree(&allocation.settings, &settings).and(Ok(allocation))?,
+            None if setup.is_live => Allocation::new(settings.seeded()?, flags.source.clone())?,
             None => Allocation::new(settings, flags.source.clone())?,
         };
         if flags.source.columns().next().is_some() {
@@ -150,7 +146,6 @@ impl Command for Allocating {
             binding: Binding::new(table, schema, &choice, setup.caller.monitor)?,
             rewards,
             group,
-            alerts: Alerts::default(),
             trace: setup.caller.wants_page().then(|| Trace::new(Snapshot::of(allocator))),
             rounds: (setup.caller.wants_arrays && !setup.is_live).then(Rounds::default),
             allocation,
@@ -188,6 +183,20 @@ impl Command for Allocating {
         Ok(Some(Round { context, outcome }))
     }
 
+    fn reads(&self, column: usize) -> bool {
+        self.binding.reads(column) || self.rewards.all().contains(&column) || self.group == Some(column)
+    }
+
+    fn widen(&mut self, input: &Input<'_>, monitor: &dyn Monitor) -> Result<bool, Error> {
+        let table = table(input)?;
+        let Allocation { settings: Settings { drop, categorical, .. }, source, schema, .. } =
+            &mut self.allocation;
+        let reserved: Vec<usize> = source.columns().filter_map(|name| table.position(name)).collect();
+        let choice = Choice { reserved: &reserved, drop, categorical, grows: true, is_strict: false };
+        self.binding.widen(table, schema, &choice, monitor);
+        Ok(true)
+    }
+
     fn header(&self) -> Vec<String> {
         ["action", "probability", "reward"].map(String::from).into()
     }
@@ -202,9 +211,21 @@ impl Command for Allocating {
         if let Some(found) = allocator.breach().filter(|_| breach.is_none()) {
             *breach = Some(format!("{found} ({}); state the range with --reward-range", place()));
         }
-        self.trace.iter_mut().for_each(|trace| trace.round(|| Snapshot::of(allocator)));
         self.rounds.iter_mut().for_each(|rounds| rounds.push(ticket, &score));
         Ok(())
+    }
+
+    fn watched(&self, score: &Score) -> Option<Watched> {
+        let range = self.allocation.allocator.settings().range;
+        Some(Watched::Reward((score.reward - range.at(0.0)).max(0.0)))
+    }
+
+    fn is_trace_due(&mut self) -> bool {
+        self.trace.as_mut().is_some_and(|trace| trace.is_due(self.allocation.allocator.actions()))
+    }
+
+    fn trace(&mut self) {
+        self.trace.iter_mut().for_each(|trace| trace.push(Snapshot::of(&self.allocation.allocator)));
     }
 
     fn check_input(&self, input_has_ended: bool) -> Result<(), Error> {
@@ -212,12 +233,11 @@ impl Command for Allocating {
     }
 
     fn review(&mut self, input: &Input<'_>, monitor: &dyn Monitor) {
-        let Allocation { schema, breach, .. } = &self.allocation;
+        let schema = &self.allocation.schema;
         if let Input::Table(table) = input {
             self.binding.hint(table, schema, monitor);
         }
         schema.id_columns(10).for_each(|message| monitor.warn(&message));
-        breach.iter().for_each(|breach| monitor.warn(&format!("the certificate is withdrawn, as {breach}")));
     }
 
     fn finish(&mut self, recap: Recap<Allocator>, _: &dyn Monitor) -> Result<Outcome, Error> {
@@ -228,7 +248,7 @@ impl Command for Allocating {
                 recap.origin.name
             )));
         }
-        let mut outcome = Outcome::new(&self.allocation, recap, self.alerts.clone());
+        let mut outcome = Outcome::new(&self.allocation, recap);
         outcome.trace = self.trace.as_ref().map_or(Vec::new(), |trace| trace.ending(Snapshot::of(allocator)));
         outcome.history = self.rounds.take().unwrap_or_default();
         Ok(outcome)
@@ -257,17 +277,23 @@ impl Command for Allocating {
         }
     }
 
-    fn tell(
-        &mut self,
-        _: &Ticket,
-        json: &str,
-        _: &dyn Fn() -> String,
-        _: &dyn Monitor,
-    ) -> Result<Option<Rewards>, Error> {
-        if !json.starts_with(['{', '[']) {
-            return Ok(Some(Rewards::Drawn(told_reward(json)?)));
-        }
-        let names = self.allocation.roster.names();
-        Ok(Some(Rewards::All(crate::serve::numbers(json, &Names::new(names.iter().cloned()), names)?)))
+    fn as_answered(&mut self, context: &mut Context, answer: &serde_json::Value) {
+        let action = answer["action"].as_str().and_then(|name| self.allocation.roster.find(name));
+        context.answered = action.zip(answer["probability"].as_f64());
+    }
+
+    fn outcome_columns(&self) -> Vec<String> {
+        self.allocation.roster.names().to_vec()
+    }
+
+    fn outcome(&mut self, _: &Ticket, told: &Table<'_>, _: &dyn Monitor) -> Result<Option<Rewards>, Error> {
+        Ok(match told.names().len() {
+            // The round goes on counting at its worst.
+            1 if told.cell(0)? == Cell::Missing => None,
+            1 => Some(Rewards::Drawn(reward(told, 0)?)),
+            count => {
+                Some(Rewards::All((0..count).map(|column| reward(told, column)).collect::<Result<_, _>>()?))
+            }
+        })
     }
 }

@@ -82,7 +82,7 @@ fn begin(
 impl Live {
     /// An allocator that has seen no round. Past `max_pending` choices without a reward, the oldest is given up.
     pub fn new(settings: Settings, max_pending: Option<usize>) -> Result<Self, Error> {
-        let mut allocation = Allocation::new(settings, Source::default())?;
+        let mut allocation = Allocation::new(settings.seeded()?, Source::default())?;
         max_pending.map(|limit| regretta::check::count("max_pending", limit as u64)).transpose()?;
         allocation.pending.limit = max_pending;
         Self::start(Stored { state: allocation, progress: Progress::default() })

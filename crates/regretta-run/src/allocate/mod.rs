@@ -34,7 +34,7 @@ pub struct Settings {
     /// The share of draws spread evenly: more gives less reward and narrower intervals [default: adaptive]
     #[arg(long, value_name = "SHARE")]
     explore: Option<f64>,
-    /// The seed of the draws; allocators that meet the same cases each need their own [default: 0]
+    /// The seed of the draws [default: 0 for a table; a new service takes one from the system]
     #[arg(long)]
     seed: Option<u64>,
     /// Each action's cost

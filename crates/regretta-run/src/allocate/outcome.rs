@@ -4,16 +4,16 @@ use std::fmt;
 
 use regretta::Guarantee;
 use regretta::limits::Standing;
-use regretta::tasks::Task;
 use regretta::tasks::allocate::{Action, Allocator, Report};
+use regretta::tasks::{Task, Window};
 use serde::Serialize;
 
 use super::Settings;
 use super::page::{Rounds, Snapshot};
 use super::policies::{self, Policy};
 use super::state::Allocation;
+use crate::attention::Concern;
 use crate::driver::{Recap, rounds_of};
-use crate::features::Alerts;
 use crate::limits;
 use crate::text::{self, Fact, fact, number};
 
@@ -39,8 +39,6 @@ pub(crate) struct Outcome {
     pub(super) limits: Vec<Standing>,
     pub(super) groups: Vec<Group>,
     pub(super) policies: Vec<Policy>,
-    #[serde(rename = "attention")]
-    alerts: Alerts,
     pub(super) settings: Settings,
     #[serde(flatten)]
     pub(super) recap: Recap<Allocator>,
@@ -50,14 +48,19 @@ pub(crate) struct Outcome {
     pub(super) history: Rounds,
 }
 
-fn mean_reward(report: &Report) -> String {
-    report.mean_reward.map_or("unknown".to_owned(), number)
+fn mean_reward(Window { first_round, last_round, rounds, report, .. }: &Window<Report>) -> String {
+    policies::mean_reward(report.mean_reward, *rounds, (last_round + 1).saturating_sub(*first_round))
 }
 
 impl Outcome {
-    pub(super) fn new(allocation: &Allocation, recap: Recap<Allocator>, alerts: Alerts) -> Self {
+    pub(super) fn new(allocation: &Allocation, mut recap: Recap<Allocator>) -> Self {
         let Allocation { allocator, roster, groups, settings, .. } = allocation;
         let limits = allocator.limits();
+        let mut certificate = recap.lifetime.certificate.clone();
+        certificate.reason = allocation.breach.clone().or(certificate.reason);
+        recap.attention.limits(&limits);
+        recap.attention.guarantee("the certificate", &certificate);
+        allocation.idle_limits().for_each(|finding| recap.attention.add(Concern::Input, finding));
         let policy = |(name, action): (&String, Action)| Policy {
             mean_reward: action.mean_reward,
             ..Policy::new(name, action.draws, action.interval)
@@ -67,13 +70,12 @@ impl Outcome {
             rounds: allocator.rounds(),
             mean_reward: recap.lifetime.mean_reward,
             regret: recap.lifetime.regret,
-            certificate: allocation.certificate(),
+            certificate,
             spend: recap.lifetime.spend,
             limit_met: (!limits.is_empty()).then(|| limits.iter().all(|limit| limit.met)),
             limits,
             groups: groups.iter().zip(allocator.groups()).map(group).collect(),
             policies: roster.names().iter().zip(allocator.standings()).map(policy).collect(),
-            alerts,
             settings: settings.clone(),
             recap,
             trace: Vec::new(),
@@ -83,26 +85,30 @@ impl Outcome {
 
     /// How the actions did lately and in all, and whether anything needs attention.
     pub(super) fn headline(&self) -> String {
-        let Some(lately) = self.recap.lately() else { return "No reward has come yet.".to_owned() };
-        let mut sentences = vec![
-            format!("In rounds {} the mean reward was {}.", rounds_of(lately), mean_reward(&lately.report)),
+        let conclusion = limits::conclusion(&self.limits, &self.recap.attention);
+        let Some(lately) = self.recap.lately() else {
+            return format!("No reward has come yet. {conclusion}");
+        };
+        format!(
+            "In rounds {} the mean reward was {}. {} {conclusion}",
+            rounds_of(lately),
+            mean_reward(lately),
             policies::sentence("the actions drawn", &self.certificate, self.rounds + self.recap.unscored),
-            limits::sentence(&self.limits, &self.alerts),
-        ];
-        sentences.retain(|sentence| !sentence.is_empty());
-        sentences.join(" ")
+        )
     }
 
     pub(super) fn facts(&self) -> Vec<Fact> {
-        let mut facts =
-            vec![fact("rounds", self.rounds), fact("mean reward", mean_reward(&self.recap.lifetime))];
+        let mean = policies::mean_reward(self.mean_reward, self.rounds, self.rounds + self.recap.unscored);
+        let mut facts = vec![fact("rounds", self.rounds), fact("mean reward", mean)];
         if self.recap.unscored > 0 {
             facts.push(fact(
                 "without a reward",
                 format!("{} more, which count at their worst", self.recap.unscored),
             ));
         }
-        facts.extend(self.recap.this_run_fact(|report| format!("a mean reward of {}", mean_reward(report))));
+        facts.extend(
+            self.recap.this_run_fact(|_| format!("a mean reward of {}", mean_reward(&self.recap.this_run))),
+        );
         facts.extend(
             self.spend
                 .filter(|_| self.settings.budget.is_none())

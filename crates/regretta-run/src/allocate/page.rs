@@ -7,6 +7,7 @@ use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::outcome::Outcome;
 use super::policies::{self, DRAWN};
+use crate::attention::Attention;
 use crate::text;
 
 /// The scored rounds of one run.
@@ -136,8 +137,8 @@ impl crate::Outcome for Outcome {
         Page::new("regretta allocate", sections)
     }
 
-    fn limits_met(&self) -> bool {
-        self.limit_met != Some(false)
+    fn attention(&self) -> Option<&Attention> {
+        Some(&self.recap.attention)
     }
 
     fn guarantees(&self) -> Vec<(&str, &Guarantee)> {

@@ -111,13 +111,8 @@ pub(crate) fn narrowing(
 
 /// What the certificate says of a round, as a sentence about `subject`.
 pub(crate) fn sentence(subject: &str, certificate: &Guarantee, rounds: u64) -> String {
-    let Guarantee { value, comparator, reason, .. } = certificate;
-    let Some(total) = *value else {
-        return format!(
-            "Needs attention: nothing is certified, as {}.",
-            reason.as_deref().unwrap_or_default()
-        );
-    };
+    let Guarantee { value, comparator, .. } = certificate;
+    let Some(total) = *value else { return "Nothing is certified.".to_owned() };
     let behind = (total / rounds.max(1) as f64).next_up();
     let standing = match behind < 0.0 {
         true => format!("at least {} a round more", lower_bound(-behind)),
@@ -127,6 +122,15 @@ pub(crate) fn sentence(subject: &str, certificate: &Guarantee, rounds: u64) -> S
         "Over {rounds} rounds {subject} earned {standing} than {comparator}, {}.",
         text::confidence(certificate)
     )
+}
+
+/// A mean reward, which does not pass for that of all the rounds if only some had one.
+pub(crate) fn mean_reward(mean: Option<f64>, known: u64, rounds: u64) -> String {
+    match mean {
+        Some(mean) if known >= rounds => number(mean),
+        Some(mean) => format!("{}, over the {known} of {rounds} rewards that are known", number(mean)),
+        None => format!("unknown, as only {known} of {rounds} rewards are known"),
+    }
 }
 
 /// Snapshots at even steps. The step doubles as the rounds grow, so their number is bounded.
@@ -141,16 +145,19 @@ impl<T: Clone> Trace<T> {
         Self { snapshots: vec![first], step: 1, rounds: 0 }
     }
 
-    /// Counts a round, and takes a snapshot if one is due.
-    pub(crate) fn round(&mut self, snapshot: impl FnOnce() -> T) {
-        self.rounds += 1;
-        if self.rounds.is_multiple_of(self.step) {
-            self.snapshots.push(snapshot());
-        }
-        if self.snapshots.len() > 2 * SNAPSHOTS {
+    /// Counts a round, and returns whether a snapshot is due. One costs time for each of the policies.
+    pub(crate) fn is_due(&mut self, policies: usize) -> bool {
+        if self.snapshots.len() > 2 * SNAPSHOTS || 8 * self.step < policies as u64 {
             self.snapshots = std::mem::take(&mut self.snapshots).into_iter().step_by(2).collect();
             self.step *= 2;
         }
+        self.rounds += 1;
+        // The step is a power of two.
+        self.rounds & (self.step - 1) == 0
+    }
+
+    pub(crate) fn push(&mut self, snapshot: T) {
+        self.snapshots.push(snapshot);
     }
 
     /// The snapshots, with `last` in the place of the latest, so that no step is short.

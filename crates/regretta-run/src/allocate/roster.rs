@@ -1,7 +1,6 @@
 //! The names of the actions, and the cells that hold an action or a reward.
 
-use std::collections::BTreeMap;
-
+use hashbrown::HashMap;
 use regretta::tasks::allocate::MAX_ACTIONS;
 use regretta_data::{Cell, Table, fold};
 use serde::{Deserialize, Serialize};
@@ -18,10 +17,30 @@ fn plain(name: &str) -> &str {
 
 /// The actions by number. If the list is open, each new name joins it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Listed")]
 pub(crate) struct Roster {
     names: Vec<String>,
-    positions: BTreeMap<String, usize>,
     is_open: bool,
+    #[serde(skip)]
+    positions: HashMap<String, usize>,
+    /// By folded name; `None` for one that several have.
+    #[serde(skip)]
+    folded: HashMap<String, Option<usize>>,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    names: Vec<String>,
+    is_open: bool,
+}
+
+impl From<Listed> for Roster {
+    fn from(Listed { names, is_open }: Listed) -> Self {
+        let mut roster =
+            Self { names: Vec::new(), is_open, positions: HashMap::new(), folded: HashMap::new() };
+        names.iter().for_each(|name| roster.push(name));
+        roster
+    }
 }
 
 impl Roster {
@@ -33,7 +52,7 @@ impl Roster {
                 names.len()
             )));
         }
-        let mut roster = Self { names: Vec::new(), positions: BTreeMap::new(), is_open: names.is_empty() };
+        let mut roster = Self::from(Listed { names: Vec::new(), is_open: names.is_empty() });
         for name in names.iter().map(|name| name.trim()) {
             if name.is_empty() || roster.positions.contains_key(plain(name)) {
                 return Err(Error::input(format!("the action {name:.60?} is named twice, or has no name")));
@@ -45,12 +64,12 @@ impl Roster {
 
     fn push(&mut self, name: &str) {
         self.positions.insert(plain(name).to_owned(), self.names.len());
+        self.folded.entry(fold(name)).and_modify(|only| *only = None).or_insert(Some(self.names.len()));
         self.names.push(name.to_owned());
     }
 
     pub(crate) fn is_valid(&self) -> bool {
-        let fits = |(position, name): (usize, &String)| self.positions.get(plain(name)) == Some(&position);
-        self.positions.len() == self.names.len() && self.names.iter().enumerate().all(fits)
+        self.positions.len() == self.names.len()
     }
 
     pub(crate) fn names(&self) -> &[String] {
@@ -63,11 +82,12 @@ impl Roster {
 
     /// The action with this name, or else the only one that has it in another case.
     pub(crate) fn find(&self, name: &str) -> Option<usize> {
-        self.positions.get(plain(name)).copied().or_else(|| {
-            let wanted = fold(name);
-            let mut alike = (0..self.names.len()).filter(|&action| fold(&self.names[action]) == wanted);
-            alike.next().filter(|_| alike.next().is_none())
-        })
+        self.exactly(name).or_else(|| *self.folded.get(&fold(name))?)
+    }
+
+    #[inline]
+    fn exactly(&self, name: &str) -> Option<usize> {
+        self.positions.get(name).or_else(|| self.positions.get(plain(name))).copied()
     }
 
     pub(crate) fn unknown(&self, name: &str) -> String {
@@ -84,7 +104,7 @@ impl Roster {
         column: usize,
     ) -> Result<Option<usize>, regretta_data::Error> {
         let name = table.text(column);
-        if let Some(&action) = self.positions.get(plain(name)) {
+        if let Some(action) = self.exactly(name) {
             return Ok(Some(action));
         }
         let problem = match self.find(name) {
@@ -130,11 +150,6 @@ fn truth(text: &str) -> Option<f64> {
 /// The reward in a cell: a number, or a word for 0 or 1.
 pub(crate) fn reward(table: &Table<'_>, column: usize) -> Result<f64, regretta_data::Error> {
     table.number(column).or_else(|error| truth(table.text(column)).ok_or(error))
-}
-
-/// The same from a request.
-pub(crate) fn told_reward(json: &str) -> Result<f64, Error> {
-    crate::serve::number(json).or_else(|error| truth(json.trim_matches('"')).ok_or(error))
 }
 
 #[cfg(test)]

@@ -74,6 +74,18 @@ pub(super) fn by_action<'a, T>(
 }
 
 impl Settings {
+    /// Gives a new live state a seed from the system. With one default seed, two services that meet the same cases
+    /// would draw alike, and each would take the other's effect for its own.
+    pub(super) fn seeded(mut self) -> Result<Self, Error> {
+        if self.seed.is_none() {
+            let refusal =
+                |error| Error::input(format!("the system has no random seed ({error}); pass --seed"));
+            // Any reader of JSON holds 53 bits.
+            self.seed = Some(getrandom::u64().map_err(refusal)? >> 11);
+        }
+        Ok(self)
+    }
+
     fn check_limits(&self) -> Result<(), Error> {
         if self.max_gap.is_some() && self.group.is_none() {
             return Err(Error::input("--max-gap needs --group to name the column of groups"));
@@ -151,6 +163,28 @@ impl Allocation {
         let mut certificate = self.allocator.report().certificate;
         certificate.reason = self.breach.clone().or(certificate.reason);
         certificate
+    }
+
+    /// The limits that can have no effect, which is probably not what the user meant.
+    pub(super) fn idle_limits(&self) -> impl Iterator<Item = String> {
+        /// By then a second group should have come.
+        const ENOUGH_ROUNDS: u64 = 100;
+        let allocate::Settings { costs, budget, max_gap, .. } = self.allocator.settings();
+        let dearest = costs.iter().flatten().copied().fold(f64::NEG_INFINITY, f64::max);
+        let spread = dearest - costs.iter().flatten().copied().fold(f64::INFINITY, f64::min);
+        let has_one_group = self.groups.len() == 1 && self.allocator.decisions() >= ENOUGH_ROUNDS;
+        let findings = [
+            budget.filter(|&budget| budget >= dearest).map(|budget| {
+                format!("--budget {budget} can have no effect, as it limits the mean cost of a round, and no action costs more than {dearest}; divide a total by the number of rounds")
+            }),
+            max_gap.filter(|&gap| gap >= spread).map(|gap| {
+                format!("--max-gap {gap} can have no effect, as the costs differ by at most {spread}")
+            }),
+            max_gap.filter(|_| has_one_group).map(|gap| {
+                format!("--max-gap {gap} has had no effect, as every row is in the group {:.60?}", self.groups[0])
+            }),
+        ];
+        findings.into_iter().flatten()
     }
 
     /// The keys that a request for a decision may have.

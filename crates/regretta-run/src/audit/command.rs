@@ -1,10 +1,9 @@
 //! `audit` for the driver.
 
-use regretta::numerics::vector::squared_distance;
 use regretta::sets::{AnySet, Set};
 use regretta::tasks::Task;
-use regretta::tasks::audit::{Auditor, Feedback, Ticket};
-use regretta_data::{Input, Names, Table};
+use regretta::tasks::audit::{Auditor, Feedback, Score, Ticket};
+use regretta_data::{Input, Table};
 use serde::{Deserialize, Serialize};
 
 use super::columns::Layout;
@@ -63,9 +62,7 @@ impl Audit {
     fn note_breach(&mut self, decision: &[f64], place: &dyn Fn() -> String) {
         let Some(breach) = self.auditor.breach().filter(|_| self.breach.is_none()) else { return };
         let known = self.auditor.settings();
-        let mut nearest = decision.to_vec();
-        known.set.project(&mut nearest);
-        let distance = squared_distance(decision, &nearest).sqrt();
+        let distance = known.set.distance(decision);
         let far = if Some(distance) > known.tolerance {
             format!(", by {}", number(distance))
         } else {
@@ -80,7 +77,6 @@ pub(crate) struct Auditing {
     decisions: Vec<usize>,
     /// Empty in a service, whose feedback is told.
     feedback: Vec<usize>,
-    feedback_names: Names,
     /// Rounds, each with its certificate.
     trace: Option<Vec<(f64, f64)>>,
 }
@@ -129,7 +125,6 @@ impl Command for Auditing {
         Ok(Self {
             decisions: find(&audit.layout.decisions)?,
             feedback: if setup.is_live { Vec::new() } else { find(&audit.layout.feedback)? },
-            feedback_names: Names::new(audit.layout.feedback.iter().cloned()),
             trace: setup.caller.wants_page().then(Vec::new),
             audit,
         })
@@ -157,15 +152,30 @@ impl Command for Auditing {
         Ok(Some(Round { context, outcome: self.audit.feedback(numbers(table, &self.feedback)?) }))
     }
 
-    fn scored(&mut self, ticket: &mut Ticket, _: Feedback, place: &dyn Fn() -> String) -> Result<(), Error> {
+    fn reads(&self, column: usize) -> bool {
+        self.decisions.contains(&column) || self.feedback.contains(&column)
+    }
+
+    fn widen(&mut self, _: &Input<'_>, _: &dyn Monitor) -> Result<bool, Error> {
+        Ok(true)
+    }
+
+    fn scored(&mut self, ticket: &mut Ticket, _: Score, place: &dyn Fn() -> String) -> Result<(), Error> {
         self.audit.note_breach(&ticket.decision, place);
-        let round = self.audit.auditor.rounds() as f64;
-        let is_due =
-            |trace: &&mut Vec<(f64, f64)>| trace.last().is_none_or(|last| round > TRACE_SPACING * last.0);
-        if let Some(trace) = self.trace.as_mut().filter(is_due) {
-            trace.push((round, self.audit.auditor.report().certificate.value.unwrap_or(f64::NAN)));
-        }
         Ok(())
+    }
+
+    fn is_trace_due(&mut self) -> bool {
+        let round = self.audit.auditor.rounds() as f64;
+        self.trace
+            .as_ref()
+            .is_some_and(|trace| trace.last().is_none_or(|last| round > TRACE_SPACING * last.0))
+    }
+
+    fn trace(&mut self) {
+        let auditor = &self.audit.auditor;
+        let point = || (auditor.rounds() as f64, auditor.report().certificate.value.unwrap_or(f64::NAN));
+        self.trace.iter_mut().for_each(|trace| trace.push(point()));
     }
 
     fn finish(&mut self, recap: Recap<Auditor>, _: &dyn Monitor) -> Result<Outcome, Error> {
@@ -194,17 +204,12 @@ impl Command for Auditing {
         Answer { decision: ticket.decision.clone() }
     }
 
-    fn tell(
-        &mut self,
-        _: &Ticket,
-        json: &str,
-        _: &dyn Fn() -> String,
-        _: &dyn Monitor,
-    ) -> Result<Option<Feedback>, Error> {
-        Ok(Some(self.audit.feedback(crate::serve::numbers(
-            json,
-            &self.feedback_names,
-            &self.audit.layout.feedback,
-        )?)))
+    fn outcome_columns(&self) -> Vec<String> {
+        self.audit.layout.feedback.clone()
+    }
+
+    fn outcome(&mut self, _: &Ticket, told: &Table<'_>, _: &dyn Monitor) -> Result<Option<Feedback>, Error> {
+        let columns: Vec<usize> = (0..self.audit.layout.feedback.len()).collect();
+        Ok(Some(self.audit.feedback(numbers(told, &columns)?)))
     }
 }

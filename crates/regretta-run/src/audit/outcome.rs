@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::Settings;
 use super::command::Audit;
+use crate::attention::{Attention, Concern};
 use crate::driver::{BOUND, Recap};
 use crate::text::{self, Fact, fact, number};
 
@@ -32,10 +33,18 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn new(audit: &Audit, mut trace: Vec<(f64, f64)>, recap: Recap<Auditor>) -> Self {
+    pub(super) fn new(audit: &Audit, mut trace: Vec<(f64, f64)>, mut recap: Recap<Auditor>) -> Self {
         let Report { mut certificate, limits, .. } = recap.lifetime.clone();
         let rounds = audit.auditor.rounds();
         certificate.reason = audit.breach.clone().or(certificate.reason);
+        recap.attention.guarantee("the certificate", &certificate);
+        if let Some(violation) =
+            limits.as_ref().map(|limits| limits.long_run_violation).filter(|&total| total > 0.0)
+        {
+            let finding =
+                format!("the constraints are NOT MET in the long run, by {} in all", number(violation));
+            recap.attention.add(Concern::LimitMissed, finding);
+        }
         trace.extend(certificate.value.map(|value| (rounds as f64, value)));
         Self {
             rounds,
@@ -58,7 +67,7 @@ impl Outcome {
     }
 
     fn headline(&self) -> String {
-        let Guarantee { value, comparator, reason, .. } = &self.certificate;
+        let Guarantee { value, comparator, .. } = &self.certificate;
         let regret = match value.map(|total| (total / self.rounds.max(1) as f64).next_up()) {
             Some(excess) => format!(
                 "Over {} rounds the logged decisions cost at most {} a round more than {comparator}, {}.",
@@ -66,12 +75,10 @@ impl Outcome {
                 text::upper_bound(excess),
                 text::confidence(&self.certificate),
             ),
-            None => format!(
-                "Needs attention: nothing is certified, as {}.",
-                reason.as_deref().unwrap_or_default()
-            ),
+            None => "Nothing is certified.".to_owned(),
         };
-        regret + &self.verdict().map_or(String::new(), |verdict| format!(" The constraints are {verdict}."))
+        let met = if self.limit_met == Some(true) { " The constraints are met in the long run." } else { "" };
+        format!("{regret}{met} {}", self.recap.attention.sentence())
     }
 
     fn facts(&self) -> Vec<Fact> {
@@ -124,7 +131,7 @@ impl crate::Outcome for Outcome {
         Page::new("regretta audit", sections)
     }
 
-    fn limits_met(&self) -> bool {
-        self.limit_met != Some(false)
+    fn attention(&self) -> Option<&Attention> {
+        Some(&self.recap.attention)
     }
 }

@@ -44,6 +44,14 @@ pub struct Violations<R = f64> {
     worst: R,
 }
 
+impl Violations {
+    pub(super) fn merge(&mut self, other: &Self) {
+        vector::add_scaled(&mut self.totals, 1.0, &other.totals);
+        self.per_round += other.per_round;
+        self.worst = self.worst.max(other.worst);
+    }
+}
+
 impl<R: Real> Violations<R> {
     /// Empty sums.
     #[inline(always)]

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::wide;
 use crate::Error;
+use crate::linalg::kernels::dispatch;
 use crate::numerics::rounding::{Sum, UNDERFLOW, rounding};
 use crate::numerics::saddle::Quadratic;
 use crate::numerics::vector;
@@ -32,12 +34,34 @@ impl Estimate {
         self
     }
 
+    /// The same function about another anchor, with room for one more addition to each coefficient.
+    fn about(&self, anchor: &[f64]) -> Self {
+        let Quadratic { constant, slope, curvature, .. } = &self.quadratic;
+        let shift = vector::distance(anchor, &self.quadratic.anchor) * (1.0 + precision(anchor.len()));
+        let share = precision(anchor.len());
+        let curvature_error = self.curvature_error + share * curvature.abs();
+        let slope_error = self.slope_error + share * vector::norm(slope);
+        Self {
+            quadratic: self.quadratic.about(anchor),
+            error: self.error
+                + share * constant.abs()
+                + shift * (slope_error + curvature_error * shift / 2.0),
+            slope_error: slope_error + curvature_error * shift,
+            curvature_error,
+        }
+    }
+
     /// A quadratic that is nowhere above the true one within `reach` of the anchor.
     pub(super) fn lowered(mut self, reach: f64) -> Quadratic {
         self.quadratic.constant -= self.error + self.slope_error * reach;
         self.quadratic.curvature -= self.curvature_error;
         self.quadratic
     }
+}
+
+/// The share of a term's magnitude that rounding can change, from reading it to combining estimates.
+fn precision(dimension: usize) -> f64 {
+    rounding(dimension as f64 + 10.0)
 }
 
 /// How far a point of the set can be from `anchor`.
@@ -57,7 +81,7 @@ pub(super) struct Place {
 impl Place {
     pub(super) fn new(anchor: &[f64], decision: &[f64], displacement: f64) -> Self {
         let offset = vector::difference(decision, anchor);
-        Self { distance: vector::norm(&offset), offset, displacement }
+        Self { distance: wide::norm(&offset), offset, displacement }
     }
 }
 
@@ -87,34 +111,43 @@ impl QuadraticSum {
         }
     }
 
-    /// A sum that goes on from an estimate.
-    pub(super) fn starting_at(estimate: &Estimate) -> Self {
-        Self {
-            terms: 1,
-            constant: Sum::new(estimate.quadratic.constant),
-            slope: estimate.quadratic.slope.iter().copied().map(Sum::new).collect(),
-            curvature: Sum::new(estimate.quadratic.curvature),
-            error: estimate.error,
-            slope_error: estimate.slope_error,
-            curvature_error: estimate.curvature_error,
-        }
+    /// Adds the rounds of an estimate, to a sum about `anchor`.
+    pub(super) fn add(&mut self, anchor: &[f64], estimate: &Estimate) {
+        let Estimate { quadratic, error, slope_error, curvature_error } = estimate.about(anchor);
+        self.terms += 1;
+        self.constant.add(quadratic.constant);
+        self.add_slope(1.0, &quadratic.slope);
+        self.curvature.add(quadratic.curvature);
+        self.error += error;
+        self.slope_error += slope_error;
+        self.curvature_error += curvature_error;
+    }
+
+    fn add_slope(&mut self, factor: f64, entries: &[f64]) {
+        dispatch(
+            #[inline(always)]
+            || {
+                for (sum, entry) in self.slope.iter_mut().zip(entries) {
+                    sum.add(factor * entry);
+                }
+            },
+        );
     }
 
     pub(super) fn validate(&self, dimension: usize) -> Result<(), Error> {
         vector::check_length("a sum of gradients", self.slope.len(), dimension)
     }
 
-    /// The share of a term's magnitude that rounding can change, from reading it to combining estimates.
     fn precision(&self) -> f64 {
-        rounding(self.slope.len() as f64 + 10.0)
+        precision(self.slope.len())
     }
 
     /// Adds `value + <gradient, u - x>`, for the decision `x` at `place`.
     pub(super) fn add_tangent(&mut self, place: &Place, value: f64, gradient: &[f64]) {
-        let steepness = vector::norm(gradient);
+        let steepness = wide::norm(gradient);
         self.terms += 1;
-        self.constant.add(value - vector::dot(gradient, &place.offset));
-        self.slope.iter_mut().zip(gradient).for_each(|(sum, &entry)| sum.add(entry));
+        self.constant.add(value - wide::dot(gradient, &place.offset));
+        self.add_slope(1.0, gradient);
         self.error += self.precision() * (value.abs() + steepness * place.distance);
         self.error += steepness * place.displacement;
         self.slope_error += self.precision() * steepness;
@@ -124,13 +157,18 @@ impl QuadraticSum {
     pub(super) fn add_square(&mut self, place: &Place, weight: f64) {
         let Place { offset, distance, displacement } = place;
         self.terms += 1;
-        self.constant.add(weight * vector::dot(offset, offset));
-        self.slope.iter_mut().zip(offset).for_each(|(sum, entry)| sum.add(-2.0 * weight * entry));
+        self.constant.add(weight * (distance * distance));
+        self.add_slope(-2.0 * weight, offset);
         self.curvature.add(2.0 * weight);
         let shift = self.precision() * distance + displacement;
         self.error += weight.abs() * shift * (2.0 * distance + shift);
         self.slope_error += 2.0 * weight.abs() * shift;
         self.curvature_error += 2.0 * weight.abs() * self.precision();
+    }
+
+    /// The sum of the slopes.
+    pub(super) fn slope(&self) -> impl Iterator<Item = f64> {
+        self.slope.iter().map(|sum| sum.value())
     }
 
     /// The sum, which was kept about `anchor`.
@@ -142,7 +180,7 @@ impl QuadraticSum {
             quadratic: Quadratic {
                 anchor: anchor.to_vec(),
                 constant: self.constant.value(),
-                slope: self.slope.iter().map(|sum| sum.value()).collect(),
+                slope: self.slope().collect(),
                 curvature: self.curvature.value(),
             },
             error: growth * self.error + UNDERFLOW,

@@ -2,10 +2,10 @@
 
 use libm::{exp2, log, log1p};
 
+use super::Gradients;
 use super::constraints::infeasible;
 use super::estimate::{Estimate, reach};
 use super::sums::Functions;
-use super::{Dispersion, Gradients, Ledger};
 use crate::numerics::saddle::{self, Effort, Quadratic};
 use crate::sets::Set;
 
@@ -29,15 +29,7 @@ pub(super) struct Formula<'a> {
 
 impl Formula<'_> {
     /// C0 to C3, or C4 if there are `tangents`. `None` if those cannot all be met.
-    ///
-    /// `ledger` counts the rounds, and `dispersion` is read for [`Gradients::Bounded`] alone.
-    pub(super) fn value(
-        &self,
-        functions: &Functions,
-        ledger: &Ledger,
-        dispersion: &Dispersion,
-        tangents: &[Quadratic],
-    ) -> Option<f64> {
+    pub(super) fn value(&self, functions: &Functions, tangents: &[Quadratic]) -> Option<f64> {
         if infeasible(self.set, tangents) {
             return None;
         }
@@ -58,7 +50,7 @@ impl Formula<'_> {
             Gradients::Noisy { noise } | Gradients::NoisyOneComparator { noise } if noise > 0.0 => {
                 let radius = self.set.enclosing_ball().radius();
                 let dimension = self.set.dimension() as f64;
-                let rounds = ledger.rounds() as f64;
+                let rounds = functions.rounds as f64;
                 let every_comparator = matches!(self.gradients, Gradients::Noisy { .. });
                 least_on_grid(|point| {
                     // kappa in units of noise / radius.
@@ -71,11 +63,11 @@ impl Formula<'_> {
             }
             Gradients::Bounded { gradient_bound } => {
                 let range = (2.0 * gradient_bound * self.set.diameter()).max(1e-120);
-                let surprises = dispersion.squares(ledger, anchor, self.set.diameter());
                 least_on_grid(|point| {
                     let bet = 0.9 * point;
                     let discount = (-log1p(-bet) - bet) / (bet * range);
-                    worst_case(advantage(self.strong_convexity).plus(-discount, &surprises))
+                    let discounted = |sum: Estimate, surprises| sum.plus(-discount, surprises);
+                    worst_case(functions.surprises.iter().fold(advantage(self.strong_convexity), discounted))
                         + range * confidence / bet
                 })
             }

@@ -14,10 +14,13 @@ mod knowledge;
 mod ledger;
 mod sums;
 mod values;
+pub(crate) mod wide;
 
-pub use actions::{ActionCertifier, Draw, Outlook, RewardRange};
+pub(crate) use actions::DrawTest;
+pub use actions::{ActionCertifier, Draw, Outlook, Refutation, RewardRange};
 pub use batches::BatchCertifier;
 pub use certifier::Certifier;
+pub(crate) use certifier::Measures;
 pub use constraints::{ConstraintLedger, Limits, Violations};
 use formula::Formula;
 pub use knowledge::{ConstraintLaw, Gradients};

@@ -1,8 +1,11 @@
 //! What a [`Certifier`](super::Certifier) keeps of a run: compensated sums about its first decision.
 
+use std::iter::zip;
+
 use serde::{Deserialize, Serialize};
 
 use super::estimate::{Estimate, Place, QuadraticSum};
+use super::{Measures, wide};
 use crate::Error;
 use crate::learners::Constrained;
 use crate::numerics::rounding::{ExactSum, rounding};
@@ -10,10 +13,13 @@ use crate::numerics::vector;
 
 /// The functions of the comparator `u` that the certificates read, all about one anchor.
 pub(super) struct Functions {
+    pub(super) rounds: u64,
     /// `-L(u)`, the sum of the losses' tangents.
     pub(super) tangents: Estimate,
     /// `Q(u)`.
     pub(super) squares: Estimate,
+    /// `Qw(u)`, for C3 alone.
+    pub(super) surprises: Option<Estimate>,
     /// `h(u)` for each constraint.
     pub(super) constraints: Vec<Estimate>,
 }
@@ -47,6 +53,7 @@ pub(super) struct Sums {
     anchor: Vec<f64>,
     tangents: QuadraticSum,
     squares: QuadraticSum,
+    surprises: Option<QuadraticSum>,
     constraints: Vec<QuadraticSum>,
     totals: Vec<Total>,
     /// The farthest that a true decision can have been from the set.
@@ -63,30 +70,54 @@ impl Sums {
             constraints: vec![empty.clone(); constraints],
             tangents: empty.clone(),
             squares: empty,
+            surprises: None,
             totals: vec![Total::default(); constraints],
             displacement: 0.0,
             assumed_size: None,
         }
     }
 
-    /// Sums that go on from the functions and the constraints' totals of earlier rounds.
-    pub(super) fn continuing(earlier: &Functions, totals: &[f64], displacement: f64) -> Self {
-        let mut sums = Self::new(&earlier.tangents.quadratic.anchor, totals.len());
-        sums.tangents = QuadraticSum::starting_at(&earlier.tangents);
-        sums.squares = QuadraticSum::starting_at(&earlier.squares);
-        sums.constraints = earlier.constraints.iter().map(QuadraticSum::starting_at).collect();
-        sums.totals.iter_mut().zip(totals).for_each(|(total, &value)| total.sum.add(value));
-        sums.displacement = displacement;
-        sums
+    fn surprises(&mut self) -> (&[f64], &mut QuadraticSum) {
+        (&self.anchor, self.surprises.get_or_insert_with(|| QuadraticSum::new(self.anchor.len())))
     }
 
-    /// Adds a round whose decision is `outside` away from the set.
-    pub(super) fn record(&mut self, decision: &[f64], outside: f64, feedback: Constrained<'_>) {
-        let displacement = outside + rounding(1.0) * vector::norm(decision);
+    /// Adds the weighted squares of other rounds.
+    pub(super) fn add_surprises(&mut self, surprises: &Estimate) {
+        let (anchor, sum) = self.surprises();
+        sum.add(anchor, surprises);
+    }
+
+    /// Adds the functions of other rounds, whose decisions were at most `displacement` from the set.
+    pub(super) fn add(&mut self, other: &Functions, displacement: f64) {
+        self.tangents.add(&self.anchor, &other.tangents);
+        self.squares.add(&self.anchor, &other.squares);
+        other.surprises.iter().for_each(|surprises| self.add_surprises(surprises));
+        zip(&mut self.constraints, &other.constraints).for_each(|(sum, other)| sum.add(&self.anchor, other));
+        self.displacement = self.displacement.max(displacement);
+    }
+
+    /// Adds to each constraint's total.
+    pub(super) fn add_totals(&mut self, totals: &[f64]) {
+        zip(&mut self.totals, totals).for_each(|(total, &value)| total.sum.add(value));
+    }
+
+    pub(super) fn merge(&mut self, other: &Self, rounds: u64) {
+        self.add(&other.functions(rounds), other.displacement);
+        for (total, other) in zip(&mut self.totals, &other.totals) {
+            total.sum.merge(&other.sum);
+            total.reading_error += other.reading_error;
+        }
+    }
+
+    pub(super) fn record(&mut self, decision: &[f64], feedback: Constrained<'_>, measures: &Measures) {
+        let displacement = measures.outside + rounding(1.0) * wide::norm(decision);
         self.displacement = self.displacement.max(displacement);
         let place = Place::new(&self.anchor, decision, displacement);
         self.tangents.add_tangent(&place, 0.0, feedback.gradient);
         self.squares.add_square(&place, 1.0);
+        if let Some(surprise) = measures.surprise {
+            self.surprises().1.add_square(&place, surprise);
+        }
         let rows = feedback.values.iter().zip(feedback.gradients.chunks(decision.len()));
         for ((sum, total), (&value, gradient)) in self.constraints.iter_mut().zip(&mut self.totals).zip(rows)
         {
@@ -101,12 +132,20 @@ impl Sums {
         vector::check_length("the constraints' totals", self.totals.len(), constraints)?;
         [&self.tangents, &self.squares]
             .into_iter()
+            .chain(&self.surprises)
             .chain(&self.constraints)
             .try_for_each(|sum| sum.validate(dimension))
     }
 
-    pub(super) fn functions(&self) -> Functions {
+    /// The sum of the gradients.
+    pub(super) fn gradients(&self) -> impl Iterator<Item = f64> {
+        self.tangents.slope()
+    }
+
+    pub(super) fn functions(&self, rounds: u64) -> Functions {
         Functions {
+            rounds,
+            surprises: self.surprises.as_ref().map(|sum| sum.estimate(&self.anchor)),
             tangents: self.tangents.estimate(&self.anchor),
             squares: self.squares.estimate(&self.anchor),
             constraints: self.constraints.iter().map(|sum| sum.estimate(&self.anchor)).collect(),

@@ -24,6 +24,7 @@ mod tracker;
 pub mod wild;
 
 pub use exponential_weights::ExponentialWeights;
+pub(crate) use filter::arms;
 pub use forecast::{Assessment, Forecast};
 pub use losses::*;
 pub use model::Model;

@@ -4,6 +4,7 @@
 use super::rounding::rounding;
 use super::saddle::{Effort, Quadratic, Saddle};
 use super::vector::{argmin, dot, norm, squared_distance};
+use crate::linalg::Work;
 use crate::sets::{Set, Simplex};
 
 /// A bound costs about as much as this many steps.
@@ -186,6 +187,7 @@ impl<'a> Search<'a> {
         let mut next = self.current.clone();
         let mut size = 0.5;
         let mut lower = f64::MIN;
+        let mut work = Work::new(2.0 * Work::BASE);
         for iteration in 0..=effort.iterations + STEPS_PER_BOUND * self.constraints.len() {
             if iteration % STEPS_PER_BOUND == 0 {
                 let (bound, allowance) = self.lower_bound();
@@ -207,6 +209,11 @@ impl<'a> Search<'a> {
                 } else if is_solved {
                     break;
                 }
+            }
+            // The bound so far holds, however early the search ends.
+            let gradients = 4 * self.current.point.len() * (self.working.len() + 1);
+            if !work.spend(2.0 * (self.set.projection_cost() + gradients as f64)) {
+                break;
             }
             self.step(size, &self.current, &mut ahead);
             if self.is_short(size, &ahead) {

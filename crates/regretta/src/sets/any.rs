@@ -68,6 +68,14 @@ impl Set for AnySet {
         self.inner().has_fixed_sum()
     }
 
+    fn distance(&self, point: &[f64]) -> f64 {
+        self.inner().distance(point)
+    }
+
+    fn projection_cost(&self) -> f64 {
+        self.inner().projection_cost()
+    }
+
     fn validate(&self) -> Result<(), Error> {
         self.inner().validate()
     }

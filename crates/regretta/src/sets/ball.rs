@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Set, check_dimension};
+use crate::certificates::wide;
 use crate::numerics::{Real, vector};
 use crate::{Error, check};
 
@@ -116,6 +117,11 @@ impl Set for Ball {
 
     fn inner_ball(&self) -> Option<Ball> {
         Some(self.clone())
+    }
+
+    fn distance(&self, point: &[f64]) -> f64 {
+        let offset = vector::difference(point, &self.centre);
+        (wide::norm(&offset) - self.radius).max(0.0)
     }
 
     fn validate(&self) -> Result<(), Error> {

@@ -89,6 +89,18 @@ pub trait Set {
         vector::squared_distance(point, &nearest).sqrt() <= tolerance
     }
 
+    /// How far `point` is from the set.
+    fn distance(&self, point: &[f64]) -> f64 {
+        let mut nearest = point.to_vec();
+        self.project(&mut nearest);
+        if nearest == point { 0.0 } else { vector::distance(point, &nearest) }
+    }
+
+    /// About the nanoseconds that a projection can take. Solvers count their work by it.
+    fn projection_cost(&self) -> f64 {
+        10.0 * self.dimension() as f64
+    }
+
     /// Refuses a deserialised set that its constructor would have refused.
     fn validate(&self) -> Result<(), Error> {
         check_dimension(self.dimension()).map(drop)

@@ -126,14 +126,6 @@ proptest! {
     }
 }
 
-/// The form that version 0.1 stored: plain sums only.
-fn as_first_stored(certifier: &Certifier<BoxSet>, tangents: &ConstraintLedger) -> serde_json::Value {
-    let mut stored = serde_json::to_value(certifier).unwrap();
-    stored.as_object_mut().unwrap().remove("sums");
-    stored["constraints"]["ledger"] = serde_json::to_value(tangents).unwrap();
-    stored
-}
-
 #[test]
 fn constraints_that_cancel_bind_nothing_in_plain_sums_or_in_a_state_that_goes_on_from_them() {
     let set = BoxSet::cube(1, 0.0, 1.0).unwrap();
@@ -150,16 +142,20 @@ fn constraints_that_cancel_bind_nothing_in_plain_sums_or_in_a_state_that_goes_on
     let plain = sized.value_of(&ledger, &Dispersion::new(1), Some((&tangents, 0))).unwrap();
     assert!((6.0..6.0 + 1e-11).contains(&plain), "{plain}");
 
-    let mut stored = as_first_stored(&certifier, &tangents);
-    let mut resumed: Certifier<BoxSet> = serde_json::from_value(stored.clone()).unwrap();
+    let mut stored = serde_json::to_value(&certifier).unwrap();
+    stored["sums"].take();
+    let mut resumed: Certifier<BoxSet> = serde_json::from_value(stored).unwrap();
+    assert!(resumed.validate().is_err());
+    assert!(
+        resumed.complete_from(&ledger, &Dispersion::new(1), Some(&ConstraintLedger::new(&set, 2))).is_err()
+    );
+    resumed.complete_from(&ledger, &Dispersion::new(1), Some(&tangents)).unwrap();
     for regret in [6.0, 7.0] {
         let certificate = resumed.certificate();
         assert!(resumed.validate().is_ok() && (regret..regret + 1e-11).contains(&certificate.value.unwrap()));
         assert!(certificate.assumptions.iter().any(|held| held.statement.contains("the first 6 rounds")));
         resumed.record_constrained(&[0.0], Constrained::new(&[-1.0], &[0.0], &[0.0])).unwrap();
     }
-    stored["constraints"]["ledger"]["slopes"].as_array_mut().unwrap().pop();
-    assert!(serde_json::from_value::<Certifier<BoxSet>>(stored).unwrap().validate().is_err());
 }
 
 #[test]

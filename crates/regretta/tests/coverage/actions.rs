@@ -204,7 +204,7 @@ fn c6_fails_for_a_policy_fitted_to_the_log() {
 #[test]
 fn each_window_needs_its_share_of_delta() {
     let misses = |random: &mut ChaCha8Rng, delta: f64| {
-        let mut certifier = ActionCertifier::new(1, RewardRange::UNIT, delta).unwrap().without_intervals();
+        let mut certifier = ActionCertifier::new(1, RewardRange::UNIT, delta).unwrap();
         let mut regret = 0.0;
         (0..24).any(|_| {
             let mut draw = Draw::default();
@@ -216,7 +216,7 @@ fn each_window_needs_its_share_of_delta() {
             certifier.issue(&draw).unwrap();
             certifier.record(&draw, f64::from(is_drawn)).unwrap();
             regret += f64::from(!is_drawn);
-            regret > certifier.certificate().value.unwrap()
+            certifier.certificate().value.is_none_or(|bound| regret > bound)
         })
     };
     let share = |window: u64| regretta::tasks::Stretch::window(window, true).share;
@@ -229,8 +229,7 @@ fn c6_is_near_the_regret_of_a_uniform_log() {
     for chances in [&[0.7, 0.5][..], &[0.7, 0.6, 0.5, 0.5, 0.4]] {
         let run = |mut random: ChaCha8Rng| {
             let count = chances.len();
-            let mut certifier =
-                ActionCertifier::new(count, RewardRange::UNIT, DELTA).unwrap().without_intervals();
+            let mut certifier = ActionCertifier::new(count, RewardRange::UNIT, DELTA).unwrap();
             let mut regret = 0.0;
             for _ in 0..10_000 {
                 let action = random.random_range(0..count);

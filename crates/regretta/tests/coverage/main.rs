@@ -4,6 +4,7 @@
 mod actions;
 mod batches;
 mod intervals;
+mod logs;
 mod values;
 
 use rand::SeedableRng;

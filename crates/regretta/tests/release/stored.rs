@@ -1,7 +1,6 @@
 //! What the release serialised still opens, and goes on as it did then.
 
 use regretta::Learner;
-use regretta::certificates::Certifier;
 use regretta::learners::{Averaged, Constrained, Ogd, OnePoint, PrimalDual, TwoPoint};
 use regretta::sets::{AnySet, Ball};
 use serde::de::DeserializeOwned;
@@ -35,5 +34,4 @@ fn learners_go_on() {
     check("primal-dual", |learner: &mut PrimalDual<Ball>| {
         next_decision(learner, Constrained::new(GRADIENT, &[0.5], &[1.0, 0.0]))
     });
-    check("certifier", |certifier: &mut Certifier<Ball>| certifier.certificate().value.unwrap());
 }

@@ -1,16 +1,17 @@
 //! The audit of a log for the driver.
 
 use regretta::tasks::Task;
-use regretta::tasks::audit::log::{LogAuditor, Logged, Ticket};
+use regretta::tasks::allocate::MAX_ACTIONS;
+use regretta::tasks::audit::log::{LAST_DIGITS, LogAuditor, Logged, Ticket};
 use regretta_data::{Cell, Input, Table, find_name};
 use serde::Serialize;
 
 use super::outcome::{Outcome, Snapshot};
 use super::{LogAudit, LogSettings, WHY_PROBABILITY};
 use crate::allocate::policies::Trace;
-use crate::allocate::roster::{reward, told_reward};
+use crate::allocate::roster::reward;
 use crate::audit::Flags;
-use crate::driver::{Command, Recap, Round, Setup, table};
+use crate::driver::{Command, Recap, Round, Setup, Watched, table};
 use crate::{Error, Monitor, state};
 
 /// The least probability whose reciprocal is within the limit on all numbers.
@@ -36,7 +37,9 @@ impl Probability {
             Self::Column(column) => column,
         };
         let found = match table.cell(column)? {
-            Cell::Number(probability) if (SMALLEST..=1.0).contains(&probability) => return Ok(probability),
+            Cell::Number(probability) if (SMALLEST..=1.0 + LAST_DIGITS).contains(&probability) => {
+                return Ok(probability.min(1.0));
+            }
             Cell::Missing => "it is missing".to_owned(),
             _ => format!("got {:.60}", table.text(column)),
         };
@@ -60,30 +63,76 @@ pub(crate) struct LogAuditing {
     reward: Option<usize>,
     policies: Vec<usize>,
     targets: Vec<usize>,
+    units: Vec<Option<usize>>,
     trace: Option<Trace<Snapshot>>,
 }
 
 impl LogAuditing {
     /// Reads all but the reward. An error changes nothing.
     fn logged(&mut self, table: &Table<'_>) -> Result<Logged, regretta_data::Error> {
-        let roster = &mut self.audit.roster;
+        let LogAudit { roster, auditor, units, undrawn, .. } = &mut self.audit;
         let mut logged = Logged::new(self.probability.read(table)?);
         for &column in &self.targets {
             let target = table.number(column)?;
-            if !(0.0..=1.0).contains(&target) {
+            if !(0.0..=1.0 + LAST_DIGITS).contains(&target) {
                 return Err(
                     table.error(column, format!("a policy's probability must be from 0 to 1, got {target}"))
                 );
             }
-            logged.targets.push(target);
+            logged.targets.push(target.min(1.0));
         }
         let Some(column) = self.action else { return Ok(logged) };
         let action = roster.number(table, column)?;
-        self.policies.iter().try_for_each(|&policy| roster.read(table, policy).map(drop))?;
+        logged.choices =
+            self.policies.iter().map(|&policy| roster.read(table, policy)).collect::<Result<_, _>>()?;
+        if let Some(units) = units {
+            logged.earlier = units.earlier(table, &self.units, action, roster.names().len());
+        }
         roster.admit(action, table.text(column));
         logged.action = Some(action);
-        logged.choices = self.policies.iter().map(|&policy| roster.find(table.text(policy))).collect();
+        let first_action = self.policies.len() + self.targets.len();
+        for ((choice, &column), undrawn) in logged.choices.iter_mut().zip(&self.policies).zip(undrawn) {
+            *choice = choice.or_else(|| roster.find(table.text(column)));
+            if choice.is_none_or(|action| auditor.draws(first_action + action) == 0) {
+                let name = table.text(column);
+                // Past that many names, the first stands for the new ones.
+                if undrawn.len() < 2 * MAX_ACTIONS || undrawn.contains_key(name) {
+                    *undrawn.entry(name.to_owned()).or_default() += 1;
+                } else if let Some(mut first) = undrawn.first_entry() {
+                    *first.get_mut() += 1;
+                }
+            }
+        }
         Ok(logged)
+    }
+
+    /// The columns that the settings name.
+    fn named_columns(&self) -> impl Iterator<Item = usize> {
+        let probability =
+            if let Probability::Column(column) = self.probability { Some(column) } else { None };
+        let single = [self.action, probability, self.reward].into_iter().flatten();
+        single.chain(self.policies.iter().chain(&self.targets).copied())
+    }
+
+    /// Finds the columns that may hold units. A later table adds none, as its rows would then not be known again.
+    fn bind_units(&mut self, table: &Table<'_>, is_live: bool) {
+        let told = self.audit.settings.reward.as_ref().and_then(|name| table.position(name));
+        let used: Vec<usize> = self.named_columns().chain(told).collect();
+        let admits = self.action.is_some() && (is_live || self.audit.units.is_none());
+        let units = self.audit.units.get_or_insert_default();
+        if admits {
+            units.admit(table, &used);
+        }
+        self.units = units.positions(table);
+    }
+}
+
+/// The reward in a cell; `None` for a blank one, which counts at its worst.
+fn reward_if_known(table: &Table<'_>, column: usize) -> Result<Option<f64>, regretta_data::Error> {
+    match table.cell(column) {
+        Ok(Cell::Number(reward)) => Ok(Some(reward)),
+        Ok(Cell::Missing) => Ok(None),
+        _ => reward(table, column).map(Some),
     }
 }
 
@@ -131,7 +180,7 @@ impl Command for LogAuditing {
         let find =
             |names: &[String]| names.iter().map(|name| table.find(name)).collect::<Result<Vec<_>, _>>();
         let no_reward = || Error::input("name the column of the rewards with --reward COL");
-        let auditing = Self {
+        let mut auditing = Self {
             action: action.as_ref().map(|name| table.find(name)).transpose()?,
             probability: Probability::new(table, probability.as_deref().unwrap_or_default())?,
             reward: if setup.is_live {
@@ -141,6 +190,7 @@ impl Command for LogAuditing {
             },
             policies: find(policy)?,
             targets: find(target_probability)?,
+            units: Vec::new(),
             trace: setup.caller.wants_page().then(|| Trace::new(Snapshot::of(&audit.auditor))),
             audit,
         };
@@ -149,6 +199,7 @@ impl Command for LogAuditing {
                 "--policy names the drawn action itself, and a policy must choose before the draw",
             ));
         }
+        auditing.bind_units(table, setup.is_live);
         Ok(auditing)
     }
 
@@ -170,16 +221,22 @@ impl Command for LogAuditing {
         _: &dyn Monitor,
     ) -> Result<Option<Round<LogAuditor>>, regretta_data::Error> {
         let table = table(input)?;
-        let outcome = match self.reward {
-            Some(column) if table.cell(column)? != Cell::Missing => Some(reward(table, column)?),
-            _ => None,
-        };
+        let outcome = self.reward.map_or(Ok(None), |column| reward_if_known(table, column))?;
         Ok(Some(Round { context: self.logged(table)?, outcome }))
     }
 
     /// To leave a round out for its reward would bias the intervals, so it counts as one without a reward.
     fn remains(&mut self, input: &Input<'_>) -> Option<Round<LogAuditor>> {
         Some(Round { context: self.logged(table(input).ok()?).ok()?, outcome: None })
+    }
+
+    fn reads(&self, column: usize) -> bool {
+        self.named_columns().any(|named| named == column) || self.units.contains(&Some(column))
+    }
+
+    fn widen(&mut self, input: &Input<'_>, _: &dyn Monitor) -> Result<bool, Error> {
+        self.bind_units(table(input)?, true);
+        Ok(true)
     }
 
     fn needs_fresh_rows(&self) -> bool {
@@ -193,20 +250,26 @@ impl Command for LogAuditing {
     fn scored(&mut self, _: &mut Ticket, _: Option<f64>, place: &dyn Fn() -> String) -> Result<(), Error> {
         let LogAudit { auditor, breach, .. } = &mut self.audit;
         if let Some(found) = auditor.breach().filter(|_| breach.is_none()) {
-            *breach = Some(format!("{found} ({})", place()));
+            let flag = if found.starts_with("a reward") {
+                "state the range with --reward-range"
+            } else {
+                "correct --least-probability"
+            };
+            *breach = Some(format!("{found} ({}); {flag}", place()));
         }
-        self.trace.iter_mut().for_each(|trace| trace.round(|| Snapshot::of(auditor)));
         Ok(())
     }
 
-    fn review(&mut self, _: &Input<'_>, monitor: &dyn Monitor) {
-        let LogAudit { settings, auditor, breach, .. } = &self.audit;
-        for (name, _) in settings.policies().zip(auditor.standings()).filter(|(_, policy)| policy.draws == 0)
-        {
-            monitor
-                .warn(&format!("the policy {name:?} never agrees with the log, which so says nothing of it"));
-        }
-        breach.iter().for_each(|breach| monitor.warn(&format!("the certificate is withdrawn, as {breach}")));
+    fn watched(&self, reward: &Option<f64>) -> Option<Watched> {
+        Some(Watched::Reward(((*reward)? - self.audit.auditor.settings().range.at(0.0)).max(0.0)))
+    }
+
+    fn is_trace_due(&mut self) -> bool {
+        self.trace.as_mut().is_some_and(|trace| trace.is_due(self.audit.auditor.policies()))
+    }
+
+    fn trace(&mut self) {
+        self.trace.iter_mut().for_each(|trace| trace.push(Snapshot::of(&self.audit.auditor)));
     }
 
     fn finish(&mut self, recap: Recap<LogAuditor>, _: &dyn Monitor) -> Result<Outcome, Error> {
@@ -225,7 +288,8 @@ impl Command for LogAuditing {
         let settings = &audit.settings;
         let probability = settings.probability.iter().filter(|name| constant(name).is_none());
         let mut names: Vec<String> = Vec::new();
-        for name in settings.action.iter().chain(probability).chain(settings.policies()) {
+        let units = audit.units.iter().flat_map(|units| units.names());
+        for name in settings.action.iter().chain(probability).chain(settings.policies()).chain(units) {
             if find_name(&names, name).is_none() {
                 names.push(name.clone());
             }
@@ -245,13 +309,16 @@ impl Command for LogAuditing {
         Answer { ok: true }
     }
 
-    fn tell(
+    fn outcome_columns(&self) -> Vec<String> {
+        vec![self.audit.settings.reward.clone().unwrap_or("reward".to_owned())]
+    }
+
+    fn outcome(
         &mut self,
         _: &Ticket,
-        json: &str,
-        _: &dyn Fn() -> String,
+        told: &Table<'_>,
         _: &dyn Monitor,
     ) -> Result<Option<Option<f64>>, Error> {
-        Ok(Some(Some(told_reward(json)?)))
+        Ok(Some(reward_if_known(told, 0)?))
     }
 }

@@ -2,7 +2,10 @@
 
 mod command;
 mod outcome;
+mod review;
+mod units;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use regretta::certificates::RewardRange;
@@ -10,6 +13,7 @@ use regretta::tasks::audit::log::{self, LogAuditor};
 use serde::{Deserialize, Serialize};
 
 pub(super) use command::LogAuditing;
+use units::Units;
 
 use crate::allocate::roster::Roster;
 use crate::state::{self, State};
@@ -89,6 +93,10 @@ pub(crate) struct LogAudit {
     breach: Option<String>,
     /// The bad rows that were ever left out.
     skipped_rows: u64,
+    /// `None` until it has seen a table's columns.
+    units: Option<Units>,
+    /// For each policy that names actions, how often it named each before the log had drawn it.
+    undrawn: Vec<BTreeMap<String, u64>>,
 }
 
 impl State for LogAudit {
@@ -97,7 +105,11 @@ impl State for LogAudit {
     fn validate(&self) -> Result<(), regretta::Error> {
         self.auditor.validate()?;
         let named = self.settings.policies().count() + self.roster.names().len();
-        if self.roster.is_valid() && named == self.auditor.standings().len() {
+        if self.roster.is_valid()
+            && named == self.auditor.policies()
+            && self.undrawn.len() == self.settings.policy.len()
+            && self.units.iter().all(Units::is_valid)
+        {
             return Ok(());
         }
         Err(regretta::Error::invalid("the names", "must match the policies"))
@@ -115,7 +127,8 @@ impl LogAudit {
         known.range = *settings.reward_range.get_or_insert_default();
         known.least_probability = settings.least_probability.unwrap_or(0.0);
         known.delta = *settings.delta.get_or_insert(DEFAULT_DELTA);
-        Ok(Self { auditor: LogAuditor::new(&known)?, settings, roster, breach: None, skipped_rows: 0 })
+        let (auditor, undrawn) = (LogAuditor::new(&known)?, vec![BTreeMap::new(); known.named]);
+        Ok(Self { settings, roster, auditor, breach: None, skipped_rows: 0, units: None, undrawn })
     }
 }
 

@@ -2,16 +2,17 @@
 
 use std::fmt;
 
-use regretta::tasks::Task;
 use regretta::tasks::audit::log::{self, LogAuditor, Report};
+use regretta::tasks::{Task, Window};
 use regretta::{Guarantee, Status};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 use serde::Serialize;
 
 use super::{LogAudit, LogSettings};
 use crate::allocate::policies::{self, DRAWN, Policy};
+use crate::attention::Attention;
 use crate::driver::Recap;
-use crate::text::{self, Fact, fact, number};
+use crate::text::{self, Fact, fact};
 
 /// How the audit stood after a round.
 #[derive(Clone, Debug)]
@@ -48,14 +49,23 @@ pub(crate) struct Outcome {
     trace: Vec<Snapshot>,
 }
 
-fn mean_reward(report: &Report) -> String {
-    report.mean_reward.map_or("unknown".to_owned(), number)
-}
-
 impl Outcome {
-    pub(super) fn new(audit: &LogAudit, trace: Vec<Snapshot>, recap: Recap<LogAuditor>) -> Self {
+    pub(super) fn new(audit: &LogAudit, mut trace: Vec<Snapshot>, mut recap: Recap<LogAuditor>) -> Self {
         let Report { mut certificate, mean_reward, missing_rewards, .. } = recap.lifetime.clone();
-        certificate.reason = audit.breach.clone().or(certificate.reason);
+        // A breach withdraws the later rounds. Any other reason says that the probabilities were never to be trusted.
+        let refutation = audit.refutation().or(certificate.reason.clone().filter(|_| audit.breach.is_none()));
+        if let Some(reason) = &refutation {
+            for Window { report, .. } in recap.windows.iter_mut().chain([&mut recap.this_run]) {
+                report.certificate.reason = None;
+                report.certificate = report.certificate.clone().withdraw(reason);
+            }
+            trace.clear();
+        }
+        for reason in refutation.iter().chain(&audit.breach) {
+            certificate.reason = Some(reason.clone());
+            recap.attention.guarantee("the certificate", &certificate);
+        }
+        audit.review(&recap.lifetime, audit.auditor.rounds() + recap.unscored, &mut recap.attention);
         if audit.skipped_rows > 0 {
             let condition = format!(
                 "the {} row(s) left out were bad whatever their action and reward",
@@ -91,23 +101,32 @@ impl Outcome {
     fn headline(&self) -> String {
         let regret =
             policies::sentence("the logged actions", &self.certificate, self.rounds + self.recap.unscored);
-        match self.winner() {
-            Some(winner) => format!("{regret} The intervals show that {:?} is the best.", winner.name),
+        let verdict = match self.winner() {
+            Some(winner) => format!(" The intervals show that {:?} is the best.", winner.name),
             None if self.policies.len() > 1 && self.certificate.value.is_some() => {
-                format!("{regret} The intervals do not yet show which is the best.")
+                " The intervals do not yet show which is the best.".to_owned()
             }
-            None => regret,
-        }
+            None => String::new(),
+        };
+        format!("{regret}{verdict} {}", self.recap.attention.sentence())
     }
 
     fn facts(&self) -> Vec<Fact> {
-        let mut facts =
-            vec![fact("rounds", self.rounds), fact("mean reward", mean_reward(&self.recap.lifetime))];
+        let known = self.rounds - self.missing_rewards;
+        let mean = policies::mean_reward(self.mean_reward, known, self.rounds + self.recap.unscored);
+        let mut facts = vec![fact("rounds", self.rounds), fact("mean reward", mean)];
         let unknown = self.missing_rewards + self.recap.unscored;
         if unknown > 0 {
             facts.push(fact("without a reward", format!("{unknown}, which count at their worst")));
         }
-        facts.extend(self.recap.this_run_fact(|report| format!("a mean reward of {}", mean_reward(report))));
+        facts.extend(self.recap.this_run_fact(|report| {
+            let Window { first_round, last_round, rounds, .. } = self.recap.this_run;
+            let known = rounds.saturating_sub(report.missing_rewards);
+            format!(
+                "a mean reward of {}",
+                policies::mean_reward(report.mean_reward, known, last_round + 1 - first_round)
+            )
+        }));
         facts.push(fact("regret", text::claim(&self.certificate)));
         facts
     }
@@ -132,8 +151,9 @@ impl crate::Outcome for Outcome {
         let intervals: Vec<_> =
             self.trace.iter().map(|snapshot| (snapshot.round, &snapshot.intervals[..])).collect();
         let narrowing = policies::narrowing(&self.policies, &shown, &intervals);
+        let result = Section::new("Result").text(self.headline()).facts(self.facts());
         let mut sections = vec![
-            Section::new("Result").text(self.headline()).facts(self.facts()).figure(regret),
+            if self.trace.is_empty() { result } else { result.figure(regret) },
             policies::section("policy", &self.policies, &self.certificate, narrowing),
         ];
         let reward = |report: &Report| report.mean_reward.unwrap_or(f64::NAN);
@@ -143,5 +163,9 @@ impl crate::Outcome for Outcome {
         sections.push(text::guarantee_section("Certificate", &self.certificate));
         sections.push(self.recap.provenance(&self.settings));
         Page::new("regretta audit", sections)
+    }
+
+    fn attention(&self) -> Option<&Attention> {
+        Some(&self.recap.attention)
     }
 }

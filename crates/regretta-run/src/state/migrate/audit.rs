@@ -1,5 +1,83 @@
-//! States of `audit`.
+//! States of `audit`, and the certifier of drawn actions that `allocate` has too.
 
-use super::Parts;
+use regretta::numerics::rounding::rounding;
+use regretta::tasks::audit::log::{LogAuditor, Settings};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-pub(super) fn from_version_2(_kind: &str, _parts: Parts<'_>) {}
+use super::{Parts, items, learner};
+
+const BETS: usize = 24;
+
+pub(super) fn from_version_2(kind: &str, parts: Parts<'_>) {
+    let (state, books): (fn(&mut Value) -> _, fn(&mut Value)) =
+        if kind == "audit" { (gradients, learner::certifier) } else { (log, action_certifier) };
+    state(parts.state);
+    for scorecard in parts.scorecards.into_iter().chain(parts.state.pointer_mut("/auditor/scorecard")) {
+        scorecard.get_mut("certifier").into_iter().for_each(books);
+    }
+}
+
+/// What the next round needs has moved out of the books.
+fn gradients(state: &mut Value) -> Option<()> {
+    let auditor = state.get_mut("auditor")?.as_object_mut()?;
+    let books = auditor.get("scorecard")?.clone();
+    let (certifier, ledger) = (&books["certifier"], &books["certifier"]["ledger"]);
+    let moved = [
+        ("issued", &books["issued"]),
+        ("latest", &books["latest"]),
+        ("breach", &certifier["breach"]),
+        ("rounds", &ledger["rounds"]),
+        ("gradients", &ledger["gradient_sum"]),
+    ];
+    auditor.extend(moved.map(|(key, value)| (key.to_owned(), value.clone())));
+    Some(())
+}
+
+/// The same for a log of actions, whose test of the draws begins with the next round.
+fn log(state: &mut Value) -> Option<()> {
+    let auditor = state.get_mut("auditor")?;
+    let books = auditor.get("scorecard")?.clone();
+    let mut settings = Settings::deserialize(&books["settings"]).ok()?;
+    let actions =
+        auditor["tallies"].as_array()?.len().checked_sub(settings.named.checked_add(settings.randomised)?)?;
+    let fixed = settings.actions.replace(actions);
+    // With no action yet, it could have no policy at all.
+    settings.actions = if actions == 0 { fixed } else { settings.actions };
+    auditor["test"] = serde_json::to_value(LogAuditor::new(&settings).ok()?).ok()?["test"].take();
+    auditor["test"]["fixed_actions"] = json!(fixed);
+    auditor["breach"] = books["certifier"]["breach"].clone();
+    auditor["ended"] = json!(books["scored"].as_u64()?.checked_add(books["missing"].as_u64()?)?);
+    auditor["rewarded"] = books["scored"].clone();
+    auditor["reward"] = books["reward"][0].clone();
+    for tally in items(auditor.get_mut("tallies")) {
+        tally.as_object_mut()?.insert("standing".to_owned(), blind());
+    }
+    state["undrawn"] = json!(vec![json!({}); settings.named]);
+    Some(())
+}
+
+fn blind() -> Value {
+    json!({"least_probability": 0, "guess": 0})
+}
+
+/// The credits were plain sums, with the losses seen among them. They stay so, less their allowance for rounding,
+/// beside a wealth of 1.
+fn total(old: &Value, rounds: f64) -> Value {
+    let number = |value: &Value| value.as_f64().unwrap_or_default();
+    let (seen, error) =
+        (number(&old["seen"]), rounding(3.0 * rounds + 32.0) * (rounds + number(&old["magnitude"])));
+    let guesses: Vec<f64> = (0..BETS).map(|bet| number(&old["credits"][bet]) - seen - error).collect();
+    json!({"guesses": guesses, "seen": seen, "wealth": {"mantissas": vec![1; BETS], "exponents": vec![0; BETS]}})
+}
+
+pub(super) fn action_certifier(certifier: &mut Value) {
+    let Some((rounds, pending)) = certifier["rounds"].as_u64().zip(certifier["pending"].as_u64()) else {
+        return;
+    };
+    certifier["told"] = json!(rounds.checked_sub(pending));
+    for policy in items(certifier.get_mut("policies")) {
+        let totals = ["losses", "gains"].map(|side| total(&policy[side], rounds as f64));
+        *policy = json!({"totals": totals, "standing": blind(), "credited": rounds, "drawn": policy["pending"], "told": 0});
+    }
+}

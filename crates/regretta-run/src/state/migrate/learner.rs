@@ -1,5 +1,31 @@
-//! States of `learner`.
+//! A learner with its certifier, as Python pickles them.
+
+use regretta::certificates::{Certifier, ConstraintLedger, Dispersion, Ledger};
+use regretta::sets::AnySet;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::Parts;
 
-pub(super) fn from_version_2(_parts: Parts<'_>) {}
+pub(super) fn from_version_2(parts: Parts<'_>) {
+    parts.state.get_mut("certifier").into_iter().for_each(certifier);
+}
+
+/// Version 1 kept plain sums alone, and version 2 kept them beside the compensated ones, for C3.
+pub(super) fn certifier(stored: &mut Value) {
+    let converted = || {
+        let ledger = Ledger::deserialize(stored.get("ledger")?).ok()?;
+        let dispersion = Dispersion::deserialize(&stored["dispersion"]).ok()?;
+        let constraints = Option::<ConstraintLedger>::deserialize(&stored["constraints"]["ledger"]).ok()?;
+        let mut fields = stored.clone();
+        fields["rounds"] = json!(ledger.rounds());
+        fields["mean"] = json!(ledger.mean());
+        let mut certifier = Certifier::<AnySet>::deserialize(fields).ok()?;
+        certifier.complete_from(&ledger, &dispersion, constraints.as_ref()).ok()?;
+        serde_json::to_value(certifier).ok()
+    };
+    // One that does not convert is refused as it is read.
+    if let Some(converted) = converted() {
+        *stored = converted;
+    }
+}

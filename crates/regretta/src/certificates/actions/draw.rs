@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, check};
 
 /// What is known of a policy's action **before** the draw. Neither number may depend on which action is drawn.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outlook {
     pub(super) least_probability: f64,
     pub(super) guess: f64,
@@ -21,7 +21,7 @@ impl Outlook {
         Self { least_probability, guess }
     }
 
-    fn validate(self) -> Result<(), Error> {
+    pub(crate) fn validate(self) -> Result<(), Error> {
         check::number("a guess", self.guess)?;
         if (0.0..=1.0).contains(&self.least_probability) {
             return Ok(());
@@ -40,20 +40,31 @@ pub(super) enum Evidence {
     Weighted { guess: f64, weight: f64 },
 }
 
+fn check_policy(policy: usize, policies: usize) -> Result<(), Error> {
+    if policy < policies {
+        return Ok(());
+    }
+    Err(Error::invalid("a policy", format!("must be one of the first {policies}")))
+}
+
 /// How one draw bears on each policy. List a policy once at most.
 ///
-/// A policy that is not listed counts as [passed over](Self::passed) with a [blind](Outlook::BLIND) outlook.
+/// A policy that is not listed counts as [passed over](Self::passed) with its standing outlook, at no cost in time.
+/// That outlook is [blind](Outlook::BLIND) at first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Draw {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) passed: Vec<(usize, Outlook)>,
     pub(super) evidence: Vec<(usize, Evidence)>,
+    /// A policy's standing outlook from the next round on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) standing: Option<(usize, Outlook)>,
 }
 
 impl Draw {
     /// A draw in which policy `i` is action `i`, and every action's probability is known.
     pub fn of_actions(probabilities: &[f64], guesses: &[f64], action: usize) -> Self {
-        let mut draw = Self { passed: Vec::with_capacity(probabilities.len()), evidence: Vec::new() };
+        let mut draw = Self { passed: Vec::with_capacity(probabilities.len()), ..Self::default() };
         for (policy, (&probability, &guess)) in probabilities.iter().zip(guesses).enumerate() {
             let outlook = Outlook::new(probability, guess);
             if policy == action {
@@ -81,17 +92,36 @@ impl Draw {
         self.evidence.push((policy, Evidence::Weighted { guess, weight }));
     }
 
+    /// From the next round on, the policy has this outlook unless it is listed. When it is drawn, list it with the same.
+    pub(crate) fn stand(&mut self, policy: usize, outlook: Outlook) {
+        self.standing = Some((policy, outlook));
+    }
+
+    /// The policies that the reward says something of, each with its probability of the drawn action over `probability`.
+    pub(crate) fn weights(&self, probability: f64) -> impl Iterator<Item = (usize, f64)> {
+        self.evidence.iter().filter_map(move |&(policy, evidence)| match evidence {
+            Evidence::Drawn { .. } => Some((policy, 1.0 / probability)),
+            Evidence::Weighted { weight, .. } => (weight > 0.0).then_some((policy, weight)),
+        })
+    }
+
     /// Frees what [`record`](super::ActionCertifier::record) does not need, once the draw has been issued.
     pub fn trim(&mut self) {
         self.passed = Vec::new();
+        self.standing = None;
     }
 
     /// Refuses numbers that are out of range, and a policy that is not below `policies`.
     pub fn validate(&self, policies: usize) -> Result<(), Error> {
-        if self.policies() > policies {
-            return Err(Error::invalid("a policy", format!("must be one of the first {policies}")));
+        for (policy, outlook) in self.passed.iter().chain(&self.standing) {
+            check_policy(*policy, policies).and(outlook.validate())?;
         }
-        self.passed.iter().try_for_each(|(_, outlook)| outlook.validate())?;
+        self.validate_evidence(policies)
+    }
+
+    /// The same for the part that a reward needs.
+    pub(crate) fn validate_evidence(&self, policies: usize) -> Result<(), Error> {
+        self.evidence.iter().try_for_each(|&(policy, _)| check_policy(policy, policies))?;
         self.evidence.iter().try_for_each(|&(_, evidence)| match evidence {
             Evidence::Drawn { outlook, probability } => {
                 check::fraction("the drawn action's probability", probability).and(outlook.validate())
@@ -107,7 +137,7 @@ impl Draw {
 
     /// One more than the last policy that is listed.
     pub(super) fn policies(&self) -> usize {
-        let passed = self.passed.iter().map(|&(policy, _)| policy);
+        let passed = self.passed.iter().chain(&self.standing).map(|&(policy, _)| policy);
         let others = self.evidence.iter().map(|&(policy, _)| policy);
         passed.chain(others).max().map_or(0, |last| last.saturating_add(1))
     }

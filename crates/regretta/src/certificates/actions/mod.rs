@@ -2,37 +2,57 @@
 //! `docs/proofs/partial-feedback-actions.md`.
 
 mod draw;
+mod draw_test;
 mod range;
 mod total;
+mod wealth;
+
+use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Status::{Assumed, Checked};
+use crate::linalg::kernels::dispatch;
 use crate::numerics::rounding::rounding;
 use crate::{Error, Guarantee, check};
 use draw::Evidence;
 pub use draw::{Draw, Outlook};
+pub(crate) use draw_test::DrawTest;
+pub use draw_test::Refutation;
 pub use range::RewardRange;
 use range::Side;
-use total::{Credits, Total};
+use total::{Drawn, Total};
 
 /// In an open list, policy `k` from 0 has the share `c / ((k + c) (k + c + 1))` of delta. The shares sum to 1, and this
 /// `c` keeps them within a factor of 4 of even ones for lists of 2 to 8.
 const OPEN_SHARES: f64 = 4.0;
 
+const SIDES: [Side; 2] = [Side::Loss, Side::Gain];
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Policy {
-    losses: Total,
-    /// The same of its rewards, which only an interval needs.
-    gains: Option<Total>,
-    /// The rounds in which its action was drawn, and the reward has not come.
-    pending: u64,
+    /// Of its losses, and of its rewards.
+    totals: [Total; 2],
+    /// Its outlook in a round that does not list it.
+    standing: Outlook,
+    /// The rounds that its totals hold. It was passed over in the others, with its standing outlook.
+    credited: u64,
+    /// The rounds in which its action was drawn, and those of them whose reward has come.
+    drawn: u64,
+    told: u64,
 }
 
 impl Policy {
-    fn sides(&mut self) -> impl Iterator<Item = (Side, &mut Total)> {
-        let gains = self.gains.iter_mut().map(|total| (Side::Gain, total));
-        [(Side::Loss, &mut self.losses)].into_iter().chain(gains)
+    /// Credits it for the rounds up to this one that did not list it.
+    fn catch_up(&mut self, rounds: u64, range: RewardRange) {
+        let Outlook { least_probability, guess } = self.standing;
+        if self.credited < rounds && least_probability > 0.0 {
+            let (passed, cut) = ((rounds - self.credited) as f64, total::cut(least_probability));
+            for (total, side) in self.totals.iter_mut().zip(SIDES) {
+                total.pass(passed, cut, range.share(side, guess));
+            }
+        }
+        self.credited = rounds;
     }
 }
 
@@ -62,10 +82,10 @@ pub struct ActionCertifier {
     range: RewardRange,
     delta: f64,
     is_open: bool,
-    has_intervals: bool,
     policies: Vec<Policy>,
     rounds: u64,
-    pending: u64,
+    /// The rounds whose reward has come.
+    told: u64,
     /// The sum of the losses that were seen.
     paid: f64,
     breach: Option<String>,
@@ -73,7 +93,7 @@ pub struct ActionCertifier {
 
 impl ActionCertifier {
     /// The most policies.
-    pub const MAX_POLICIES: usize = 2000;
+    const MAX_POLICIES: usize = 2000;
 
     /// A certifier for this many policies, which are fixed before the run and share `delta` evenly.
     pub fn new(policies: usize, range: RewardRange, delta: f64) -> Result<Self, Error> {
@@ -90,97 +110,143 @@ impl ActionCertifier {
             range,
             delta,
             is_open: true,
-            has_intervals: true,
             policies: Vec::new(),
             rounds: 0,
-            pending: 0,
+            told: 0,
             paid: 0.0,
             breach: None,
         };
         certifier.validate().and(Ok(certifier))
     }
 
-    /// Keeps only what bounds the regret, in half the time and memory.
-    pub fn without_intervals(mut self) -> Self {
-        self.has_intervals = false;
-        self.policies.iter_mut().for_each(|policy| policy.gains = None);
-        self
-    }
-
-    /// The same for a stretch of the run that `whole` certifies. What has withdrawn that one withdraws this one too.
-    pub(crate) fn for_stretch_of(self, whole: Option<&Self>) -> Self {
-        Self { breach: whole.and_then(Self::failure), ..self.without_intervals() }
+    /// One for the same policies with no rounds, for a stretch that may begin after a breach.
+    pub(crate) fn fresh(&self, delta: f64, breach: Option<&str>) -> Self {
+        let (policies, breach) = (vec![Policy::default(); self.policies()], breach.map(str::to_owned));
+        Self { delta, policies, rounds: 0, told: 0, paid: 0.0, breach, ..*self }
     }
 
     /// Refuses a stored certifier whose parts do not fit together.
     pub fn validate(&self) -> Result<(), Error> {
         self.range.validate()?;
         check::probability("delta", self.delta)?;
+        self.policies.iter().try_for_each(|policy| policy.standing.validate())?;
         let fits =
-            |policy: &Policy| policy.pending <= self.pending && policy.gains.is_some() == self.has_intervals;
-        if self.pending <= self.rounds && self.policies.iter().all(fits) {
+            |policy: &Policy| policy.credited <= self.rounds && policy.totals.iter().all(Total::is_valid);
+        if self.policies.len() <= Self::MAX_POLICIES && self.policies.iter().all(fits) {
             return Ok(());
         }
         Err(Error::invalid("the stored certifier", "must have parts that fit together"))
     }
 
+    /// The rounds issued.
+    pub(crate) fn rounds(&self) -> u64 {
+        self.rounds
+    }
+
     /// The number of policies.
-    pub fn policies(&self) -> usize {
+    pub(crate) fn policies(&self) -> usize {
         self.policies.len()
     }
 
     /// The most policies that it can come to have.
-    pub fn capacity(&self) -> usize {
+    pub(crate) fn capacity(&self) -> usize {
         if self.is_open { Self::MAX_POLICIES } else { self.policies.len() }
     }
 
     /// Lets policies join an [open](Self::open) certifier until it has this many.
-    pub fn extend_to(&mut self, policies: usize) -> Result<(), Error> {
+    pub(crate) fn extend_to(&mut self, policies: usize) -> Result<(), Error> {
         if policies > self.capacity() {
             let problem = format!("must be at most {}, got {policies}", self.capacity());
             return Err(Error::invalid("the number of policies", problem));
         }
-        let fresh = || Policy { gains: self.has_intervals.then(Total::default), ..Policy::default() };
-        self.policies.resize_with(policies.max(self.policies.len()), fresh);
+        self.grow(policies);
         Ok(())
     }
 
-    /// The credits of a policy whose loss on this side, or in a pending round its least loss, is `loss`.
-    fn credits(range: RewardRange, side: Side, evidence: Evidence, loss: f64) -> Credits {
-        match evidence {
-            Evidence::Drawn { outlook, probability } => {
-                // The lesser of the two only matters once the certificate is withdrawn. It keeps the sums finite.
-                let cut = total::cut(outlook.least_probability.min(probability));
-                total::drawn(cut, range.share(side, outlook.guess), probability, loss)
-            }
-            Evidence::Weighted { guess, weight } => total::weighted(range.share(side, guess), weight, loss),
+    #[inline]
+    pub(crate) fn grow(&mut self, policies: usize) {
+        if policies > self.policies.len() {
+            self.policies.resize_with(policies, Policy::default);
         }
     }
 
     /// Adds a draw, when it is made. Every draw must be added, whether or not its reward ever comes.
     pub fn issue(&mut self, draw: &Draw) -> Result<(), Error> {
         draw.validate(self.capacity())?;
-        self.extend_to(draw.policies())?;
+        self.issue_valid(draw);
+        Ok(())
+    }
+
+    /// The same for a draw that is known to be valid.
+    pub(crate) fn issue_valid(&mut self, draw: &Draw) {
+        self.grow(draw.policies());
         self.rounds += 1;
-        self.pending += 1;
+        dispatch(
+            #[inline(always)]
+            || self.credit(draw),
+        );
+        if let Some((policy, outlook)) = draw.standing {
+            self.stand(policy, outlook);
+        }
+    }
+
+    #[inline(always)]
+    fn credit(&mut self, draw: &Draw) {
         let range = self.range;
+        // Most actions of a round share one probability, and so one logarithm.
+        let (mut least, mut cut) = (0.0, 0.0);
         for &(policy, outlook) in &draw.passed {
-            let cut = total::cut(outlook.least_probability);
-            for (side, total) in self.policies[policy].sides() {
-                total.add_guesses(&total::passed(cut, range.share(side, outlook.guess)));
+            if outlook.least_probability != least {
+                (least, cut) = (outlook.least_probability, total::cut(outlook.least_probability));
+            }
+            let policy = &mut self.policies[policy];
+            policy.credited += 1;
+            for (total, side) in policy.totals.iter_mut().zip(SIDES) {
+                total.pass(1.0, cut, range.share(side, outlook.guess));
             }
         }
         for &(policy, evidence) in &draw.evidence {
-            for (side, total) in self.policies[policy].sides() {
-                total.add(1.0, &Self::credits(range, side, evidence, 0.0));
+            let policy = &mut self.policies[policy];
+            policy.credited += 1;
+            for (total, side) in policy.totals.iter_mut().zip(SIDES) {
+                match evidence {
+                    Evidence::Drawn { outlook: Outlook { least_probability, guess }, probability } => total
+                        .issue_drawn(Drawn {
+                            guess: range.share(side, guess),
+                            least_probability,
+                            probability,
+                        }),
+                    Evidence::Weighted { guess, .. } => total.issue_weighted(range.share(side, guess)),
+                }
             }
-            let Evidence::Drawn { outlook: Outlook { least_probability, .. }, probability } = evidence else {
-                continue;
-            };
-            self.policies[policy].pending += 1;
-            self.vet_probability(probability, least_probability);
+            if let Evidence::Drawn { outlook: Outlook { least_probability, .. }, probability } = evidence {
+                policy.drawn += 1;
+                if probability < least_probability {
+                    self.withdraw(Self::below_the_least(probability, least_probability));
+                }
+            }
         }
-        Ok(())
+    }
+
+    #[cold]
+    pub(crate) fn below_the_least(probability: f64, least: f64) -> String {
+        format!("a probability of {probability} is below the least that was stated, {least}")
+    }
+
+    /// Gives a policy its outlook for the coming rounds that do not list it.
+    pub(crate) fn stand(&mut self, policy: usize, outlook: Outlook) {
+        self.grow(policy + 1);
+        self.policies[policy].catch_up(self.rounds, self.range);
+        self.policies[policy].standing = outlook;
+    }
+
+    /// A policy with all its rounds credited.
+    fn policy(&self, index: usize) -> Cow<'_, Policy> {
+        let mut policy = Cow::Borrowed(&self.policies[index]);
+        if policy.standing.least_probability > 0.0 {
+            policy.to_mut().catch_up(self.rounds, self.range);
+        }
+        policy
     }
 
     /// Adds the reward of a draw that was issued, once. A reward outside the range withdraws the certificate.
@@ -188,61 +254,79 @@ impl ActionCertifier {
         check::number("the reward", reward)?;
         draw.validate(self.policies.len())?;
         let is_awaited = |&(policy, evidence): &(usize, Evidence)| {
-            matches!(evidence, Evidence::Weighted { .. }) || self.policies[policy].pending > 0
+            matches!(evidence, Evidence::Weighted { .. })
+                || self.policies[policy].told < self.policies[policy].drawn
         };
-        if self.pending == 0 || !draw.evidence.iter().all(is_awaited) {
+        if self.told >= self.rounds || !draw.evidence.iter().all(is_awaited) {
             return Err(Error::invalid("the draw", "must be one that was issued and awaits its reward"));
         }
-        self.vet(reward);
-        self.pending -= 1;
-        let range = self.range;
-        self.paid += range.share(Side::Loss, reward);
-        for &(policy, evidence) in &draw.evidence {
-            let policy = &mut self.policies[policy];
-            let is_drawn = matches!(evidence, Evidence::Drawn { .. });
-            policy.pending = policy.pending.saturating_sub(u64::from(is_drawn));
-            for (side, total) in policy.sides() {
-                let loss = range.share(side, reward);
-                // At a loss of 0 the round stands as it was issued.
-                if loss > 0.0 {
-                    total.add(-1.0, &Self::credits(range, side, evidence, 0.0));
-                    total.add(1.0, &Self::credits(range, side, evidence, loss));
-                    total.see(if is_drawn { loss } else { 0.0 });
-                }
-            }
-        }
+        self.record_valid(draw, reward);
         Ok(())
     }
 
-    /// Withdraws the certificate if a reward is outside the range, be it of an action that was not drawn.
-    pub fn vet(&mut self, reward: f64) {
-        if !self.range.contains(reward) {
-            self.withdraw(format!("a reward of {reward} is outside the range {}", self.range));
+    /// The same for a round that is known to be valid.
+    pub(crate) fn record_valid(&mut self, draw: &Draw, reward: f64) {
+        self.range.breach(reward).into_iter().for_each(|reason| self.withdraw(reason));
+        self.told += 1;
+        let range = self.range;
+        let losses = SIDES.map(|side| range.share(side, reward));
+        self.paid += losses[0];
+        for &(policy, evidence) in &draw.evidence {
+            self.grow(policy + 1);
+            let policy = &mut self.policies[policy];
+            policy.told += u64::from(matches!(evidence, Evidence::Drawn { .. }));
+            // At a loss of 0 the round stands as it was issued.
+            for side in (0..2).filter(|&side| losses[side] > 0.0) {
+                let (total, loss, side) = (&mut policy.totals[side], losses[side], SIDES[side]);
+                dispatch(
+                    #[inline(always)]
+                    || match evidence {
+                        Evidence::Drawn { outlook: Outlook { least_probability, guess }, probability } => {
+                            let guess = range.share(side, guess);
+                            total.record_drawn(Drawn { guess, least_probability, probability }, loss);
+                        }
+                        Evidence::Weighted { guess, weight } => {
+                            total.record_weighted(range.share(side, guess), weight * loss);
+                        }
+                    },
+                );
+            }
         }
     }
 
-    pub(crate) fn vet_probability(&mut self, probability: f64, least: f64) {
-        if probability < least {
-            self.withdraw(format!(
-                "a probability of {probability} is below the least that was stated, {least}"
-            ));
+    /// Adds the rounds of another certifier. The standing outlooks may be out of date then, so they become blind,
+    /// which is valid beside any.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.grow(other.policies());
+        for (index, own) in self.policies.iter_mut().enumerate() {
+            own.catch_up(self.rounds, self.range);
+            (own.standing, own.credited) = (Outlook::BLIND, self.rounds + other.rounds);
+            if index < other.policies() {
+                let other = other.policy(index);
+                own.drawn += other.drawn;
+                own.told += other.told;
+                own.totals.iter_mut().zip(&other.totals).for_each(|(own, other)| own.merge(other));
+            }
         }
+        self.rounds += other.rounds;
+        self.told += other.told;
+        self.paid += other.paid;
+        self.breach = self.breach.take().or_else(|| other.breach.clone());
+    }
+
+    /// About how many bytes it takes.
+    pub(crate) fn size(&self) -> usize {
+        size_of_val(&self.policies[..])
     }
 
     pub(crate) fn withdraw(&mut self, reason: String) {
         self.breach.get_or_insert(reason);
     }
 
-    /// Why the certificate is withdrawn, if a round broke a checked assumption.
-    pub fn breach(&self) -> Option<&str> {
-        self.breach.as_deref()
-    }
-
-    /// Lower bounds on a policy's mean gain and mean loss, as shares of the range.
-    fn means(&self, index: usize) -> [f64; 2] {
-        let (rounds, policy) = (self.rounds as f64, &self.policies[index]);
-        let mean = |total: &Total| total.bound(rounds, self.delta_of(index) / 2.0) / rounds.max(1.0);
-        [policy.gains.as_ref().map_or(0.0, mean), mean(&policy.losses)]
+    /// Lower bounds on a policy's mean loss and mean gain, as shares of the range.
+    fn means(&self, policy: usize) -> [f64; 2] {
+        let (rounds, delta) = (self.rounds as f64, self.delta_of(policy) / 2.0);
+        self.policy(policy).totals.each_ref().map(|total| total.bound(rounds, delta) / rounds.max(1.0))
     }
 
     /// The breach, or else the news that an interval is empty, which the conditions allow only with probability `delta`.
@@ -261,11 +345,12 @@ impl ActionCertifier {
     }
 
     /// A bound on the regret against each policy, in units of reward, from a lower bound on its losses.
-    fn regrets(&self, losses: impl Fn(usize, &Total) -> f64) -> Vec<f64> {
+    fn regrets(&self, losses: impl Fn(usize) -> f64) -> Vec<f64> {
         let regret = |(index, policy): (usize, &Policy)| {
             // Where its own action is pending, the policy and the system lose the same.
-            let paid = self.paid + self.pending.saturating_sub(policy.pending) as f64;
-            let lost = losses(index, &policy.losses);
+            let pending = (self.rounds + policy.told).saturating_sub(self.told + policy.drawn);
+            let paid = self.paid + pending as f64;
+            let lost = losses(index);
             (paid - lost + rounding(self.rounds as f64 + 16.0) * (paid + lost)) * self.range.width()
         };
         self.policies.iter().enumerate().map(regret).collect()
@@ -279,11 +364,12 @@ impl ActionCertifier {
     }
 
     /// The same against a mix of the policies. `best` gives the largest mean of their regrets that an allowed mix has.
-    pub fn certificate_against(&self, comparator: &str, best: impl Fn(&[f64]) -> f64) -> Guarantee {
+    pub(crate) fn certificate_against(&self, comparator: &str, best: impl Fn(&[f64]) -> f64) -> Guarantee {
         let rounds = self.rounds as f64;
-        let value = best(&self.regrets(|policy, total| total.bound(rounds, self.delta_of(policy))));
+        let value =
+            best(&self.regrets(|policy| self.policy(policy).totals[0].bound(rounds, self.delta_of(policy))));
         let guarantee = Guarantee::new("C6", value, self.delta, comparator)
-            .capped_at(best(&self.regrets(|_, total| total.sure_bound(rounds))))
+            .capped_at(best(&self.regrets(|policy| self.policies[policy].totals[0].sure_bound(rounds))))
             .assuming(Assumed, format!("every action's reward is in the range {}, drawn or not", self.range))
             .assuming(Assumed, "a round's rewards do not depend on its own draw, or on later ones")
             .assuming(Checked, "every reward seen is in that range");
@@ -294,9 +380,9 @@ impl ActionCertifier {
     /// round, with probability `1 - delta`. There are none once the certificate is withdrawn.
     pub fn intervals(&self) -> Option<Vec<[f64; 2]>> {
         let interval = |index| {
-            let [gain, loss] = self.means(index);
+            let [loss, gain] = self.means(index);
             self.range.narrowed(gain, loss)
         };
-        (self.has_intervals && self.failure().is_none()).then(|| (0..self.policies()).map(interval).collect())
+        self.failure().is_none().then(|| (0..self.policies()).map(interval).collect())
     }
 }

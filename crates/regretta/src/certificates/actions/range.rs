@@ -47,6 +47,11 @@ impl RewardRange {
         (self.0..=self.1).contains(&reward)
     }
 
+    /// Why a reward withdraws a certificate, if it does.
+    pub(crate) fn breach(self, reward: f64) -> Option<String> {
+        (!self.contains(reward)).then(|| format!("a reward of {reward} is outside the range {self}"))
+    }
+
     /// A reward's place in it, from 0 to 1. One outside has the place of the nearer end.
     pub fn place(self, reward: f64) -> f64 {
         self.share(Side::Gain, reward)
@@ -57,7 +62,7 @@ impl RewardRange {
         (self.0 + place * self.width()).clamp(self.0, self.1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn share(self, side: Side, reward: f64) -> f64 {
         let distance = match side {
             Side::Loss => self.1 - reward,

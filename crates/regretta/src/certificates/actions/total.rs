@@ -1,90 +1,162 @@
 //! A lower bound on the total of one policy's losses, each from 0 to 1, of which only some were seen.
 
-use std::f64::consts::FRAC_1_SQRT_2;
-use std::iter::zip;
+use std::array::from_fn;
 
-use libm::{expm1, log, log1p};
+use libm::{log, log1p};
 use serde::{Deserialize, Serialize};
 
+use super::wealth::{COUNT, Grid, Wealth, bets};
+use crate::numerics::Real;
 use crate::numerics::rounding::rounding;
 
-const COUNT: usize = 24;
+/// From 2 down to 0.0007, which suits a sum of variances of up to about 1e8.
+const BETS: Grid = bets(2.0);
 
-/// From 2 down to 0.0007, which suits a sum of variances of up to about 1e8. Neighbours differ by a factor of
-/// `sqrt 2`, so the best of them is within 2% of the best bet between.
-const BETS: [f64; COUNT] = {
-    let mut bets = [2.0; COUNT];
-    let mut index = 1;
+const RECIPROCALS: Grid = {
+    let mut reciprocals = BETS;
+    let mut index = 0;
     while index < COUNT {
-        bets[index] = if index == 1 { 2.0 * FRAC_1_SQRT_2 } else { bets[index - 2] / 2.0 };
+        reciprocals[index] = 1.0 / BETS[index];
         index += 1;
     }
-    bets
+    reciprocals
 };
 
-/// What a round adds at each bet.
-pub(super) type Credits = [f64; COUNT];
-
-/// The most that a guess times a bet may be, for an action with at least this probability. It keeps the bettor from
-/// losing more than half in a round. It is 0 for a probability of 0, and infinite for 1.
-pub(super) fn cut(least_probability: f64) -> f64 {
-    log1p(least_probability / (2.0 * (1.0 - least_probability)))
-}
-
-/// The credits when another action was drawn: the guess, cut.
-#[inline]
-pub(super) fn passed(cut: f64, guess: f64) -> Credits {
-    const RECIPROCALS: [f64; COUNT] = {
-        let mut reciprocals = BETS;
-        let mut index = 0;
-        while index < COUNT {
-            reciprocals[index] = 1.0 / BETS[index];
-            index += 1;
-        }
-        reciprocals
-    };
-    RECIPROCALS.map(|reciprocal| if cut * reciprocal < guess { cut * reciprocal } else { guess })
-}
-
-/// The credits when the policy's action was drawn with this probability. They rise with the loss.
-pub(super) fn drawn(cut: f64, guess: f64, probability: f64, loss: f64) -> Credits {
-    let odds = (1.0 - probability) / probability;
-    let mut credits = passed(cut, guess);
-    for (credit, bet) in zip(&mut credits, BETS) {
-        *credit = loss + log1p(-odds * expm1(bet * (*credit - loss))) / bet;
+/// `exp(bet * loss) - 1` at each bet, for a loss from -1 to 1.
+#[inline(always)]
+fn growths(loss: f64) -> Grid {
+    const THIRD: usize = COUNT / 3;
+    let mut growths = [0.0; COUNT];
+    for lane in 0..THIRD {
+        // The smallest bets are below 0.008, where six terms are exact. The others are 16 and 256 times as large.
+        let x = BETS[2 * THIRD + lane] * loss;
+        let square = x * x;
+        let series =
+            (0.5 + x * (1.0 / 6.0)) + square * ((1.0 / 24.0 + x * (1.0 / 120.0)) + square * (1.0 / 720.0));
+        let smallest = x + square * series;
+        let middle = doubled(doubled(doubled(doubled(smallest))));
+        growths[lane] = doubled(doubled(doubled(doubled(middle))));
+        growths[THIRD + lane] = middle;
+        growths[2 * THIRD + lane] = smallest;
     }
-    credits
+    growths
 }
 
-/// The credits of a randomised policy. They rise with the loss. A bet of 1 or more could lose all, so it abstains.
-pub(super) fn weighted(guess: f64, weight: f64, loss: f64) -> Credits {
-    BETS.map(|bet| if bet < 1.0 { guess + log1p(bet * (weight * loss - guess)) / bet } else { 0.0 })
+/// `exp(2 x) - 1` from `exp(x) - 1`.
+#[inline(always)]
+fn doubled(growth: f64) -> f64 {
+    growth * (growth + 2.0)
 }
 
+/// The most that `exp(bet * guess) - 1` may be, for an action with at least this probability. It keeps the bettor
+/// from losing more than half in a round. It is 0 for a probability of 0, and infinite for 1.
+#[inline(always)]
+fn largest_stake(least_probability: f64) -> f64 {
+    least_probability / (2.0 * (1.0 - least_probability))
+}
+
+/// The same limit on a guess times its bet.
+pub(super) fn cut(least_probability: f64) -> f64 {
+    log1p(largest_stake(least_probability))
+}
+
+/// A round in which the policy's action was drawn.
+#[derive(Clone, Copy)]
+pub(super) struct Drawn {
+    pub(super) guess: f64,
+    pub(super) least_probability: f64,
+    pub(super) probability: f64,
+}
+
+impl Drawn {
+    #[inline(always)]
+    fn odds(self) -> f64 {
+        (1.0 - self.probability) / self.probability
+    }
+
+    /// `exp(bet * guess) - 1` with the guess cut; `None` if all are 0.
+    #[inline(always)]
+    fn stakes(self) -> Option<Grid> {
+        // The lesser of the two only matters once the certificate is withdrawn. It keeps the wealth positive.
+        let largest = largest_stake(self.least_probability.at_most(self.probability));
+        if largest == 0.0 || self.guess == 0.0 {
+            return None;
+        }
+        let mut stakes = growths(self.guess);
+        for stake in &mut stakes {
+            *stake = stake.at_most(largest);
+        }
+        Some(stakes)
+    }
+}
+
+/// A randomised policy would lose all with a bet of 1 or more, so it abstains.
+#[inline(always)]
+fn safe_bet(bet: usize) -> f64 {
+    if BETS[bet] < 1.0 { BETS[bet] } else { 0.0 }
+}
+
+/// The sum of the credits at a bet is `guesses + seen + ln(wealth) / bet`. A draw is credited as if its loss were 0,
+/// and the loss that comes raises that credit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Total {
-    credits: Credits,
+    guesses: Grid,
     /// The losses that were seen, which bound the total surely.
     seen: f64,
-    /// The sum of the magnitudes of the credits that were not guesses.
-    magnitude: f64,
+    wealth: Wealth,
 }
 
 impl Total {
-    /// Adds credits from [`passed`].
-    #[inline]
-    pub(super) fn add_guesses(&mut self, credits: &Credits) {
-        zip(&mut self.credits, credits).for_each(|(sum, credit)| *sum += credit);
+    /// Credits rounds in which another action was drawn.
+    #[inline(always)]
+    pub(super) fn pass(&mut self, rounds: f64, cut: f64, guess: f64) {
+        for (sum, reciprocal) in self.guesses.iter_mut().zip(RECIPROCALS) {
+            *sum += rounds * guess.at_most(cut * reciprocal);
+        }
     }
 
-    /// Adds credits, or with a `sign` of -1 takes them back.
-    pub(super) fn add(&mut self, sign: f64, credits: &Credits) {
-        zip(&mut self.credits, credits).for_each(|(sum, credit)| *sum += sign * credit);
-        self.magnitude += credits.iter().fold(0.0, |largest, credit| credit.abs().max(largest));
+    #[inline(always)]
+    pub(super) fn issue_drawn(&mut self, drawn: Drawn) {
+        if let Some(stakes) = drawn.stakes() {
+            let odds = drawn.odds();
+            self.wealth.multiply(|bet| 1.0 - odds * stakes[bet]);
+        }
     }
 
-    pub(super) fn see(&mut self, loss: f64) {
+    #[inline(always)]
+    pub(super) fn record_drawn(&mut self, drawn: Drawn, loss: f64) {
+        let (odds, decays) = (drawn.odds(), growths(-loss));
+        match drawn.stakes() {
+            None => self.wealth.multiply(|bet| 1.0 - odds * decays[bet]),
+            Some(stakes) => self.wealth.multiply(|bet| {
+                1.0 - odds * decays[bet] * ((1.0 + stakes[bet]) / (1.0 - odds * stakes[bet]))
+            }),
+        }
         self.seen += loss;
+    }
+
+    #[inline(always)]
+    pub(super) fn issue_weighted(&mut self, guess: f64) {
+        for (sum, bet) in self.guesses.iter_mut().zip(BETS) {
+            *sum += if bet < 1.0 { guess } else { 0.0 };
+        }
+        self.wealth.multiply(|bet| 1.0 - safe_bet(bet) * guess);
+    }
+
+    /// `loss` is the loss seen times its importance weight.
+    #[inline(always)]
+    pub(super) fn record_weighted(&mut self, guess: f64, loss: f64) {
+        self.wealth.multiply(|bet| 1.0 + safe_bet(bet) * loss / (1.0 - safe_bet(bet) * guess));
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.guesses.iter_mut().zip(other.guesses).for_each(|(sum, other)| *sum += other);
+        self.seen += other.seen;
+        self.wealth.merge(&other.wealth);
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        self.wealth.is_valid()
     }
 
     /// The bound that holds surely, after this many rounds.
@@ -95,10 +167,19 @@ impl Total {
     /// The bound that fails with probability `delta`, over all rounds together.
     pub(super) fn bound(&self, rounds: f64, delta: f64) -> f64 {
         let price = log(COUNT as f64 / delta);
-        let best = zip(self.credits, BETS).map(|(sum, bet)| sum - price / bet).fold(0.0, f64::max);
-        // A round adds to a sum up to three times: at its worst, to take that back, and as it came.
-        let error = rounding(3.0 * rounds + 32.0) * (rounds + self.magnitude);
-        (best - error).max(self.sure_bound(rounds))
+        let at = |bet: usize, log_wealth: f64| {
+            let linear = self.guesses[bet] + self.seen;
+            let of_sums = rounding(2.0 * rounds + 32.0) * (3.0 * rounds + linear.abs());
+            let of_products = rounding(256.0) * (rounds + log_wealth.abs() + price);
+            linear - of_sums + (log_wealth - price - of_products) * RECIPROCALS[bet]
+        };
+        // Logarithms are taken only at the bets that could be the best.
+        let rough: Grid = from_fn(|bet| at(bet, self.wealth.rough_log(bet)));
+        let least = rough.into_iter().fold(self.sure_bound(rounds), f64::max);
+        (0..COUNT)
+            .filter(|&bet| rough[bet] + Wealth::ROUGHNESS * RECIPROCALS[bet] >= least)
+            .map(|bet| at(bet, self.wealth.log(bet)))
+            .fold(self.sure_bound(rounds), f64::max)
     }
 }
 
@@ -106,17 +187,46 @@ impl Total {
 mod tests {
     use super::*;
 
+    fn credit(total: &Total, bet: usize) -> f64 {
+        total.guesses[bet] + total.seen + total.wealth.log(bet) / BETS[bet]
+    }
+
+    fn if_drawn(drawn: Drawn, loss: f64) -> Total {
+        let mut total = Total::default();
+        total.issue_drawn(drawn);
+        total.record_drawn(drawn, loss);
+        total
+    }
+
+    fn if_passed(least_probability: f64, guess: f64) -> Total {
+        let mut total = Total::default();
+        total.pass(1.0, cut(least_probability), guess);
+        total
+    }
+
     #[test]
     fn the_terms_of_the_worked_example() {
         let half = BETS.iter().position(|&bet| bet == 0.5).unwrap();
+        let drawn = |probability| Drawn { guess: 0.4, least_probability: probability, probability };
         let terms = [
-            0.2 - drawn(cut(0.5), 0.4, 0.5, 0.2)[half],
-            0.9 - passed(cut(0.25), 0.4)[half],
-            0.0 - drawn(cut(0.1), 0.4, 0.1, 0.0)[half],
-            1.0 - passed(cut(0.0), 0.4)[half],
+            0.2 - credit(&if_drawn(drawn(0.5), 0.2), half),
+            0.9 - credit(&if_passed(0.25, 0.4), half),
+            0.0 - credit(&if_drawn(drawn(0.1), 0.0), half),
+            1.0 - credit(&if_passed(0.0, 0.4), half),
         ];
-        for (term, expected) in zip(terms, [0.2222451, 0.5916986, 2.0 * std::f64::consts::LN_2, 1.0]) {
+        for (term, expected) in
+            terms.into_iter().zip([0.2222451, 0.5916986, 2.0 * std::f64::consts::LN_2, 1.0])
+        {
             assert!((term - expected).abs() < 1e-7, "{term}");
+        }
+    }
+
+    #[test]
+    fn growths_are_within_the_allowance_for_rounding() {
+        for loss in (-1000..=1000).map(|step| f64::from(step) / 1000.0) {
+            for (growth, bet) in growths(loss).into_iter().zip(BETS) {
+                assert!((growth - (bet * loss).exp_m1()).abs() <= rounding(16.0) * growth.abs());
+            }
         }
     }
 
@@ -126,17 +236,16 @@ mod tests {
         let shares = [0.0, 1e-9, 0.3, 0.99, 1.0];
         for probability in [1e-60, 1e-12, 0.01, 0.5, 1.0 - 1e-12, 1.0] {
             for (least, guess) in shares.into_iter().flat_map(|share| shares.map(|guess| (share, guess))) {
-                let cut = cut(least * probability);
-                let worst = drawn(cut, guess, probability, 0.0);
-                for loss in shares {
-                    let if_drawn = drawn(cut, guess, probability, loss);
-                    for (index, bet) in BETS.into_iter().enumerate() {
-                        let factor = |credit: f64| (bet * (credit - loss)).exp();
-                        let mean = probability * factor(if_drawn[index])
-                            + (1.0 - probability) * factor(passed(cut, guess)[index]);
-                        assert!((mean - 1.0).abs() < 1e-12, "{probability} {least} {guess} {loss} {bet}");
-                        assert!(if_drawn[index] >= worst[index] && factor(worst[index] + loss) > 0.4999);
-                    }
+                let drawn = Drawn { guess, least_probability: least * probability, probability };
+                let (worst, passed) = (if_drawn(drawn, 0.0), if_passed(drawn.least_probability, guess));
+                for (loss, bet) in shares.into_iter().flat_map(|loss| (0..COUNT).map(move |bet| (loss, bet)))
+                {
+                    let [worst, passed, seen] =
+                        [&worst, &passed, &if_drawn(drawn, loss)].map(|total| credit(total, bet));
+                    let factor = |credit: f64| (BETS[bet] * (credit - loss)).exp();
+                    let mean = probability * factor(seen) + (1.0 - probability) * factor(passed);
+                    assert!((mean - 1.0).abs() < 1e-12, "{probability} {least} {guess} {loss} {bet}");
+                    assert!(seen >= worst && factor(worst + loss) > 0.4999);
                 }
             }
         }

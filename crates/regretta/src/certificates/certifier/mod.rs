@@ -2,13 +2,16 @@ mod plain;
 mod statement;
 mod validation;
 
+use std::borrow::Cow;
+use std::iter::zip;
+
 use serde::{Deserialize, Serialize};
 
 use super::constraints::infeasible;
 use super::estimate::{Estimate, reach};
 use super::knowledge::check_gradient_bound;
 use super::sums::{Functions, Sums};
-use super::{ConstraintLaw, ConstraintLedger, Dispersion, Formula, Gradients, Ledger, Limits, Violations};
+use super::{ConstraintLaw, Formula, Gradients, Limits, Violations, wide};
 use crate::Status::Assumed;
 use crate::learners::Constrained;
 use crate::numerics::rounding::{UNDERFLOW, rounding};
@@ -20,10 +23,19 @@ use crate::{Error, Guarantee, check};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Constraints {
     law: ConstraintLaw,
-    /// The plain sums of a state from version 0.1, until its next round.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    ledger: Option<ConstraintLedger>,
     violations: Violations,
+}
+
+/// What a round adds to the sums besides its vectors. All books that hold the round share it.
+#[derive(Clone, Debug)]
+pub(crate) struct Measures {
+    /// The decision's distance from the set.
+    pub(super) outside: f64,
+    /// For C3, the squared distance from the gradient to the mean of the earlier ones.
+    pub(super) surprise: Option<f64>,
+    norm: f64,
+    /// The checked assumption that it breaks.
+    pub(crate) breach: Option<String>,
 }
 
 /// Certifies the regret of any run from its decisions and gradients, in memory that does not grow.
@@ -47,15 +59,13 @@ pub struct Certifier<S> {
     gradients: Gradients,
     delta: f64,
     gradient_bound: Option<f64>,
-    ledger: Ledger,
-    dispersion: Dispersion,
+    rounds: u64,
+    mean: Vec<f64>,
     norm_sum: f64,
     constraints: Option<Constraints>,
     breach: Option<String>,
-    #[serde(default)]
     tolerance: Option<f64>,
-    /// `None` before the first round, and in a state from version 0.1.
-    #[serde(default)]
+    /// `None` before the first round.
     sums: Option<Sums>,
     #[serde(skip)]
     sizes: Option<plain::Sizes>,
@@ -70,8 +80,8 @@ impl<S: Set> Certifier<S> {
             gradients: gradients.checked()?,
             delta: check::probability("delta", delta)?,
             gradient_bound: None,
-            ledger: Ledger::new(set.dimension()),
-            dispersion: Dispersion::new(set.dimension()),
+            rounds: 0,
+            mean: vec![0.0; set.dimension()],
             norm_sum: 0.0,
             constraints: None,
             breach: None,
@@ -99,7 +109,7 @@ impl<S: Set> Certifier<S> {
         self.require_fresh()?;
         check::non_negative("constraint noise", law.noise())?;
         Constrained::check_size(self.set.dimension(), count)?;
-        self.constraints = Some(Constraints { law, ledger: None, violations: Violations::new(count) });
+        self.constraints = Some(Constraints { law, violations: Violations::new(count) });
         Ok(self)
     }
 
@@ -111,6 +121,28 @@ impl<S: Set> Certifier<S> {
         self.require_fresh()?;
         self.tolerance = Some(check::non_negative("tolerance", distance)?.max(self.least_tolerance()));
         Ok(self)
+    }
+
+    /// One with the same settings and no rounds, which may spend a share of `delta`.
+    pub(crate) fn fresh(&self, share: f64) -> Self
+    where
+        S: Clone,
+    {
+        let empty = |held: &Constraints| Constraints {
+            violations: Violations::new(held.violations.count()),
+            ..*held
+        };
+        Self {
+            set: self.set.clone(),
+            delta: self.delta * share,
+            rounds: 0,
+            mean: vec![0.0; self.mean.len()],
+            norm_sum: 0.0,
+            constraints: self.constraints.as_ref().map(empty),
+            breach: None,
+            sums: None,
+            ..*self
+        }
     }
 
     fn least_tolerance(&self) -> f64 {
@@ -137,38 +169,40 @@ impl<S: Set> Certifier<S> {
 
     /// Adds a round of a run with constraints.
     pub fn record_constrained(&mut self, decision: &[f64], feedback: Constrained<'_>) -> Result<(), Error> {
-        check::vector("decision", decision, self.set.dimension())?;
-        feedback.check(decision.len(), self.constraint_count())?;
-        let norm = vector::norm(feedback.gradient);
-        let mut nearest = decision.to_vec();
-        self.set.project(&mut nearest);
-        let outside = vector::distance(decision, &nearest);
-        if self.breach.is_none() {
-            self.breach = self.find_breach(decision, outside, norm);
-        }
-        if self.sums.is_none() {
-            self.sums = Some(self.first_sums(decision));
-        }
-        if let Some(sums) = &mut self.sums {
-            sums.record(decision, outside, feedback);
-        }
-        if matches!(self.gradients, Gradients::Bounded { .. }) {
-            self.dispersion.record(&self.ledger, decision, feedback.gradient);
-        }
-        self.ledger.record(decision, feedback.gradient);
-        self.norm_sum += norm;
-        if let Some(constraints) = &mut self.constraints {
-            constraints.ledger = None;
-            constraints.violations.record(feedback.values);
-        }
+        let earlier = self.sums.iter().flat_map(Sums::gradients);
+        let measures = self.measure(decision, feedback, (self.rounds, earlier))?;
+        self.add(decision, feedback, &measures);
         Ok(())
     }
 
-    fn find_breach(&self, decision: &[f64], outside: f64, norm: f64) -> Option<String> {
-        let round = self.rounds() + 1;
+    /// Checks and measures a round. `earlier` has the number of the rounds before it, and the sum of their gradients.
+    pub(crate) fn measure(
+        &self,
+        decision: &[f64],
+        feedback: Constrained<'_>,
+        (rounds, earlier): (u64, impl Iterator<Item = f64>),
+    ) -> Result<Measures, Error> {
+        check::vector("decision", decision, self.set.dimension())?;
+        feedback.check(decision.len(), self.constraint_count())?;
+        let (norm, outside) = (wide::norm(feedback.gradient), self.set.distance(decision));
+        let surprise = matches!(self.gradients, Gradients::Bounded { .. }).then(|| {
+            let share = 1.0 / rounds.max(1) as f64;
+            let mut surprise = feedback.gradient.to_vec();
+            zip(&mut surprise, earlier).for_each(|(entry, sum)| *entry -= share * sum);
+            wide::dot(&surprise, &surprise)
+        });
+        Ok(Measures {
+            outside,
+            surprise,
+            norm,
+            breach: self.find_breach(rounds + 1, decision, outside, norm),
+        })
+    }
+
+    fn find_breach(&self, round: u64, decision: &[f64], outside: f64, norm: f64) -> Option<String> {
         let is_inside = match self.tolerance {
             Some(tolerance) => outside <= tolerance,
-            None => outside == 0.0 || self.set.contains(decision),
+            None => outside <= 1e-9 * self.set.diameter() || self.set.contains(decision),
         };
         if !is_inside {
             return Some(format!("the decision of round {round} is outside the set"));
@@ -177,14 +211,51 @@ impl<S: Set> Certifier<S> {
         Some(format!("the gradient of round {round} has norm {norm}, above the bound {bound}"))
     }
 
+    /// Adds a round that was measured.
+    pub(crate) fn add(&mut self, decision: &[f64], feedback: Constrained<'_>, measures: &Measures) {
+        let count = self.constraint_count();
+        self.sums.get_or_insert_with(|| Sums::new(decision, count)).record(decision, feedback, measures);
+        self.constraints.iter_mut().for_each(|held| held.violations.record(feedback.values));
+        self.count(1, decision, measures.norm, measures.breach.as_deref());
+    }
+
+    /// Adds the rounds of a certifier with the same settings, whatever its `delta`.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        match (&mut self.sums, &other.sums) {
+            (_, None) => return,
+            (None, sums) => self.sums.clone_from(sums),
+            (Some(own), Some(sums)) => own.merge(sums, other.rounds),
+        }
+        zip(&mut self.constraints, &other.constraints)
+            .for_each(|(own, other)| own.violations.merge(&other.violations));
+        self.count(other.rounds, &other.mean, other.norm_sum, other.breach());
+    }
+
+    fn count(&mut self, rounds: u64, mean: &[f64], norm_sum: f64, breach: Option<&str>) {
+        self.rounds += rounds;
+        let share = rounds as f64 / self.rounds as f64;
+        zip(&mut self.mean, mean).for_each(|(own, other)| *own += (other - *own) * share);
+        self.norm_sum += norm_sum;
+        breach.into_iter().for_each(|reason| self.withdraw(reason));
+    }
+
+    pub(crate) fn withdraw(&mut self, reason: &str) {
+        self.breach.get_or_insert_with(|| reason.to_owned());
+    }
+
+    fn sums(&self) -> Cow<'_, Sums> {
+        let empty = || Cow::Owned(Sums::new(self.set.enclosing_ball().centre(), self.constraint_count()));
+        self.sums.as_ref().map_or_else(empty, Cow::Borrowed)
+    }
+
     /// The number of rounds recorded.
     pub fn rounds(&self) -> u64 {
-        self.ledger.rounds()
+        self.rounds
     }
 
     /// The mean of the decisions recorded.
     pub fn average(&self) -> &[f64] {
-        self.ledger.mean()
+        &self.mean
     }
 
     /// Why the certificate is withdrawn, if a round broke a checked assumption.
@@ -219,11 +290,11 @@ impl<S: Set> Certifier<S> {
     }
 
     /// The certificate's number; `None` if the constraints are infeasible.
-    fn value(&self, functions: &Functions, ledger: &Ledger, dispersion: &Dispersion) -> Option<f64> {
-        let limits = self.comparator_limits(&functions.constraints, ledger.rounds());
+    fn value(&self, functions: &Functions) -> Option<f64> {
+        let limits = self.comparator_limits(&functions.constraints, functions.rounds);
         let Self { strong_convexity, gradients, .. } = *self;
         Formula { set: &self.set, strong_convexity, gradients, delta: self.deltas().0 }
-            .value(functions, ledger, dispersion, &limits)
+            .value(functions, &limits)
     }
 
     /// The sum of the gradients' norms times the farthest that a comparator can be from a decision.
@@ -254,7 +325,7 @@ impl<S: Set> Certifier<S> {
                 .withdraw(format!("it holds at round {horizon} only, and this is round {rounds}"));
         }
         let sums = self.sums();
-        let Some(value) = self.value(&sums.functions(), &self.ledger, &self.dispersion) else {
+        let Some(value) = self.value(&sums.functions(rounds)) else {
             return self
                 .statement(0.0)
                 .withdraw("the constraints are infeasible: no fixed decision meets them all");
@@ -300,14 +371,19 @@ impl<S: Set> Certifier<S> {
         risk
     }
 
+    /// How the constraints stand, with no verdict on their feasibility, which needs a solve.
+    pub(crate) fn violations(&self) -> Option<Limits> {
+        Some(self.constraints.as_ref()?.violations.limits(0).with_totals(self.sums().totals()))
+    }
+
     /// How the constraints stand, if there are any.
     pub fn limits(&self) -> Option<Limits> {
         let held = self.constraints.as_ref()?;
         let in_time =
             !matches!(held.law, ConstraintLaw::IndependentAt { horizon, .. } if horizon != self.rounds());
         let sums = self.sums();
-        let limits = self.comparator_limits(&sums.functions().constraints, self.rounds());
+        let limits = self.comparator_limits(&sums.functions(self.rounds).constraints, self.rounds());
         let infeasible = in_time && infeasible(&self.set, &limits);
-        Some(Limits { infeasible, ..held.violations.limits(0).with_totals(sums.totals()) })
+        Some(Limits { infeasible, ..self.violations()? })
     }
 }

@@ -1,11 +1,10 @@
-//! Certificates from plain sums: those of the simulator, and those that version 0.1 stored. Their rounding is
-//! bounded from the magnitudes of the rounds, so the allowance grows with the square of their number.
-
-use std::borrow::Cow;
+//! Certificates from plain sums, such as the simulator's. Their rounding is bounded from the magnitudes of the
+//! rounds, so the allowance grows with the square of their number.
 
 use super::Certifier;
+use crate::certificates::estimate::Estimate;
 use crate::certificates::sums::{Functions, Sums};
-use crate::certificates::{ConstraintLedger, Dispersion, Ledger};
+use crate::certificates::{ConstraintLedger, Dispersion, Gradients, Ledger};
 use crate::numerics::Real;
 use crate::sets::Set;
 use crate::{Error, check};
@@ -45,7 +44,9 @@ impl<S: Set> Certifier<S> {
     ) -> Option<f64> {
         let gradient = self.sizes.map_or_else(|| guess(ledger.mean_gradient()), |sizes| sizes.gradient);
         let norm_sum = gradient * ledger.rounds() as f64;
-        self.value(&self.plain_functions(ledger, norm_sum, constraints), ledger, dispersion)
+        let mut functions = self.plain_functions(ledger, norm_sum, constraints);
+        functions.surprises = self.surprises(ledger, dispersion);
+        self.value(&functions)
     }
 
     fn constraint_size(&self, sums: &ConstraintLedger<impl Real>, lane: usize, rounds: u64) -> f64 {
@@ -64,41 +65,46 @@ impl<S: Set> Certifier<S> {
             sums.estimates(lane, ledger, self.constraint_size(sums, lane, ledger.rounds()))
         };
         Functions {
+            rounds: ledger.rounds(),
+            surprises: None,
             tangents: ledger.tangents(norm_sum, diameter),
             squares: ledger.squares(diameter),
             constraints: constraints.map_or(Vec::new(), estimates),
         }
     }
 
-    fn stored_constraints(&self) -> Option<&ConstraintLedger> {
-        self.constraints.as_ref()?.ledger.as_ref().filter(|_| self.rounds() > 0)
+    fn surprises(&self, ledger: &Ledger, dispersion: &Dispersion) -> Option<Estimate> {
+        matches!(self.gradients, Gradients::Bounded { .. })
+            .then(|| dispersion.squares(ledger, ledger.mean(), self.set.diameter()))
     }
 
-    /// The rounds that came as plain sums of constraints, and the size that is assumed of them.
-    pub(super) fn assumed_size(&self) -> Option<(u64, f64)> {
-        match &self.sums {
-            Some(sums) => sums.assumed_size,
-            None => Some((self.rounds(), self.constraint_size(self.stored_constraints()?, 0, self.rounds()))),
+    /// Takes from plain sums of its rounds whatever sums it lacks. The size of the constraints is then assumed as in
+    /// [`value_of`](Self::value_of), and the certificate says so.
+    pub fn complete_from(
+        &mut self,
+        ledger: &Ledger,
+        dispersion: &Dispersion,
+        constraints: Option<&ConstraintLedger>,
+    ) -> Result<(), Error> {
+        let dimension = self.set.dimension();
+        ledger.validate(dimension).and(dispersion.validate(dimension))?;
+        constraints.iter().try_for_each(|sums| sums.validate(dimension, self.constraint_count()))?;
+        if self.sums.is_none() && self.rounds > 0 {
+            if constraints.is_some() != self.constraints.is_some() {
+                return Err(Error::invalid("the constraints' sums", "are missing"));
+            }
+            let mut sums = Sums::new(ledger.mean(), self.constraint_count());
+            let functions = self.plain_functions(ledger, self.norm_sum, constraints.map(|sums| (sums, 0)));
+            sums.add(&functions, self.least_tolerance());
+            self.constraints.iter().for_each(|held| sums.add_totals(&held.violations.limits(0).totals));
+            sums.assumed_size =
+                constraints.map(|plain| (self.rounds, self.constraint_size(plain, 0, self.rounds)));
+            self.sums = Some(sums);
         }
-    }
-
-    /// The sums of a certifier that has none yet: empty ones about `anchor`, or those of its stored rounds.
-    pub(super) fn first_sums(&self, anchor: &[f64]) -> Sums {
-        if self.rounds() == 0 {
-            return Sums::new(anchor, self.constraint_count());
+        self.validate()?;
+        if let Some((surprises, sums)) = self.surprises(ledger, dispersion).zip(self.sums.as_mut()) {
+            sums.add_surprises(&surprises);
         }
-        let constraints = self.stored_constraints().map(|ledger| (ledger, 0));
-        let functions = self.plain_functions(&self.ledger, self.norm_sum, constraints);
-        let totals = self.constraints.as_ref().map_or(Vec::new(), |held| held.violations.limits(0).totals);
-        let mut sums = Sums::continuing(&functions, &totals, self.least_tolerance());
-        sums.assumed_size = self.assumed_size();
-        sums
-    }
-
-    pub(super) fn sums(&self) -> Cow<'_, Sums> {
-        match &self.sums {
-            Some(sums) => Cow::Borrowed(sums),
-            None => Cow::Owned(self.first_sums(self.set.enclosing_ball().centre())),
-        }
+        Ok(())
     }
 }

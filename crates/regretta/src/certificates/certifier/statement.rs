@@ -48,11 +48,11 @@ impl<S: Set> Certifier<S> {
                 .assuming(Assumed, convexity(self.strong_convexity))
                 .assuming(Assumed, gradients)
                 .assuming(Checked, placement);
-        if let Some((rounds, size)) = self.assumed_size() {
+        if let Some((rounds, size)) = self.sums.as_ref().and_then(|sums| sums.assumed_size) {
             guarantee = guarantee.assuming(
                 Assumed,
                 format!(
-                    "in the first {rounds} rounds, which version 0.1 stored, no constraint had |value| + diameter x |gradient| above {size}"
+                    "in the first {rounds} rounds, which were kept as plain sums, no constraint had |value| + diameter x |gradient| above {size}"
                 ),
             );
         }

@@ -12,18 +12,14 @@ impl<S: Set> Certifier<S> {
         check::non_negative("strong_convexity", self.strong_convexity)?;
         check::probability("delta", self.delta)?;
         self.gradients.checked()?;
-        self.ledger.validate(dimension)?;
-        self.dispersion.validate(dimension)?;
-        if let Some(sums) = &self.sums {
-            sums.validate(dimension, self.constraint_count())?;
+        check::vector("the mean decision", &self.mean, dimension)?;
+        match &self.sums {
+            Some(sums) => sums.validate(dimension, self.constraint_count())?,
+            None if self.rounds == 0 => {}
+            None => return Err(Error::invalid("the certifier's sums", "are missing")),
         }
         let Some(held) = &self.constraints else { return Ok(()) };
         check::non_negative("constraint noise", held.law.noise())?;
-        check::count("the number of constraints", self.constraint_count() as u64)?;
-        match &held.ledger {
-            Some(ledger) => ledger.validate(dimension, self.constraint_count()),
-            None if self.sums.is_some() || self.rounds() == 0 => Ok(()),
-            None => Err(Error::invalid("the constraints' sums", "are missing")),
-        }
+        check::count("the number of constraints", self.constraint_count() as u64).map(drop)
     }
 }

@@ -148,6 +148,12 @@ impl Set for Polytope {
         Ball::inside(centre, fits)
     }
 
+    /// Each of up to `dimension` faces that become active is found among all, and reduced by the others.
+    fn projection_cost(&self) -> f64 {
+        let dimension = self.dimension() as f64;
+        dimension * dimension * (self.faces.len() as f64 + 2.0 * dimension)
+    }
+
     fn validate(&self) -> Result<(), Error> {
         self.bounds.validate()?;
         let box_faces = 2 * self.dimension();

@@ -4,6 +4,8 @@ use std::iter::zip;
 
 use serde::{Deserialize, Serialize};
 
+use crate::numerics::Real;
+
 /// The share that is spread evenly at first. With less, a few thousand rounds certify no lead over the fixed actions.
 const EVEN_SHARE: f64 = 0.07;
 /// Later that share is `sqrt(THINNING x actions / outcomes)`, so its cost grows only like a square root.
@@ -12,6 +14,8 @@ const THINNING: f64 = 1.5;
 const EVIDENCE: f64 = 10.0;
 /// The most of the probability that close calls may take, all together.
 const MAX_SHARE: f64 = 0.2;
+/// Rewards with no noise at all would make the posterior singular.
+const LEAST_DISPERSION: f64 = 1e-3;
 /// The largest variance of a reward from 0 to 1.
 const PRIOR_VARIANCE: f64 = 0.25;
 
@@ -28,6 +32,9 @@ pub(super) struct Exploration {
     rounds: u64,
     outcomes: u64,
     actions: Vec<Record>,
+    /// Recent means of the squared errors, and of how much less they are than if each reward were 0 or 1.
+    noise: f64,
+    steadiness: f64,
 }
 
 impl Exploration {
@@ -46,23 +53,32 @@ impl Exploration {
     pub(super) fn least_probabilities(&mut self, scores: &[f64]) -> Vec<f64> {
         self.rounds += 1;
         let share = 2.0 / (self.rounds as f64 + 1.0);
-        let best = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let best = scores.iter().copied().fold(f64::NEG_INFINITY, f64::at_least);
         let count = self.actions.len() as f64;
         let outcomes = self.outcomes as f64;
         let even = EVEN_SHARE.min((THINNING * count / outcomes).sqrt()) / count;
+        let most = MAX_SHARE / count;
         let least = |(action, score): (&mut Record, &f64)| {
-            action.gap += share * ((best - score).min(1.0) - action.gap);
-            let variance = (PRIOR_VARIANCE + action.squared_errors) / (action.outcomes as f64 + 1.0);
-            let by_gap = 1.0 / (count + outcomes * action.gap * action.gap / (EVIDENCE * variance));
-            by_gap.min(MAX_SHARE / count).max(even)
+            action.gap += share * ((best - score).at_most(1.0) - action.gap);
+            let errors = EVIDENCE * (PRIOR_VARIANCE + action.squared_errors);
+            let evidence = outcomes * action.gap * action.gap * (action.outcomes as f64 + 1.0);
+            (errors / (count * errors + evidence)).at_most(most).at_least(even)
         };
         zip(&mut self.actions, scores).map(least).collect()
     }
 
-    /// Learns how far an action's reward was from what was expected.
-    pub(super) fn learn(&mut self, action: usize, error: f64) {
+    /// Learns a reward, and what was expected of it. Returns its variance over that of a coin with the same mean,
+    /// which is exactly 1 for rewards of 0 and 1.
+    pub(super) fn learn(&mut self, action: usize, reward: f64, expected: f64) -> f64 {
+        let square = (reward - expected) * (reward - expected);
         self.outcomes += 1;
         self.actions[action].outcomes += 1;
-        self.actions[action].squared_errors += error * error;
+        self.actions[action].squared_errors += square;
+        let share = 2.0 / (self.outcomes as f64 + 1.0);
+        self.noise += share * (square - self.noise);
+        self.steadiness += share * (reward * (1.0 - reward) - self.steadiness);
+        // A few errors can all be small by chance, so the estimate starts from 1.
+        let measured = if self.steadiness > 0.0 { self.noise / (self.noise + self.steadiness) } else { 1.0 };
+        measured.max(share).max(LEAST_DISPERSION)
     }
 }

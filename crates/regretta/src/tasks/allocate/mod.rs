@@ -1,7 +1,6 @@
 //! One of several actions for each context, learnt from the drawn action's reward alone.
 
 mod exploration;
-mod model;
 mod scorecard;
 mod settings;
 mod spending;
@@ -14,19 +13,25 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 use super::{Scorecard as _, Stretch, Task};
-use crate::certificates::{ActionCertifier, Draw};
+use crate::certificates::{Draw, Outlook};
 use crate::limits::Standing;
+use crate::linalg::kernels::dispatch;
+use crate::models::arms::{Arms, Belief, Terms};
 use crate::models::{Feature, check_row};
+use crate::numerics::Real;
+use crate::numerics::logistic::sigmoid;
 use crate::{Error, check};
 use exploration::Exploration;
-use model::RewardModel;
 pub use scorecard::{Report, Scorecard};
+pub(super) use scorecard::{mean_reward, unsolved};
 pub use settings::{MAX_ACTIONS, MAX_GROUPS, Settings};
 use spending::Spending;
-use terms::Terms;
+use terms::Scales;
 
 /// The draw has 53 random bits, so it cannot give a much smaller probability than this.
 const LEAST_PROBABILITY: f64 = 1e-15;
+/// The standard deviations that optimism adds to the log-odds. From 0.6 to 1 it matters little.
+const OPTIMISM: f64 = 0.65;
 
 /// What is known before a draw.
 #[derive(Clone, Debug, Default)]
@@ -36,11 +41,13 @@ pub struct Context {
     pub features: Vec<Feature>,
     /// The group, below [`MAX_GROUPS`], for a limit on the gap.
     pub group: usize,
+    /// The action that a journal says was drawn in this round, with its probability.
+    pub answered: Option<(usize, f64)>,
 }
 
 impl From<Vec<Feature>> for Context {
     fn from(features: Vec<Feature>) -> Self {
-        Self { features, group: 0 }
+        Self { features, group: 0, answered: None }
     }
 }
 
@@ -92,6 +99,8 @@ pub struct Score {
     rewards: Rewards,
     /// The number of actions after this round.
     actions: usize,
+    /// How a reward that it showed left the range.
+    breach: Option<String>,
 }
 
 /// How one action stands.
@@ -113,7 +122,7 @@ pub struct Action {
 ///   reward less the price of its cost. The rest is spread evenly, or by inverse-gap weights.
 /// - **Guarantee:** C6, whatever the rewards are: see [`ActionCertifier`]. The budget holds after every round.
 /// - **Source:** inverse-gap weights are those of Abe and Long (1999).
-/// - **Cost:** for each action, the square of up to 64 terms and a step for each further one.
+/// - **Cost:** a step for each term of each action, and the square of up to 64 terms for each of the four best.
 ///
 /// ```
 /// use regretta::tasks::Task;
@@ -133,10 +142,15 @@ pub struct Action {
 pub struct Allocator {
     settings: Settings,
     random: ChaCha8Rng,
-    model: RewardModel,
+    scales: Scales,
+    model: Arms,
     exploration: Exploration,
     spending: Option<Spending>,
     draws: Vec<u64>,
+    scored: u64,
+    breach: Option<String>,
+    /// Whether another learner made its latest decisions, and so perhaps the answers that a journal holds.
+    is_converted: bool,
     scorecard: Scorecard,
 }
 
@@ -147,11 +161,15 @@ impl Allocator {
         let actions = settings.actions;
         let mut allocator = Self {
             random: ChaCha8Rng::seed_from_u64(settings.seed),
-            model: RewardModel::default(),
+            scales: Scales::default(),
+            model: Arms::default(),
             exploration: Exploration::default(),
             spending: settings.costs.as_ref().map(|costs| Spending::new(costs, &settings)).transpose()?,
             draws: Vec::new(),
-            scorecard: Scorecard::new(&settings, actions, Some(settings.certifier(actions, 1.0)?)),
+            scored: 0,
+            breach: None,
+            is_converted: false,
+            scorecard: Scorecard::new(&settings, settings.certifier()?),
             settings,
         };
         allocator.extend_to(actions);
@@ -171,7 +189,8 @@ impl Allocator {
         let actions = self.actions();
         let is_valid = (actions == self.settings.actions || self.settings.is_open)
             && (1..=MAX_ACTIONS).contains(&actions)
-            && self.model.is_valid(actions)
+            && self.scales.is_valid()
+            && self.model.is_valid(actions, self.scales.columns())
             && self.exploration.actions() == actions
             && self.spending.is_some() == self.settings.costs.is_some()
             && zip(&self.spending, &self.settings.costs).all(|(spending, costs)| spending.is_valid(costs));
@@ -194,13 +213,13 @@ impl Allocator {
 
     /// The number of draws, whether or not their rewards have come.
     pub fn decisions(&self) -> u64 {
-        self.scorecard.decided
+        self.draws.iter().sum()
     }
 
     /// How each action stands. The intervals all hold together, after every round, with probability `1 - delta`.
     pub fn standings(&self) -> Vec<Action> {
         let Scorecard { certifier, totals, scored, .. } = &self.scorecard;
-        let intervals = certifier.as_ref().and_then(ActionCertifier::intervals);
+        let intervals = certifier.intervals();
         let standing = |(action, &draws): (usize, &u64)| Action {
             draws,
             interval: intervals.as_ref().and_then(|intervals| intervals.get(action).copied()),
@@ -224,7 +243,7 @@ impl Allocator {
 
     /// Why the certificate is withdrawn, if a reward was outside the range.
     pub fn breach(&self) -> Option<&str> {
-        self.scorecard.certifier.as_ref()?.breach()
+        self.breach.as_deref()
     }
 
     /// Each action that the budget allows gets its least probability, and the best ones share the rest.
@@ -243,7 +262,7 @@ impl Allocator {
                 *probability = 0.0;
             }
         }
-        let best = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let best = scores.iter().copied().fold(f64::NEG_INFINITY, f64::at_least);
         let ties = scores.iter().filter(|&&score| score == best).count();
         let rest = Some(1.0 - probabilities.iter().sum::<f64>()).filter(|&rest| rest > 1e-12).unwrap_or(0.0);
         for (probability, _) in zip(&mut probabilities, &scores).filter(|&(_, &score)| score == best) {
@@ -264,6 +283,21 @@ impl Allocator {
     }
 }
 
+/// Each action's reward as a place in the range: the one to hope for, and the one to expect by MacKay's approximation.
+fn rewards(beliefs: &[Belief]) -> [Vec<f64>; 2] {
+    let (mut hopes, mut guesses) = (vec![0.0; beliefs.len()], vec![0.0; beliefs.len()]);
+    dispatch(
+        #[inline(always)]
+        || {
+            for (belief, (hope, guess)) in zip(beliefs, zip(&mut hopes, &mut guesses)) {
+                *hope = sigmoid(belief.above(OPTIMISM));
+                *guess = sigmoid(belief.mean / (1.0 + std::f64::consts::FRAC_PI_8 * belief.variance).sqrt());
+            }
+        },
+    );
+    [hopes, guesses]
+}
+
 impl Task for Allocator {
     type Context = Context;
     type Ticket = Ticket;
@@ -272,52 +306,75 @@ impl Task for Allocator {
     type Scorecard = Scorecard;
     type Report = Report;
 
-    fn decide(&mut self, Context { features, group }: Context) -> Result<Ticket, Error> {
+    const MERGES: bool = true;
+
+    fn books(&mut self) -> Option<&mut Scorecard> {
+        Some(&mut self.scorecard)
+    }
+
+    fn decide_step(&mut self, Context { features, group, answered }: Context) -> Result<Ticket, Error> {
         check_row(&features)?;
         if group >= MAX_GROUPS {
             return Err(Error::invalid("the number of groups", format!("must be at most {MAX_GROUPS}")));
         }
-        let (terms, beliefs) = self.model.assess(&features);
-        let probabilities =
-            self.probabilities(group, beliefs.iter().map(|belief| belief.optimistic()).collect());
+        let answered = answered.filter(|&(action, probability)| {
+            action < self.actions() && (LEAST_PROBABILITY..=1.0).contains(&probability)
+        });
+        let terms = self.scales.absorb(&features);
+        let [hopes, mut guesses] = rewards(&self.model.beliefs(&terms, OPTIMISM));
         // The guesses are settled before the draw, and the probabilities are those that the limits have left.
-        let guesses: Vec<f64> =
-            beliefs.iter().map(|belief| self.settings.range.at(belief.expected())).collect();
-        let action = self.sample(&probabilities);
+        let probabilities = self.probabilities(group, hopes);
+        let own = self.sample(&probabilities);
+        self.is_converted &= answered.is_some();
+        let foreign = answered.filter(|&answered| self.is_converted || answered != (own, probabilities[own]));
+        let (action, probability) = foreign.unwrap_or((own, probabilities[own]));
+        let expected = guesses[action];
+        let mut draw = Draw::default();
+        if foreign.is_some() {
+            // The other actions' probabilities were not recorded.
+            draw.drawn(action, Outlook::BLIND, probability);
+        } else {
+            guesses.iter_mut().for_each(|guess| *guess = self.settings.range.at(*guess));
+            draw = Draw::of_actions(&probabilities, &guesses, action);
+        }
         self.draws[action] += 1;
-        let ticket = Ticket {
-            action,
-            probability: probabilities[action],
-            cost: self.spending.as_mut().map_or(0.0, |spending| spending.pay(group, action)),
-            expected: beliefs[action].expected(),
-            terms,
-            draw: Draw::of_actions(&probabilities, &guesses, action),
-        };
-        self.scorecard.try_issue(&ticket).and(Ok(ticket))
+        let cost = self.spending.as_mut().map_or(0.0, |spending| spending.pay(group, action));
+        Ok(Ticket { action, probability, cost, expected, terms, draw })
     }
 
-    fn observe(&mut self, ticket: &Ticket, rewards: &Rewards) -> Result<Score, Error> {
+    fn decide(&mut self, context: Context) -> Result<Ticket, Error> {
+        self.decide_step(context).inspect(|ticket| self.scorecard.issue(ticket))
+    }
+
+    fn step(&mut self, ticket: &Ticket, rewards: &Rewards) -> Result<Score, Error> {
         self.validate_ticket(ticket)?;
-        let mut actions = self.actions();
-        match *rewards {
-            Rewards::Drawn(reward) => check::number("the reward", reward).map(drop)?,
-            Rewards::All(ref rewards) => check::vector("the rewards", rewards, actions)?,
-            Rewards::Label(label) if label < actions || (self.settings.is_open && label < MAX_ACTIONS) => {
-                actions = actions.max(label + 1);
+        let shown: &[f64] = match rewards {
+            Rewards::Drawn(reward) => {
+                check::number("the reward", *reward).and(Ok(std::slice::from_ref(reward)))?
+            }
+            Rewards::All(rewards) => {
+                check::vector("the rewards", rewards, self.actions()).and(Ok(rewards))?
+            }
+            &Rewards::Label(label) if label < self.actions() => &[0.0, 1.0],
+            &Rewards::Label(label) if self.settings.is_open && label < MAX_ACTIONS => {
+                self.extend_to(label + 1);
+                &[0.0, 1.0]
             }
             Rewards::Label(label) => {
                 return Err(Error::invalid("the label", format!("names no action, got {label}")));
             }
-        }
-        let score = Score { reward: rewards.of(ticket), rewards: rewards.clone(), actions };
-        self.scorecard.try_record(ticket, &score)?;
-        if actions > self.actions() {
-            self.extend_to(actions);
-        }
-        let reward = self.settings.range.place(score.reward);
-        self.model.learn(&ticket.terms, ticket.action, reward);
-        self.exploration.learn(ticket.action, reward - ticket.expected);
-        Ok(score)
+        };
+        let (reward, range) = (rewards.of(ticket), self.settings.range);
+        let breach = [reward].iter().chain(shown).find_map(|&reward| range.breach(reward));
+        self.breach = self.breach.take().or_else(|| breach.clone());
+        self.scored += 1;
+        let dispersion = self.exploration.learn(ticket.action, range.place(reward), ticket.expected);
+        self.model.learn(&ticket.terms, ticket.action, range.place(reward), 1.0 / dispersion);
+        Ok(Score { reward, rewards: rewards.clone(), actions: self.actions(), breach })
+    }
+
+    fn observe(&mut self, ticket: &Ticket, rewards: &Rewards) -> Result<Score, Error> {
+        self.step(ticket, rewards).inspect(|score| self.scorecard.record(ticket, score))
     }
 
     fn trim(ticket: &mut Ticket) {
@@ -325,15 +382,17 @@ impl Task for Allocator {
     }
 
     fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {
-        if ticket.action < self.actions() && self.model.accepts(&ticket.terms) && ticket.expected.abs() <= 1.0
+        if ticket.action < self.actions()
+            && self.scales.accepts(&ticket.terms)
+            && ticket.expected.abs() <= 1.0
         {
-            return ticket.draw.validate(self.actions());
+            return ticket.draw.validate_evidence(self.actions());
         }
         Err(Error::invalid("the ticket", "must be one of this allocator's"))
     }
 
     fn rounds(&self) -> u64 {
-        self.scorecard.scored
+        self.scored
     }
 
     fn report(&self) -> Report {
@@ -341,12 +400,9 @@ impl Task for Allocator {
     }
 
     fn scorecard(&self, stretch: Stretch) -> Scorecard {
-        let certifier =
-            stretch.certified.then(|| self.settings.certifier(self.actions(), stretch.share).ok());
-        Scorecard::new(
-            &self.settings,
-            self.actions(),
-            certifier.flatten().map(|certifier| certifier.for_stretch_of(self.scorecard.certifier.as_ref())),
-        )
+        let mut certifier =
+            self.scorecard.certifier.fresh(self.settings.delta * stretch.share, self.breach());
+        certifier.grow(self.actions());
+        Scorecard::new(&self.settings, certifier)
     }
 }

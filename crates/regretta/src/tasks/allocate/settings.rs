@@ -75,12 +75,11 @@ impl Settings {
         }
     }
 
-    /// A certifier for the actions so far, with a share of the failure probability.
-    pub(super) fn certifier(&self, actions: usize, share: f64) -> Result<ActionCertifier, Error> {
+    pub(super) fn certifier(&self) -> Result<ActionCertifier, Error> {
         if !self.is_open {
-            return ActionCertifier::new(actions, self.range, self.delta * share);
+            return ActionCertifier::new(self.actions, self.range, self.delta);
         }
-        let mut certifier = ActionCertifier::open(self.range, self.delta * share)?;
-        certifier.extend_to(actions).and(Ok(certifier))
+        let mut certifier = ActionCertifier::open(self.range, self.delta)?;
+        certifier.extend_to(self.actions).and(Ok(certifier))
     }
 }

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::models::arms::Terms;
 use crate::models::{Feature, Table};
 
 /// The terms that get a full covariance, which costs their square for each action in each round.
-pub(super) const BLOCK: usize = 64;
+const BLOCK: usize = 64;
 /// The prior standard deviation of the log-odds at the mean context: wide enough for one click in a thousand.
 const INTERCEPT: f64 = 4.0;
 /// The same of the effect of one standard deviation of a number. Categories, words and bends have 1.
@@ -17,22 +18,6 @@ const CLIP: f64 = 5.0;
 /// Once a feature has this many values, a new one widens its scale by at most `WILD` standard deviations.
 const SETTLED: u64 = 30;
 const WILD: f64 = 10.0;
-
-/// A context, scaled so that every weight has the prior variance 1.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Terms {
-    /// By column, with the intercept first.
-    pub(super) block: Vec<f64>,
-    /// The terms that found no room there: twice the feature's index, plus 1 for its bend.
-    pub(super) tail: Vec<Feature>,
-}
-
-impl Terms {
-    pub(super) fn is_valid(&self, columns: usize) -> bool {
-        let mut values = self.block.iter().chain(self.tail.iter().map(|(_, value)| value));
-        self.block.len() <= columns && values.all(|value| value.abs() <= SLOPE * CLIP)
-    }
-}
 
 /// The past of one feature, in the rounds that had it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -107,7 +92,14 @@ impl Scales {
             && self.features.iter().all(|(_, past)| fits(past) && past.first_round <= self.rounds)
     }
 
-    /// Takes in a context, and gives its terms. The first terms to be other than 0 fill the block.
+    pub(super) fn accepts(&self, terms: &Terms) -> bool {
+        let values = terms.block.iter().chain(terms.tail.iter().map(|(_, value)| value));
+        let are_cut = values.fold(true, |all, value| all & (value.abs() <= SLOPE * CLIP));
+        are_cut && terms.block.len() <= self.columns() && terms.block.first() == Some(&INTERCEPT)
+    }
+
+    /// Takes in a context, and gives its terms. The block has the intercept, and then the first terms to be other
+    /// than 0. A term of the tail has twice its feature's index, plus 1 for a bend.
     pub(super) fn absorb(&mut self, features: &[Feature]) -> Terms {
         self.rounds += 1;
         let mut terms = Terms { block: vec![0.0; self.columns()], tail: Vec::new() };

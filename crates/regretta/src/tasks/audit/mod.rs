@@ -4,8 +4,9 @@
 pub mod log;
 
 use crate::Status::Assumed;
-use crate::certificates::{Certifier, ConstraintLaw, Gradients, Limits};
+use crate::certificates::{Certifier, ConstraintLaw, Gradients, Limits, Measures};
 use crate::learners::Constrained;
+use crate::numerics::vector;
 use crate::sets::{AnySet, Set};
 use crate::{Error, Guarantee, check};
 use serde::{Deserialize, Serialize};
@@ -103,28 +104,26 @@ pub struct Report {
     pub limits: Option<Limits>,
 }
 
+/// A round that was checked and measured.
+#[derive(Clone, Debug)]
+pub struct Score {
+    feedback: Feedback,
+    measures: Measures,
+    /// Whether the feedback of a later decision came before it.
+    is_late: bool,
+}
+
 /// The sums behind a [`Report`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scorecard {
-    certifier: Option<Certifier<AnySet>>,
+    certifier: Certifier<AnySet>,
     issued: u64,
-    /// The position of the latest decision that had its feedback.
-    latest: Option<u64>,
     is_out_of_order: bool,
 }
 
 impl Scorecard {
-    fn new(certifier: Option<Certifier<AnySet>>) -> Self {
-        Self { certifier, issued: 0, latest: None, is_out_of_order: false }
-    }
-
-    fn try_record(&mut self, ticket: &Ticket, feedback: &Feedback) -> Result<(), Error> {
-        if let Some(certifier) = &mut self.certifier {
-            certifier.record_constrained(&ticket.decision, feedback.borrowed())?;
-        }
-        self.is_out_of_order |=
-            self.latest.replace(ticket.position).is_some_and(|latest| latest > ticket.position);
-        Ok(())
+    fn new(certifier: Certifier<AnySet>) -> Self {
+        Self { certifier, issued: 0, is_out_of_order: false }
     }
 }
 
@@ -133,25 +132,48 @@ impl super::Scorecard<Auditor> for Scorecard {
         self.issued += 1;
     }
 
-    fn record(&mut self, ticket: &Ticket, feedback: &Feedback) {
-        // The auditor has accepted this very round.
-        let _ = self.try_record(ticket, feedback);
+    fn record(&mut self, ticket: &Ticket, score: &Score) {
+        self.certifier.add(&ticket.decision, score.feedback.borrowed(), &score.measures);
+        self.is_out_of_order |= score.is_late;
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.certifier.merge(&other.certifier);
+        self.issued += other.issued;
+        self.is_out_of_order |= other.is_out_of_order;
     }
 
     fn report(&self) -> Report {
-        let Some(certifier) = &self.certifier else {
-            return Report { certificate: super::uncertified(), limits: None };
-        };
-        let mut certificate = certifier.certificate();
-        if certificate.confidence < 1.0 && (self.is_out_of_order || self.issued > certifier.rounds()) {
+        let mut certificate = self.certifier.certificate();
+        if certificate.confidence < 1.0 && (self.is_out_of_order || self.issued > self.certifier.rounds()) {
             let condition = "whether and when a round's feedback arrives does not depend on its noise, and no decision depends on feedback that is still to arrive";
             certificate = certificate.assuming(Assumed, condition);
         }
-        Report { certificate, limits: certifier.limits() }
+        Report { certificate, limits: self.certifier.limits() }
     }
 
-    fn validate(&self, _: &Auditor) -> Result<(), Error> {
-        self.certifier.iter().try_for_each(Certifier::validate)
+    fn figures(&self) -> Report {
+        Report { certificate: super::uncertified(), limits: self.certifier.violations() }
+    }
+
+    fn size(&self) -> usize {
+        let constraints = self.certifier.violations().map_or(0, |limits| limits.totals.len());
+        (8 + 2 * constraints) * size_of_val(self.certifier.average())
+    }
+
+    fn validate(&self, auditor: &Auditor) -> Result<(), Error> {
+        self.certifier.validate()?;
+        vector::check_length(
+            "the books' decisions",
+            self.certifier.average().len(),
+            auditor.gradients.len(),
+        )?;
+        let count = self.certifier.violations().map_or(0, |limits| limits.totals.len());
+        vector::check_length(
+            "the books' constraints",
+            count,
+            auditor.settings.constraints.map_or(0, |held| held.0),
+        )
     }
 }
 
@@ -159,13 +181,27 @@ impl super::Scorecard<Auditor> for Scorecard {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Auditor {
     settings: Settings,
+    issued: u64,
+    /// The rounds that had their feedback, the latest decision among them, and the sum of their gradients.
+    rounds: u64,
+    latest: Option<u64>,
+    gradients: Vec<f64>,
+    breach: Option<String>,
     scorecard: Scorecard,
 }
 
 impl Auditor {
     /// An auditor that has seen no round.
     pub fn new(settings: Settings) -> Result<Self, Error> {
-        Ok(Self { scorecard: Scorecard::new(Some(settings.certifier()?)), settings })
+        Ok(Self {
+            issued: 0,
+            rounds: 0,
+            latest: None,
+            gradients: vec![0.0; settings.set.dimension()],
+            breach: None,
+            scorecard: Scorecard::new(settings.certifier()?),
+            settings,
+        })
     }
 
     /// What it was told of the run.
@@ -175,12 +211,18 @@ impl Auditor {
 
     /// Why the certificate is withdrawn, if a round broke a checked assumption.
     pub fn breach(&self) -> Option<&str> {
-        self.scorecard.certifier.as_ref()?.breach()
+        self.breach.as_deref()
     }
 
     /// Refuses a stored auditor whose parts do not fit together.
     pub fn validate(&self) -> Result<(), Error> {
-        self.settings.set.validate().and(self.scorecard.validate(self))
+        self.settings.set.validate()?;
+        vector::check_length(
+            "the sum of the gradients",
+            self.gradients.len(),
+            self.settings.set.dimension(),
+        )?;
+        self.scorecard.validate(self)
     }
 }
 
@@ -189,19 +231,39 @@ impl Task for Auditor {
     type Context = Vec<f64>;
     type Ticket = Ticket;
     type Outcome = Feedback;
-    type Score = Feedback;
+    type Score = Score;
     type Scorecard = Scorecard;
     type Report = Report;
 
-    fn decide(&mut self, decision: Vec<f64>) -> Result<Ticket, Error> {
-        let ticket = Ticket { decision, position: self.scorecard.issued };
+    const MERGES: bool = true;
+
+    fn books(&mut self) -> Option<&mut Scorecard> {
+        Some(&mut self.scorecard)
+    }
+
+    fn decide_step(&mut self, decision: Vec<f64>) -> Result<Ticket, Error> {
+        let ticket = Ticket { decision, position: self.issued };
         self.validate_ticket(&ticket)?;
-        self.scorecard.issue(&ticket);
+        self.issued += 1;
         Ok(ticket)
     }
 
-    fn observe(&mut self, ticket: &Ticket, feedback: &Feedback) -> Result<Feedback, Error> {
-        self.scorecard.try_record(ticket, feedback).map(|()| feedback.clone())
+    fn decide(&mut self, decision: Vec<f64>) -> Result<Ticket, Error> {
+        self.decide_step(decision).inspect(|ticket| self.scorecard.issue(ticket))
+    }
+
+    fn step(&mut self, ticket: &Ticket, feedback: &Feedback) -> Result<Score, Error> {
+        let earlier = (self.rounds, self.gradients.iter().copied());
+        let measures = self.scorecard.certifier.measure(&ticket.decision, feedback.borrowed(), earlier)?;
+        self.rounds += 1;
+        vector::add_scaled(&mut self.gradients, 1.0, &feedback.gradient);
+        self.breach = self.breach.take().or_else(|| measures.breach.clone());
+        let is_late = self.latest.replace(ticket.position).is_some_and(|latest| latest > ticket.position);
+        Ok(Score { feedback: feedback.clone(), measures, is_late })
+    }
+
+    fn observe(&mut self, ticket: &Ticket, feedback: &Feedback) -> Result<Score, Error> {
+        self.step(ticket, feedback).inspect(|score| self.scorecard.record(ticket, score))
     }
 
     fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {
@@ -209,7 +271,7 @@ impl Task for Auditor {
     }
 
     fn rounds(&self) -> u64 {
-        self.scorecard.certifier.as_ref().map_or(0, Certifier::rounds)
+        self.rounds
     }
 
     fn report(&self) -> Report {
@@ -217,7 +279,13 @@ impl Task for Auditor {
     }
 
     fn scorecard(&self, stretch: Stretch) -> Scorecard {
-        let settings = || Settings { delta: self.settings.delta * stretch.share, ..self.settings.clone() };
-        Scorecard::new(stretch.certified.then(|| settings().certifier().ok()).flatten())
+        let mut certifier = self.scorecard.certifier.fresh(stretch.share);
+        // A gradient above its bound shows that later ones could be, and C3 rests on that bound.
+        if let Some(breach) =
+            self.breach().filter(|_| matches!(self.settings.gradients, Gradients::Bounded { .. }))
+        {
+            certifier.withdraw(breach);
+        }
+        Scorecard::new(certifier)
     }
 }
