@@ -216,8 +216,9 @@ def test_a_dependency_that_cannot_be_proved_is_named_and_dropping_it_helps(learn
     parts = random.integers(-9, 10, (200, 45)) * 3.0
     case = Table(np.column_stack([parts * 64 + 3, np.zeros(200)]), random.normal(size=200), "squared", {}, [])
     case.rows[:, -1] = case.rows.sum(axis=1) / 3
-    result, _, warnings = learn(case)
-    assert result["certificate"]["capped"] and 'column "x45"' in warnings and "--drop" in warnings
+    result, _, _ = learn(case)
+    findings = " ".join(result["attention"])
+    assert result["certificate"]["capped"] and 'column "x45"' in findings and "--drop" in findings
     assert result["best_fixed"]["mean_loss"] is None and result["best_fixed"]["reason"]
     case.rows = case.rows[:, :-1]
     assert not learn(case)[0]["certificate"]["capped"]

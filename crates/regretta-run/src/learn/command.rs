@@ -202,7 +202,7 @@ impl Command for Learn {
 
     #[inline]
     fn scored(&mut self, ticket: &mut Ticket, score: Score, _: &dyn Fn() -> String) -> Result<(), Error> {
-        self.hindsight.record(&self.stream, ticket.example(score.target))?;
+        self.hindsight.record(&mut self.stream, ticket.example(score.target))?;
         self.stream.scored(ticket, score.target);
         self.served.iter_mut().for_each(|served| served.push(ticket));
         if let Some((latest, interval)) = self.latest.as_mut().zip(ticket.interval()) {
@@ -223,22 +223,25 @@ impl Command for Learn {
         }
     }
 
+    #[inline]
+    fn is_trace_due(&mut self) -> bool {
+        self.hindsight.trace.as_ref().is_some_and(|trace| trace.is_due(self.stream.predictor.rounds()))
+    }
+
+    fn trace(&mut self) {
+        self.hindsight.trace.iter_mut().for_each(|trace| trace.record(&self.stream));
+    }
+
     fn check_input(&self, input_has_ended: bool) -> Result<(), Error> {
         self.stream.schema.refuse_ids(input_has_ended)
     }
 
     fn review(&mut self, input: &Input<'_>, monitor: &dyn Monitor) {
-        let Stream { schema, predictor, .. } = &self.stream;
+        let Stream { schema, .. } = &self.stream;
         if let (Input::Table(table), Some(binding)) = (input, &self.columns.binding) {
             binding.hint(table, schema, monitor);
         }
         review::hint(&self.stream, monitor);
-        if let Some(feature) = predictor.lifetime().summary().unresolved() {
-            let name = schema.name_weights((0.0, vec![(feature, 1.0)])).1.remove(0).0;
-            monitor.warn(&format!(
-                "column {name:?} is too close to a combination of the others, or has values too far apart, to certify more than the trivial bound; leave it out with --drop, or if a value there marks a missing cell, pass that to --missing"
-            ));
-        }
     }
 
     fn finish(&mut self, mut recap: Recap<Predictor>, monitor: &dyn Monitor) -> Result<Outcome, Error> {
@@ -248,7 +251,7 @@ impl Command for Learn {
         let unscored = self.stream.skipped_rows - self.skipped_before;
         let limit_met = self.limit.as_ref().and_then(|limit| limit.review(&mut recap, unscored));
         review::review(&self.stream, &mut recap);
-        let (best, trace) = self.hindsight.solve(&self.stream, monitor)?;
+        let (best, trace) = self.hindsight.solve(&self.stream, &mut recap, monitor)?;
         let mut outcome = Outcome::new(&self.stream, best, recap);
         outcome.limit_met = limit_met;
         outcome.trace = trace;

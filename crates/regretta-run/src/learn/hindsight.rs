@@ -3,12 +3,17 @@
 use regretta::hindsight::regression::{self, Fit, Rows};
 use regretta::models::{Example, Objective, Slots};
 use regretta::tasks::Task;
+use regretta::tasks::learn::Predictor;
 
 use super::Stream;
 use super::page::{Moment, Trace};
 use super::spool::{Passes, Spool};
-use crate::driver::Setup;
+use crate::attention::Concern;
+use crate::driver::{Recap, Setup};
 use crate::{Error, Monitor};
+
+/// If the solve on the rows leaves more than this share of the loss open, the one-pass bound is tried too.
+const LOOSE: f64 = 1e-4;
 
 /// The best model, or why there is none.
 pub(super) type Best = Result<Fit, &'static str>;
@@ -25,7 +30,7 @@ enum Source {
 
 pub(super) struct Hindsight {
     source: Source,
-    trace: Option<Trace>,
+    pub(super) trace: Option<Trace>,
 }
 
 impl Hindsight {
@@ -44,50 +49,65 @@ impl Hindsight {
 
     /// Takes in a row that the stream has just scored.
     #[inline]
-    pub(super) fn record(&mut self, stream: &Stream, example: Example<'_>) -> Result<(), Error> {
+    pub(super) fn record(&mut self, stream: &mut Stream, example: Example<'_>) -> Result<(), Error> {
         if matches!(self.source, Source::Undecided) {
             let is_pooled = stream.predictor.lifetime().summary().is_pooled();
-            let is_summed_exactly = !is_pooled && stream.is_numeric() && stream.width() <= Slots::NARROW;
-            self.source = if is_summed_exactly {
+            self.source = if !is_pooled && stream.is_numeric() && stream.width() <= Slots::NARROW {
                 Source::Summary("no row was scored")
             } else {
-                Source::Rows(Spool::new()?)
+                stream.predictor.books().into_iter().for_each(|books| books.defer_certificate());
+                Source::Rows(Spool::default())
             };
         }
-        if let Source::Rows(spool) = &mut self.source {
-            spool.push(example)?;
-        }
-        if let Some(trace) = &mut self.trace {
-            trace.consider(stream);
-        }
-        Ok(())
+        if let Source::Rows(spool) = &mut self.source { spool.push(example) } else { Ok(()) }
     }
 
+    /// Solves for the best model, and gives the recap the certificate that follows.
     pub(super) fn solve(
         &mut self,
         stream: &Stream,
+        recap: &mut Recap<Predictor>,
         monitor: &dyn Monitor,
     ) -> Result<(Best, Option<Trace>), Error> {
+        let books = stream.predictor.lifetime();
+        let (summary, objective) = (books.summary(), stream.predictor.model().objective());
+        let mut best = summary.exact_fit().ok_or("no row was scored");
         let mut trace = self.trace.clone();
-        trace.iter_mut().for_each(|trace| trace.close(&stream.predictor));
-        let summary = stream.predictor.lifetime().summary();
-        let best = match (&mut self.source, summary.exact_fit()) {
-            (Source::Declined, _) => Err("--no-hindsight was given"),
-            (_, Some(fit)) => Ok(fit),
-            (Source::Summary(reason), None) => Err(*reason),
-            (Source::Undecided, None) => Err("no row was scored"),
-            (Source::Rows(spool), None) => {
-                let objective = stream.predictor.model().objective();
-                let mut rows = Passes(spool, monitor);
-                let mut fit = regression::fit(objective, &mut rows)?;
+        if let Source::Rows(spool) = &mut self.source {
+            let mut rows = Passes(spool, monitor);
+            let is_summed = best.is_ok();
+            let mut fit = best.or_else(|_| regression::fit(objective, &mut rows))?;
+            if fit.lower < (1.0 - LOOSE) * fit.upper {
                 fit.lower = fit.lower.max(summary.least_loss()).min(fit.upper);
-                if let Some(trace) = trace.as_mut().filter(|_| !stream.has_classes()) {
+            }
+            recap.lifetime.certificate = books.certify(fit.lower);
+            recap.this_run.report.certificate = recap.lifetime.certificate.clone();
+            if let Some(trace) = &mut trace {
+                trace.close(&stream.predictor, &recap.lifetime);
+                if !is_summed && !stream.has_classes() {
                     fill_regrets(&mut trace.moments, &fit, objective, &mut rows)?;
                 }
-                Ok(fit)
             }
+            best = Ok(fit);
+        } else if let Some(trace) = &mut trace {
+            trace.close(&stream.predictor, &recap.lifetime);
+        }
+        if !monitor.keep_waiting() {
+            return Err(Error::Interrupted);
+        }
+        let unresolved = best.as_ref().map_or_else(|_| summary.unresolved(), |fit| fit.unresolved);
+        if let Some(feature) = unresolved.filter(|_| recap.lifetime.certificate.capped) {
+            let name = stream.schema.name_weights((0.0, vec![(feature, 1.0)])).1.remove(0).0;
+            recap.attention.add(Concern::Input, format!(
+                "column {name:?} is too close to a combination of the others, or has values too far apart, to certify more than the trivial bound; leave it out with --drop, or if a value there marks a missing cell, pass that to --missing"
+            ));
+        }
+        let best = match self.source {
+            Source::Declined => Err("--no-hindsight was given"),
+            Source::Summary(reason) => best.map_err(|_| reason),
+            Source::Undecided | Source::Rows(_) => best,
         };
-        Ok((best.and_then(|fit| fit.informative(stream.predictor.lifetime().paid())), trace))
+        Ok((best.and_then(|fit| fit.informative(books.paid())), trace))
     }
 }
 
@@ -100,11 +120,9 @@ fn fill_regrets(
 ) -> Result<(), Error> {
     let square =
         fit.weights.iter().fold(fit.intercept * fit.intercept, |sum, (_, weight)| sum + weight * weight);
-    let weight = |index| {
-        fit.weights
-            .binary_search_by_key(&index, |&(index, _)| index)
-            .map_or(0.0, |found| fit.weights[found].1)
-    };
+    let mut weights = vec![0.0; fit.weights.last().map_or(0, |&(index, _)| index as usize + 1)];
+    fit.weights.iter().for_each(|&(index, weight)| weights[index as usize] = weight);
+    let weight = |index: u32| weights.get(index as usize).unwrap_or(&0.0);
     let mut moments = moments.iter_mut().peekable();
     let mut total = 0.0;
     let mut round = 0;

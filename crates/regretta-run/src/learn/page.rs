@@ -1,7 +1,8 @@
 //! The report of `learn`, and what is recorded for it along the way.
 
-use regretta::tasks::Task;
+use regretta::Guarantee;
 use regretta::tasks::learn::{Metrics, Predictor, Report};
+use regretta::tasks::{Scorecard, Task};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::{Outcome, Stream};
@@ -11,6 +12,8 @@ use crate::text::{self, number};
 
 /// The weights that a report lists.
 const SHOWN_WEIGHTS: usize = 60;
+/// Least squares on this many features takes microseconds.
+const QUICK_WIDTH: u64 = 16;
 
 #[derive(Clone, Debug)]
 pub(super) struct Moment {
@@ -19,44 +22,50 @@ pub(super) struct Moment {
     pub(super) regret: Option<f64>,
     mean_loss: f64,
     baselines: [f64; 2],
-    certificate: f64,
+    certificate: Option<f64>,
 }
 
-/// The stream at rounds that grow by a fifth each time, which keeps the solves for the certificate cheap.
+/// The stream at rounds that grow by a fifth each time.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Trace {
     pub(super) moments: Vec<Moment>,
+    is_quantile: bool,
 }
 
 impl Trace {
     #[inline]
-    pub(super) fn consider(&mut self, stream: &Stream) {
-        let predictor = &stream.predictor;
-        // A softmax takes far longer to solve.
-        let parts = if stream.has_classes() { 1 } else { 5 };
-        let since = |last: &Moment| last.round - self.moments[0].round;
-        if self.moments.last().is_none_or(|last| predictor.rounds() > last.round + since(last) / parts) {
-            self.record(predictor);
-        }
+    pub(super) fn is_due(&self, rounds: u64) -> bool {
+        self.moments.last().is_none_or(|last| rounds > last.round + (last.round - self.moments[0].round) / 5)
     }
 
-    fn record(&mut self, predictor: &Predictor) {
-        let report = predictor.report();
-        let paid = predictor.lifetime().paid();
+    /// Unless a solve is quick, the certificate is found only each time that the rounds have tripled.
+    pub(super) fn record(&mut self, stream: &Stream) {
+        let books = stream.predictor.lifetime();
+        let (summary, width) = (books.summary(), stream.width() as u64);
+        let solved = self.moments.iter().rfind(|moment| moment.certificate.is_some());
+        let is_due = (!summary.is_pooled() && width <= QUICK_WIDTH)
+            || books.rounds() > 3 * solved.map_or(width, |moment| moment.round);
+        self.is_quantile = stream.settings.quantile.is_some();
+        self.push(&stream.predictor, is_due.then(|| books.certify(summary.least_loss())).as_ref());
+    }
+
+    fn push(&mut self, predictor: &Predictor, certificate: Option<&Guarantee>) {
+        let books = predictor.lifetime();
+        let (report, paid) = (books.figures(), books.paid());
         self.moments.push(Moment {
-            round: predictor.rounds(),
+            round: books.rounds(),
             paid,
-            regret: predictor.lifetime().summary().exact_fit().map(|fit| paid - fit.upper),
+            regret: certificate.and_then(|_| books.summary().exact_fit()).map(|fit| paid - fit.upper),
             mean_loss: report.mean_loss,
             baselines: [report.baselines.running_mean, report.baselines.previous_target],
-            certificate: report.certificate.value.unwrap_or(paid),
+            certificate: certificate.and_then(|certificate| certificate.value),
         });
     }
 
-    pub(super) fn close(&mut self, predictor: &Predictor) {
-        if self.moments.last().is_none_or(|last| last.round < predictor.rounds()) {
-            self.record(predictor);
-        }
+    /// Ends with the run's last round.
+    pub(super) fn close(&mut self, predictor: &Predictor, lifetime: &Report) {
+        self.moments.pop_if(|last| last.round == predictor.rounds());
+        self.push(predictor, Some(&lifetime.certificate));
     }
 
     fn figures(&self) -> [Figure; 2] {
@@ -70,6 +79,7 @@ impl Trace {
         };
         let figure = |title, y, series: [Series; 3]| {
             let y = Axis::fitting(y, series.iter().flat_map(|series| &series.points).map(|point| point.1));
+            let series = series.into_iter().filter(|series| !series.points.is_empty());
             Figure::new(
                 title,
                 Axis::fitting("round", self.moments.iter().map(|moment| moment.round as f64)),
@@ -79,12 +89,16 @@ impl Trace {
         };
         let losses = [
             line("learner", Stroke::Solid, 0, &|moment| Some(moment.mean_loss)),
-            line("running mean", Stroke::Dashed, 1, &|moment| Some(moment.baselines[0])),
-            line("previous target", Stroke::Dotted, 2, &|moment| Some(moment.baselines[1])),
+            line("running mean", Stroke::Dashed, 1, &|moment| {
+                Some(moment.baselines[0]).filter(|_| !self.is_quantile)
+            }),
+            line("previous target", Stroke::Dotted, 2, &|moment| {
+                Some(moment.baselines[1]).filter(|_| !self.is_quantile)
+            }),
         ];
         let regrets = [
             line("regret", Stroke::Solid, 0, &|moment| moment.regret),
-            line("certificate", Stroke::Dashed, 1, &|moment| Some(moment.certificate)),
+            line("certificate", Stroke::Dashed, 1, &|moment| moment.certificate),
             line("trivial certificate", Stroke::Dotted, 6, &|moment| Some(moment.paid)),
         ];
         [

@@ -1,22 +1,27 @@
 //! The encoded rows in a temporary file, so that the hindsight solve can read them again in flat memory.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, Read, Seek, Write};
+use std::iter::zip;
 
 use regretta::hindsight::regression::Rows;
 use regretta::models::{Example, Feature};
 
-use crate::monitor::pulse;
 use crate::{Error, Monitor};
 
-/// A 32-bit and a 64-bit number: a row's length and target, or a feature.
-const PAIR: usize = 12;
-/// The index of a last pair that holds the row's weight, if that is not 1. No feature has it.
-const WEIGHT: u32 = u32::MAX;
+/// Rows are written and read in chunks of about this many bytes, which stay in the CPU's cache.
+const CHUNK: usize = 1 << 17;
+/// In a row's length: that its indices follow its values, as they are not 0, 1, 2 and so on.
+const SPARSE: u32 = 1 << 31;
+/// That its weight follows its target, as it is not 1.
+const WEIGHTED: u32 = 1 << 30;
 
+#[derive(Default)]
 pub(super) struct Spool {
-    file: BufWriter<File>,
-    rows: u64,
+    /// Made once there is a whole chunk. Each chunk comes after its length.
+    file: Option<File>,
+    chunks: u64,
+    open: Vec<u8>,
 }
 
 /// A spool that is read back, with progress and interrupts.
@@ -28,27 +33,74 @@ fn failed(error: io::Error) -> Error {
     ))
 }
 
-fn unpack(bytes: &[u8; PAIR]) -> Feature {
-    let [a, b, c, d, value @ ..] = *bytes;
-    (u32::from_le_bytes([a, b, c, d]), f64::from_le_bytes(value))
+fn put<const SIZE: usize>(bytes: &mut Vec<u8>, items: impl ExactSizeIterator<Item = [u8; SIZE]>) {
+    let start = bytes.len();
+    bytes.resize(start + SIZE * items.len(), 0);
+    zip(bytes[start..].as_chunks_mut().0, items).for_each(|(place, item)| *place = item);
+}
+
+fn take<'a, const SIZE: usize>(bytes: &mut &'a [u8], count: usize) -> &'a [[u8; SIZE]] {
+    let items;
+    (items, *bytes) = bytes.split_at(SIZE * count);
+    items.as_chunks().0
 }
 
 impl Spool {
-    pub(super) fn new() -> Result<Self, Error> {
-        Ok(Self { file: BufWriter::with_capacity(1 << 18, tempfile::tempfile().map_err(failed)?), rows: 0 })
+    #[inline]
+    pub(super) fn push(&mut self, Example { features, target, weight }: Example<'_>) -> Result<(), Error> {
+        let is_sparse = features.last().is_some_and(|&(index, _)| index as usize >= features.len());
+        let head = features.len() as u32
+            | if is_sparse { SPARSE } else { 0 }
+            | if weight == 1.0 { 0 } else { WEIGHTED };
+        self.open.extend_from_slice(&head.to_le_bytes());
+        self.open.extend_from_slice(&target.to_le_bytes());
+        if weight != 1.0 {
+            self.open.extend_from_slice(&weight.to_le_bytes());
+        }
+        put(&mut self.open, features.iter().map(|(_, value)| value.to_le_bytes()));
+        if is_sparse {
+            put(&mut self.open, features.iter().map(|(index, _)| index.to_le_bytes()));
+        }
+        if self.open.len() >= CHUNK { self.flush().map_err(failed) } else { Ok(()) }
     }
 
-    pub(super) fn push(&mut self, Example { features, target, weight }: Example<'_>) -> Result<(), Error> {
-        self.rows += 1;
-        let weight = (weight != 1.0).then_some((WEIGHT, weight));
-        let length = features.len() as u32 + u32::from(weight.is_some());
-        let mut pairs = [(length, target)].into_iter().chain(features.iter().copied()).chain(weight);
-        pairs
-            .try_for_each(|(index, value)| {
-                self.file.write_all(&index.to_le_bytes()).and(self.file.write_all(&value.to_le_bytes()))
-            })
-            .map_err(failed)
+    fn flush(&mut self) -> io::Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile()?),
+        };
+        file.seek(io::SeekFrom::End(0))?;
+        file.write_all(&self.open.len().to_le_bytes())?;
+        file.write_all(&self.open)?;
+        self.open.clear();
+        self.chunks += 1;
+        Ok(())
     }
+}
+
+fn visit_chunk(mut bytes: &[u8], row: &mut Vec<Feature>, visit: &mut dyn FnMut(Example<'_>)) {
+    while !bytes.is_empty() {
+        let head = u32::from_le_bytes(take(&mut bytes, 1)[0]);
+        let length = (head & !(SPARSE | WEIGHTED)) as usize;
+        let target = f64::from_le_bytes(take(&mut bytes, 1)[0]);
+        let weight = if head & WEIGHTED == 0 { 1.0 } else { f64::from_le_bytes(take(&mut bytes, 1)[0]) };
+        row.resize(length, (0, 0.0));
+        for (index, (feature, value)) in zip(&mut *row, take(&mut bytes, length)).enumerate() {
+            *feature = (index as u32, f64::from_le_bytes(*value));
+        }
+        if head & SPARSE != 0 {
+            zip(&mut *row, take(&mut bytes, length))
+                .for_each(|(feature, index)| feature.0 = u32::from_le_bytes(*index));
+        }
+        visit(Example { features: row, target, weight });
+    }
+}
+
+fn read_chunk(mut file: &File, bytes: &mut Vec<u8>) -> io::Result<()> {
+    let mut length = [0; size_of::<usize>()];
+    file.read_exact(&mut length)?;
+    bytes.resize(usize::from_le_bytes(length), 0);
+    file.read_exact(bytes)
 }
 
 impl Rows for Passes<'_> {
@@ -56,22 +108,18 @@ impl Rows for Passes<'_> {
 
     fn scan(&mut self, visit: &mut dyn FnMut(Example<'_>)) -> Result<(), Error> {
         let Self(spool, monitor) = self;
-        spool.file.rewind().map_err(failed)?;
-        let mut file = BufReader::with_capacity(1 << 18, spool.file.get_ref());
-        let mut head = [0; PAIR];
-        let mut bytes = Vec::new();
-        let mut row = Vec::new();
-        for done in 0..spool.rows {
-            pulse(*monitor, done)?;
-            file.read_exact(&mut head).map_err(failed)?;
-            let (length, target) = unpack(&head);
-            bytes.resize(length as usize * PAIR, 0);
-            file.read_exact(&mut bytes).map_err(failed)?;
-            row.clear();
-            row.extend(bytes.as_chunks().0.iter().map(unpack));
-            let weight = row.pop_if(|(index, _)| *index == WEIGHT).map_or(1.0, |(_, weight)| weight);
-            visit(Example { features: &row, target, weight });
+        let (mut bytes, mut row) = (Vec::new(), Vec::new());
+        if let Some(file) = &mut spool.file {
+            file.rewind().map_err(failed)?;
+            for done in 0..spool.chunks {
+                if !monitor.proceed(done, Some(spool.chunks)) {
+                    return Err(Error::Interrupted);
+                }
+                read_chunk(file, &mut bytes).map_err(failed)?;
+                visit_chunk(&bytes, &mut row, visit);
+            }
         }
+        visit_chunk(&spool.open, &mut row, visit);
         Ok(())
     }
 }

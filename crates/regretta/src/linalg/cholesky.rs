@@ -22,25 +22,45 @@ fn leading_zeros(vector: &[f64]) -> usize {
 impl Cholesky {
     /// Factors a matrix. A column whose pivot is not above `least_share` of its diagonal gets 0 in every solution.
     pub(crate) fn of(matrix: &Triangle, least_share: f64) -> Self {
-        Self::shifted(matrix, 0.0, least_share)
-    }
-
-    /// The same for the matrix less `shift` times its diagonal.
-    fn shifted(matrix: &Triangle, shift: f64, least_share: f64) -> Self {
         let mut factor = Self::default();
         for index in 0..matrix.size() {
-            let row = matrix.row(index);
-            let reduced = factor.forward(&row[..index]);
-            let pivot = row[index] * (1.0 - shift) - Self::explained(&reduced);
-            factor.push(&reduced, if pivot > least_share * row[index] { pivot } else { f64::INFINITY });
+            let (reduced, pivot) = factor.eliminate(matrix, 0.0);
+            factor.push(
+                &reduced,
+                if pivot > least_share * matrix[(index, index)] { pivot } else { f64::INFINITY },
+            );
         }
         factor
     }
 
-    /// Whether the matrix less `share` times its diagonal factors with positive pivots, or else the first that is not.
-    pub(crate) fn exceeds_diagonal(matrix: &Triangle, share: f64) -> Result<(), usize> {
-        let inverses = Self::shifted(matrix, share, 0.0).inverses;
-        inverses.iter().position(|&inverse| inverse == 0.0).map_or(Ok(()), Err)
+    /// What [`push`](Self::push) takes for the matrix's next column, with `share` of its diagonal entry taken off.
+    pub(crate) fn eliminate(&self, matrix: &Triangle, share: f64) -> (Vec<f64>, f64) {
+        let index = self.size();
+        let reduced = self.forward(&matrix.row(index)[..index]);
+        let pivot = (1.0 - share) * matrix[(index, index)] - Self::explained(&reduced);
+        (reduced, pivot)
+    }
+
+    /// Factors the first `size` columns of the matrix less `share` times its diagonal, or names the first pivot that
+    /// is not positive.
+    pub(crate) fn lowered(matrix: &Triangle, share: f64, size: usize) -> Result<Self, usize> {
+        let mut factor = Self::default();
+        for index in 0..size {
+            let (reduced, pivot) = factor.eliminate(matrix, share);
+            factor
+                .push(&reduced, Some(pivot).filter(|&pivot| pivot > 0.0 && pivot.is_finite()).ok_or(index)?);
+        }
+        Ok(factor)
+    }
+
+    /// Whether this column is not left out.
+    pub(crate) fn has(&self, column: usize) -> bool {
+        self.inverses[column] != 0.0
+    }
+
+    /// Whether no column is left out.
+    pub(crate) fn is_whole(&self) -> bool {
+        !self.inverses.contains(&0.0)
     }
 
     /// The units of work of factoring a dense matrix of this size.
@@ -144,7 +164,7 @@ pub(crate) fn least_eigenvalue(matrix: &Triangle, error: f64) -> Result<f64, usi
     let mut found = Err(0);
     let mut shift = SHRINK;
     while found.is_err() && shift > 2.0 * allowance {
-        found = Cholesky::exceeds_diagonal(matrix, shift).map(|()| shift / 2.0);
+        found = Cholesky::lowered(matrix, shift, matrix.size()).map(|_| shift / 2.0);
         shift *= SHRINK;
     }
     found

@@ -62,6 +62,12 @@ impl Triangle {
         &mut self.entries[start(row)..][..=row]
     }
 
+    /// A row up to a multiple of [`LANES`] entries.
+    #[inline(always)]
+    pub(crate) fn padded_row(&self, row: usize) -> &[f64] {
+        &self.entries[start(row)..][..(row / LANES + 1) * LANES]
+    }
+
     pub(crate) fn diagonal(&self) -> impl Iterator<Item = f64> + Clone {
         (0..self.size).map(|row| self[(row, row)])
     }

@@ -99,7 +99,7 @@ impl Slots {
     }
 
     /// Pairs of a feature and its column, by rising feature.
-    pub(super) fn features(&self) -> &[(u32, usize)] {
+    pub(crate) fn features(&self) -> &[(u32, usize)] {
         &self.lookup
     }
 

@@ -1,7 +1,6 @@
 use std::convert::Infallible;
 
 use rand::Rng;
-use regretta::Status;
 use regretta::hindsight::regression::{self, Fit, Rows, Summary};
 use regretta::models::{Example, Feature, Loss, Method, Model, Objective};
 
@@ -189,37 +188,111 @@ fn a_stored_summary_goes_on_as_if_it_had_never_stopped() {
 }
 
 #[test]
-fn a_stored_summary_with_a_shortened_sum_is_refused() {
+fn a_stored_summary_with_a_shortened_row_is_refused() {
     let mut summary = Summary::new(Loss::Logistic.into());
     summary.record(Example { features: &[(0, 2.0)], target: 1.0, weight: 1.0 }, 0.0.into(), &mut Vec::new());
     let stored = serde_json::to_string(&summary).unwrap();
     assert!(stored.len() < 500, "{stored}");
     let damaged: Summary =
-        serde_json::from_str(&stored.replace(r#""parts":[1.0,2.0,0.0,0.0]"#, r#""parts":[1.0,2.0,0.0]"#))
-            .unwrap();
-    assert!(damaged.validate().is_err());
+        serde_json::from_str(&stored.replace("[1.0,1.0,2.0,0.0,", "[1.0,1.0,2.0,")).unwrap();
+    assert!(summary.validate().is_ok() && damaged.validate().is_err());
+}
+
+fn summary_of(objective: Objective, rows: &[(Vec<Feature>, f64)]) -> Summary {
+    let mut summary = Summary::new(objective);
+    for (row, target) in rows {
+        summary.record(
+            Example { features: row, target: *target, weight: 1.0 },
+            row[1].1.into(),
+            &mut Vec::new(),
+        );
+    }
+    summary
 }
 
 #[test]
-fn rounded_sums_of_the_first_release_are_assumed_exact_or_left_out() {
-    // The rows (x, y) = (0, 0), (1, 2), (2, 1), or with a pivot that says that x was taken for a constant.
-    let stored = |pivot: f64| {
-        let frame = serde_json::json!({
-            "slots": {"lookup": [[0, 1]], "blank": [1, 0], "sets_origin": false},
-            "origins": [0, 0], "reaches": [1, 2], "latest": [1, 2], "steps": [1, 2], "fine_steps": [0, 0],
-        });
-        let squares = serde_json::json!({"Squares": {
-            "pivots": [3, pivot], "upper": [[1], []], "targets": [1, 0.5], "energies": [3, 5], "residual": 1.5,
-        }});
-        let objective = Objective::from(Loss::Squared);
-        let summary = serde_json::json!({"objective": objective, "rounds": 3, "narrow": [frame, squares]});
-        serde_json::from_value::<Summary>(summary).unwrap()
+fn merged_summaries_bound_the_loss_as_one_pass_does() {
+    let ridged = Objective::new(Loss::Logistic, 0.1, None).unwrap();
+    let objectives =
+        [Loss::Squared.into(), Loss::Logistic.into(), Loss::quantile(0.3).unwrap().into(), ridged];
+    // With several choices each part meets the features in another order, and with 100 they are too many together.
+    for (objective, choices) in
+        objectives.into_iter().flat_map(|objective| [1, 3, 100].map(|choices| (objective, choices)))
+    {
+        let mut rows = Held::drawn(250, choices);
+        let whole = summary_of(objective, &rows.0).least_loss();
+        let Ok(fit) = regression::fit(&objective, &mut rows);
+        for length in [7, 1000, 2000] {
+            let mut merged = Summary::new(objective);
+            rows.0.chunks(length).for_each(|part| merged.merge(&summary_of(objective, part)));
+            merged.validate().unwrap();
+            let least = merged.least_loss();
+            // Long parts have pooled their rows by rules of their own.
+            let tolerance = if merged.is_pooled() && length > 1024 { 0.03 } else { 1e-6 };
+            assert!(least <= fit.upper, "{objective:?}, {choices}, {length}: {least}, {fit:?}");
+            assert!(
+                (least - whole).abs() <= tolerance * whole,
+                "{objective:?}, {choices}, {length}: {least}, {whole}"
+            );
+        }
+    }
+}
+
+/// Pairs of equal rows whose targets lie `spread` either side of a plane, so that the least loss is known exactly.
+fn paired(
+    random: &mut impl Rng,
+    spread: f64,
+    row: impl Fn(usize, [f64; 3]) -> [f64; 3],
+) -> Vec<(Vec<Feature>, f64)> {
+    let pair = |index| {
+        let values = row(index, [(); 3].map(|()| f64::from(random.random_range(-1 << 30..1 << 30)) / 1024.0));
+        [spread, -spread].map(|error| ((0..).zip(values).collect(), values[0] - values[1] + error))
     };
-    let trusted = stored(2.0).certificate(5.0, "");
-    assert!((trusted.value.unwrap() - 3.5).abs() < 1e-9);
-    assert_eq!(trusted.assumptions.last().unwrap().status, Status::Assumed);
-    let doubted = stored(0.0);
-    assert!(doubted.certificate(5.0, "").capped && doubted.exact_fit().is_none());
+    (0..1500).flat_map(pair).collect()
+}
+
+#[test]
+fn rounded_blocks_never_lift_the_least_squares_bound_and_keep_it_tight() {
+    type Change = fn(usize, [f64; 3]) -> [f64; 3];
+    let changes: [Change; 4] = [
+        |_, row| row,
+        // A fill value, once many blocks have been rounded.
+        |index, row| if index == 1000 { [1e40, 1e40, row[2]] } else { row },
+        |index, [a, b, c]| if index > 700 { [a + 1e12, b + 1e12, c] } else { [a, b, c] },
+        |index, [a, b, c]| [a, b, if index < 700 { a + b } else { c }],
+    ];
+    for (seed, spread) in (0..20).flat_map(|seed| [1.0, 4096.0, 1048576.0].map(|spread| (seed, spread))) {
+        let rows = paired(&mut random(seed), spread, changes[seed as usize % 4]);
+        let (least, found) = (3000.0 * spread * spread, summary_of(Loss::Squared.into(), &rows).least_loss());
+        assert!(found <= least && found >= (1.0 - 1e-7) * least, "{seed}, {spread}: {found}, {least}");
+    }
+}
+
+#[test]
+fn rows_beyond_the_memory_limit_are_solved_as_closely() {
+    // Every row comes 64 times, so the best model is that of one copy.
+    struct Repeated(Held);
+    impl Rows for Repeated {
+        type Error = Infallible;
+        fn scan(&mut self, visit: &mut dyn FnMut(Example<'_>)) -> Result<(), Infallible> {
+            (0..64).try_for_each(|_| self.0.scan(visit))
+        }
+    }
+    for loss in [Loss::Logistic, Loss::quantile(0.3).unwrap()] {
+        let Ok(once) = regression::fit(&loss.into(), &mut Held::drawn(200, 1));
+        let Ok(fit) = regression::fit(&loss.into(), &mut Repeated(Held::drawn(200, 1)));
+        assert!(
+            fit.lower <= 64.0 * once.upper && fit.lower >= (1.0 - 1e-5) * 64.0 * once.upper,
+            "{fit:?}, {once:?}"
+        );
+    }
+}
+
+#[test]
+fn an_interrupted_solve_gives_a_true_bound_and_is_not_remembered() {
+    let summary = summary_of(Loss::quantile(0.5).unwrap().into(), &Held::drawn(300, 40).0);
+    let hurried = regretta::listening(|| false, || summary.least_loss());
+    assert!((0.0..0.9 * summary.least_loss()).contains(&hurried));
 }
 
 #[test]

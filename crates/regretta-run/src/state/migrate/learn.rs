@@ -59,6 +59,7 @@ fn ticket(ticket: &mut Value) {
 }
 
 fn scorecard(scorecard: &mut Value) {
+    super::regression::scorecard(scorecard);
     let sums = json!({"rounds": 0, "weight": 0, "loss": 0, "served": 0, "saved": 0, "squares": 0});
     fill(Some(scorecard), json!({"rivals": {"baselines": [sums, sums], "own": sums}}));
 }

@@ -7,6 +7,7 @@ mod learn;
 mod learner;
 mod portfolio;
 mod provision;
+mod regression;
 mod version_1;
 
 use serde_json::Value;

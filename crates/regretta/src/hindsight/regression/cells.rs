@@ -1,106 +1,132 @@
 //! The pooled rows of certificate C5, summed with no rounding.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::convert::Infallible;
 use std::iter::zip;
 
-use crate::models::{Assessment, Family, Loss, Standard, Sums, TargetKind};
+use crate::linalg::Work;
+use crate::linalg::kernels::{LANES, dispatch};
+use crate::models::{Assessment, Family, Feature, Loss, Standard, Sums, TargetKind};
 use crate::numerics::Penalty;
+use crate::numerics::rounding::two_product;
 use serde::{Deserialize, Serialize};
 
-use super::cell_sums::CellSums;
+use super::exact::ExactRow;
+use super::held::{Held, Mapping};
 use super::placement::{CELLS_PER_TARGET, Placement};
-use super::rounding::{CompensatedSum, two_product};
 use super::{Row, Solution, solve_rows};
 
 /// A row is left out if its weight, or that times an entry, is below these: the rounding error of the product could
 /// underflow. No loss is negative, so a bound on the other rows holds for all.
 const LEAST_WEIGHT: f64 = 1e-100;
 const LEAST_PRODUCT: f64 = 1e-280;
+/// Up to this many rows are kept as they are. Nearly each would get a cell of its own, and a window's rows are then
+/// pooled only once, in the books that it is merged into.
+const MOST_HELD: usize = 1024;
 
 /// Rows of one standard target with like predictions and like features, summed.
 ///
 /// By Jensen's inequality a model's loss on a cell is at least its loss on the cell's mean, times the weight.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Cells {
+    /// The rows while there is no cell, and the fields of each one's [`Assessment`].
+    held: Held,
+    assessments: Vec<(f64, usize, usize)>,
     placement: Placement,
     /// The largest rounding error of a row's offset.
     offset_error: f64,
-    /// Those in use, each with its key: the target times `CELLS_PER_TARGET`, plus a place. Beside the key is the weighted
-    /// sum of its rows' offsets.
-    cells: Vec<(usize, CompensatedSum)>,
-    /// Each row is multiplied by its weight, so column 0 sums those.
-    sums: CellSums,
+    /// Those in use, each with its key: the target times `CELLS_PER_TARGET`, plus a place. The sums are of the offset and
+    /// then the columns, times the row's weight.
+    cells: Vec<(usize, ExactRow<2>)>,
     /// For each key, its position in `cells` plus 1, or 0. It is filled in as keys come up.
     #[serde(skip)]
     positions: Vec<u32>,
 }
 
 impl Cells {
-    pub(super) fn continuing(placement: Placement) -> Self {
-        Self { placement, ..Self::default() }
-    }
-
-    /// Uses up `dense`.
     #[inline]
     pub(super) fn record(
         &mut self,
         loss: Loss,
-        dense: &mut [f64],
+        columns: &[f64],
         target: f64,
         weight: f64,
         assessment: Assessment,
     ) {
-        let standard = loss.standard(target);
-        let Standard { offset, offset_error, .. } = standard;
-        let values = &dense[1..];
-        let place = match loss.target_kind() {
-            TargetKind::Count if target == 0.0 => self.placement.by_margin(values, assessment.prediction),
-            TargetKind::Number | TargetKind::Count => {
-                self.placement.by_error(values, assessment.prediction + offset)
-            }
-            TargetKind::Label => self.placement.by_margin(values, assessment.prediction),
-            TargetKind::Class => self.placement.by_rival(values, assessment),
-        };
-        let key = usize::from(standard.target as u8) * CELLS_PER_TARGET + place;
-        let weight = standard.weigh(weight);
-        if weight == 1.0 {
-            self.add(key, dense);
-        } else if !self.add_weighted(key, dense, weight) {
+        let row = self.held.push(columns.len() + 1, weight);
+        row[0] = target;
+        row[1..=columns.len()].copy_from_slice(columns);
+        let Assessment { prediction, rival, classes } = assessment;
+        self.assessments.push((prediction.clamp(-1e300, 1e300), rival, classes));
+        if !self.cells.is_empty() || self.held.len() > MOST_HELD {
+            self.pool_held(loss);
+        }
+    }
+
+    fn pool_held(&mut self, loss: Loss) {
+        let (mut held, mut assessments) =
+            (std::mem::take(&mut self.held), std::mem::take(&mut self.assessments));
+        self.pool(loss, &held, &assessments);
+        if held.len() == 1 {
+            held.clear();
+            assessments.clear();
+            (self.held, self.assessments) = (held, assessments);
+        }
+    }
+
+    fn pool(&mut self, loss: Loss, held: &Held, assessments: &[(f64, usize, usize)]) {
+        dispatch(
+            #[inline(always)]
+            || {
+                for ((row, weight), &(prediction, rival, classes)) in zip(held.rows(), assessments) {
+                    let standard = loss.standard(row[0]);
+                    let Standard { offset, offset_error, .. } = standard;
+                    let place = match loss.target_kind() {
+                        TargetKind::Class => {
+                            self.placement.by_rival(row, Assessment { prediction, rival, classes })
+                        }
+                        TargetKind::Label => self.placement.by_margin(row, prediction),
+                        TargetKind::Count if row[0] == 0.0 => self.placement.by_margin(row, prediction),
+                        TargetKind::Number | TargetKind::Count => {
+                            self.placement.by_error(row, prediction + offset)
+                        }
+                    };
+                    self.offset_error = self.offset_error.max(offset_error);
+                    let key = usize::from(standard.target as u8) * CELLS_PER_TARGET + place;
+                    self.add(key, row, offset, standard.weigh(weight));
+                }
+            },
+        );
+    }
+
+    /// Adds a padded row with its offset in place of its target, unless that cannot be done exactly.
+    #[inline(always)]
+    fn add(&mut self, key: usize, row: &[f64], offset: f64, weight: f64) {
+        let is_exact =
+            |all: bool, &value: &f64| all & ((value == 0.0) | ((weight * value).abs() >= LEAST_PRODUCT));
+        if weight != 1.0 && !row[1..].iter().fold(is_exact(weight >= LEAST_WEIGHT, &offset), is_exact) {
             return;
         }
-        if offset != 0.0 {
-            self.offset_error = self.offset_error.max(offset_error);
-            let cell = self.cell(key);
-            self.cells[cell].1.add(weight * offset);
+        let sums = self.cell(key);
+        // From the last band, so that a new cell grows once.
+        for (band, &(mut values)) in row.as_chunks::<LANES>().0.iter().enumerate().rev() {
+            values[0] = if band == 0 { offset } else { values[0] };
+            if weight != 1.0 {
+                let mut lost = [0.0; LANES];
+                for lane in 0..LANES {
+                    (values[lane], lost[lane]) = two_product(weight, values[lane]);
+                }
+                sums.add_band(band, lost);
+            }
+            sums.add_band(band, values);
         }
     }
 
-    /// Returns whether it could add the row exactly.
-    fn add_weighted(&mut self, key: usize, dense: &mut [f64], weight: f64) -> bool {
-        let is_exact = |&value: &f64| value == 0.0 || (weight * value).abs() >= LEAST_PRODUCT;
-        if weight < LEAST_WEIGHT || !dense.iter().all(is_exact) {
-            return false;
-        }
-        let mut errors = vec![0.0; dense.len()];
-        zip(&mut *dense, &mut errors)
-            .for_each(|(value, error)| [*value, *error] = two_product(weight, *value));
-        self.add(key, dense);
-        self.add(key, &mut errors);
-        true
-    }
-
-    /// Adds a sum of rows to the cell with this key, and uses it up.
-    #[inline]
-    pub(super) fn add(&mut self, key: usize, sums: &mut [f64]) {
-        let cell = self.cell(key);
-        self.sums.add(cell, sums);
-    }
-
-    #[inline]
-    fn cell(&mut self, key: usize) -> usize {
+    #[inline(always)]
+    fn cell(&mut self, key: usize) -> &mut ExactRow<2> {
         let position = self.positions.get(key).copied().filter(|&position| position > 0);
-        position.unwrap_or_else(|| self.open(key)) as usize - 1
+        let position = position.unwrap_or_else(|| self.open(key));
+        &mut self.cells[position as usize - 1].1
     }
 
     #[cold]
@@ -111,11 +137,38 @@ impl Cells {
         self.positions.resize(size.max(self.positions.len()), 0);
         zip(1.., stored).for_each(|(position, key)| self.positions[key] = position);
         if self.positions[key] == 0 {
-            self.cells.push((key, CompensatedSum::default()));
-            self.sums.open();
+            self.cells.push((key, ExactRow::default()));
             self.positions[key] = self.cells.len() as u32;
         }
         self.positions[key]
+    }
+
+    pub(super) fn merge(&mut self, loss: Loss, other: &Self, mapping: &Mapping) {
+        if !other.cells.is_empty() || self.held.len() + other.held.len() > MOST_HELD {
+            self.pool_held(loss);
+        }
+        self.placement.merge(&other.placement, mapping);
+        self.offset_error = self.offset_error.max(other.offset_error);
+        for (key, more) in &other.cells {
+            let sums = self.cell(*key);
+            if mapping.is_identity {
+                sums.merge(more);
+            } else {
+                zip(0.., &mapping.places)
+                    .for_each(|(its_place, &place)| sums.merge_column(place, more, its_place));
+            }
+        }
+        if mapping.is_identity && !self.cells.is_empty() {
+            return self.pool(loss, &other.held, &other.assessments);
+        }
+        other
+            .held
+            .rows()
+            .for_each(|(row, weight)| mapping.apply(row, self.held.push(mapping.entries, weight)));
+        self.assessments.extend(&other.assessments);
+        if !self.cells.is_empty() {
+            self.pool_held(loss);
+        }
     }
 
     /// Whether every cell has a key of its own, a target of this loss, and whole sums of no more than these columns.
@@ -126,38 +179,60 @@ impl Cells {
             Sums::Pooled => target <= 1,
             Sums::PooledByClass => loss.check(target as f64).is_ok(),
         };
-        let is_whole = |(cell, (key, _)): (usize, &(usize, CompensatedSum))| {
+        let is_whole = |(key, sums): &(usize, ExactRow<2>)| {
             is_target(key / CELLS_PER_TARGET)
                 && keys.insert(*key)
-                && self.sums.exact(cell, 0).to_f64() >= LEAST_WEIGHT
+                && sums.fits(columns + 1)
+                && sums.split(1, drop) >= LEAST_WEIGHT
         };
         self.offset_error >= 0.0
-            && self.sums.fits(self.cells.len(), columns)
-            && self.cells.iter().enumerate().all(is_whole)
+            && self.placement.fits(columns + 1)
+            && self.held.fits(columns + 1)
+            && self.held.rows().all(|(row, _)| loss.check(row[0]).is_ok() && row[1] == 1.0)
+            && self.assessments.len() == self.held.len()
+            && self.assessments.iter().all(|&(_, _, classes)| classes <= crate::models::MAX_CLASSES + 1)
+            && self.cells.iter().all(is_whole)
     }
 
-    /// The least loss on the cells' means.
-    pub(super) fn solve(&self, loss: Loss, columns: usize, penalty: Penalty) -> Solution {
-        let terms: Vec<_> = (0..self.cells.len()).map(|cell| self.sums.terms(cell, columns)).collect();
-        let Ok(solution) = solve_rows::<Infallible>(loss, penalty, columns, &mut |visit| {
-            for ((key, offsets), (leading, trailing)) in zip(&self.cells, &terms) {
-                let Some(&(0, count)) = leading.first() else { continue };
-                let offset = offsets.value() / count;
-                let summing =
-                    if offsets.is_zero() { 0.0 } else { offsets.allowance(self.placement.count as u64) };
+    pub(super) fn bytes(&self, columns: usize) -> usize {
+        8 * self.held.values().len()
+            + 32 * self.held.len()
+            + self.cells.len() * (64 + (columns + LANES) * ExactRow::<2>::COLUMN_BYTES)
+    }
+
+    /// The least loss on the cells' means and the rows that are held.
+    pub(super) fn solve(&self, loss: Loss, columns: usize, penalty: Penalty, work: &mut Work) -> Solution {
+        let room = RefCell::new((Vec::<Feature>::new(), Vec::new()));
+        let scan = |visit: &mut dyn FnMut(&Row<'_>)| {
+            let (features, trailing) = &mut *room.borrow_mut();
+            for (row, weight) in self.held.rows() {
+                features.clear();
+                features.extend(zip(0.., row[2..].iter().copied()).take(columns - 1));
+                features.retain(|&(_, value)| value != 0.0);
+                visit(&Row::single(features, loss.standard(row[0]), weight));
+            }
+            for (key, sums) in &self.cells {
+                trailing.clear();
+                let mut leading =
+                    |column: usize| sums.split(column + 1, |term| trailing.push((column, term)));
+                let count = leading(0);
+                features.clear();
+                features.extend(zip(0.., (1..columns).map(leading)).filter(|&(_, value)| value != 0.0));
+                let offset = sums.split(0, drop) / count;
                 visit(&Row {
-                    leading,
+                    first: count,
+                    features,
                     trailing,
                     count,
                     target: (key / CELLS_PER_TARGET) as f64,
                     weight: count,
                     offset,
-                    offset_error: self.offset_error + summing / count,
+                    offset_error: self.offset_error,
                     guess: -offset,
                 });
             }
-            Ok(())
-        });
-        solution
+            true
+        };
+        solve_rows(loss, penalty, columns, &scan, work)
     }
 }

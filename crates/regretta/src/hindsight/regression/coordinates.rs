@@ -2,9 +2,13 @@
 
 use std::iter::zip;
 
+use crate::linalg::Work;
+use crate::linalg::kernels::dispatch;
+use crate::numerics::rounding::Sum;
+
 use super::basis::{Basis, Combination, add_multiple};
 use super::dyadic::Dyadic;
-use super::rounding::CompensatedSum;
+use super::products::Products;
 use super::{Gram, Row, Scan, Term};
 
 /// Below this, underflow may have spoilt a compensated sum.
@@ -18,7 +22,7 @@ struct Mixed {
 }
 
 pub(super) struct Coordinates {
-    /// Sparse ones first, so that factoring their products fills in little.
+    /// Sparse ones first, so that factoring their products fills in little. There are none for the raw columns.
     directions: Vec<Combination>,
     /// The column that each direction is the rest of.
     pub(super) columns: Vec<usize>,
@@ -26,21 +30,44 @@ pub(super) struct Coordinates {
     plain: Vec<Option<Term>>,
     mixed: Vec<Mixed>,
     pub(super) unresolved: Option<usize>,
+    pub(super) is_raw: bool,
 }
 
 impl Coordinates {
+    /// The columns as they are.
+    pub(super) fn raw(columns: usize) -> Self {
+        Self {
+            directions: Vec::new(),
+            columns: (0..columns).collect(),
+            plain: (0..columns).map(|column| Some((column, 1.0))).collect(),
+            mixed: Vec::new(),
+            unresolved: None,
+            is_raw: true,
+        }
+    }
+
     /// In a basis of these rows.
-    pub(super) fn of_rows<E>(columns: usize, scan: Scan<'_, E>) -> Result<Self, E> {
-        let mut gram = Gram::default();
-        scan(&mut |row| gram.add(row.terms(), 0.0))?;
-        Ok(Self::new(&Basis::new(&gram.finish(columns)), columns))
+    pub(super) fn of_rows(columns: usize, scan: Scan<'_>, work: &mut Work) -> Self {
+        let gram = Gram::of_rows(columns, |visit| {
+            // This takes a bounded multiple of a pass, so it is not charged.
+            let mut free = Work::new(f64::INFINITY);
+            let is_read = scan(&mut |row| {
+                if free.spend((row.features.len() as f64 + 8.0).powi(2)) {
+                    visit(row);
+                }
+            });
+            if !is_read || free.is_interrupted() {
+                work.interrupt();
+            }
+        });
+        Self::new(&Basis::new(&Products::below(&gram), work), columns)
     }
 
     fn new(basis: &Basis, columns: usize) -> Self {
-        let mut order: Vec<usize> = (0..basis.directions.len()).collect();
-        let meets = |first: usize, second: usize| basis.matrix[first.max(second)][first.min(second)] != 0.0;
+        let size = basis.directions.len();
+        let mut order: Vec<usize> = (0..size).collect();
         order.sort_by_cached_key(|&index| {
-            (0..basis.matrix.len()).filter(|&other| meets(index, other)).count()
+            (0..size).filter(|&other| basis.matrix[(index, other)] != 0.0).count()
         });
         let mut coordinates = Self {
             directions: order.iter().map(|&index| basis.directions[index].clone()).collect(),
@@ -48,6 +75,7 @@ impl Coordinates {
             plain: vec![None; columns],
             mixed: Vec::new(),
             unresolved: basis.unresolved,
+            is_raw: false,
         };
         for (position, (direction, column)) in zip(&coordinates.directions, &coordinates.columns).enumerate()
         {
@@ -65,34 +93,57 @@ impl Coordinates {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.directions.len()
+        self.columns.len()
     }
 
-    /// Writes the row's entries by rising position.
+    /// The most entries that a row has.
+    pub(super) fn entries(&self, row: &Row<'_>) -> usize {
+        1 + row.features.len() + self.mixed.len()
+    }
+
+    /// Shows `put` the row's entries, in no order. Returns the units of work that the mixed ones took.
     #[inline]
-    pub(super) fn express(&self, row: &Row<'_>, entries: &mut Vec<Term>) {
+    pub(super) fn express(&self, row: &Row<'_>, mut put: impl FnMut(Term)) -> f64 {
         let share = 1.0 / row.count;
-        entries.clear();
-        for &(column, value) in row.leading {
-            entries.extend(self.plain[column].map(|(position, scale)| (position, value * scale * share)));
+        row.leading().for_each(|(column, value)| {
+            if let Some((position, scale)) = self.plain[column] {
+                put((position, value * scale * share));
+            }
+        });
+        let mut units = 0.0;
+        for mixed in &self.mixed {
+            put((mixed.position, self.mix(mixed, row, &mut units) * share));
         }
-        entries.extend(self.mixed.iter().map(|mixed| (mixed.position, self.mix(mixed, row) * share)));
-        entries.sort_unstable_by_key(|&(position, _)| position);
+        units
     }
 
-    fn mix(&self, mixed: &Mixed, row: &Row<'_>) -> f64 {
-        let mut sum = CompensatedSum::default();
-        let mut terms = 0.0;
-        for (column, value) in row.terms() {
-            for part in mixed.coefficients[column].into_iter().filter(|&part| part != 0.0) {
-                sum.add_product(part, value);
-                terms += 2.0;
-            }
-        }
-        let least = LEAST_COMPENSATED + terms * terms * f64::EPSILON * sum.size;
-        if sum.value().abs() >= least {
+    pub(super) fn predict(&self, row: &Row<'_>, weights: &[f64]) -> f64 {
+        let mut sum = 0.0;
+        self.express(row, |(position, value)| sum += value * weights[position]);
+        sum
+    }
+
+    fn mix(&self, mixed: &Mixed, row: &Row<'_>, units: &mut f64) -> f64 {
+        let (mut sum, mut size, mut terms) = (Sum::default(), 0.0, 0.0);
+        dispatch(
+            #[inline(always)]
+            || {
+                for (column, value) in row.terms() {
+                    for part in mixed.coefficients[column] {
+                        if part != 0.0 {
+                            sum.add_product(part, value);
+                            size += (part * value).abs();
+                            terms += 2.0;
+                        }
+                    }
+                }
+            },
+        );
+        *units += 2.0 * terms;
+        if sum.value().abs() >= LEAST_COMPENSATED + terms * terms * f64::EPSILON * size {
             return sum.value();
         }
+        *units += 50.0 * terms;
         let direction = &self.directions[mixed.position];
         let exact = |(column, value): Term| Some(direction.get(&column)? * &value.into());
         row.terms().filter_map(exact).sum::<Dyadic>().to_f64()
@@ -100,6 +151,9 @@ impl Coordinates {
 
     /// A model on the directions, as weights of the columns.
     pub(super) fn column_weights(&self, weights: &[f64]) -> Vec<f64> {
+        if self.is_raw {
+            return weights[..self.len()].to_vec();
+        }
         let mut model = Combination::new();
         zip(weights, &self.directions)
             .for_each(|(&weight, direction)| add_multiple(&mut model, weight, direction));

@@ -19,7 +19,7 @@ pub(super) struct Dyadic {
 
 /// The integer of at most 53 bits and the power of two whose product is `|value|`.
 #[inline]
-pub(super) fn decompose(value: f64) -> (u64, i32) {
+fn decompose(value: f64) -> (u64, i32) {
     let fraction = value.to_bits() & ((1 << 52) - 1);
     match (value.to_bits() >> 52) as i32 & 0x7ff {
         0 => (fraction, -1074),
@@ -28,7 +28,7 @@ pub(super) fn decompose(value: f64) -> (u64, i32) {
 }
 
 impl Dyadic {
-    pub(super) fn new(integer: i128, exponent: i32) -> Self {
+    fn new(integer: i128, exponent: i32) -> Self {
         let zeros = integer.trailing_zeros() % 128;
         Self { integer: (integer >> zeros).into(), exponent: exponent + zeros as i32 }
     }
@@ -45,6 +45,12 @@ impl Dyadic {
     /// The number of bits from the first 1 to the last.
     pub(super) fn significant_bits(&self) -> u64 {
         self.integer.bits() - self.integer.trailing_zeros().unwrap_or(0)
+    }
+
+    /// The units of work of a product with another such number.
+    pub(super) fn cost(&self) -> f64 {
+        let words = self.integer.bits() as f64 / 64.0;
+        100.0 + words * (10.0 + words)
     }
 
     /// Multiplies by `2^doublings`.

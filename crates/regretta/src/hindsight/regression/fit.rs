@@ -1,8 +1,9 @@
 //! A model with bounds on the least loss: as the solvers find it, and as callers see it.
 
 use crate::models::Feature;
+use crate::numerics::rounding::sum_error;
 
-use super::rounding::{most_paid, sum_error};
+use super::most_paid;
 
 /// The best model found, with bounds on the least total loss.
 #[derive(Clone, Debug, Default)]
@@ -39,9 +40,11 @@ impl Fit {
     /// over half of it, unless that is nothing beside the loss paid.
     pub fn informative(self, paid: f64) -> Result<Self, &'static str> {
         if self.upper.is_infinite() {
-            Err("there are too many features and classes to solve for it")
+            Err("it would take too long to solve for, with these features and classes")
         } else if self.upper - self.lower <= (self.upper / 2.0).max(1e-6 * paid) {
             Ok(self)
+        } else if self.unresolved.is_some() {
+            Err("a column is too close to a combination of the others to prove any model close to the best")
         } else {
             Err(
                 "no model could be proved close to the best; with many features, that takes a --ridge large enough to matter",

@@ -1,266 +1,333 @@
-//! The sums of products of columns, with no rounding at all.
+//! The sums of products of columns.
 //!
-//! Rows are held back in blocks. Each column of a block is cut into slices of integers that share a power of two,
-//! so that a product costs one machine multiplication, and only a whole block's sum touches a long number.
+//! Rows are summed in blocks. A block is summed in floating point if the matrix is so well conditioned that this
+//! changes no model's loss by more than a tiny share, and with no rounding otherwise.
 
-use std::cmp::Reverse;
+use std::iter::zip;
+use std::ops::Range;
 
-use crate::models::Slots;
 use serde::{Deserialize, Serialize};
 
-use super::Term;
-use super::dyadic::{Dyadic, decompose};
-use super::rounding::two_product;
+use crate::linalg::kernels::{LANES, dispatch};
+use crate::linalg::{Cholesky, Triangle};
+use crate::numerics::rounding::two_product;
 
-/// `BLOCK_ROWS` products of two integers of `SLICE_BITS` bits add up to less than 2^127.
-const BLOCK_ROWS: usize = 1024;
-const SLICE_BITS: i32 = 58;
-/// The rounding error of a weight times a smaller value could underflow, so such values are scaled up first.
-const TINY: f64 = 1e-200;
-const TINY_DOUBLINGS: i32 = 600;
+use super::dyadic::Dyadic;
+use super::exact::{Band, ExactRow};
+use super::held::{Held, Mapping};
+use super::row::{Row, Term};
 
-/// The exact Gram matrix of the columns and the target.
+/// The error of a rounded block's entry `(i, j)`, as a share of `sqrt(G_ii G_jj)`.
+pub(super) const BLOCK_ERROR: f64 = 64.0 * f64::EPSILON;
+/// Rounding needs this least eigenvalue of the matrix, once it is scaled to a unit diagonal.
+const LEAST_EIGENVALUE: f64 = 4e-6;
+/// That test is repeated once a column's rounded squares are this many times all that it had.
+const GROWTH: f64 = 4.0;
+/// Each rounded block counts as having at least this square in each column, which covers underflow.
+const LEAST_SQUARE: f64 = 1e-200;
+/// A row with fewer entries than one in this many columns is summed by itself.
+const SPARSE: usize = 8;
+
+/// The Gram matrix of the target, which comes first so that columns can be added at the end, and of the columns.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(into = "Stored", try_from = "Stored")]
 pub(super) struct Gram {
     rows: u64,
-    /// The lower triangle. The target comes first, so that columns can be added at the end.
-    sums: Vec<Vec<Dyadic>>,
-    /// For the target and each column, the terms of the open block with their places in it.
-    block: Vec<Vec<(usize, f64)>>,
-    /// The weight of each place in the open block, or nothing if all are 1.
-    weights: Vec<f64>,
+    /// The lower triangle. What lies beyond the diagonal means nothing.
+    sums: Vec<ExactRow<4>>,
+    /// The diagonal of the blocks that were rounded, and how far it may grow without a new test.
+    rounded: Vec<[f64; 2]>,
+    held: Held,
 }
 
-/// A part of one column of a block.
-struct Slice {
-    column: usize,
-    exponent: i32,
-    entries: Vec<(usize, i64)>,
-}
-
-impl Slice {
-    /// Takes the leading bits out of the terms, from one term a row at most.
-    fn cut(column: usize, terms: &mut Vec<(usize, f64)>) -> Self {
-        let largest = terms.iter().map(|(_, value)| value.abs().to_bits()).max().unwrap_or(0);
-        let exponent = (decompose(f64::from_bits(largest)).1 + 53 - SLICE_BITS).max(-1074);
-        let unit = libm::scalbn(1.0, exponent);
-        let mut entries = vec![(0, 0); terms.len()];
-        let (mut taken, mut kept, mut last_place) = (0, 0, usize::MAX);
-        // Whether a term has bits left over cannot be predicted, so nothing here branches on it.
-        for index in 0..terms.len() {
-            let (place, value) = terms[index];
-            let integer = (value / unit) as i64;
-            if place == last_place {
-                terms[kept] = (place, value);
-                kept += 1;
-                continue;
-            }
-            let left = value - integer as f64 * unit;
-            last_place = if integer != 0 { place } else { last_place };
-            entries[taken] = (place, integer);
-            taken += usize::from(integer != 0);
-            terms[kept] = (place, left);
-            kept += usize::from(left != 0.0);
-        }
-        entries.truncate(taken);
-        terms.truncate(kept);
-        Self { column, exponent, entries }
-    }
-
-    /// Uses up the terms.
-    fn all(column: usize, terms: &mut Vec<(usize, f64)>) -> impl Iterator<Item = Self> {
-        std::iter::from_fn(move || (!terms.is_empty()).then(|| Self::cut(column, terms)))
-    }
-
-    /// The slices of the terms times their weights. Each product is exactly two numbers.
-    fn weighted(column: usize, terms: &[(usize, f64)], weights: &[f64]) -> Vec<Self> {
-        let mut slices = Vec::new();
-        for (is_tiny, doublings) in [(false, 0), (true, TINY_DOUBLINGS)] {
-            let mut products = Vec::new();
-            for &(place, value) in terms.iter().filter(|(_, value)| (value.abs() < TINY) == is_tiny) {
-                let parts = two_product(weights[place], libm::scalbn(value, doublings));
-                products.extend(parts.into_iter().filter(|&part| part != 0.0).map(|part| (place, part)));
-            }
-            let unscaled = |slice: Self| Self { exponent: slice.exponent - doublings, ..slice };
-            slices.extend(Self::all(column, &mut products).map(unscaled));
-        }
-        slices
-    }
-
-    /// Adds its inner product with each of `others` to the sums, times 2 to the power that comes with it.
-    fn multiply<'a>(&self, others: impl Iterator<Item = (&'a Self, i32)>, sums: &mut [Vec<Dyadic>]) {
-        let mut dense = [0_i64; BLOCK_ROWS];
-        self.entries.iter().for_each(|&(place, integer)| dense[place] = integer);
-        let product =
-            |&(place, integer): &(usize, i64)| i128::from(integer) * i128::from(dense[place % BLOCK_ROWS]);
-        for (other, doublings) in others {
-            let sum: i128 = other.entries.iter().map(product).sum();
-            if sum != 0 {
-                sums[self.column.max(other.column)][self.column.min(other.column)] +=
-                    &Dyadic::new(sum, self.exponent + other.exponent + doublings);
-            }
-        }
-    }
+/// Whether products of two such numbers and a weight can be split with no underflow and no overflow.
+#[inline(always)]
+fn is_moderate(value: f64) -> bool {
+    (value == 0.0) | ((value.abs() >= 1e-90) & (value.abs() <= 1e100))
 }
 
 impl Gram {
-    /// Adds a row. Terms of the same column add up.
-    #[inline]
-    pub(super) fn add(&mut self, terms: impl Iterator<Item = Term>, target: f64) {
-        let place = self.rows as usize % BLOCK_ROWS;
-        let mut hold = |index: usize, value: f64| {
-            if value != 0.0 {
-                if index >= self.block.len() {
-                    self.block.resize(index + 1, Vec::new());
-                }
-                self.block[index].push((place, value));
-            }
-        };
-        hold(0, target);
-        terms.for_each(|(column, value)| hold(column + 1, value));
-        self.rows += 1;
-        if place + 1 == BLOCK_ROWS {
-            self.close_block();
+    fn grow(&mut self, entries: usize) {
+        if self.sums.len() < entries {
+            self.sums.resize_with(entries, ExactRow::default);
         }
     }
 
-    /// Adds a row whose products count `weight` times, which is from 1e-60 to 1e60.
+    /// Adds a dense row whose products count `weight` times, which is from 1e-60 to 1e60.
     #[inline]
-    pub(super) fn add_weighted(&mut self, terms: impl Iterator<Item = Term>, target: f64, weight: f64) {
-        if weight != 1.0 {
-            self.weights.resize(BLOCK_ROWS, 1.0);
-            self.weights[self.rows as usize % BLOCK_ROWS] = weight;
+    pub(super) fn add(&mut self, columns: &[f64], target: f64, weight: f64) {
+        self.rows += 1;
+        self.grow(columns.len() + 1);
+        if columns.len() > 4 * SPARSE && SPARSE * count_entries(columns) < columns.len() {
+            let terms = zip(0.., [&target].into_iter().chain(columns).copied());
+            return self.add_terms(&terms.filter(|&(_, value)| value != 0.0).collect::<Vec<_>>(), weight);
         }
-        self.add(terms, target);
+        let row = self.held.push(columns.len() + 1, weight);
+        row[0] = target;
+        row[1..=columns.len()].copy_from_slice(columns);
+        self.close_if_full();
+    }
+
+    /// The matrix of single rows with their targets and weights.
+    pub(super) fn add_single(&mut self, row: &Row<'_>, columns: usize) {
+        self.rows += 1;
+        self.grow(columns + 1);
+        let terms = row.terms().map(|(column, value)| (column + 1, value)).chain([(0, row.target)]);
+        if SPARSE * row.features.len() < columns {
+            return self.add_terms(&terms.collect::<Vec<_>>(), row.weight);
+        }
+        let dense = self.held.push(columns + 1, row.weight);
+        terms.for_each(|(place, value)| dense[place] = value);
+        self.close_if_full();
+    }
+
+    /// The exact matrix of the rows that `scan` shows, with no targets and no weights.
+    pub(super) fn of_rows(columns: usize, scan: impl FnOnce(&mut dyn FnMut(&Row<'_>))) -> Self {
+        let mut gram = Self::default();
+        gram.grow(columns + 1);
+        // A row with several terms in a column takes several dense rows.
+        let (mut layers, mut groups) = (Held::default(), Vec::new());
+        scan(&mut |row| {
+            gram.rows += 1;
+            let mut terms: Vec<Term> = row.terms().map(|(column, value)| (column + 1, value)).collect();
+            if SPARSE * row.features.len() < columns || !terms.iter().all(|&(_, value)| is_moderate(value)) {
+                return gram.add_terms(&terms, 1.0);
+            }
+            let first = layers.len();
+            while !terms.is_empty() {
+                let layer = layers.push(columns + 1, 1.0);
+                terms.retain(|&(place, value)| {
+                    let is_taken = layer[place] != 0.0;
+                    layer[place] = if is_taken { layer[place] } else { value };
+                    is_taken
+                });
+            }
+            groups.push((first..layers.len(), 1.0));
+            if layers.len() >= Triangle::ROWS_AT_ONCE {
+                gram.add_groups(layers.values(), &groups);
+                layers.clear();
+                groups.clear();
+            }
+        });
+        gram.add_groups(layers.values(), &groups);
+        gram
+    }
+
+    /// Adds a row exactly. Terms in the same place add up.
+    fn add_terms(&mut self, terms: &[Term], weight: f64) {
+        let are_moderate = terms.iter().all(|&(_, value)| is_moderate(value));
+        dispatch(
+            #[inline(always)]
+            || {
+                for (index, &(place, value)) in terms.iter().enumerate() {
+                    let (high, low) = two_product(weight, value);
+                    for (earlier, &(other_place, other)) in terms[..=index].iter().enumerate() {
+                        let other = if other_place == place && earlier < index { 2.0 * other } else { other };
+                        let (sums, column) = (&mut self.sums[place.max(other_place)], place.min(other_place));
+                        if !(are_moderate || (is_moderate(value) && is_moderate(other))) {
+                            sums.add_long(column, &(&Dyadic::from(weight) * &value.into()) * &other.into());
+                            continue;
+                        }
+                        for factor in &[high, low][..1 + usize::from(low != 0.0)] {
+                            let (product, lost) = two_product(*factor, other);
+                            sums.add(column, product);
+                            sums.add(column, lost);
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    /// Adds rows exactly. Each is the sum of a range of the padded `layers`, whose entries are moderate.
+    fn add_groups(&mut self, layers: &[f64], groups: &[(Range<usize>, f64)]) {
+        let bands = self.sums.len().div_ceil(LANES);
+        let (layers, _) = layers.as_chunks::<LANES>();
+        let mut factors = Vec::new();
+        dispatch(
+            #[inline(always)]
+            || {
+                for (place, sums) in self.sums.iter_mut().enumerate() {
+                    factors.clear();
+                    for (group, weight) in groups {
+                        for layer in group.clone() {
+                            let (high, low) =
+                                two_product(*weight, layers[layer * bands + place / LANES][place % LANES]);
+                            for factor in [high, low] {
+                                if factor != 0.0 {
+                                    factors.extend(group.clone().map(|other| (factor, other * bands)));
+                                }
+                            }
+                        }
+                    }
+                    for band in 0..if factors.is_empty() { 0 } else { place / LANES + 1 } {
+                        sums.add_products(
+                            band,
+                            factors.iter().map(|&(factor, start)| (factor, &layers[start + band])),
+                        );
+                    }
+                }
+            },
+        );
+    }
+
+    /// The first block must have enough rows to be well conditioned by itself.
+    #[inline]
+    fn close_if_full(&mut self) {
+        let rows = self.held.len();
+        if rows.is_multiple_of(Triangle::ROWS_AT_ONCE)
+            && (!self.rounded.is_empty() || rows >= 2 * self.sums.len())
+        {
+            self.close();
+        }
+    }
+
+    /// Sums the rows that are held.
+    pub(super) fn close(&mut self) {
+        let mut held = std::mem::take(&mut self.held);
+        held.widen(self.sums.len());
+        if held.len() > 0 && !self.add_rounded(&held) {
+            let mut groups = Vec::new();
+            for (index, (row, weight)) in held.rows().enumerate() {
+                if row.iter().fold(true, |all, &value| all & is_moderate(value)) {
+                    groups.push((index..index + 1, weight));
+                } else {
+                    let terms = row.iter().copied().enumerate().filter(|&(_, value)| value != 0.0);
+                    self.add_terms(&terms.collect::<Vec<_>>(), weight);
+                }
+            }
+            groups.chunks(Triangle::ROWS_AT_ONCE).for_each(|groups| self.add_groups(held.values(), groups));
+        }
+        held.clear();
+        self.held = held;
+    }
+
+    /// Adds the block's rounded sums, if that does no harm.
+    fn add_rounded(&mut self, held: &Held) -> bool {
+        let size = self.sums.len();
+        // Mostly zeros means categories, whose columns add up to the intercept's.
+        if self.rounded.is_empty() && 2 * count_entries(held.values()) < held.len() * size {
+            return false;
+        }
+        let mut block = Triangle::zeros(size);
+        block.add_rows(held.values(), held.weights());
+        let mut rounded = self.rounded.clone();
+        rounded.resize(size, [0.0; 2]);
+        zip(&mut rounded, block.diagonal())
+            .for_each(|([squares, _], square)| *squares += square + LEAST_SQUARE);
+        if !rounded.iter().all(|[squares, allowed]| squares <= allowed) {
+            let total =
+                Triangle::from_fn(size, |row, column| self.sums[row].rounded(column) + block[(row, column)]);
+            if !total.diagonal().all(|square| (1e-150..1e250).contains(&square))
+                || Cholesky::lowered(&total, LEAST_EIGENVALUE, size).is_err()
+            {
+                return false;
+            }
+            zip(&mut rounded, total.diagonal()).for_each(|([_, allowed], square)| *allowed = GROWTH * square);
+        }
+        self.rounded = rounded;
+        dispatch(
+            #[inline(always)]
+            || {
+                for (place, sums) in self.sums.iter_mut().enumerate() {
+                    let bands: &[Band] = block.padded_row(place).as_chunks().0;
+                    for (band, terms) in bands.iter().enumerate() {
+                        sums.add_band(band, *terms);
+                    }
+                }
+            },
+        );
+        true
+    }
+
+    pub(super) fn merge(&mut self, other: &Self, mapping: &Mapping) {
+        self.rows += other.rows;
+        self.grow(mapping.entries);
+        if mapping.is_identity {
+            dispatch(
+                #[inline(always)]
+                || {
+                    for (sums, more) in zip(&mut self.sums, &other.sums) {
+                        sums.merge(more);
+                    }
+                },
+            );
+        } else {
+            for (its_row, (more, &row)) in zip(&other.sums, &mapping.places).enumerate() {
+                for (its_column, &column) in mapping.places[..=its_row].iter().enumerate() {
+                    self.sums[row.max(column)].merge_column(row.min(column), more, its_column);
+                }
+            }
+        }
+        for (&[squares, allowed], &place) in zip(&other.rounded, &mapping.places) {
+            self.rounded.resize(mapping.entries, [0.0; 2]);
+            self.rounded[place] = [self.rounded[place][0] + squares, self.rounded[place][1] + allowed];
+        }
+        for (row, weight) in other.held.rows() {
+            mapping.apply(row, self.held.push(mapping.entries, weight));
+            self.close_if_full();
+        }
     }
 
     /// Whether it has no more than this many columns.
     pub(super) fn fits(&self, columns: usize) -> bool {
-        self.sums.len().max(self.block.len()) <= columns + 1
+        self.sums.len() <= columns + 1
+            && self.rounded.len() <= self.sums.len()
+            && self.rounded.iter().flatten().all(|&squares| squares >= 0.0)
+            && self.held.fits(self.sums.len())
+            && self.held.len() as u64 <= self.rows
     }
 
-    fn grow(&mut self, size: usize) {
-        self.sums.extend((self.sums.len()..size).map(|index| vec![Dyadic::default(); index + 1]));
+    pub(super) fn bytes(&self) -> usize {
+        self.sums.len() * (self.sums.len() + LANES) / 2 * ExactRow::<4>::COLUMN_BYTES
+            + 8 * self.held.values().len()
     }
 
-    fn close_block(&mut self) {
-        self.grow(self.block.len());
-        let weights = std::mem::take(&mut self.weights);
-        let mut weighted = Vec::new();
-        let mut slices = Vec::new();
-        for (column, terms) in self.block.iter_mut().enumerate() {
-            if !weights.is_empty() {
-                weighted.extend(Slice::weighted(column, terms, &weights));
-            }
-            slices.extend(Slice::all(column, terms));
-        }
-        // The shorter of two slices is the one that is walked.
-        slices.sort_by_key(|slice| Reverse(slice.entries.len()));
-        if weights.is_empty() {
-            for (index, long) in slices.iter().enumerate() {
-                // The square of a column has the product of two different slices twice.
-                let others =
-                    slices[index + 1..].iter().map(|short| (short, i32::from(short.column == long.column)));
-                long.multiply(others.chain([(long, 0)]), &mut self.sums);
-            }
-        }
-        for slice in weighted {
-            let later = slices.iter().filter(|other| other.column >= slice.column);
-            slice.multiply(later.map(|other| (other, 0)), &mut self.sums);
-        }
-    }
-
-    /// The sums so far, for at least this many columns.
-    pub(super) fn finish(mut self, columns: usize) -> Products {
-        self.close_block();
-        self.grow(columns + 1);
-        Products { rank_limit: self.rows, sums: self.sums }
-    }
-}
-
-/// A finished [`Gram`] matrix. The target is the column after the last.
-#[derive(Clone)]
-pub(super) struct Products {
     /// The number of rows, which no rank exceeds.
-    pub(super) rank_limit: u64,
-    sums: Vec<Vec<Dyadic>>,
-}
-
-impl Products {
-    pub(super) fn columns(&self) -> usize {
-        self.sums.len() - 1
+    pub(super) fn rows(&self) -> u64 {
+        self.rows
     }
 
-    pub(super) fn get(&self, first: usize, second: usize) -> &Dyadic {
-        let [first, second] = [first, second].map(|column| (column + 1) % self.sums.len());
-        &self.sums[first.max(second)][first.min(second)]
+    /// Closes the matrix, and gives it at least this many columns.
+    pub(super) fn finish(mut self, columns: usize) -> Self {
+        self.grow(columns + 1);
+        self.close();
+        self
     }
 
-    /// Adds `ridge |weights|^2` to the sum of squares.
-    pub(super) fn with_ridge(&self, ridge: f64) -> Self {
-        let mut shrunk = self.clone();
-        if ridge > 0.0 {
-            shrunk.rank_limit += self.columns() as u64;
-            (1..self.sums.len()).for_each(|index| shrunk.sums[index][index] += &ridge.into());
-        }
-        shrunk
+    /// The columns and the target.
+    pub(super) fn size(&self) -> usize {
+        self.sums.len()
     }
 
-    /// Whether the last of these columns is exactly a combination of the others, by Bareiss's elimination.
-    pub(super) fn is_last_dependent(&self, columns: &[usize]) -> bool {
-        let row = |last: usize| {
-            columns[..=last].iter().map(|&column| self.get(columns[last], column).clone()).collect()
-        };
-        let mut minors: Vec<Vec<Dyadic>> = (0..columns.len()).map(row).collect();
-        let mut divisor = Dyadic::from(1.0);
-        for step in 0..columns.len() {
-            let pivot = minors[step][step].clone();
-            if pivot.is_zero() {
-                return step + 1 == columns.len();
-            }
-            for row in step + 1..columns.len() {
-                for column in step + 1..=row {
-                    let mut minor = (&minors[row][step] * &minors[column][step]).negated();
-                    minor += &(&minors[row][column] * &pivot);
-                    minors[row][column] = minor.divided_by(&divisor);
-                }
-            }
-            divisor = pivot;
-        }
-        false
+    /// Where an entry is kept, given its row and column with the target last.
+    #[inline]
+    fn place(&self, first: usize, second: usize) -> (&ExactRow<4>, usize) {
+        let [first, second] =
+            [first, second].map(|index| if index + 1 == self.size() { 0 } else { index + 1 });
+        (&self.sums[first.max(second)], first.min(second))
+    }
+
+    /// An entry of a finished matrix, with the target last.
+    pub(super) fn exact(&self, first: usize, second: usize) -> Dyadic {
+        let (sums, column) = self.place(first, second);
+        sums.exact(column)
+    }
+
+    /// The same to within a few roundings of `sqrt(G_ii G_jj)`.
+    #[inline]
+    pub(super) fn approximate(&self, first: usize, second: usize) -> f64 {
+        let (sums, column) = self.place(first, second);
+        sums.rounded(column)
+    }
+
+    /// What to take off a diagonal entry, so that the matrix lies below the true one in spite of rounded blocks.
+    pub(super) fn slack(&self, index: usize) -> f64 {
+        let squares = self.rounded.get((index + 1) % self.size()).map_or(0.0, |[squares, _]| *squares);
+        BLOCK_ERROR * self.size() as f64 * squares
     }
 }
 
-/// The entries that are not 0. The sums are exact, so closing a block early changes no later result.
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    rows: u64,
-    sums: Vec<(usize, usize, Dyadic)>,
-}
-
-impl From<Gram> for Stored {
-    fn from(mut gram: Gram) -> Self {
-        gram.close_block();
-        let entries = gram.sums.into_iter().enumerate().flat_map(|(row, sums)| {
-            sums.into_iter().enumerate().map(move |(column, sum)| (row, column, sum))
-        });
-        Self { rows: gram.rows, sums: entries.filter(|(_, _, sum)| !sum.is_zero()).collect() }
-    }
-}
-
-impl TryFrom<Stored> for Gram {
-    type Error = &'static str;
-
-    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
-        let mut gram = Self { rows: stored.rows, ..Self::default() };
-        for (row, column, sum) in stored.sums {
-            if column > row || row > Slots::NARROW + 1 {
-                return Err("a sum of products is out of place");
-            }
-            gram.grow(row + 1);
-            gram.sums[row][column] = sum;
-        }
-        Ok(gram)
-    }
+#[inline]
+fn count_entries(values: &[f64]) -> usize {
+    values.iter().map(|&value| usize::from(value != 0.0)).sum()
 }

@@ -3,8 +3,12 @@
 use std::hint::select_unpredictable;
 use std::iter::zip;
 
-use crate::models::Assessment;
+use crate::linalg::kernels::LANES;
+use crate::models::{Assessment, Slots};
 use serde::{Deserialize, Serialize};
+
+use super::exact::Band;
+use super::held::Mapping;
 
 /// Pooling loses the square of a bin's width on every row, and a little for each column, whatever the rows.
 /// So most of a key's bits go to the bin.
@@ -20,18 +24,25 @@ const ERROR_SPREAD: f64 = 12.0;
 /// The least weight of a row in the usual size of the errors.
 const SIZE_RATE: f64 = 0.01;
 
+/// No column has a value this large.
+const MANY_VALUES: f64 = 1e300;
+
 /// That of Knuth's linear congruential generator, whose top bits give each column its sign and its key in a bin.
 const MULTIPLIER: u64 = 6_364_136_223_846_793_005;
 
-/// What decides how a column votes.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Voter {
-    pub(super) total: f64,
-    /// Its first value other than 0.
-    pub(super) level: f64,
-    /// Whether it has had another.
-    pub(super) has_many_values: bool,
-}
+/// For each entry of a row, the factor and the term that take the generator from a bin's number to that entry.
+/// The target and the intercept come first, and have no say.
+static JUMPS: [[u64; ENTRIES]; 2] = {
+    let mut jumps = [[0; ENTRIES]; 2];
+    let (mut factor, mut term, mut place) = (1_u64, 0_u64, 2);
+    while place < ENTRIES {
+        (factor, term) = (factor.wrapping_mul(MULTIPLIER), term.wrapping_add(1).wrapping_mul(MULTIPLIER));
+        (jumps[0][place], jumps[1][place]) = (factor, term);
+        place += 1;
+    }
+    jumps
+};
+const ENTRIES: usize = (Slots::NARROW + 2).next_multiple_of(LANES);
 
 /// One of `bins` bins, which are narrowest near 0, where a loss bends most.
 #[inline]
@@ -39,82 +50,117 @@ fn bin(margin: f64, bins: usize) -> usize {
     (((1.0 + margin / (6.0 + margin.abs())) * (bins / 2) as f64) as u16 as usize).min(bins - 1)
 }
 
+/// The rows that it takes are padded, and begin with the target and the intercept.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Placement {
-    pub(super) count: f64,
-    /// For each column but the intercept's.
-    voters: Vec<Voter>,
+    count: f64,
+    /// The sum of each entry.
+    totals: Vec<Band>,
+    /// Its only value other than 0 so far, or `MANY_VALUES`.
+    levels: Vec<Band>,
     /// The recent mean logarithm of the errors' sizes.
     log_size: f64,
 }
 
 impl Placement {
-    /// After this many rows that made the voters what they are.
-    pub(super) fn continuing(count: f64, voters: Vec<Voter>) -> Self {
-        Self { count, voters, log_size: 0.0 }
+    pub(super) fn merge(&mut self, other: &Self, mapping: &Mapping) {
+        if other.count == 0.0 {
+            return;
+        }
+        self.grow(mapping.entries.div_ceil(LANES));
+        self.count += other.count;
+        self.log_size = other.log_size;
+        let theirs = zip(other.totals.as_flattened(), other.levels.as_flattened());
+        for ((total, &level), &place) in zip(theirs, &mapping.places) {
+            self.totals.as_flattened_mut()[place] += total;
+            let own = &mut self.levels.as_flattened_mut()[place];
+            *own = next_level(*own, level);
+        }
+    }
+
+    pub(super) fn fits(&self, entries: usize) -> bool {
+        self.count >= 0.0
+            && self.totals.len() == self.levels.len()
+            && self.totals.len() <= entries.div_ceil(LANES)
+    }
+
+    #[inline(always)]
+    fn grow(&mut self, bands: usize) {
+        if self.totals.len() < bands {
+            self.totals.resize(bands, [0.0; LANES]);
+            self.levels.resize(bands, [0.0; LANES]);
+        }
     }
 
     /// The place of a row whose prediction has no unit, such as log-odds.
-    #[inline]
-    pub(super) fn by_margin(&mut self, values: &[f64], margin: f64) -> usize {
+    #[inline(always)]
+    pub(super) fn by_margin(&mut self, row: &[f64], margin: f64) -> usize {
         let bin = bin(margin, MARGINS);
-        (bin << GROUPS) + self.vote(values, bin)
+        (bin << GROUPS) + self.vote(row, bin)
     }
 
     /// The place of a row by its error, in units of the recent ones.
-    pub(super) fn by_error(&mut self, values: &[f64], error: f64) -> usize {
+    #[inline(always)]
+    pub(super) fn by_error(&mut self, row: &[f64], error: f64) -> usize {
         if error != 0.0 {
             let rate = (4.0 / (self.count + 4.0)).max(SIZE_RATE);
             self.log_size += rate * (libm::log(error.abs()) - self.log_size);
         }
-        self.by_margin(values, ERROR_SPREAD * error * libm::exp(-self.log_size))
+        self.by_margin(row, ERROR_SPREAD * error * libm::exp(-self.log_size))
     }
 
     /// The place of a row among those of its class: by its rival, then its log-odds, then its features.
-    pub(super) fn by_rival(&mut self, values: &[f64], assessment: Assessment) -> usize {
+    #[inline(always)]
+    pub(super) fn by_rival(&mut self, row: &[f64], assessment: Assessment) -> usize {
         let Assessment { prediction, rival, classes } = assessment;
-        let cells = (CLASS_CELLS / classes).min(CELLS_PER_TARGET);
-        let rivals = classes.min(cells / LEAST_CLASS_MARGINS);
+        let cells = (CLASS_CELLS / classes.max(1)).min(CELLS_PER_TARGET);
+        let rivals = classes.clamp(1, cells / LEAST_CLASS_MARGINS);
         let margins = (cells / rivals).isqrt().next_multiple_of(2).max(LEAST_CLASS_MARGINS);
         let patterns = 1 << (cells / rivals / margins).ilog2();
         let bin = (rival % rivals) * margins + bin(prediction, margins);
-        bin * patterns + self.vote(values, bin) % patterns
+        bin * patterns + self.vote(row, bin) % patterns
     }
 
     /// A few bits that like rows share. Each bin splits its rows along other directions, so that the cells' means vary
     /// in all of them. Where they did not, the pooled problem could fit noise that grows with the rows.
-    #[inline]
-    fn vote(&mut self, values: &[f64], bin: usize) -> usize {
+    #[inline(always)]
+    fn vote(&mut self, row: &[f64], bin: usize) -> usize {
         const EACH_BYTE: u64 = u64::MAX / 0xff;
-        if self.voters.len() < values.len() {
-            self.voters.resize(values.len(), Voter::default());
-        }
+        /// The byte of each lane's group.
+        const VOTES: [u64; LANES] = [1 << 16, 1 << 24, 1, 1 << 8, 1 << 16, 1 << 24, 1, 1 << 8];
+        let (row, _) = row.as_chunks::<LANES>();
+        self.grow(row.len());
         self.count += 1.0;
-        let count = self.count;
-        let mut votes = 0x7f * EACH_BYTE;
-        let mut random = bin as u64;
-        for (column, (&value, voter)) in zip(values, &mut self.voters).enumerate() {
-            random = random.wrapping_mul(MULTIPLIER).wrapping_add(MULTIPLIER);
-            // A column with many values votes in its group's byte. An indicator would never win a vote, so it adds a
-            // key to the top byte.
-            let (vote, key) = (1_u64 << (8 * (column % GROUPS)), random & 0xff << 56);
-            voter.total += value;
-            votes = votes.wrapping_add(if voter.has_many_values {
-                select_unpredictable(
-                    (value * count > voter.total) == (random >> 63 == 0),
-                    vote,
-                    vote.wrapping_neg(),
-                )
-            } else {
-                if value * (value - voter.level) != 0.0 {
-                    voter.has_many_values = voter.level != 0.0;
-                    voter.level = value;
-                }
-                select_unpredictable(value != 0.0, key, 0)
-            });
+        let mut votes = [0_u64; LANES];
+        let jumps = zip(JUMPS[0].as_chunks::<LANES>().0, JUMPS[1].as_chunks::<LANES>().0);
+        for ((values, (factors, terms)), (totals, levels)) in
+            zip(zip(row, jumps), zip(&mut self.totals, &mut self.levels))
+        {
+            let (values, mut new_totals, mut new_levels) = (*values, *totals, *levels);
+            for lane in 0..LANES {
+                let (value, random) =
+                    (values[lane], factors[lane].wrapping_mul(bin as u64).wrapping_add(terms[lane]));
+                new_totals[lane] += value;
+                // A column with many values votes in its group's byte. An indicator would never win a vote, so it adds
+                // a key to the top byte.
+                let is_for = (value * self.count > new_totals[lane]) == (random >> 63 == 0);
+                let vote = select_unpredictable(is_for, VOTES[lane], VOTES[lane].wrapping_neg());
+                let key = select_unpredictable(value != 0.0, random & 0xff << 56, 0);
+                let has_many_values = (new_levels[lane] == MANY_VALUES) & (factors[lane] != 0);
+                votes[lane] = votes[lane].wrapping_add(select_unpredictable(has_many_values, vote, key));
+                new_levels[lane] = next_level(new_levels[lane], value);
+            }
+            (*totals, *levels) = (new_totals, new_levels);
         }
+        let votes = votes.into_iter().fold(0x7f * EACH_BYTE, u64::wrapping_add);
         // A group with most votes in favour has set the top bit of its byte. Gather those bits.
         let majorities = ((votes >> 7) & EACH_BYTE).wrapping_mul(0x0102_0408_1020_4080);
         ((majorities ^ votes) >> 56) as usize % (1 << GROUPS)
     }
+}
+
+#[inline(always)]
+fn next_level(level: f64, value: f64) -> f64 {
+    let changed = select_unpredictable(level == 0.0, value, MANY_VALUES);
+    select_unpredictable((value == 0.0) | (value == level), level, changed)
 }

@@ -1,224 +1,300 @@
-//! Newton's method in a well-conditioned basis, for a loss of one prediction with no ridge and no radius.
+//! Newton's method for a loss of one prediction, and the bounds that follow from where it ends.
 
+use std::array::from_fn;
 use std::iter::zip;
 
-use super::balance::Balance;
-use super::coordinates::Coordinates;
-use super::dual::Line;
-use super::factor::{Factor, Triangle, add_outer, zeros};
-use super::surrogate::Surrogate;
-use super::{Row, Scan, Solution, Term};
+use crate::linalg::kernels::add_scaled;
+use crate::linalg::{Cholesky, Newton, Triangle, Work, minimise};
+use crate::numerics::rounding::rounding;
+use crate::numerics::vector::{difference, dot};
+use crate::numerics::{LeastSquares, Penalty};
+
+use super::Solution;
+use super::balance::{Balance, Share};
+use super::block::{Batch, Block, ROWS};
+use super::design::{Design, LEAST_PIVOT};
+use super::dual::{Line, Tangents};
+use super::surrogate::{Surrogate, Terms};
 
 /// A row that can be separated gains 1 in log-odds a step, and a fill value of 1e60 needs 280 before it lets go.
 pub(super) const MOST_STEPS: usize = 320;
-/// Quartering a step this often leaves nothing of it.
-pub(super) const MOST_FAILURES: usize = 30;
-/// A step that moves no log-odds by more than this leaves an error of the order of rounding.
-const LAST_MOVE: f64 = 1e-7;
-/// The same in widths of a stand-in, whose minimum is only near the loss's anyway.
-const LAST_SMOOTHED_MOVE: f64 = 1e-2;
-/// A pivot below this share of its diagonal is rounding.
-pub(super) const LEAST_PIVOT: f64 = 1e-13;
 /// The roundings allowed for in an entry or an offset, which need half as many.
 const ENTRY_ROUNDINGS: f64 = 16.0;
+/// Under a ridge, a pivot below this share of its diagonal calls for rotations, which do not square the condition.
+const LEAST_RIDGE_PIVOT: f64 = 1e-10;
+/// The rotations of a row take as long as this many rows of a Gram matrix.
+const ROTATION_COST: f64 = 20.0;
 
-pub(super) fn predict(entries: &[Term], weights: &[f64]) -> f64 {
-    entries.iter().map(|&(position, value)| value * weights[position]).sum()
-}
-
-pub(super) fn size(entries: &[Term], weights: &[f64]) -> f64 {
-    entries.iter().map(|&(position, value)| (value * weights[position]).abs()).sum()
+/// When a descent ends.
+#[derive(Clone, Copy)]
+pub(super) enum Goal {
+    /// At a step that moves no prediction by more than `last_move`, or whose gain is below `stalled_gain` and falls
+    /// slowly, as it does while rows are being separated.
+    Minimum { last_move: f64, stalled_gain: f64 },
+    /// For a stand-in: near its minimum, and very near if that leaves no more than this share of the loss open.
+    Path { gap: f64 },
 }
 
 /// The loss and its derivatives at a point.
 struct Pass {
     value: f64,
+    /// What the tangents of a stand-in leave open of the loss itself.
+    gap: f64,
+    separated: bool,
     gradient: Vec<f64>,
-    hessian: Triangle,
-    /// Each column's largest magnitude among the rows that count.
+    hessian: Option<Triangle>,
+    /// Each position's largest magnitude among the rows that count.
     largest: Vec<f64>,
-    separated: bool,
 }
 
-/// A model in a basis of the rows that it is fitted to.
-pub(super) struct Search {
+pub(super) struct Search<'a> {
+    pub(super) design: Design<'a>,
     pub(super) surrogate: Surrogate,
-    pub(super) coordinates: Coordinates,
-    /// The least-squares fit to the rows' guesses, if any is not 0. The weights are measured from it, so that
-    /// large targets cost them no precision.
-    base: Option<Vec<f64>>,
+    penalty: Option<Penalty>,
     pub(super) weights: Vec<f64>,
-    pub(super) value: f64,
+    /// The step from `weights` that ended the descent, if it is small. The slopes are linearised along it, which makes
+    /// them cancel.
+    last_step: Option<Vec<f64>>,
+    /// Whether the last descent met the `gap` of its goal.
+    pub(super) is_close: bool,
     separated: bool,
+    goal: Goal,
+    last_gain: f64,
+    /// That of the point last valued, until a step is taken from it.
+    pass: Option<Pass>,
 }
 
-impl Search {
-    pub(super) fn new<E>(surrogate: Surrogate, columns: usize, scan: Scan<'_, E>) -> Result<Self, E> {
-        let mut has_guesses = false;
-        let coordinates = Coordinates::of_rows(columns, &mut |visit| {
-            scan(&mut |row| {
-                has_guesses |= row.guess != 0.0;
-                visit(row);
-            })
-        })?;
-        let base = has_guesses.then(|| fit_guesses(&coordinates, scan)).transpose()?;
-        let weights = vec![0.0; coordinates.len()];
-        Ok(Self { surrogate, coordinates, base, weights, value: f64::INFINITY, separated: false })
+fn weighted(block: &Block, terms: &Batch) -> Batch {
+    from_fn(|row| block.weight[row] * terms[row])
+}
+
+/// The sum over a block's rows, in lanes so that it is vectorised.
+fn total(block: &Block, terms: &Batch) -> f64 {
+    let terms = weighted(block, terms);
+    terms
+        .as_chunks::<8>()
+        .0
+        .iter()
+        .fold([0.0; 8], |sums, terms| from_fn(|lane| sums[lane] + terms[lane]))
+        .iter()
+        .sum()
+}
+
+fn margins(block: &Block, weights: &[f64]) -> Batch {
+    let predictions = block.predict(weights);
+    from_fn(|row| predictions[row] + block.offset[row])
+}
+
+impl<'a> Search<'a> {
+    /// A penalty needs a design in the raw columns.
+    pub(super) fn new(design: Design<'a>, surrogate: Surrogate, penalty: Option<Penalty>) -> Self {
+        Self {
+            weights: design.start.clone(),
+            design,
+            surrogate,
+            penalty,
+            last_step: None,
+            is_close: false,
+            separated: false,
+            goal: Goal::Path { gap: 0.0 },
+            last_gain: f64::INFINITY,
+            pass: None,
+        }
     }
 
-    /// Writes the row's entries, and returns its offset with the base's prediction added.
-    #[inline]
-    fn express(&self, row: &Row<'_>, entries: &mut Vec<Term>) -> f64 {
-        self.coordinates.express(row, entries);
-        self.base.as_ref().map_or(row.offset, |base| row.offset + predict(entries, base))
+    fn ridge(&self) -> f64 {
+        self.penalty.map_or(0.0, |penalty| penalty.ridge)
     }
 
-    fn base_size(&self, entries: &[Term]) -> f64 {
-        self.base.as_ref().map_or(0.0, |base| size(entries, base))
+    /// The mean magnitude of the rows' predictions with their offsets.
+    pub(super) fn error_size(&self, work: &mut Work) -> f64 {
+        let (mut errors, mut weight) = (0.0, 0.0);
+        self.design.pass(0.2, work, &mut |block| {
+            errors += total(block, &margins(block, &self.weights).map(f64::abs));
+            weight += total(block, &[1.0; ROWS]);
+        });
+        errors / weight
     }
 
-    /// The total of a function of each row's prediction and target.
-    pub(super) fn total<E>(&self, of: impl Fn(f64, f64) -> f64, scan: Scan<'_, E>) -> Result<f64, E> {
-        let mut total = 0.0;
-        let mut entries = Vec::new();
-        scan(&mut |row| {
-            let offset = self.express(row, &mut entries);
-            total += row.weight * of(predict(&entries, &self.weights) + offset, row.target);
-        })?;
-        Ok(total)
-    }
-
-    fn pass<E>(&self, point: &[f64], scan: Scan<'_, E>) -> Result<Pass, E> {
+    fn pass(&self, point: &[f64], has_derivatives: bool, work: &mut Work) -> Option<Pass> {
+        let size = self.design.coordinates.len();
         let mut pass = Pass {
-            value: 0.0,
-            gradient: vec![0.0; point.len()],
-            hessian: zeros(point.len()),
+            value: self.ridge() * dot(point, point),
+            gap: 0.0,
+            separated: self.penalty.is_none(),
+            gradient: point.iter().map(|weight| 2.0 * self.ridge() * weight).collect(),
+            hessian: has_derivatives.then(|| Triangle::zeros(size)),
             largest: vec![0.0; point.len()],
-            separated: true,
         };
-        let mut entries = Vec::new();
-        scan(&mut |row| {
-            let offset = self.express(row, &mut entries);
-            let margin = predict(&entries, point) + offset;
-            pass.value += row.weight * self.surrogate.value(margin, row.target);
-            let size = || size(&entries, point) + self.base_size(&entries);
-            pass.separated =
-                pass.separated && self.surrogate.is_separated(margin - row.offset, size(), row.target);
-            if let Some((slope, curvature)) = self.surrogate.newton_terms(margin, row.target) {
-                add_outer(&mut pass.hessian, row.weight * curvature, &entries);
-                for &(position, value) in &entries {
-                    pass.gradient[position] += row.weight * slope * value;
-                    pass.largest[position] = value.abs().max(pass.largest[position]);
+        let is_whole = self.design.pass(if has_derivatives { 1.0 } else { 0.2 }, work, &mut |block| {
+            let margins = margins(block, point);
+            let Terms { value, slope, curvature, gap } = self.surrogate.terms(&margins, &block.target);
+            pass.value += total(block, &value);
+            pass.gap += total(block, &gap);
+            pass.separated = pass.separated && {
+                let sizes = block.sizes(point);
+                let is_separated = |row: usize| {
+                    self.surrogate.is_separated(
+                        margins[row] - block.offset[row],
+                        sizes[row],
+                        block.target[row],
+                    )
+                };
+                (0..block.len()).all(is_separated)
+            };
+            if let Some(hessian) = &mut pass.hessian {
+                let curvatures = weighted(block, &curvature);
+                block.add_products(&curvatures, hessian);
+                block.add_rows(&weighted(block, &slope), &mut pass.gradient);
+                if matches!(self.goal, Goal::Minimum { .. }) {
+                    block.widen(&curvatures, &mut pass.largest);
                 }
             }
-        })?;
-        Ok(pass)
+        });
+        is_whole.then_some(pass)
     }
 
-    /// Steps until the predictions stand still, or until the gain is below `stalled_gain` and falls slowly.
-    pub(super) fn descend<E>(&mut self, stalled_gain: f64, scan: Scan<'_, E>) -> Result<(), E> {
-        let mut step = vec![0.0; self.weights.len()];
-        let mut last_gain = f64::INFINITY;
-        let mut failures = 0;
-        let last_move = self.surrogate.width.map_or(LAST_MOVE, |width| LAST_SMOOTHED_MOVE * width);
-        for _ in 0..MOST_STEPS {
-            let candidate: Vec<f64> = zip(&self.weights, &step).map(|(weight, step)| weight - step).collect();
-            let pass = self.pass(&candidate, scan)?;
-            // Rounding may hide the last gains, which the dual point still needs.
-            let is_better = pass.value <= self.value * (1.0 + 1e-11);
-            if !is_better {
-                failures += 1;
-                if failures > MOST_FAILURES {
-                    break;
-                }
-                step.iter_mut().for_each(|entry| *entry /= 4.0);
-                continue;
+    /// The step to the minimum of the quadratic model within the ball, by Givens rotations.
+    fn rotated_step(&self, point: &[f64], penalty: Penalty, work: &mut Work) -> Option<Vec<f64>> {
+        let mut dense = vec![0.0; self.design.coordinates.len()];
+        let mut model = LeastSquares::new(dense.len());
+        let is_whole = self.design.pass(ROTATION_COST, work, &mut |block| {
+            let predictions = block.predict(point);
+            let Terms { slope, curvature, .. } = self.surrogate.terms(&margins(block, point), &block.target);
+            for row in (0..block.len()).filter(|&row| curvature[row] > 0.0) {
+                dense.fill(0.0);
+                block.copy_row(row, &mut dense);
+                let aim = predictions[row] - slope[row] / curvature[row];
+                model.include(block.weight[row] * curvature[row] / 2.0, &mut dense, aim);
             }
-            failures = 0;
-            self.weights = candidate;
-            self.value = pass.value;
-            self.separated = pass.separated;
-            let factor = Factor::of(&pass.hessian, LEAST_PIVOT);
-            let reduced = factor.forward(&pass.gradient);
-            let gain = factor.explained(&reduced);
-            if self.separated || (gain < stalled_gain && gain > last_gain / 20.0) {
-                break;
+        });
+        work.spend(ROTATION_COST * Cholesky::cost(dense.len()));
+        is_whole.then(|| difference(&model.solve(penalty).weights, point))
+    }
+
+    fn newton_step(&self, point: &[f64], pass: &mut Pass, work: &mut Work) -> Option<Vec<f64>> {
+        let mut hessian = pass.hessian.take()?;
+        let size = hessian.size();
+        work.spend(Cholesky::cost(size));
+        (0..size).for_each(|index| hessian[(index, index)] += 2.0 * self.ridge());
+        let factor = Cholesky::of(&hessian, self.penalty.map_or(LEAST_PIVOT, |_| LEAST_RIDGE_PIVOT));
+        let mut step = match self.penalty {
+            Some(penalty) if penalty.radius.is_some() || !factor.is_whole() => {
+                self.rotated_step(point, penalty, work)?
             }
-            last_gain = gain;
-            step = factor.backward(&reduced);
-            if zip(&step, &pass.largest).map(|(step, entry)| (step * entry).abs()).sum::<f64>() <= last_move {
-                zip(&mut self.weights, &step).for_each(|(weight, step)| *weight -= step);
-                break;
-            }
-        }
-        Ok(())
+            _ => factor.solve(&pass.gradient[..size]).into_iter().map(|entry| -entry).collect(),
+        };
+        step.resize(point.len(), 0.0);
+        Some(step)
     }
 
-    /// The row's tangent at this model.
-    pub(super) fn line(&self, row: &Row<'_>, entries: &mut Vec<Term>) -> Line {
-        let offset = self.express(row, entries);
-        let terms = self.surrogate.newton_terms(predict(entries, &self.weights) + offset, row.target);
-        let rounding = (entries.len() as f64 + ENTRY_ROUNDINGS) * f64::EPSILON;
-        // An entry that underflowed is off by far less than this, even times the base.
-        let underflow = self.base.as_ref().map_or(0.0, |_| 1e-200);
-        Line {
-            target: row.target,
-            weight: row.weight,
-            offset,
-            offset_error: row.offset_error
-                + rounding * (row.offset.abs() + self.base_size(entries))
-                + underflow,
-            slope: terms.map_or(0.0, |(slope, _)| slope),
-        }
+    pub(super) fn descend(&mut self, goal: Goal, most_steps: usize, work: &mut Work) {
+        (self.goal, self.last_gain, self.last_step, self.pass) = (goal, f64::INFINITY, None, None);
+        (self.is_close, self.separated) = (false, false);
+        let mut weights = std::mem::take(&mut self.weights);
+        minimise(self, &mut weights, most_steps, work);
+        self.weights = weights;
     }
 
-    /// A lower bound from the slopes at this model, or the column that stands in the way of one.
-    pub(super) fn lower_bound<E>(&self, scan: Scan<'_, E>) -> Result<Result<f64, usize>, E> {
-        if self.separated {
-            return Ok(Ok(0.0));
-        } else if let Some(column) = self.coordinates.unresolved {
-            return Ok(Err(column));
-        }
-        let mut balance = Balance::new(self.weights.len());
-        let mut entries = Vec::new();
-        scan(&mut |row| {
-            let line = self.line(row, &mut entries);
-            balance.add(self.surrogate.loss, &entries, line);
-        })?;
-        Ok(balance.lower_bound().map_err(|position| self.coordinates.columns[position]))
-    }
-
-    /// Offers the model, with its loss on these rows.
-    pub(super) fn offer<E>(&self, best: &mut Solution, scan: Scan<'_, E>) -> Result<(), E> {
-        let value = self.total(|prediction, target| self.surrogate.loss.value(prediction, target), scan)?;
-        best.offer(self.column_weights(), value);
-        Ok(())
-    }
-
-    fn column_weights(&self) -> Vec<f64> {
+    /// The weights after the last step.
+    pub(super) fn model(&self) -> Vec<f64> {
         let mut weights = self.weights.clone();
-        zip(&mut weights, self.base.iter().flatten()).for_each(|(weight, base)| *weight += base);
-        self.coordinates.column_weights(&weights)
+        self.last_step.iter().for_each(|step| add_scaled(&mut weights, 1.0, step));
+        weights
     }
 
-    /// Reports a model that was fitted to all the rows, under the loss itself.
-    pub(super) fn report<E>(&self, best: &mut Solution, scan: Scan<'_, E>) -> Result<(), E> {
-        best.separable = self.separated;
-        best.offer(self.column_weights(), if self.separated { 0.0 } else { self.value });
-        best.raise(self.lower_bound(scan)?);
-        Ok(())
+    /// Offers the model with its loss, and the lower bound from its slopes. It takes one pass, even if the work is spent.
+    pub(super) fn report(&self, best: &mut Solution, work: &mut Work) {
+        let (Design { coordinates, .. }, loss) = (&self.design, self.surrogate.loss);
+        let model = self.model();
+        if self.separated {
+            best.separable = true;
+            return best.offer(coordinates.column_weights(&model), 0.0);
+        }
+        let mut value = self.ridge() * dot(&model, &model);
+        let (mut balance, mut room) =
+            (Balance::new(coordinates.len(), 1), Triangle::zeros(coordinates.len()));
+        let (mut tangents, mut slopes, ones) =
+            (Tangents::default(), vec![0.0; model.len()], vec![1.0; model.len()]);
+        let is_whole = self.design.pass(3.0, work, &mut |block| {
+            let margins = margins(block, &self.weights);
+            let moves = self.last_step.as_ref().map_or([0.0; ROWS], |step| block.predict(step));
+            let moved = from_fn(|row| margins[row] + moves[row]);
+            value += total(block, &Surrogate::exact(loss).terms(&moved, &block.target).value);
+            let Terms { slope, curvature, .. } = self.surrogate.terms(&margins, &block.target);
+            let line = |row: usize| Line {
+                target: block.target[row],
+                weight: block.weight[row],
+                offset: block.offset[row],
+                offset_error: block.offset_error[row],
+                slope: slope[row] + curvature[row] * moves[row],
+            };
+            let mut pulls = [0.0; ROWS];
+            if self.penalty.is_some() {
+                let sizes = block.sizes(&ones);
+                (0..block.len()).for_each(|row| pulls[row] = tangents.add(loss, line(row), sizes[row]));
+                return block.add_rows(&pulls, &mut slopes);
+            }
+            // Models are measured from this one, so that large targets cost the bound no precision.
+            let (sizes, mut shares) = (block.sizes(&self.weights), [Share::default(); ROWS]);
+            for row in 0..block.len() {
+                let size = block.offset[row].abs() + sizes[row];
+                // An entry that underflowed is off by far less than the last term, even times its weight.
+                let error =
+                    block.offset_error[row] + rounding(model.len() as f64 + ENTRY_ROUNDINGS) * size + 1e-200;
+                (shares[row], pulls[row]) =
+                    Share::of_line(loss, Line { offset: margins[row], offset_error: error, ..line(row) });
+            }
+            balance.add(block, &shares, &[pulls]);
+            block.add_products(&shares.map(|share| share.room), &mut room);
+        });
+        if is_whole {
+            best.offer(coordinates.column_weights(&model), value);
+            best.raise(match (self.penalty, coordinates.unresolved) {
+                (Some(penalty), _) => Ok(tangents.lower_bound(&slopes, penalty)),
+                (None, Some(column)) => Err(column),
+                (None, None) => balance.lower_bound(&room).map_err(|position| coordinates.columns[position]),
+            });
+        }
     }
 }
 
-fn fit_guesses<E>(coordinates: &Coordinates, scan: Scan<'_, E>) -> Result<Vec<f64>, E> {
-    let mut products = zeros(coordinates.len());
-    let mut moments = vec![0.0; coordinates.len()];
-    let mut entries = Vec::new();
-    scan(&mut |row| {
-        coordinates.express(row, &mut entries);
-        add_outer(&mut products, row.weight, &entries);
-        entries.iter().for_each(|&(position, value)| moments[position] += row.weight * row.guess * value);
-    })?;
-    let factor = Factor::of(&products, LEAST_PIVOT);
-    Ok(factor.backward(&factor.forward(&moments)))
+impl Newton for Search<'_> {
+    // The dual point still needs the last gains.
+    const TOLERATED_RISE: f64 = 1e-11;
+
+    fn value(&mut self, point: &[f64], work: &mut Work) -> Option<f64> {
+        // After one step has failed, the next may well fail too.
+        self.pass = Some(self.pass(point, self.pass.is_none(), work).filter(|_| !work.is_spent())?);
+        self.pass.as_ref().map(|pass| pass.value)
+    }
+
+    fn step(&mut self, point: &[f64], value: f64, work: &mut Work) -> Option<Vec<f64>> {
+        let known = self.pass.take().filter(|pass| pass.hessian.is_some());
+        let mut pass = known.or_else(|| self.pass(point, true, work))?;
+        self.separated = pass.separated && !self.design.is_sampling;
+        if pass.separated {
+            return None;
+        }
+        let step = self.newton_step(point, &mut pass, work)?;
+        let gain = -dot(&pass.gradient, &step);
+        let is_slow = gain > std::mem::replace(&mut self.last_gain, gain) / 20.0;
+        let (is_last, is_stalled) = match self.goal {
+            Goal::Minimum { last_move, stalled_gain } => {
+                let largest_move: f64 =
+                    zip(&step, &pass.largest).map(|(step, entry)| (step * entry).abs()).sum();
+                (largest_move <= last_move, is_slow && gain < stalled_gain)
+            }
+            Goal::Path { gap } => {
+                self.is_close = pass.gap <= gap * value;
+                let share = if self.is_close { 1e-2 / step.len() as f64 } else { 0.3 };
+                (gain <= share * pass.gap, is_slow && gain < 1e-14 * value)
+            }
+        };
+        if is_last {
+            self.last_step = Some(step);
+            return None;
+        }
+        (!is_stalled).then_some(step)
+    }
 }

@@ -1,234 +1,351 @@
 //! The least log-loss of a softmax.
 //!
-//! Newton's method finds a model. For shares `h` of a row's rival classes that sum to at most 1, Jensen's inequality gives
-//! `ln(1 + sum exp(d_k)) >= sum h_k ln(1 + exp(d_k - ln h_k))`, with equality at that model's own shares. The right
-//! side is a logistic loss on pairs of classes, so its lower bound serves.
+//! Newton's method finds a model, whose probabilities are a dual point. Where they leave no room to balance it, the loss
+//! is bounded by a logistic one on pairs of classes, whose solver can set rows aside.
 
+use std::array::from_fn;
+use std::cell::RefCell;
 use std::iter::zip;
 
-use libm::{exp, log};
+use libm::{log, log1p};
 
-use crate::models::{Loss, MAX_CLASSES};
-use crate::numerics::vector::argmin;
+use crate::linalg::kernels::{add_scaled, dispatch};
+use crate::linalg::{Cholesky, Newton, Triangle, Work, minimise};
+use crate::models::{Feature, Loss, MAX_CLASSES};
+use crate::numerics::logistic::decay;
+use crate::numerics::rounding::sum_error;
+use crate::numerics::vector::dot;
 
-use super::coordinates::Coordinates;
-use super::factor::{Factor, Triangle, zeros};
-use super::rounding::sum_error;
-use super::search::{LEAST_PIVOT, MOST_FAILURES, MOST_STEPS, predict, size};
-use super::{DIRECT_FEATURES, Row, Scan, Solution, Term, newton};
+use super::balance::{Balance, Share};
+use super::block::{Batch, Block, ROWS};
+use super::design::{Design, LEAST_PIVOT};
+use super::scalar::{FIRST_GAP, LAST_MOVE, PASSES, SAMPLE_STEPS};
+use super::search::MOST_STEPS;
+use super::{DIRECT_FEATURES, Row, Scan, Solution, Term, scalar};
 
-/// Two classes' curvature is left out if they are this unlikely together, unless one is the likeliest.
-const FAINT_PAIR: f64 = 1e-5;
 /// The search ends at a gain below this share of the loss.
 const LAST_GAIN: f64 = 1e-8;
 /// A rival is left out of a row if it is less likely than this, which lowers the bound by about as much.
 const FAINT_RIVAL: f64 = 1e-6;
+/// A row's own class must keep this probability in a dual point, so that its logarithm is above -28.
+const LEAST_OWN: f64 = 1e-12;
 
-/// Scores on the directions of a basis. The first class's is 0, which loses nothing.
-struct Scores {
-    coordinates: Coordinates,
-    /// The position of each class among those that have a row.
-    positions: Vec<usize>,
+/// Scores for each class but the first, whose score is 0. That loses nothing.
+struct Softmax<'a> {
+    design: Design<'a>,
+    /// The number of each class among those that have a row.
+    numbers: Vec<usize>,
     classes: usize,
-}
-
-/// A row under one model.
-#[derive(Default)]
-struct Scored {
-    entries: Vec<Term>,
-    own: usize,
-    /// Each class's score less that of the row's own.
-    margins: Vec<f64>,
-    probabilities: Vec<f64>,
-    loss: f64,
-}
-
-struct Pass {
-    value: f64,
-    gradient: Vec<f64>,
-    /// For each pair of classes, the sum of the rows' products times both probabilities, as a packed triangle.
-    pairs: Vec<Vec<f64>>,
+    pass: Option<Pass>,
+    /// The step that ended the search, if it is small.
+    last_step: Option<Vec<f64>>,
     separated: bool,
 }
 
-fn packed(later: usize, earlier: usize) -> usize {
-    later * (later + 1) / 2 + earlier
+struct Pass {
+    gradient: Vec<f64>,
+    pairs: Pairs,
+    largest: Vec<f64>,
+    separated: bool,
 }
 
-impl Scores {
-    fn score(&self, row: &Row<'_>, weights: &[f64], scored: &mut Scored) {
-        let Scored { entries, own, margins, probabilities, loss } = scored;
-        self.coordinates.express(row, entries);
-        *own = self.positions[row.target as usize];
-        margins.clear();
-        margins.push(0.0);
-        margins.extend(weights.chunks(self.coordinates.len()).map(|weights| predict(entries, weights)));
-        let own_score = margins[*own];
-        margins.iter_mut().for_each(|margin| *margin -= own_score);
-        let top = margins.iter().copied().fold(0.0, f64::max);
-        probabilities.clear();
-        probabilities.extend(margins.iter().map(|margin| exp(margin - top)));
-        let total: f64 = probabilities.iter().sum();
-        probabilities.iter_mut().for_each(|probability| *probability /= total);
-        *loss = top + log(total);
+/// A block under one model, class by class.
+struct Scored {
+    own: [usize; ROWS],
+    scores: Vec<Batch>,
+    probabilities: Vec<Batch>,
+    loss: f64,
+}
+
+/// For each pair of classes, a weighted Gram matrix of the rows.
+struct Pairs(Vec<((usize, usize), Triangle)>);
+
+impl Pairs {
+    fn new(classes: usize, positions: usize) -> Self {
+        let pairs = (0..classes).flat_map(|later| (0..later).map(move |earlier| (later, earlier)));
+        Self(pairs.map(|pair| (pair, Triangle::zeros(positions))).collect())
     }
 
-    fn pass<E>(&self, weights: &[f64], scan: Scan<'_, E>) -> Result<Pass, E> {
-        let width = self.coordinates.len();
-        let pairs = vec![vec![0.0; packed(width, 0)]; packed(self.classes, 0)];
-        let mut pass = Pass { value: 0.0, gradient: vec![0.0; weights.len()], pairs, separated: true };
-        let mut scored = Scored::default();
-        let mut products = Vec::new();
-        scan(&mut |row| {
-            self.score(row, weights, &mut scored);
-            let Scored { entries, own, margins, probabilities, loss } = &scored;
-            pass.value += row.weight * loss;
-            pass.separated = pass.separated && {
-                let rounding =
-                    1e-9 * weights.chunks(width).map(|weights| size(entries, weights)).sum::<f64>();
-                margins.iter().enumerate().all(|(class, &margin)| class == *own || margin < -1e-6 - rounding)
-            };
-            for (class, gradient) in zip(1.., pass.gradient.chunks_mut(width)) {
-                let slope = row.weight * (probabilities[class] - f64::from(class == *own));
-                entries.iter().for_each(|&(position, value)| gradient[position] += slope * value);
-            }
-            products.clear();
-            for (index, &(later, value)) in entries.iter().enumerate() {
-                products.extend(
-                    entries[..=index].iter().map(|&(earlier, other)| (packed(later, earlier), value * other)),
-                );
-            }
-            let likeliest = argmin(probabilities.iter().map(|probability| -probability));
-            for (later, earlier) in
-                (0..self.classes).flat_map(|later| (0..later).map(move |earlier| (later, earlier)))
-            {
-                let joint = probabilities[later] * probabilities[earlier];
-                if joint > FAINT_PAIR || later == likeliest || earlier == likeliest {
-                    // The floor bounds the step for a confident mistake.
-                    let slope =
-                        if later == *own || earlier == *own { 1.0 - probabilities[*own] } else { 0.0 };
-                    let curvature = row.weight * joint.max(1e-12 * slope);
-                    let sums = &mut pass.pairs[packed(later, earlier)];
-                    products.iter().for_each(|&(index, product)| sums[index] += curvature * product);
+    fn add(&mut self, block: &Block, factor: impl Fn(usize, usize, usize) -> f64) {
+        for ((later, earlier), sums) in &mut self.0 {
+            block.add_products(&from_fn(|row| factor(*later, *earlier, row)), sums);
+        }
+    }
+
+    /// The Gram matrix of rows that have a row's entries for one class of a pair, and minus them for the other.
+    fn matrix(&self, classes: usize, positions: usize) -> Triangle {
+        let mut matrix = Triangle::zeros((classes - 1) * positions);
+        let at = |class: usize, position: usize| (class - 1) * positions + position;
+        for &((later, earlier), ref sums) in &self.0 {
+            for row in 0..positions {
+                for class in [later, earlier].into_iter().filter(|&class| class > 0) {
+                    add_scaled(&mut matrix.row_mut(at(class, row))[at(class, 0)..], 1.0, sums.row(row));
                 }
-            }
-        })?;
-        Ok(pass)
-    }
-
-    fn hessian(&self, pairs: &[Vec<f64>]) -> Triangle {
-        let width = self.coordinates.len();
-        let mut hessian = zeros((self.classes - 1) * width);
-        for later in 1..self.classes {
-            for earlier in 0..later {
-                let sums = &pairs[packed(later, earlier)];
-                for (row, column) in (0..width).flat_map(|row| (0..width).map(move |column| (row, column))) {
-                    let sum = sums[packed(row.max(column), row.min(column))];
-                    let at = |class: usize, position: usize| (class - 1) * width + position;
-                    for class in [later, earlier].into_iter().filter(|&class| class > 0 && column <= row) {
-                        hessian[at(class, row)][at(class, column)] += sum;
-                    }
-                    if earlier > 0 {
-                        hessian[at(later, row)][at(earlier, column)] -= sum;
-                    }
+                for column in (0..positions).filter(|_| earlier > 0) {
+                    matrix[(at(later, row), at(earlier, column))] = -sums[(row, column)];
                 }
             }
         }
-        hessian
+        matrix
+    }
+}
+
+impl Softmax<'_> {
+    fn stride(&self) -> usize {
+        self.design.start.len()
     }
 
-    /// The best weights found, their loss, and whether they put every row's class first.
-    fn descend<E>(&self, scan: Scan<'_, E>) -> Result<(Vec<f64>, f64, bool), E> {
-        let mut weights = vec![0.0; (self.classes - 1) * self.coordinates.len()];
-        let mut step = weights.clone();
-        let mut value = f64::INFINITY;
-        let mut failures = 0;
-        for _ in 0..MOST_STEPS {
-            let candidate: Vec<f64> = zip(&weights, &step).map(|(weight, step)| weight - step).collect();
-            let pass = self.pass(&candidate, scan)?;
-            if pass.separated {
-                return Ok((candidate, 0.0, true));
-            } else if pass.value < value {
-                failures = 0;
-                weights = candidate;
-                value = pass.value;
-                let factor = Factor::of(&self.hessian(&pass.pairs), LEAST_PIVOT);
-                let reduced = factor.forward(&pass.gradient);
-                if factor.explained(&reduced) < LAST_GAIN * value {
-                    break;
+    /// The Gram matrices of one pass.
+    fn grams(&self) -> f64 {
+        (self.classes * (self.classes + 3) / 2) as f64
+    }
+
+    fn scores(&self, block: &Block, weights: &[f64]) -> Vec<Batch> {
+        [[0.0; ROWS]]
+            .into_iter()
+            .chain(weights.chunks(self.stride()).map(|weights| block.predict(weights)))
+            .collect()
+    }
+
+    fn score(&self, block: &Block, scores: Vec<Batch>) -> Scored {
+        let own = from_fn(|row| self.numbers[block.target[row] as usize]);
+        let mut probabilities = scores.clone();
+        let (mut tops, mut totals) = ([0.0_f64; ROWS], [0.0; ROWS]);
+        dispatch(
+            #[inline(always)]
+            || {
+                for scores in &scores {
+                    zip(&mut tops, scores)
+                        .for_each(|(top, &score)| *top = if score > *top { score } else { *top });
                 }
-                step = factor.backward(&reduced);
-            } else if failures < MOST_FAILURES {
-                failures += 1;
-                step.iter_mut().for_each(|entry| *entry /= 4.0);
-            } else {
-                break;
+                for powers in &mut probabilities {
+                    for row in 0..ROWS {
+                        powers[row] = decay(powers[row] - tops[row]);
+                        totals[row] += powers[row];
+                    }
+                }
+                for powers in &mut probabilities {
+                    // Products of smaller ones would be subnormal, and slow.
+                    zip(powers, totals).for_each(|(power, total)| {
+                        *power = if *power < 1e-130 { 0.0 } else { *power / total }
+                    });
+                }
+            },
+        );
+        let loss = |row: usize| block.weight[row] * (tops[row] - scores[own[row]][row] + log(totals[row]));
+        Scored { loss: (0..block.len()).map(loss).sum(), own, scores, probabilities }
+    }
+
+    fn separates(&self, block: &Block, weights: &[f64], Scored { own, scores, .. }: &Scored) -> bool {
+        let sizes: Vec<Batch> = weights.chunks(self.stride()).map(|weights| block.sizes(weights)).collect();
+        (0..block.len()).all(|row| {
+            let least = 1e-6 + 1e-9 * sizes.iter().map(|sizes| sizes[row]).sum::<f64>();
+            (0..self.classes)
+                .all(|class| class == own[row] || scores[own[row]][row] - scores[class][row] > least)
+        })
+    }
+
+    /// The loss after the last step, and a lower bound from the probabilities as linearised along it.
+    fn bounds(&self, weights: &[f64], step: &[f64], work: &mut Work) -> Option<(f64, Result<f64, usize>)> {
+        let positions = self.design.coordinates.len();
+        let (mut balance, mut pairs) =
+            (Balance::new(positions, self.classes - 1), Pairs::new(self.classes, positions));
+        let (mut value, mut is_inside) = (0.0, true);
+        let is_whole = self.design.pass(self.grams(), work, &mut |block| {
+            let Scored { own, scores, probabilities, .. } = self.score(block, self.scores(block, weights));
+            let moves = self.scores(block, step);
+            let moved = zip(&scores, &moves).map(|(scores, moves)| from_fn(|row| scores[row] + moves[row]));
+            value += self.score(block, moved.collect()).loss;
+            let (mut slopes, mut shares) = (vec![[0.0; ROWS]; self.classes], [Share::default(); ROWS]);
+            let mut rooms = [0.0; ROWS];
+            for row in 0..block.len() {
+                let mean: f64 =
+                    zip(&probabilities, &moves).map(|(shares, moves)| shares[row] * moves[row]).sum();
+                let (weight, mut rivals, mut entropy) = (block.weight[row], 0.0, 0.0);
+                for class in (0..self.classes).filter(|&class| class != own[row]) {
+                    let probability = probabilities[class][row] * (1.0 + moves[class][row] - mean);
+                    if probability > 0.0 {
+                        slopes[class][row] = weight * probability;
+                        rivals += probability;
+                        entropy -= probability * log(probability);
+                    }
+                }
+                is_inside &= rivals <= 1.0 - LEAST_OWN;
+                slopes[own[row]][row] = -weight * rivals;
+                entropy -= (1.0 - rivals) * log1p(-rivals);
+                let error = 32.0 * sum_error(self.classes as u64) * (rivals + entropy);
+                rooms[row] = ((1.0 - rivals) / rivals).min(1.0) / 2.0;
+                let size = weight * (entropy + error);
+                shares[row] = Share { value: weight * (entropy - error), size, room: rivals, fall: size };
             }
-        }
-        Ok((weights, value, false))
+            balance.add(block, &shares, &slopes[1..]);
+            pairs.add(block, |later, earlier, row| match own[row] {
+                own if own == later => rooms[row] * slopes[earlier][row],
+                own if own == earlier => rooms[row] * slopes[later][row],
+                _ => 0.0,
+            });
+        });
+        let lower = match self.design.coordinates.unresolved {
+            Some(column) => Err(column),
+            None if is_whole && is_inside => {
+                let lower = balance.lower_bound(&pairs.matrix(self.classes, positions));
+                lower.map_err(|position| self.design.coordinates.columns[position])
+            }
+            None => Ok(0.0),
+        };
+        is_whole.then_some((value, lower))
     }
 
     /// Shows `visit` a row for each likely rival of this one, on a copy of the columns for each class but the first.
-    fn pair_rows(&self, row: &Row<'_>, scored: &Scored, columns: usize, visit: &mut dyn FnMut(&Row<'_>)) {
-        let Scored { own, margins, probabilities, .. } = scored;
-        let rivals =
-            || (0..self.classes).filter(|&class| class != *own && probabilities[class] >= FAINT_RIVAL);
+    fn pair_rows(
+        &self,
+        row: &Row<'_>,
+        weights: &[f64],
+        columns: usize,
+        room: &mut PairRow,
+        visit: &mut dyn FnMut(&Row<'_>),
+    ) {
+        let own = self.numbers[row.target as usize];
+        let mut scores = vec![0.0; self.classes];
+        self.design.coordinates.express(row, |(position, value)| {
+            zip(&mut scores[1..], weights.chunks(self.stride()))
+                .for_each(|(score, weights)| *score += value * weights[position]);
+        });
+        let top = scores.iter().copied().fold(0.0, f64::max);
+        let powers: Vec<f64> = scores.iter().map(|score| decay(score - top)).collect();
+        let least = FAINT_RIVAL * powers.iter().sum::<f64>();
+        let rivals = || (0..self.classes).filter(|&class| class != own && powers[class] >= least);
         // The allowance keeps the weights' sum below the row's own.
-        let total =
-            rivals().map(|rival| probabilities[rival]).sum::<f64>() * (1.0 + sum_error(self.classes as u64));
+        let total = rivals().map(|rival| powers[rival]).sum::<f64>() * (1.0 + sum_error(self.classes as u64));
+        let (features, trailing) = room;
         for rival in rivals() {
-            let difference = |terms: &[Term]| {
-                let mut copies = Vec::with_capacity(2 * terms.len());
-                for (class, sign) in [(rival, 1.0), (*own, -1.0)].into_iter().filter(|&(class, _)| class > 0)
-                {
-                    copies.extend(
-                        terms.iter().map(|&(column, value)| ((class - 1) * columns + column, sign * value)),
-                    );
-                }
-                copies
-            };
-            let share = probabilities[rival] / total;
+            features.clear();
+            trailing.clear();
+            let copies = if rival < own { [(rival, 1.0), (own, -1.0)] } else { [(own, -1.0), (rival, 1.0)] };
+            for (class, sign) in copies.into_iter().filter(|&(class, _)| class > 0) {
+                let start = (class - 1) * columns;
+                features.extend(row.leading().map(|(column, value)| ((start + column) as u32, sign * value)));
+                trailing
+                    .extend(row.trailing.iter().map(|&(column, value)| (start + column + 1, sign * value)));
+            }
+            let share = powers[rival] / total;
             visit(&Row {
-                leading: &difference(row.leading),
-                trailing: &difference(row.trailing),
+                first: 0.0,
+                features,
+                trailing,
                 count: row.count,
                 target: 0.0,
                 weight: (row.weight * share).next_down(),
                 offset: -log(share),
                 offset_error: 0.0,
-                guess: margins[rival],
+                guess: scores[rival] - scores[own],
             });
         }
     }
 }
 
-pub(super) fn solve<E>(columns: usize, scan: Scan<'_, E>) -> Result<Solution, E> {
+type PairRow = (Vec<Feature>, Vec<Term>);
+
+impl Newton for Softmax<'_> {
+    fn value(&mut self, weights: &[f64], work: &mut Work) -> Option<f64> {
+        let mut pass = Pass {
+            gradient: vec![0.0; weights.len()],
+            pairs: Pairs::new(self.classes, self.design.coordinates.len()),
+            largest: vec![0.0; self.stride()],
+            separated: true,
+        };
+        let mut value = 0.0;
+        self.design.pass(self.grams(), work, &mut |block| {
+            let scored = self.score(block, self.scores(block, weights));
+            let Scored { own, probabilities, loss, .. } = &scored;
+            value += loss;
+            pass.separated = pass.separated && self.separates(block, weights, &scored);
+            block.widen(&block.weight, &mut pass.largest);
+            for (class, gradient) in zip(1.., pass.gradient.chunks_mut(self.stride())) {
+                let slope = |row: usize| {
+                    block.weight[row] * (probabilities[class][row] - f64::from(class == own[row]))
+                };
+                block.add_rows(&from_fn(slope), gradient);
+            }
+            // The floor bounds the step for a confident mistake.
+            let mut floored = probabilities.clone();
+            (0..ROWS).for_each(|row| floored[own[row]][row] = floored[own[row]][row].max(LEAST_OWN));
+            pass.pairs.add(block, |later, earlier, row| {
+                block.weight[row] * floored[later][row] * floored[earlier][row]
+            });
+        });
+        self.pass = Some(pass);
+        (!work.is_spent()).then_some(value)
+    }
+
+    fn step(&mut self, _weights: &[f64], value: f64, work: &mut Work) -> Option<Vec<f64>> {
+        let Pass { gradient, pairs, largest, separated } = self.pass.take()?;
+        self.separated = separated;
+        let positions = self.design.coordinates.len();
+        if separated || !work.spend(Cholesky::cost((self.classes - 1) * positions)) {
+            return None;
+        }
+        let downhill: Vec<f64> = gradient
+            .chunks(self.stride())
+            .flat_map(|slopes| &slopes[..positions])
+            .map(|slope| -slope)
+            .collect();
+        let solution = Cholesky::of(&pairs.matrix(self.classes, positions), LEAST_PIVOT).solve(&downhill);
+        let mut step = vec![0.0; gradient.len()];
+        zip(step.chunks_mut(self.stride()), solution.chunks(positions))
+            .for_each(|(step, own)| step[..positions].copy_from_slice(own));
+        let reach = |step: &[f64]| zip(step, &largest).map(|(step, entry)| (step * entry).abs()).sum::<f64>();
+        if step.chunks(self.stride()).all(|step| reach(step) <= 10.0 * LAST_MOVE) {
+            self.last_step = Some(step);
+            return None;
+        }
+        (dot(&downhill, &solution) >= LAST_GAIN * value).then_some(step)
+    }
+}
+
+pub(super) fn solve(columns: usize, scan: Scan<'_>, work: &mut Work) -> Solution {
     let mut best = Solution::none(columns);
     let mut has_row = [false; MAX_CLASSES];
-    scan(&mut |row| has_row[row.target as usize] = true)?;
+    let is_read = scan(&mut |row| has_row[row.target as usize] = true);
     let before = |class: usize| has_row[..class].iter().filter(|&&has_row| has_row).count();
     let classes = before(MAX_CLASSES).max(1);
-    if (classes - 1) * columns > DIRECT_FEATURES {
-        return Ok(best);
+    if !is_read || (classes - 1) * columns > DIRECT_FEATURES {
+        return best;
     } else if classes == 1 {
-        best.separable = true;
-        best.upper = 0.0;
-        return Ok(best);
+        return Solution { separable: true, upper: 0.0, ..best };
     }
-    let positions = (0..MAX_CLASSES).map(before).collect();
-    let scores = Scores { coordinates: Coordinates::of_rows(columns, scan)?, positions, classes };
-    let weights;
-    (weights, best.upper, best.separable) = scores.descend(scan)?;
-    if !best.separable {
-        let mut scored = Scored::default();
-        let pairs = newton::solve(Loss::Logistic, (classes - 1) * columns, &mut |visit| {
-            scan(&mut |row| {
-                scores.score(row, &weights, &mut scored);
-                scores.pair_rows(row, &scored, columns, visit);
-            })
-        })?;
+    let Some(design) = Design::conditioned(columns, scan, work) else { return best };
+    let numbers = (0..MAX_CLASSES).map(before).collect();
+    let mut softmax = Softmax { design, numbers, classes, pass: None, last_step: None, separated: false };
+    // It takes fewer steps than a loss with kinks.
+    work.grant(
+        PASSES / 4.0 * (softmax.grams() * softmax.design.cost + Cholesky::cost((classes - 1) * columns)),
+    );
+    let mut weights = vec![0.0; (classes - 1) * softmax.stride()];
+    if softmax.design.sample_rows().is_some_and(|rows| rows > 10 * weights.len()) {
+        softmax.design.is_sampling = true;
+        minimise(&mut softmax, &mut weights, SAMPLE_STEPS, work);
+        (softmax.design.is_sampling, softmax.last_step, softmax.separated) = (false, None, false);
+    }
+    best.upper = minimise(&mut softmax, &mut weights, MOST_STEPS, work);
+    if softmax.separated {
+        return Solution { separable: true, upper: 0.0, ..best };
+    }
+    if let Some(step) = softmax.last_step.take()
+        && let Some((value, lower)) = softmax.bounds(&weights, &step, work)
+    {
+        best.upper = best.upper.min(value);
+        best.raise(lower);
+        add_scaled(&mut weights, 1.0, &step);
+    }
+    if !best.is_within(FIRST_GAP) && !work.is_spent() {
+        let room = RefCell::default();
+        let pair_rows = |visit: &mut dyn FnMut(&Row<'_>)| {
+            scan(&mut |row| softmax.pair_rows(row, &weights, columns, &mut room.borrow_mut(), visit))
+        };
+        let pairs = scalar::solve(Loss::Logistic, None, (classes - 1) * columns + 1, &pair_rows, work);
         best.raise(Ok(pairs.lower));
-        pairs.unresolved.into_iter().for_each(|column| best.raise(Err(column % columns)));
+        pairs.unresolved.into_iter().for_each(|column| best.raise(Err(column.saturating_sub(1) % columns)));
     }
-    Ok(best)
+    best
 }

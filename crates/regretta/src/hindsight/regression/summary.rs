@@ -1,57 +1,76 @@
 //! What one pass keeps of the rows, and the certificate that follows from it.
 
+use std::collections::BTreeMap;
+use std::iter::zip;
 use std::sync::OnceLock;
 
 use crate::Status::{Assumed, Checked, Enforced};
+use crate::linalg::Work;
 use crate::models::{Assessment, Example, Family, Loss, Objective, Slots, Sums};
 use crate::{Error, Guarantee};
-use serde::{Deserialize, Serialize};
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::cells::Cells;
 use super::dual::{Line, Tangents};
 use super::gram::Gram;
-use super::rounding::most_paid;
-use super::stored::Stored;
+use super::held::Mapping;
 use super::surrogate::Surrogate;
-use super::{Fit, squares};
+use super::{Fit, most_paid, squares};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Narrow {
+enum Narrow {
     Squares(Gram),
-    Cells(Cells),
+    Cells(Box<Cells>),
 }
 
 impl Narrow {
-    pub(super) fn new(loss: Loss) -> Self {
+    fn new(loss: Loss) -> Self {
         match loss.sums() {
             Sums::Products => Self::Squares(Gram::default()),
-            Sums::Pooled | Sums::PooledByClass => Self::Cells(Cells::default()),
+            Sums::Pooled | Sums::PooledByClass => Self::Cells(Box::default()),
         }
     }
 }
 
-/// The first rounds, if version 0.1.0 summed them: it kept no account of its rounding.
+/// The sum of the rows' tangents.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Lines {
+    sums: Tangents,
+    intercept: f64,
+    #[serde(serialize_with = "in_order")]
+    slopes: HashMap<u32, f64>,
+}
+
+fn sorted(slopes: &HashMap<u32, f64>) -> BTreeMap<u32, f64> {
+    slopes.iter().map(|(&index, &slope)| (index, slope)).collect()
+}
+
+fn in_order<S: Serializer>(slopes: &HashMap<u32, f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    sorted(slopes).serialize(serializer)
+}
+
+/// The first rounds, if they were summed with no account of their rounding.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Inherited {
-    pub(super) rounds: u64,
+struct Inherited {
+    rounds: u64,
     /// Whether its sums could not be trusted, so that every model counts as paying 0 on those rounds.
-    pub(super) is_left_out: bool,
+    is_left_out: bool,
 }
 
 /// What one pass keeps in order to bound the best fixed model's loss from below.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Stored")]
 pub struct Summary {
-    pub(super) objective: Objective,
-    pub(super) rounds: u64,
+    objective: Objective,
+    rounds: u64,
     /// Gone once the rows have more features than second-order methods take.
-    pub(super) exact: Option<(Slots, Narrow)>,
+    exact: Option<(Slots, Narrow)>,
     /// Kept under a ridge or a radius; without either, tangents bound nothing.
-    pub(super) tangents: Option<Tangents>,
-    pub(super) inherited: Inherited,
+    tangents: Option<Lines>,
+    inherited: Inherited,
     /// The solution of `exact`, until the next row.
     #[serde(skip)]
-    pub(super) solved: OnceLock<Fit>,
+    solved: OnceLock<Fit>,
 }
 
 impl Summary {
@@ -61,7 +80,7 @@ impl Summary {
             objective,
             rounds: 0,
             exact: Some((Slots::new(false), Narrow::new(objective.loss))),
-            tangents: objective.is_regularised().then(Tangents::default),
+            tangents: objective.is_regularised().then(Lines::default),
             inherited: Inherited::default(),
             solved: OnceLock::new(),
         }
@@ -114,36 +133,76 @@ impl Summary {
             self.exact = None;
         }
         match &mut self.exact {
-            Some((_, Narrow::Squares(gram))) => {
-                gram.add_weighted(dense.iter().copied().enumerate(), target, weight)
-            }
+            Some((_, Narrow::Squares(gram))) => gram.add(dense, target, weight),
             Some((_, Narrow::Cells(cells))) => cells.record(loss, dense, target, weight, assessment),
             None => {}
         }
-        if let Some(tangents) = &mut self.tangents {
+        if let Some(Lines { sums, intercept, slopes }) = &mut self.tangents {
             let line = Line::tangent(Surrogate::exact(loss), example, assessment.prediction);
-            tangents.add(loss, row.iter().copied(), line);
+            let pull = sums.add(loss, line, row.iter().fold(1.0, |size, (_, value)| size + value.abs()));
+            *intercept += pull;
+            row.iter().for_each(|&(index, value)| *slopes.entry(index).or_default() += pull * value);
         }
     }
 
-    fn solve(&self) -> Option<&Fit> {
+    /// Adds the rows of another summary of the same objective.
+    pub fn merge(&mut self, other: &Self) {
+        if other.rounds == 0 {
+            return;
+        } else if self.rounds == 0 && self.exact.is_some() {
+            return self.clone_from(other);
+        }
+        self.rounds += other.rounds;
+        self.solved.take();
+        self.inherited.rounds += other.inherited.rounds;
+        self.inherited.is_left_out |= other.inherited.is_left_out;
+        self.exact = self.exact.take().zip(other.exact.as_ref()).and_then(
+            |((mut slots, mut sums), (its_slots, more))| {
+                let mapping = admit(&mut slots, its_slots)?;
+                match (&mut sums, more) {
+                    (Narrow::Squares(gram), Narrow::Squares(more)) => gram.merge(more, &mapping),
+                    (Narrow::Cells(cells), Narrow::Cells(more)) => {
+                        cells.merge(self.objective.loss, more, &mapping)
+                    }
+                    _ => return None,
+                }
+                Some((slots, sums))
+            },
+        );
+        self.tangents = self.tangents.take().zip(other.tangents.as_ref()).map(|(mut lines, more)| {
+            lines.sums.merge(&more.sums);
+            lines.intercept += more.intercept;
+            more.slopes.iter().for_each(|(&index, slope)| *lines.slopes.entry(index).or_default() += slope);
+            lines
+        });
+    }
+
+    /// About how many bytes it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        let sums = self.exact.as_ref().map_or(0, |(slots, narrow)| match narrow {
+            Narrow::Squares(gram) => gram.bytes(),
+            Narrow::Cells(cells) => cells.bytes(slots.columns()),
+        });
+        size_of::<Self>() + sums + self.tangents.as_ref().map_or(0, |lines| 24 * lines.slopes.len())
+    }
+
+    fn solve(&self) -> Option<Fit> {
         let (slots, narrow) = self.exact.as_ref()?;
-        Some(self.solved.get_or_init(|| {
-            let penalty = self.objective.penalty(self.rounds);
-            let solution = match narrow {
-                Narrow::Squares(gram) => squares::solve(&gram.clone().finish(slots.columns()), penalty),
-                Narrow::Cells(cells) => cells.solve(self.objective.loss, slots.columns(), penalty),
-            };
-            // Each feature's weight under this model is the number of its column.
-            let numbers: Vec<f64> = (0..slots.columns()).map(|column| column as f64).collect();
-            let features = slots.raw_weights(&numbers).1;
-            solution.into_fit(features.into_iter().map(|(feature, column)| (feature, column as usize)))
-        }))
+        if let Some(fit) = self.solved.get() {
+            return Some(fit.clone());
+        }
+        let (penalty, work) = (self.objective.penalty(self.rounds), &mut Work::new(Work::BASE));
+        let solution = match narrow {
+            Narrow::Squares(gram) => squares::solve(&gram.clone().finish(slots.columns()), penalty, work),
+            Narrow::Cells(cells) => cells.solve(self.objective.loss, slots.columns(), penalty, work),
+        };
+        let fit = solution.into_fit(slots.features().iter().copied());
+        Some(if work.is_interrupted() { fit } else { self.solved.get_or_init(|| fit).clone() })
     }
 
     /// The best model itself, where the summary holds all that matters: squared loss on narrow rows.
     pub fn exact_fit(&self) -> Option<Fit> {
-        if self.is_pooled() || self.inherited.is_left_out { None } else { self.solve().cloned() }
+        if self.is_pooled() || self.inherited.is_left_out { None } else { self.solve() }
     }
 
     /// A feature that keeps the narrow rows from proving anything.
@@ -159,17 +218,22 @@ impl Summary {
     /// A lower bound on the total of the objective for every fixed model.
     pub fn least_loss(&self) -> f64 {
         let penalty = self.objective.penalty(self.rounds);
-        let tangent =
-            self.tangents.as_ref().map_or(0.0, |tangents| tangents.lower_bound(self.rounds, penalty));
+        let tangent = self.tangents.as_ref().map_or(0.0, |Lines { sums, intercept, slopes }| {
+            sums.lower_bound(&sorted(slopes).into_values().chain([*intercept]).collect::<Vec<_>>(), penalty)
+        });
         self.solve().map_or(0.0, |fit| fit.lower).max(tangent)
     }
 
     /// A certain bound on the regret against `comparator`, where `paid` is the running sum of these rounds' losses,
     /// or two such sums added. The trivial bound is all that was paid, as no loss is negative.
     pub fn certificate(&self, paid: f64, comparator: impl Into<String>) -> Guarantee {
+        self.certificate_from(self.least_loss(), paid, comparator.into())
+    }
+
+    /// The same from any lower bound on the least total of these rounds.
+    pub(crate) fn certificate_from(&self, least: f64, paid: f64, comparator: String) -> Guarantee {
         let name = if self.is_pooled() { "C5" } else { "C0" };
         let paid = most_paid(paid, self.rounds);
-        let least = self.least_loss();
         let regret = if least > 0.0 { (paid - least).next_up() } else { paid };
         let guarantee = Guarantee::new(name, regret, 0.0, comparator)
             .assuming(Enforced, "the loss is convex, and each prediction is made before its target is used")
@@ -188,4 +252,23 @@ impl Summary {
             ),
         }
     }
+}
+
+/// Gives columns to the other's features, in the order in which it met them, unless there are then too many.
+fn admit(slots: &mut Slots, other: &Slots) -> Option<Mapping> {
+    let mut features = other.features().to_vec();
+    features.sort_unstable_by_key(|&(_, column)| column);
+    // The target and the intercept come first.
+    let mut places = vec![0, 1];
+    for (feature, _) in features {
+        let column = match slots.features().binary_search_by_key(&feature, |&(feature, _)| feature) {
+            Ok(found) => slots.features()[found].1,
+            Err(_) => {
+                slots.admit(&[(feature, 1.0)], Slots::NARROW, &mut Vec::new()).then(|| slots.columns() - 1)?
+            }
+        };
+        places.push(column + 1);
+    }
+    let is_identity = zip(0.., &places).all(|(own, &place)| own == place);
+    Some(Mapping { places, entries: slots.columns() + 1, is_identity })
 }

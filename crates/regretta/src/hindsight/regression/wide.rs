@@ -1,6 +1,7 @@
 //! Preconditioned conjugate gradients for wide rows: four numbers a feature, and two passes a step.
 
 use crate::models::{Example, Feature, Objective};
+use crate::numerics::Penalty;
 use crate::numerics::vector::{add_scaled, dot, norm};
 
 use super::dual::{Line, Tangents};
@@ -28,7 +29,7 @@ pub(super) struct Size {
     pub(super) rows: u64,
     entries: u64,
     /// The features, and the intercept after them.
-    columns: usize,
+    pub(super) columns: usize,
     /// The sum of the targets' magnitudes.
     targets: f64,
 }
@@ -68,8 +69,9 @@ impl<R: Rows> Search<'_, R> {
         self.separated = true;
         self.rows.scan(&mut |Example { features: row, target, weight }| {
             let margin = apply(&self.weights, row);
-            let slope = weight * self.surrogate.derivatives(margin, target).0;
-            self.value += weight * self.surrogate.value(margin, target);
+            let at = self.surrogate.at(margin, target);
+            let slope = weight * at.slope;
+            self.value += weight * at.value;
             let size =
                 || row.iter().map(|&(index, value)| (self.weights[index as usize] * value).abs()).sum();
             self.separated = self.separated && self.surrogate.is_separated(margin, size(), target);
@@ -112,10 +114,8 @@ impl<R: Rows> Search<'_, R> {
             let mut bend = 2.0 * ridge * dot(&direction, &direction);
             self.rows.scan(&mut |Example { features: row, target, weight }| {
                 let change = apply(&direction, row);
-                bend += weight
-                    * self.surrogate.derivatives(apply(&self.weights, row), target).1
-                    * change
-                    * change;
+                bend +=
+                    weight * self.surrogate.at(apply(&self.weights, row), target).curvature * change * change;
             })?;
             let mut length = (fall / bend.max(1e-200)).clamp(-1e6, 1e6);
             add_scaled(&mut self.weights, length, &direction);
@@ -142,7 +142,7 @@ impl<R: Rows> Search<'_, R> {
             diagonal.fill(1.0);
             descent_limit = LEAST_STEPS + STEPS_PER_ROW * size.rows;
         } else {
-            let curvature = self.surrogate.derivatives(0.0, 0.0).1;
+            let curvature = self.surrogate.at(0.0, 0.0).curvature;
             self.rows.scan(&mut |Example { features, weight, .. }| {
                 spread(&mut diagonal, features, |value| weight * curvature * value * value);
             })?;
@@ -171,13 +171,16 @@ impl<R: Rows> Search<'_, R> {
         Ok(())
     }
 
-    fn tangents(&mut self) -> Result<Tangents, R::Error> {
+    fn lower_bound(&mut self, penalty: Penalty) -> Result<f64, R::Error> {
         let mut tangents = Tangents::default();
+        self.gradient.fill(0.0);
         self.rows.scan(&mut |example| {
             let line = Line::tangent(self.surrogate, example, apply(&self.weights, example.features));
-            tangents.add(self.surrogate.loss, example.features.iter().copied(), line);
+            let size = example.features.iter().fold(1.0, |size, (_, value)| size + value.abs());
+            let pull = tangents.add(self.surrogate.loss, line, size);
+            spread(&mut self.gradient, example.features, |value| pull * value);
         })?;
-        Ok(tangents)
+        Ok(tangents.lower_bound(&self.gradient, penalty))
     }
 }
 
@@ -199,7 +202,7 @@ pub(super) fn fit<R: Rows>(objective: &Objective, rows: &mut R, size: Size) -> R
         search.surrogate = surrogate;
         search.minimise(objective, size)?;
         if objective.is_regularised() {
-            lower = lower.max(search.tangents()?.lower_bound(size.rows, penalty));
+            lower = lower.max(search.lower_bound(penalty)?);
         }
     }
     search.surrogate = exact;

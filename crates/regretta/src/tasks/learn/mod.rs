@@ -350,6 +350,12 @@ impl Task for Predictor {
     type Scorecard = Scorecard;
     type Report = Report;
 
+    const MERGES: bool = true;
+
+    fn books(&mut self) -> Option<&mut Scorecard> {
+        Some(&mut self.scorecard)
+    }
+
     fn decide(&mut self, row: Row) -> Result<Ticket, Error> {
         let ticket = self.quote(row);
         self.recorded = None;

@@ -61,18 +61,17 @@ struct Provenance {
 pub struct Scorecard {
     objective: Objective,
     rounds: u64,
-    /// The sum of the weights, once one has not been 1.
-    #[serde(default)]
-    total_weight: Option<f64>,
+    total_weight: f64,
     total_loss: f64,
     total_ridge: f64,
     baseline_totals: [f64; 2],
     rivals: Rivals,
-    #[serde(default)]
     provenance: Provenance,
     summary: Summary,
     #[serde(skip)]
     scratch: Vec<f64>,
+    #[serde(skip)]
+    is_deferred: bool,
 }
 
 impl Scorecard {
@@ -80,7 +79,7 @@ impl Scorecard {
         Self {
             objective,
             rounds: 0,
-            total_weight: None,
+            total_weight: 0.0,
             total_loss: 0.0,
             total_ridge: 0.0,
             baseline_totals: [0.0; 2],
@@ -88,6 +87,7 @@ impl Scorecard {
             provenance: Provenance::default(),
             summary: if certified { Summary::new(objective) } else { Summary::without_sums(objective) },
             scratch: Vec::new(),
+            is_deferred: false,
         }
     }
 
@@ -99,7 +99,7 @@ impl Scorecard {
 
     /// What a total is divided by to give a mean: the sum of the rows' weights, or 1 if that is 0.
     pub fn weight(&self) -> f64 {
-        Some(self.total_weight.unwrap_or(self.rounds as f64)).filter(|&weight| weight > 0.0).unwrap_or(1.0)
+        if self.total_weight > 0.0 { self.total_weight } else { 1.0 }
     }
 
     /// The mean loss, without the ridge.
@@ -115,6 +115,17 @@ impl Scorecard {
     /// What it has kept of the rows, for the best fixed model.
     pub fn summary(&self) -> &Summary {
         &self.summary
+    }
+
+    /// Has its reports solve nothing from now on, for a caller that will [`certify`](Self::certify) them from the rows.
+    pub fn defer_certificate(&mut self) {
+        self.is_deferred = true;
+    }
+
+    /// The certificate that follows from a proved lower bound on the least total of these rounds.
+    pub fn certify(&self, least: f64) -> Guarantee {
+        let certificate = self.summary.certificate_from(least, self.paid(), self.comparator());
+        certificate.assuming(Enforced, format!("it is about {}", self.scored()))
     }
 
     pub(super) fn has_outside_predictions(&self) -> bool {
@@ -157,9 +168,7 @@ impl crate::tasks::Scorecard<Predictor> for Scorecard {
     #[inline]
     fn record(&mut self, ticket: &Ticket, score: &Score) {
         let weight = ticket.row.weight;
-        if weight != 1.0 || self.total_weight.is_some() {
-            *self.total_weight.get_or_insert(self.rounds as f64) += weight;
-        }
+        self.total_weight += weight;
         self.rounds += 1;
         self.total_loss += weight * score.loss;
         self.total_ridge += ticket.ridge;
@@ -172,13 +181,28 @@ impl crate::tasks::Scorecard<Predictor> for Scorecard {
         self.summary.record(ticket.example(score.target), assessment, &mut self.scratch);
     }
 
+    fn merge(&mut self, other: &Self) {
+        self.rounds += other.rounds;
+        self.total_weight += other.total_weight;
+        self.total_loss += other.total_loss;
+        self.total_ridge += other.total_ridge;
+        self.baseline_totals = [0, 1].map(|index| self.baseline_totals[index] + other.baseline_totals[index]);
+        self.rivals.merge(&other.rivals);
+        self.provenance.outside_rounds += other.provenance.outside_rounds;
+        self.provenance.longest_delay = self.provenance.longest_delay.max(other.provenance.longest_delay);
+        self.summary.merge(&other.summary);
+    }
+
     fn report(&self) -> Report {
+        let least = if self.is_deferred { 0.0 } else { self.summary.least_loss() };
+        Report { certificate: self.certify(least), ..self.figures() }
+    }
+
+    fn figures(&self) -> Report {
         let [running_mean, previous_target] = self.baseline_totals.map(|total| total / self.weight());
-        let scored = self.scored();
-        let certificate = self.summary.certificate(self.paid(), self.comparator());
         Report {
-            certificate: certificate.assuming(Enforced, format!("it is about {scored}")),
-            scored,
+            certificate: self.certify(0.0),
+            scored: self.scored(),
             mean_loss: self.mean_loss(),
             mean_ridge: self.total_ridge / self.weight(),
             baselines: Baselines { running_mean, previous_target },
@@ -186,10 +210,14 @@ impl crate::tasks::Scorecard<Predictor> for Scorecard {
         }
     }
 
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.summary.bytes()
+    }
+
     fn validate(&self, predictor: &Predictor) -> Result<(), Error> {
         let fits = self.objective == *predictor.model.objective()
             && self.summary.is_of(&self.objective, self.rounds)
-            && self.total_weight.is_none_or(|weight| weight >= 0.0)
+            && self.total_weight >= 0.0
             && self.total_loss >= 0.0
             && self.total_ridge >= 0.0;
         if fits {
