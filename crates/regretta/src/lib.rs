@@ -44,6 +44,7 @@ pub mod models;
 pub mod numerics;
 pub mod portfolio;
 pub mod provision;
+mod resample;
 pub mod sets;
 pub mod sgd;
 pub mod tasks;
@@ -52,6 +53,7 @@ pub use error::Error;
 pub use guarantee::{Assumption, Guarantee, Status};
 pub use learners::Learner;
 pub use linalg::listening;
+pub use resample::Resampler;
 
 /// The version of the serialised form of every type here. Store it beside them, in a format that names fields and
 /// keeps every bit of an `f64`.

@@ -1,26 +1,25 @@
 //! `learn --stop-at`: gradient descent on rows drawn with replacement, until its excess risk is certified.
 
-mod race;
-mod standardised;
-
 use std::fmt;
 
-use rand::{Rng, SeedableRng};
+use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use regretta::models::Loss;
-use regretta::numerics::vector::dot;
-use regretta::{Guarantee, Status, check};
+use regretta::{Guarantee, Resampler, Status, check};
+use regretta_data::Input;
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 use serde::Serialize;
 
 use super::page::weights_section;
 use super::{Flags, Learn, Settings, Stream};
-use crate::driver::{BadRows, Caller, Command, Job, Setup};
+use crate::attention::{Attention, Concern};
+use crate::driver::{BadRows, Caller, Command, Job, Round, Setup};
+use crate::monitor::pulse;
 use crate::outcome::as_object;
 use crate::text::{self, Fact, fact, number};
-use crate::{DEFAULT_DELTA, Error, keep_apart};
-use race::{BATCH, Race};
-use standardised::Standardised;
+use crate::{DEFAULT_DELTA, Error, Monitor, keep_apart};
+
+/// The most cells, as the rows are held in memory.
+const MAX_CELLS: usize = 100_000_000;
 
 /// When to stop resampling.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -49,6 +48,7 @@ pub(super) struct Outcome {
     mean_loss: f64,
     /// A bound on that model's excess risk.
     certificate: Guarantee,
+    attention: Attention,
     intercept: f64,
     #[serde(serialize_with = "as_object")]
     weights: Vec<(String, f64)>,
@@ -57,6 +57,41 @@ pub(super) struct Outcome {
     trace: Vec<(f64, f64)>,
     #[serde(skip)]
     source: (String, Option<String>),
+}
+
+/// The dense rows, and their targets.
+fn read(
+    learn: &mut Learn,
+    input: &mut Input<'_>,
+    mut bad_rows: BadRows,
+    monitor: &dyn Monitor,
+) -> Result<(Vec<Vec<f64>>, Vec<f64>), Error> {
+    let (mut rows, mut targets, mut width) = (Vec::new(), Vec::new(), 0);
+    while let Some(read) = input.advance().map(|has_row| has_row.then_some(())).transpose() {
+        pulse(monitor, rows.len() as u64)?;
+        let Round { context, outcome: target } = match read.and_then(|()| learn.read(input, monitor)) {
+            Ok(Some(round)) => round,
+            Ok(None) => continue,
+            Err(error) => {
+                bad_rows.skip(error, monitor)?;
+                learn.skipped();
+                continue;
+            }
+        };
+        width = context.features.last().map_or(width, |&(index, _)| width.max(index as usize + 1));
+        if (rows.len() + 1) * (width + 1) > MAX_CELLS {
+            return Err(Error::input(format!("{}: --stop-at takes at most {MAX_CELLS} cells", input.name())));
+        }
+        let mut row = vec![0.0; width];
+        context.features.iter().for_each(|&(index, value)| row[index as usize] = value);
+        rows.push(row);
+        targets.push(target);
+    }
+    if rows.is_empty() {
+        return Err(Error::input(format!("{}: there is no usable row with a target", input.name())));
+    }
+    learn.state().schema.refuse_ids(true)?;
+    Ok((rows, targets))
 }
 
 /// Runs until the excess risk is certified below `level`, or for the job's most rounds.
@@ -74,64 +109,63 @@ pub(super) fn run(job: &Job<Flags>, level: f64, caller: &Caller<'_>) -> Result<O
     let mut input = caller.open(&job.file, &mut job.reading.clone(), target, &keep_waiting)?;
     let setup = Setup { caller, reading: &job.reading, is_live: false, has_row: false, resumes: false };
     let mut learn = Learn::begin(&job.flags, Some(stream), &mut input, &setup)?;
-    let data = Standardised::read(&mut learn, &mut input, BadRows::new(job.on_bad_row), monitor)?;
+    let (rows, targets) = read(&mut learn, &mut input, BadRows::new(job.on_bad_row), monitor)?;
     let stream = learn.state();
-    let objective = *stream.predictor.model().objective();
-    let radius = objective.radius.unwrap_or(if objective.loss == Loss::Squared { 2.0 } else { 5.0 });
-    let mut race = Race::new(&data, objective, radius, delta)?;
-    // Losses go back to the target's units.
-    let unit = data.target_moments.1 * data.target_moments.1;
+    let (count, objective) = (rows.len(), *stream.predictor.model().objective());
+    let mut resampler = Resampler::new(rows, targets, objective, level, delta)?;
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let mut trace = Vec::new();
     let mut risk = f64::INFINITY;
     let mut next_look = 1;
-    while risk > level && race.draws() < max_rounds {
-        crate::monitor::pulse(monitor, race.draws())?;
-        let draw = |_| random.random_range(0..data.rows.len() as u64) as usize;
-        race.step(&(0..BATCH.min(max_rounds - race.draws())).map(draw).collect::<Vec<_>>())?;
-        if race.draws() >= next_look {
-            risk = race.leader().0.value.map_or(f64::INFINITY, |risk| risk * unit);
-            trace.push((race.draws() as f64, risk));
-            next_look = (race.draws() + race.draws() / 20 + 1).min(max_rounds);
+    while risk > level && resampler.draws() < max_rounds {
+        pulse(monitor, resampler.draws())?;
+        resampler.step(max_rounds - resampler.draws(), &mut random)?;
+        if resampler.draws() >= next_look {
+            risk = resampler.excess_risk().value.unwrap_or(f64::INFINITY);
+            trace.push((resampler.draws() as f64, risk));
+            next_look = (resampler.draws() + resampler.draws() / 20 + 1).min(max_rounds);
         }
     }
-    let (mut certificate, solution) = race.leader();
-    certificate
-        .value
-        .iter_mut()
-        .chain(&mut certificate.trivial)
-        .chain(certificate.terms.values_mut())
-        .for_each(|value| *value *= unit);
-    certificate.comparator = format!(
-        "the best model for this file whose weights on the standardised data have norm at most {radius}"
-    );
-    certificate.assumptions.iter_mut().for_each(|assumption| assumption.status = Status::Enforced);
-    let penalty = if objective.ridge > 0.0 {
-        format!(" plus the ridge {} on those weights", number(objective.ridge * unit))
-    } else {
-        String::new()
+    let mut attention = Attention::default();
+    if risk > level {
+        let finding = format!(
+            "the excess risk is NOT CERTIFIED below {level} after {max_rounds} rounds; raise --max-rounds"
+        );
+        attention.add(Concern::LimitMissed, finding);
+    }
+    if let Some(radius) = resampler.limiting_radius().filter(|_| objective.radius.is_none()) {
+        attention.add(Concern::Input, format!(
+            "no model within a norm of {radius} could be proved close to the best of all, so larger weights may do far better; pass --radius or --ridge, or leave out columns that nearly repeat others"
+        ));
+    }
+    if stream.skipped_rows > 0 {
+        attention.add(
+            Concern::LeftOut,
+            format!("{} rows were bad or had no target, and are left out", stream.skipped_rows),
+        );
+    }
+    let penalty = match resampler.ridge() {
+        0.0 => String::new(),
+        ridge => format!(" plus the ridge {} on the standardised weights", number(ridge)),
     };
-    let losses = data
-        .rows
-        .iter()
-        .zip(&data.targets)
-        .map(|(row, &target)| objective.loss.value(dot(solution, row), target));
-    let (intercept, weights) = stream.schema.name_weights(data.raw_weights(solution));
+    let (intercept, weights) = stream.schema.name_weights(resampler.model());
     Ok(Outcome {
-        rounds: race.draws(),
-        rows: data.rows.len(),
+        rounds: resampler.draws(),
+        rows: count,
         skipped_rows: stream.skipped_rows,
         limit_met: risk <= level,
-        mean_loss: unit * losses.sum::<f64>() / data.rows.len() as f64,
-        certificate: certificate
+        mean_loss: resampler.mean_loss(),
+        certificate: resampler
+            .excess_risk()
             .assuming(
                 Status::Enforced,
                 format!("the risk is the mean loss on this file{penalty}, and says nothing of other rows"),
             )
             .assuming(Status::Enforced, "a missing number counts as the mean of those above it"),
+        attention,
         intercept,
         weights,
-        settings: Settings { learner: None, radius: Some(radius), ..stream.settings.clone() },
+        settings: Settings { learner: None, radius: resampler.limiting_radius(), ..stream.settings.clone() },
         trace,
         source: (input.name().to_owned(), input.hash()),
     })
@@ -139,11 +173,7 @@ pub(super) fn run(job: &Job<Flags>, level: f64, caller: &Caller<'_>) -> Result<O
 
 impl Outcome {
     fn facts(&self) -> Vec<Fact> {
-        let ending = if self.limit_met {
-            "certified"
-        } else {
-            "NOT CERTIFIED at the level asked for: raise --max-rounds, or lower --radius"
-        };
+        let ending = if self.limit_met { "certified" } else { "NOT CERTIFIED at the level asked for" };
         vec![
             fact("rounds", format!("{}, drawn from {} rows; {ending}", self.rounds, self.rows)),
             fact("mean loss", format!("{} for the averaged model", number(self.mean_loss))),
@@ -154,6 +184,9 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.attention.findings().next().is_some() {
+            writeln!(f, "{}\n", text::wrapped(&self.attention.sentence()))?;
+        }
         write!(
             f,
             "{}{}--json and --report give the weights.",
@@ -179,7 +212,7 @@ impl crate::Outcome for Outcome {
         )
     }
 
-    fn limits_met(&self) -> bool {
-        self.limit_met
+    fn attention(&self) -> Option<&Attention> {
+        Some(&self.attention)
     }
 }

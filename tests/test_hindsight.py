@@ -1,0 +1,67 @@
+"""The best fixed model of `learn`: its budget, its certificate, and the comparator of --stop-at."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import run, write
+
+
+def test_the_certificate_is_at_most_the_regret_plus_the_gap_wherever_hindsight_is_solved():
+    random = np.random.default_rng(0)
+    shops = random.integers(270, size=3000)
+    signal = random.normal(size=270)[shops]
+    wide = pd.DataFrame({"shop": [f"s{shop}" for shop in shops], "y": signal + random.normal(size=3000)})
+    narrow = pd.DataFrame({"x": signal, "y": (signal > random.logistic(size=3000)) * 1})
+    for frame, flags in [(wide, []), (narrow, ["--loss", "logistic"]), (narrow, ["--quantile", 0.4])]:
+        result = run("learn", write("rows.csv", frame), "--target", "y", *flags)
+        regret, gap = result["regret"], result["best_fixed"]["gap"]
+        assert gap < 0.01 and regret <= result["certificate"]["value"] <= regret + gap + 1e-9
+        assert result["this_run"]["certificate"]["value"] == result["certificate"]["value"]
+
+
+def test_nearly_collinear_columns_end_with_a_true_bound():
+    random = np.random.default_rng(0)
+    place = random.uniform(-1, 1, 300)
+    frame = pd.DataFrame(np.cos(np.outer(place, random.normal(size=100)) + random.uniform(0, 6, 100)))
+    frame = frame.add_prefix("r").assign(y=(place > random.logistic(size=300) / 2) * 1)
+    result = run("learn", write("rows.csv", frame), "--target", "y", "--loss", "logistic", "--no-hindsight")
+    constant = -300 * sum(share * np.log(share) for share in (frame.y.mean(), 1 - frame.y.mean()))
+    assert 300 * result["mean_loss"] - constant <= result["certificate"]["value"]
+
+
+def margins(rows=500):
+    """The target is the small difference of two large columns, so the best standardised weights are large."""
+    random = np.random.default_rng(0)
+    revenue = random.normal(1000, 300, rows)
+    cost = revenue - random.normal(50, 15, rows)
+    return pd.DataFrame({"revenue": revenue, "cost": cost, "y": revenue - cost + random.normal(size=rows)})
+
+
+@pytest.mark.parametrize("loss, level", [("squared", 5), ("logistic", 0.1)])
+@pytest.mark.parametrize("ridge", [0, 0.002])
+def test_a_default_radius_holds_the_best_model(loss, level, ridge):
+    frame = margins()
+    if loss == "logistic":
+        frame["y"] = (frame.y - 50 > 12 * np.random.default_rng(1).logistic(size=500)) * 1
+    rows = write("rows.csv", frame)
+    flags = ["learn", rows, "--target", "y", "--loss", loss]
+    result = run(*flags, "--stop-at", level * (10 if ridge else 1), "--ridge", ridge)
+    assert "norm" not in result["certificate"]["comparator"] and not result["attention"]
+    if not ridge:
+        excess = result["mean_loss"] - run(*flags)["best_fixed"]["mean_loss"]
+        assert excess <= result["certificate"]["value"] <= level
+    if loss == "squared":
+        weights = result["weights"]
+        predicted = result["intercept"] + weights["revenue"] * frame.revenue + weights["cost"] * frame.cost
+        assert np.mean((predicted - frame.y) ** 2) == pytest.approx(result["mean_loss"])
+
+
+def test_a_radius_that_may_exclude_the_best_model_is_named():
+    flags = ["--target", "y", "--stop-at", 5]
+    given = run("learn", write("rows.csv", margins()), *flags, "--radius", 2)
+    assert "norm at most 2" in given["certificate"]["comparator"] and not given["attention"]
+    # The signal is in the last digits, where no ball of the descent can reach it.
+    frame = margins()
+    frame["cost"] = frame.revenue + 1e-9 * frame.y
+    hidden = run("learn", write("rows.csv", frame), *flags)
+    assert "norm at most 2" in hidden["certificate"]["comparator"] and "larger weights" in hidden["attention"][0]
