@@ -31,7 +31,7 @@ impl Command {
         let caller = &Caller { delta: common.delta, report, ..Caller::new(terminal) };
         let finished = match self {
             Self::Task(task) => task.run(caller),
-            Self::Serve(task) => return task.run(caller).and(Ok(0)),
+            Self::Serve(mut task) => return task.run(caller).and(Ok(0)),
             Self::Predict(job) => Finished::new(&predict::run(&job, !common.json, caller)?, caller),
             Self::Simulate(mut settings) => {
                 keep_apart(settings.scenario.as_deref(), &[settings.samples.as_deref(), report])?;

@@ -2,6 +2,7 @@
 
 mod commands;
 mod output;
+mod signals;
 mod terminal;
 
 use std::ffi::OsString;
@@ -42,10 +43,13 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return if error.use_stderr() { BAD_INPUT } else { 0 };
         }
     };
+    signals::listen();
     let terminal = Terminal::new();
-    cli.command.run(&cli.common, &terminal).unwrap_or_else(|error| {
-        terminal.clear();
-        let _ = writeln!(std::io::stderr(), "error: {error}");
-        if matches!(error, Error::Interrupted) { INTERRUPTED } else { BAD_INPUT }
-    })
+    regretta::listening(signals::goes_on, || cli.command.run(&cli.common, &terminal)).unwrap_or_else(
+        |error| {
+            terminal.clear();
+            let _ = writeln!(std::io::stderr(), "error: {error}");
+            if matches!(error, Error::Interrupted) { INTERRUPTED } else { BAD_INPUT }
+        },
+    )
 }

@@ -1,7 +1,6 @@
 //! Progress, warnings and signals on the user's terminal.
 
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -10,20 +9,12 @@ use regretta_run::Monitor;
 /// Runs shorter than this show no bar.
 const QUIET: Duration = Duration::from_millis(500);
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
 pub(crate) struct Terminal {
     bar: ProgressBar,
 }
 
 impl Terminal {
     pub(crate) fn new() -> Self {
-        // SIGTERM and SIGHUP act as Ctrl-C. A second one ends a run that is blocked on its input and cannot see the first.
-        let _ = ctrlc::set_handler(|| {
-            if INTERRUPTED.swap(true, Ordering::Relaxed) {
-                std::process::exit(crate::INTERRUPTED.into());
-            }
-        });
         Self { bar: ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()) }
     }
 
@@ -49,7 +40,7 @@ impl Monitor for Terminal {
     }
 
     fn keep_waiting(&self) -> bool {
-        !INTERRUPTED.load(Ordering::Relaxed)
+        crate::signals::goes_on()
     }
 
     fn note(&self, message: &str) {

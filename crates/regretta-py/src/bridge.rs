@@ -26,7 +26,7 @@ fn without_flags(message: &str) -> String {
 
 pub(crate) fn raise(error: impl Into<Error>) -> PyErr {
     match error.into() {
-        Error::Input(message) => PyValueError::new_err(without_flags(&message)),
+        Error::Input(message) | Error::Refused(_, message) => PyValueError::new_err(without_flags(&message)),
         Error::Io { path, source } => std::io::Error::new(source.kind(), format!("{path}: {source}")).into(),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
     }

@@ -29,12 +29,12 @@ pub mod text;
 mod timeline;
 
 pub use driver::{Caller, Job, Stored};
-pub use error::Error;
+pub use error::{Code, Error};
 pub use files::keep_apart;
 pub use monitor::{Monitor, Unwatched, pulse};
 pub use outcome::{Finished, Outcome, write_report};
 pub use reading::Reading;
-pub use serve::Service;
+pub use serve::{Service, Session};
 
 /// The probability with which a guarantee may fail, unless the user says otherwise.
 pub const DEFAULT_DELTA: f64 = 0.05;
@@ -44,6 +44,3 @@ fn named<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     serde_json::from_value(text.to_lowercase().into())
         .map_err(|error| error.to_string().replace("variant", "name"))
 }
-
-/// A task that is under way.
-pub type Session = ();

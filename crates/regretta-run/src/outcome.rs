@@ -47,6 +47,8 @@ pub struct Finished {
     pub summary: String,
     /// The conditions of its guarantees.
     pub details: String,
+    /// What needs attention.
+    pub attention: Vec<String>,
     /// Its report, if the caller wants one.
     pub page: Option<Page>,
     /// Whether every limit that the user set was met.
@@ -66,6 +68,12 @@ impl Finished {
             json: serde_json::to_string_pretty(outcome).map_err(Error::io(Path::new("the result")))?,
             summary: outcome.to_string(),
             details: outcome.guarantees().into_iter().map(detail).collect(),
+            attention: outcome
+                .attention()
+                .into_iter()
+                .flat_map(Attention::findings)
+                .map(str::to_owned)
+                .collect(),
             page: caller.wants_page().then(|| page(outcome)),
             limits_met: outcome.limits_met() && !outcome.attention().is_some_and(Attention::is_failure),
             arrays: arrays.map(|(name, values)| (name.to_owned(), values.to_vec())).collect(),

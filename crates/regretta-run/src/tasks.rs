@@ -1,10 +1,11 @@
 //! The list of tasks. One line here gives a task its command, its service and its Python function.
 
 use clap::{FromArgMatches, Subcommand};
+use serde_json::{Map, Value};
 
 use crate::driver::{Caller, Job};
 use crate::serve::Service;
-use crate::{Error, Finished};
+use crate::{Error, Finished, Session};
 
 /// Each module has its `Flags`, and the functions `replay` and `serve`.
 macro_rules! tasks {
@@ -32,9 +33,16 @@ macro_rules! tasks {
 
         impl Serve {
             /// Answers requests until standard input ends.
-            pub fn run(&self, caller: &Caller<'_>) -> Result<(), Error> {
+            pub fn run(&mut self, caller: &Caller<'_>) -> Result<(), Error> {
                 match self {
-                    $(Self::$name(service) => crate::$module::serve(service, caller),)*
+                    $(Self::$name(service) => service.run(crate::$module::serve, caller),)*
+                }
+            }
+
+            /// Its session. It goes on from `stored`, the name and the bytes of a state, or else from its state file.
+            pub fn open(&mut self, stored: Option<(String, Vec<u8>)>, caller: &Caller<'_>) -> Result<Session, Error> {
+                match self {
+                    $(Self::$name(service) => service.open(crate::$module::serve, stored, caller),)*
                 }
             }
         }
@@ -63,7 +71,70 @@ fn refusal(error: &clap::Error) -> Error {
     Error::input(lines.collect::<Vec<_>>().join(" ").trim_start_matches("error: ").replace('\'', ""))
 }
 
+/// One value of a setting, as a flag has it.
+fn word(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        // So that 1e6 serves as a count.
+        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
+        other => other.to_string(),
+    }
+}
+
+/// Reads settings by the command line's own parser, so that one set of rules holds for both. Each entry of a list or
+/// of a map is one value, whatever characters it has. A lone text for a list is split at its commas, as a flag is.
+fn from_settings<T: Subcommand>(
+    task: &str,
+    settings: &Map<String, Value>,
+    file: Option<&str>,
+) -> Result<T, Error> {
+    let mut parser = T::augment_subcommands(clap::Command::new("regretta").no_binary_name(true));
+    let mut words = vec![task.to_owned()];
+    for (name, value) in settings {
+        let flag = name.replace('_', "-");
+        let entries: Vec<String> = match value {
+            Value::Null | Value::Bool(false) => continue,
+            Value::Bool(true) => {
+                words.push(format!("--{flag}"));
+                continue;
+            }
+            Value::Array(list) => list.iter().map(word).collect(),
+            Value::Object(map) => map.iter().map(|(key, value)| format!("{key}={}", word(value))).collect(),
+            one => {
+                words.push(format!("--{flag}={}", word(one)));
+                continue;
+            }
+        };
+        let mut arguments = parser.find_subcommand(task).into_iter().flat_map(clap::Command::get_arguments);
+        let list = arguments
+            .find(|argument| argument.get_long() == Some(&flag) && argument.get_value_delimiter().is_some());
+        match list.map(|argument| argument.get_id().clone()) {
+            Some(id) => {
+                parser =
+                    parser.mut_subcommand(task, |task| task.mut_arg(id, |list| list.value_delimiter(None)));
+                words.extend(entries.iter().map(|entry| format!("--{flag}={entry}")));
+            }
+            None => words.extend((!entries.is_empty()).then(|| format!("--{flag}={}", entries.join(",")))),
+        }
+    }
+    words.extend(file.into_iter().flat_map(|file| ["--", file]).map(str::to_owned));
+    let matches = parser.try_get_matches_from(words);
+    matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| refusal(&error))
+}
+
+impl Serve {
+    /// A task with settings that are named as its flags are, with `_` for `-`.
+    pub fn new(task: &str, settings: &Map<String, Value>) -> Result<Self, Error> {
+        from_settings(task, settings, None)
+    }
+}
+
 impl Replay {
+    /// A task on a file, or on the caller's frame, with settings as for [`Serve::new`].
+    pub fn new(task: &str, settings: &Map<String, Value>, file: Option<&str>) -> Result<Self, Error> {
+        from_settings(task, settings, file.or(Some("-")))
+    }
+
     /// Reads a task's name, its file and its flags, as the command line does.
     pub fn parse(arguments: &[String]) -> Result<Self, Error> {
         let parser = Self::augment_subcommands(clap::Command::new("regretta").no_binary_name(true));

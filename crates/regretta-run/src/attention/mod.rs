@@ -1,9 +1,17 @@
 //! What a user should look at. One list feeds the summary, the JSON, the warnings, the report and the exit code.
 
+mod findings;
+mod order;
+mod trend;
+
 use regretta::Guarantee;
 use regretta::limits::Standing;
 use regretta_report::Section;
 use serde::{Serialize, Serializer};
+
+pub(crate) use findings::Findings;
+pub(crate) use order::Order;
+pub(crate) use trend::{Trend, Watched};
 
 use crate::limits;
 

@@ -7,7 +7,7 @@ use regretta_data::{Input, Table};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Caller, Recap, Timing};
+use super::{Caller, Recap, Timing, Watched};
 use crate::state::State;
 use crate::{Error, Monitor, Outcome, Reading};
 
@@ -114,6 +114,11 @@ pub(crate) trait Command: Sized {
     /// Whether it uses this column of the input. The others are not part of a row's identity, and are not stored.
     fn reads(&self, _column: usize) -> bool {
         true
+    }
+
+    /// Whether the times in this column should be in order. They need not be if the user has dropped it.
+    fn orders_by(&self, column: usize) -> bool {
+        self.reads(column)
     }
 
     /// The column whose times tell the rows apart.
@@ -249,13 +254,4 @@ pub(crate) trait Command: Sized {
     ) -> Result<Option<<Self::Task as Task>::Outcome>, Error> {
         Ok(None)
     }
-}
-
-/// A round's measure.
-#[derive(Clone, Copy)]
-pub(crate) enum Watched {
-    /// A loss whose least value is 0.
-    Loss(f64),
-    /// A reward, from the bottom of its range.
-    Reward(f64),
 }

@@ -7,6 +7,7 @@ use regretta_data::{Frame, Input};
 use serde::{Deserialize, Serialize};
 
 use super::OnBadRow;
+use super::intake::Repeats;
 use crate::{Error, Monitor, Reading, named};
 
 /// The most outcomes that may be held back, as they wait in memory and in the state.
@@ -120,6 +121,18 @@ pub struct Job<F: clap::Args> {
     /// Leave out the rows of this input that the state already holds
     #[arg(long, requires = "state")]
     pub(crate) resume: bool,
+    /// The columns that identify a row, where its time does not
+    #[arg(long, value_delimiter = ',', value_name = "COL,..")]
+    pub(super) id: Vec<String>,
+    /// The column that orders the rows, where it is not found by itself
+    #[arg(long, value_name = "COL")]
+    pub(super) time: Option<String>,
+    /// A name for this input, such as its date, for rows with no time or id. The same name is a retry
+    #[arg(long, value_name = "TEXT", requires = "state")]
+    pub(super) input_id: Option<String>,
+    /// Count rows that the state already holds once more
+    #[arg(long, requires = "state")]
+    pub(super) again: bool,
     /// Add to the output CSV, where otherwise it is replaced
     #[arg(long)]
     pub(crate) append: bool,
@@ -127,7 +140,27 @@ pub struct Job<F: clap::Args> {
     pub(crate) reading: Reading,
 }
 
+impl<F: clap::Args + Serialize> Job<F> {
+    /// A digest of the flags that shape a result.
+    pub(super) fn digest(&self) -> u64 {
+        let flags = serde_json::to_vec(&(&self.flags, self.keeping.window, self.skip_rows));
+        crate::state::digest(flags.unwrap_or_default()) >> 16
+    }
+}
+
 impl<F: clap::Args> Job<F> {
+    pub(crate) fn resumes(&self) -> bool {
+        self.repeats() == Repeats::LeaveOut
+    }
+
+    pub(super) fn repeats(&self) -> Repeats {
+        match self.resume || self.input_id.is_some() {
+            _ if self.again => Repeats::Count,
+            true => Repeats::LeaveOut,
+            false => Repeats::Refuse,
+        }
+    }
+
     /// Whether a row that cannot be read may be left out, when `above` rows are above it.
     pub(super) fn may_pass_over(&self, above: usize) -> bool {
         self.on_bad_row == OnBadRow::Skip || (above as u64) < self.skip_rows

@@ -4,22 +4,27 @@
 //! table, and [`crate::serve`] on requests.
 
 mod command;
-mod incidents;
-mod inputs;
+mod identity;
+mod intake;
 mod job;
 mod output;
 mod progress;
 mod recap;
 mod replay;
+mod retry;
 mod rounds;
 mod rows;
+mod waiting;
 
-pub(crate) use command::{Cells, Command, Round, Setup, Ticket, Watched};
+pub(crate) use command::{Cells, Command, Round, Setup, Ticket};
 pub use job::{Caller, Job};
 pub(crate) use job::{Keeping, Timing};
+pub(crate) use progress::Progress;
 pub use progress::Stored;
-pub(crate) use progress::{Issued, Progress};
-pub(crate) use recap::{BOUND, Measure, Recap, rounds_of};
+pub(crate) use recap::{BOUND, Measure, Origin, Recap, rounds_of};
 pub(crate) use replay::{Reshaped, replay, replay_reshaped};
-pub(crate) use rounds::Driver;
+pub(crate) use rounds::{Context, Driver};
 pub(crate) use rows::{BadRows, OnBadRow, place, table};
+pub(crate) use waiting::{Issued, Waiting};
+
+pub(crate) use crate::attention::Watched;

@@ -4,6 +4,7 @@
 //! cuts them off before it writes them again.
 
 use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -45,18 +46,44 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub(super) fn open(path: &Path, header: &[String], append: bool) -> Result<Self, Error> {
+    /// With a `filler`, a file that is appended to gets the columns that it lacks.
+    pub(super) fn open(
+        path: &Path,
+        header: &[String],
+        append: bool,
+        filler: Option<&str>,
+    ) -> Result<Self, Error> {
+        filler.filter(|_| append).map(|filler| Sheet::widen(path, header, filler)).transpose()?;
         let sheet = if append { Sheet::appending(path, header) } else { Sheet::new(path, header) }?;
         Ok(Self { path: path.to_owned(), sheet, cells: Cells::default() })
     }
 
-    /// Warns if the file has rows, which a continued run is about to replace.
-    pub(super) fn warn_of_replacing(path: &Path, monitor: &dyn Monitor) {
+    /// Says so if the file has rows, which a continued run is about to replace.
+    pub(super) fn tell_of_replacing(path: &Path, monitor: &dyn Monitor) {
         if path.is_file() && path.metadata().is_ok_and(|facts| facts.len() > 0) {
-            monitor.warn(&format!(
+            monitor.note(&format!(
                 "{}: this run continues a state, and replaces the earlier rows of this file with its own; pass --append to keep them",
                 path.display()
             ));
+        }
+    }
+
+    /// Refuses to append to a file that has come further than the state, as its rounds would stand twice.
+    pub(super) fn refuse_later_rounds(path: &Path, decided: u64) -> Result<(), Error> {
+        const TAIL_BYTES: u64 = 1 << 20;
+        let last_round = || {
+            let (mut file, mut tail) = (File::open(path).ok()?, Vec::new());
+            file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL_BYTES))).ok()?;
+            file.read_to_end(&mut tail).ok()?;
+            let line = tail.trim_ascii_end().rsplit(|&byte| byte == b'\n').next()?;
+            str::from_utf8(line.split(|&byte| byte == b',').next()?).ok()?.parse::<u64>().ok()
+        };
+        match path.is_file().then(last_round).flatten().filter(|&round| round > decided) {
+            None => Ok(()),
+            Some(round) => Err(Error::input(format!(
+                "{}: it has rounds up to {round}, and the state only up to {decided}, as after a restore from a backup; remove its later rows, or name another file",
+                path.display()
+            ))),
         }
     }
 

@@ -7,22 +7,15 @@ use std::path::Path;
 use regretta::tasks::{Task, Windows};
 use serde::{Deserialize, Serialize};
 
-use super::inputs::Inputs;
+use super::identity::Known;
 use super::output::Committed;
-use super::{Command, Timing};
+use super::retry::Retry;
+use super::{Command, Issued, Timing, Waiting};
+use crate::attention::Trend;
 use crate::files::Lock;
-use crate::serve::{self, Requests};
+use crate::serve;
 use crate::state::{self, Contents, State};
-use crate::{Error, Reading};
-
-/// A decision that awaits its outcome.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(bound = "")]
-pub(crate) struct Issued<T: Task> {
-    /// Its number among the decisions that count, from 1.
-    pub(crate) round: Option<u64>,
-    pub(crate) ticket: T::Ticket,
-}
+use crate::{Code, Error, Reading};
 
 #[derive(Serialize, Deserialize)]
 #[serde(default, bound = "")]
@@ -35,11 +28,17 @@ pub(crate) struct Progress<T: Task> {
     /// Those of them that had been scored when this was last brought up to date.
     pub(super) scored: u64,
     pub(super) windows: Windows<T>,
+    pub(super) trend: Trend,
     /// The outcomes that a replay is holding back, oldest first.
     pub(super) late: VecDeque<(Issued<T>, T::Outcome)>,
-    pub(crate) requests: Requests<T>,
-    pub(super) inputs: Inputs,
+    pub(crate) requests: Waiting<T>,
+    pub(super) known: Known,
     pub(super) appending: Option<Committed>,
+    /// The command's flags while a service is running, for whoever plays its journal.
+    pub(crate) service: Option<serde_json::Value>,
+    /// What the journal that was played has lost.
+    #[serde(skip)]
+    pub(crate) losses: Vec<String>,
 }
 
 impl<T: Task> Default for Progress<T> {
@@ -51,10 +50,13 @@ impl<T: Task> Default for Progress<T> {
             decided: 0,
             scored: 0,
             windows: Windows::default(),
+            trend: Trend::default(),
             late: VecDeque::new(),
-            requests: Requests::default(),
-            inputs: Inputs::default(),
+            requests: Waiting::default(),
+            known: Known::default(),
             appending: None,
+            service: None,
+            losses: Vec::new(),
         }
     }
 }
@@ -62,8 +64,24 @@ impl<T: Task> Default for Progress<T> {
 impl<T: Task> Progress<T> {
     fn validate(&self, task: &T) -> Result<(), regretta::Error> {
         self.windows.validate(task)?;
-        let mut waiting = self.late.iter().map(|(issued, _)| issued).chain(self.requests.pending());
-        waiting.try_for_each(|issued| task.validate_ticket(&issued.ticket))
+        let asked = self.requests.pending().map(|(_, issued)| issued);
+        self.late
+            .iter()
+            .map(|(issued, _)| issued)
+            .chain(asked)
+            .try_for_each(|issued| task.validate_ticket(&issued.ticket))
+    }
+
+    /// The decision that waits under an id.
+    pub(crate) fn ticket(&self, id: &str) -> Result<&T::Ticket, Error> {
+        match self.requests.find(id) {
+            Some(issued) => Ok(&issued.ticket),
+            None if self.requests.has_ended(id) => Err(Error::Refused(
+                Code::EndedId,
+                format!("the id {id} has had its outcome, or was given up"),
+            )),
+            None => Err(Error::Refused(Code::UnknownId, format!("the id {id} is unknown"))),
+        }
     }
 }
 
@@ -72,32 +90,31 @@ pub struct Stored<S, T: Task> {
     /// The command's state.
     pub state: S,
     pub(crate) progress: Progress<T>,
+    pub(super) retry: Retry,
 }
 
 impl<S: State, T: Task> Stored<S, T> {
     /// A state that no driver has run.
     pub fn new(state: S) -> Self {
-        Self { state, progress: Progress::default() }
+        Self::of(state, Progress::default())
+    }
+
+    pub(crate) fn of(state: S, progress: Progress<T>) -> Self {
+        Self { state, progress, retry: Retry::default() }
     }
 
     /// Reads the bytes of a state file, and plays its journal if it has one. `name` is for messages.
     pub(crate) fn decode<C: Command<State = S, Task = T>>(name: &str, bytes: &[u8]) -> Result<Self, Error> {
-        let Contents { state, progress, journal } = state::read::<S, Progress<T>>(name, bytes)?;
-        let stored = Self { state, progress: progress.unwrap_or_default() };
+        let Contents { state, progress, retry, journal } = state::read::<S, Progress<T>>(name, bytes)?;
+        let retry =
+            retry.map(serde_json::from_str).transpose().map_err(|error| state::inconsistent(name, error))?;
+        let stored = Self { state, progress: progress.unwrap_or_default(), retry: retry.unwrap_or_default() };
         stored.progress.validate(C::task(&stored.state)).map_err(|error| state::inconsistent(name, error))?;
         if journal.is_empty() { Ok(stored) } else { serve::recover::<C>(name, stored, &journal) }
     }
 
     pub(crate) fn load<C: Command<State = S, Task = T>>(path: &Path) -> Result<Self, Error> {
         Self::decode::<C>(&path.display().to_string(), &std::fs::read(path).map_err(Error::io(path))?)
-    }
-
-    /// Locks the state if a file is named, and loads it if that exists.
-    pub(crate) fn acquire<C: Command<State = S, Task = T>>(
-        path: Option<&Path>,
-    ) -> Result<(Option<Lock>, Option<Self>), Error> {
-        let lock = path.map(Lock::new).transpose()?;
-        Ok((lock, path.filter(|path| path.exists()).map(Self::load::<C>).transpose()?))
     }
 
     /// The bytes of a state file.

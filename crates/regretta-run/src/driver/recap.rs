@@ -21,6 +21,12 @@ pub(crate) struct Origin {
     pub(crate) hash: Option<String>,
 }
 
+impl From<&regretta_data::Input<'_>> for Origin {
+    fn from(input: &regretta_data::Input<'_>) -> Self {
+        Self { name: input.name().to_owned(), hash: input.hash() }
+    }
+}
+
 /// A line in the figure of the windows: its label, and its value in a window.
 pub(crate) type Measure<'a, R> = (&'a str, &'a dyn Fn(&R) -> f64);
 

@@ -1,4 +1,6 @@
-//! A command's rounds: decisions, outcomes that may be late, and the books of this run and of each window.
+//! The one session of every task: its decisions, those that wait, the books, and what needs attention.
+//!
+//! A table, a pipe and Python's objects are each a loop over it.
 
 use std::num::NonZeroU64;
 use std::path::Path;
@@ -6,94 +8,155 @@ use std::path::Path;
 use regretta::tasks::{Scorecard, Stretch, Task, Window};
 use regretta_data::Input;
 
-use super::incidents::Incidents;
 use super::recap::{Origin, Recap};
 use super::{Command, Issued, Progress, Ticket};
-use crate::{Error, Monitor, state};
+use crate::attention::{Attention, Concern, Findings};
+use crate::{Code, Error, Monitor, state};
 
 /// Long enough that a window's mean is steady, and short enough to show a bad day in hourly or finer rows.
 const DEFAULT_WINDOW: u64 = 1000;
 
-type Context<C> = <<C as Command>::Task as Task>::Context;
+pub(crate) type Context<C> = <<C as Command>::Task as Task>::Context;
+pub(crate) type Told<C> = <<C as Command>::Task as Task>::Outcome;
 type Score<C> = <<C as Command>::Task as Task>::Score;
+type Books<C> = <<C as Command>::Task as Task>::Scorecard;
 
 /// When the current row is, in days since 1970, if it has a date.
-fn calendar_time(input: &Input<'_>) -> Option<f64> {
-    let Input::Table(table) = input else { return None };
+fn calendar_time(input: Option<&Input<'_>>) -> Option<f64> {
+    let Some(Input::Table(table)) = input else { return None };
     let stamp = table.stamp(table.time_column()?).ok()??;
     (stamp.is_calendar && stamp.days[0] == stamp.days[1]).then_some(stamp.days[0])
 }
 
-/// A command under way.
-pub(crate) struct Driver<C: Command> {
-    pub(crate) command: C,
-    pub(crate) progress: Progress<C::Task>,
-    pub(crate) incidents: Incidents,
-    certifies_windows: bool,
-    /// This run's first decision, and how many of its decisions have been scored.
+/// The decisions since this session began.
+struct ThisRun<T: Task> {
     first_round: u64,
     scored: u64,
     /// `None` while this run is the whole life of the task.
-    this_run: Option<<C::Task as Task>::Scorecard>,
+    books: Option<T::Scorecard>,
+    /// The decisions that ended with no outcome, and those of them that `--max-pending` gave up.
+    unanswered: u64,
+    given_up: u64,
+}
+
+impl<T: Task> ThisRun<T> {
+    /// Merges the books of a window that begins with the decision `first_round`.
+    fn merge(&mut self, task: &mut T, first_round: u64, window: &T::Scorecard) {
+        let own = self.books.as_mut().filter(|_| first_round >= self.first_round);
+        task.books().into_iter().chain(own).for_each(|books| books.merge(window));
+    }
+
+    /// The books that will not get the decision `round` from its window. `window` is that one's first round, if it
+    /// is yet to be merged.
+    #[inline]
+    fn other_books<'a>(
+        &'a mut self,
+        task: &'a mut T,
+        round: u64,
+        window: Option<u64>,
+    ) -> impl Iterator<Item = &'a mut T::Scorecard> {
+        let is_own = round >= self.first_round && window.is_none_or(|first| first < self.first_round);
+        let lifetime = if window.is_none() { task.books() } else { None };
+        lifetime.into_iter().chain(self.books.as_mut().filter(|_| is_own))
+    }
+}
+
+/// A command under way. A call that is refused changes nothing.
+pub(crate) struct Driver<C: Command> {
+    pub(crate) command: C,
+    pub(crate) progress: Progress<C::Task>,
+    pub(crate) incidents: Findings,
+    /// What the front has found, which holds for the whole run.
+    pub(crate) attention: Attention,
+    this_run: ThisRun<C::Task>,
 }
 
 impl<C: Command> Driver<C> {
     pub(crate) fn new(
-        command: C,
+        mut command: C,
         mut progress: Progress<C::Task>,
         window: Option<NonZeroU64>,
         certifies_windows: bool,
     ) -> Self {
-        let task = C::task(command.state());
-        // The task may have had rounds without a driver: in Python, or under the first release.
+        let task = command.task_mut();
+        // The task may have had rounds without a driver, under the first release.
         progress.decided += task.rounds().saturating_sub(progress.scored);
         progress.scored = task.rounds();
         progress.window = window.or(progress.window);
-        progress.windows.change_length(progress.window.map_or(DEFAULT_WINDOW, NonZeroU64::get));
-        Self {
-            certifies_windows: certifies_windows || window.is_some(),
-            first_round: progress.decided + 1,
-            scored: 0,
-            this_run: (progress.decided > 0).then(|| task.scorecard(Stretch::ALONE)),
-            incidents: Incidents::default(),
-            command,
-            progress,
-        }
+        progress.windows.certifies = certifies_windows || window.is_some();
+        progress.requests.index();
+        let books = (progress.decided > 0).then(|| task.scorecard(Stretch::ALONE));
+        let mut this_run =
+            ThisRun { first_round: progress.decided + 1, scored: 0, books, unanswered: 0, given_up: 0 };
+        let length = progress.window.map_or(DEFAULT_WINDOW, NonZeroU64::get);
+        progress.windows.change_length(length, &mut |first, window| this_run.merge(task, first, window));
+        let mut attention = Attention::default();
+        progress.losses.drain(..).for_each(|loss| attention.add(Concern::LeftOut, loss));
+        let incidents = Findings::default();
+        incidents.round.set(progress.decided);
+        Self { command, progress, incidents, attention, this_run }
     }
 
-    /// Enters the task's decision on the input's current row. Returns its round, if it is to be scored.
+    fn window_length(&self) -> u64 {
+        self.progress.window.map_or(DEFAULT_WINDOW, NonZeroU64::get)
+    }
+
+    /// Enters a decision in the books. Returns its round, if it is to be scored. `row` gives a new window its time.
     #[inline]
-    pub(super) fn issue(&mut self, ticket: &mut Ticket<C>, input: &Input<'_>) -> Option<u64> {
+    fn issue(&mut self, ticket: &mut Ticket<C>, row: Option<&Input<'_>>) -> Option<u64> {
         if !C::Task::is_scored(ticket) {
             return None;
         }
-        let Progress { decided, windows, window, .. } = &mut self.progress;
+        let length = self.window_length();
+        let Self { command, progress: Progress { decided, windows, .. }, this_run, incidents, .. } = self;
+        let task = command.task_mut();
         *decided += 1;
         if windows.is_full(*decided) {
-            let length = window.map_or(DEFAULT_WINDOW, NonZeroU64::get);
-            let task = C::task(self.command.state());
-            windows.open(task, *decided, length, self.certifies_windows, calendar_time(input));
+            windows.make_room(&mut |first, window| this_run.merge(task, first, window));
+            windows.open(task, *decided, length, calendar_time(row));
         }
-        windows.issue(ticket);
-        self.incidents.file(windows);
-        if let Some(scorecard) = &mut self.this_run {
-            scorecard.issue(ticket);
-        }
+        let window = windows.issue(ticket);
+        this_run.other_books(task, *decided, window).for_each(|books| books.issue(ticket));
+        incidents.round.set(*decided);
+        incidents.file(windows);
         C::Task::trim(ticket);
         Some(*decided)
     }
 
-    /// Decides on the input's current row.
-    pub(crate) fn decide(
+    /// Decides, for an outcome that the caller will bring.
+    pub(crate) fn decide<'a, 'b: 'a>(
         &mut self,
         context: Context<C>,
-        input: &Input<'_>,
+        row: impl Into<Option<&'a Input<'b>>>,
     ) -> Result<Issued<C::Task>, regretta::Error> {
-        let mut ticket = self.command.task_mut().decide(context)?;
-        Ok(Issued { round: self.issue(&mut ticket, input), ticket })
+        let mut ticket = self.command.task_mut().decide_step(context)?;
+        Ok(Issued { round: self.issue(&mut ticket, row.into()), ticket })
     }
 
-    /// Enters a round that the task has scored in this run's books and in its window's.
+    /// Decides and learns the outcome at once. `decided` sees the decision and its round before it is booked.
+    #[inline]
+    pub(crate) fn play(
+        &mut self,
+        context: Context<C>,
+        outcome: &Told<C>,
+        row: Option<&Input<'_>>,
+        decided: impl FnOnce(&C, Option<u64>, &Ticket<C>) -> Result<(), Error>,
+        place: &dyn Fn() -> String,
+        monitor: &dyn Monitor,
+    ) -> Result<(), Error> {
+        let task = self.command.task_mut();
+        // A ticket can be large, so it is used where it lies.
+        match if C::Task::MERGES { task.play_step(context, outcome) } else { task.play(context, outcome) } {
+            Ok((ref mut ticket, score)) => {
+                let round = self.issue(ticket, row);
+                decided(&self.command, round, ticket)?;
+                self.book(round, ticket, score, place, monitor)
+            }
+            Err(error) => Err(Error::input(format!("{}: {error}", place()))),
+        }
+    }
+
+    /// Enters a round that the task has scored in the books.
     #[inline]
     pub(crate) fn book(
         &mut self,
@@ -103,58 +166,205 @@ impl<C: Command> Driver<C> {
         place: &dyn Fn() -> String,
         monitor: &dyn Monitor,
     ) -> Result<(), Error> {
+        let Self { command, progress, this_run, incidents, .. } = self;
         if let Some(round) = round {
-            self.progress.scored += 1;
-            self.incidents.file(&mut self.progress.windows);
-            if round >= self.first_round {
-                self.scored += 1;
-                if let Some(scorecard) = &mut self.this_run {
-                    scorecard.record(ticket, &score);
-                }
+            progress.scored += 1;
+            this_run.scored += u64::from(round >= this_run.first_round);
+            if let Some(watched) = command.watched(&score) {
+                progress.trend.record(watched);
             }
-            if let Some(window) = self.progress.windows.record(round, ticket, &score) {
-                self.command.completed(&window, monitor);
+            incidents.file(&mut progress.windows);
+            let task = command.task_mut();
+            let (window, is_complete) = progress.windows.record(round, ticket, &score);
+            this_run.other_books(task, round, window).for_each(|books| books.record(ticket, &score));
+            if is_complete
+                && let Some(window) =
+                    progress.windows.close(round, &mut |first, window| this_run.merge(task, first, window))
+            {
+                command.completed(&window, &incidents.watching(monitor));
             }
         }
-        self.command.scored(ticket, score, place)
+        command.scored(ticket, score, place)?;
+        if self.command.is_trace_due() {
+            self.with_all_rounds(|driver| driver.command.trace());
+        }
+        Ok(())
     }
 
-    /// Shows the task the outcomes that were held back, but for the latest `kept`.
+    /// Shows the task the outcomes that a replay held back, but for the latest `kept`.
     pub(crate) fn release(&mut self, kept: u64, monitor: &dyn Monitor) -> Result<(), Error> {
         while self.progress.late.len() as u64 > kept
             && let Some((mut issued, outcome)) = self.progress.late.pop_front()
         {
             let round = issued.round.unwrap_or_default();
-            let score = self.command.task_mut().observe(&issued.ticket, &outcome)?;
+            let score = self.command.task_mut().step(&issued.ticket, &outcome)?;
             self.book(issued.round, &mut issued.ticket, score, &|| format!("round {round}"), monitor)?;
         }
         Ok(())
     }
 
+    /// Refuses an id that has been asked. An id is the JSON of a number or a text.
+    pub(crate) fn check_unused(&mut self, id: &str) -> Result<(), Error> {
+        let requests = &self.progress.requests;
+        if requests.find(id).is_none() && !requests.has_ended(id) {
+            return Ok(());
+        } else if requests.ended_long_ago(id) {
+            let finding = "ids of long ago were asked again, and as most such ids are forgotten, their rounds may now count twice";
+            self.attention.add(Concern::Withdrawn, finding);
+        }
+        Err(Error::Refused(Code::DuplicateId, format!("the id {id} has been asked before")))
+    }
+
+    /// Decides, and keeps the decision under an [unused](Self::check_unused) id until its outcome is told.
+    pub(crate) fn ask(
+        &mut self,
+        id: &str,
+        context: Context<C>,
+        row: Option<&Input<'_>>,
+        monitor: &dyn Monitor,
+    ) -> Result<(), Error> {
+        let issued = self.decide(context, row)?;
+        if let Some(oldest) = self.progress.requests.insert(id.to_owned(), issued) {
+            self.command.given_up(&oldest.ticket);
+            self.this_run.given_up += 1;
+            if self.this_run.given_up == 1 {
+                monitor.warn("too many decisions await an outcome, so the oldest are given up; --max-pending raises the limit");
+            }
+        }
+        Ok(())
+    }
+
+    /// The decision that waits under an id.
+    pub(crate) fn ticket(&self, id: &str) -> Result<&Ticket<C>, Error> {
+        self.progress.ticket(id)
+    }
+
+    /// Scores the decision of an id as it was made, and learns from it. With no outcome it ends unscored.
+    pub(crate) fn tell(
+        &mut self,
+        id: &str,
+        outcome: Option<&Told<C>>,
+        place: &dyn Fn() -> String,
+        monitor: &dyn Monitor,
+    ) -> Result<(), Error> {
+        let ticket = self.progress.ticket(id)?;
+        let score = outcome.map(|outcome| self.command.task_mut().step(ticket, outcome)).transpose()?;
+        let Some(Issued { round, mut ticket }) = self.progress.requests.end(id, true) else { return Ok(()) };
+        match score {
+            Some(score) => self.book(round, &mut ticket, score, place, monitor),
+            None => {
+                self.this_run.unanswered += u64::from(round.is_some());
+                Ok(())
+            }
+        }
+    }
+
+    /// Ends the decision of an id, for a caller who knows that its outcome will not come.
+    pub(crate) fn forget(&mut self, id: &str) -> Result<(), Error> {
+        self.command.given_up(self.progress.ticket(id)?);
+        self.progress.requests.end(id, false);
+        Ok(())
+    }
+
+    /// Runs a job while the task's books and this run's hold the open windows' rounds too.
+    pub(crate) fn with_all_rounds<R>(&mut self, job: impl FnOnce(&mut Self) -> R) -> R {
+        if self.progress.windows.unmerged().next().is_none() {
+            return job(self);
+        }
+        let task = self.command.task_mut();
+        let kept: [Option<Books<C>>; 2] = [task.books().cloned(), self.this_run.books.clone()];
+        self.progress.windows.unmerged().for_each(|(first, window)| self.this_run.merge(task, first, window));
+        let result = job(self);
+        let [lifetime, own] = kept;
+        self.this_run.books = own;
+        if let Some((books, kept)) = self.command.task_mut().books().zip(lifetime) {
+            *books = kept;
+        }
+        result
+    }
+
+    /// Writes the start of a state file.
+    pub(crate) fn write(&mut self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
+        self.progress.windows.solve();
+        state::begin(self.command.state(), Some(&self.progress), out)
+    }
+
+    /// The bytes of a state file.
+    pub(crate) fn encode(&mut self) -> std::io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.write(&mut bytes).and_then(|()| state::end(None::<&()>, &mut bytes)).and(Ok(bytes))
+    }
+
+    /// Replaces a state file atomically.
     pub(crate) fn save(&self, path: &Path) -> Result<(), Error> {
         state::save(self.command.state(), Some(&self.progress), path)
+    }
+
+    /// Solves what need not be kept, and replaces a state file.
+    pub(crate) fn checkpoint(&mut self, path: &Path) -> Result<(), Error> {
+        self.progress.windows.solve();
+        self.save(path)
+    }
+
+    /// What the driver itself can see.
+    fn review(&self) -> Attention {
+        let Progress { decided, scored, trend, requests, .. } = &self.progress;
+        let ThisRun { first_round, unanswered, given_up, .. } = self.this_run;
+        let (mut attention, rounds) = (self.attention.clone(), decided + 1 - first_round);
+        if let Some(finding) = trend.finding(*scored) {
+            attention.add(Concern::Performance, finding);
+        }
+        let is_many = |count: u64, of: u64| count >= 10 && 20 * count >= of;
+        if let Some((count, first)) =
+            requests.overdue().filter(|(count, first)| is_many(*count, decided.saturating_sub(*first)))
+        {
+            let finding = format!(
+                "{count} of the {decided} decisions, from round {first} on, are long overdue for their outcome, so the figures are of the others alone; tell every outcome, also a bad one"
+            );
+            attention.add(Concern::LeftOut, finding);
+        }
+        if given_up > 0 {
+            let finding = format!(
+                "{given_up} decision(s) since round {first_round} were given up with no outcome; --max-pending raises the limit"
+            );
+            attention.add(Concern::LeftOut, finding);
+        }
+        if is_many(unanswered, rounds) {
+            attention.add(
+                Concern::LeftOut,
+                format!("{unanswered} decisions since round {first_round} were told a blank outcome"),
+            );
+        }
+        let memory = (2 * self.window_length()).max(if self.incidents.is_live { 0 } else { rounds / 2 });
+        self.incidents.review(decided.saturating_sub(memory), &mut attention);
+        attention
     }
 
     /// The command's result.
     pub(crate) fn finish(
         &mut self,
-        input: &Input<'_>,
+        input: impl Into<Origin>,
         bad_rows: u64,
         is_stateless: bool,
         monitor: &dyn Monitor,
     ) -> Result<C::Outcome, Error> {
-        let lifetime = C::task(self.command.state()).report();
-        let this_run = self.this_run.as_ref().map_or_else(|| lifetime.clone(), Scorecard::report);
-        let recap = Recap {
-            this_run: Window::new(self.first_round..=self.progress.decided, self.scored, this_run),
-            windows: self.progress.windows.reports(),
-            unscored: self.progress.decided - self.progress.scored,
-            bad_rows,
-            attention: Default::default(),
-            is_stateless,
-            lifetime,
-            origin: Origin { name: input.name().to_owned(), hash: input.hash() },
-        };
-        self.command.finish(recap, monitor)
+        let (origin, attention) = (input.into(), self.review());
+        let outcome = self.with_all_rounds(|Self { command, progress, this_run, .. }| {
+            let lifetime = C::task(command.state()).report();
+            let own = this_run.books.as_ref().map_or_else(|| lifetime.clone(), Scorecard::report);
+            let recap = Recap {
+                this_run: Window::new(this_run.first_round..=progress.decided, this_run.scored, own),
+                windows: progress.windows.reports(),
+                unscored: progress.decided.saturating_sub(progress.scored),
+                bad_rows,
+                attention,
+                is_stateless,
+                lifetime,
+                origin,
+            };
+            command.finish(recap, monitor)
+        });
+        // A signal cuts the solvers short, and what they then give is not the result.
+        if monitor.keep_waiting() { outcome } else { Err(Error::Interrupted) }
     }
 }

@@ -3,6 +3,7 @@
 use regretta_data::{ErrorKind, Input, Table};
 use serde::Deserialize;
 
+use crate::attention::{Attention, Concern};
 use crate::{Error, Monitor};
 
 /// The bad rows that are named when they are skipped. More would bury the other warnings.
@@ -19,11 +20,27 @@ pub(crate) enum OnBadRow {
 pub(crate) struct BadRows {
     action: OnBadRow,
     pub(crate) count: u64,
+    /// The first, while it waits for the result. `None` for a caller that has no attention, and is warned at once.
+    first: Option<String>,
 }
 
 impl BadRows {
     pub(crate) fn new(action: OnBadRow) -> Self {
-        Self { action, count: 0 }
+        Self { action, count: 0, first: None }
+    }
+
+    pub(super) fn quiet(action: OnBadRow) -> Self {
+        Self { action, count: 0, first: Some(String::new()) }
+    }
+
+    pub(super) fn review(&self, rows: u64, attention: &mut Attention) {
+        let count = self.count;
+        match self.first.as_deref() {
+            _ if count == 0 => {}
+            None | Some("") => attention.add(Concern::LeftOut, format!("{count} bad row(s) were skipped")),
+            Some(first) => attention
+                .add(Concern::LeftOut, format!("{count} of {rows} rows were skipped (the first is {first})")),
+        }
     }
 
     /// Counts the row and lets the run go on, if the user allowed that and the fault is in this row alone.
@@ -33,8 +50,11 @@ impl BadRows {
             return Err(error.into());
         }
         self.count += 1;
-        if self.count <= NAMED {
-            monitor.warn(&format!("skipped {error}"));
+        match &mut self.first {
+            Some(first) if self.count == 1 => *first = error.to_string(),
+            Some(_) if self.count <= NAMED => monitor.note(&format!("skipped {error}")),
+            None if self.count <= NAMED => monitor.warn(&format!("skipped {error}")),
+            _ => {}
         }
         Ok(())
     }

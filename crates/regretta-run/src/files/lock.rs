@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use same_file::Handle;
 
 use super::paths::{handle, resolved};
-use crate::Error;
+use crate::{Code, Error};
 
 /// Tries to lock a file. Returns whether we now hold the one that is at `path`, as its last holder may have
 /// removed it.
@@ -30,14 +30,19 @@ impl Lock {
     pub(crate) fn new(state: &Path) -> Result<Self, Error> {
         let mut path = resolved(state);
         path.as_mut_os_string().push(".lock");
-        let file = File::options().create(true).append(true).open(&path).map_err(Error::io(state))?;
+        // Windows locks only a file that is open for reading or writing, and not one that is only appended to.
+        let options = File::options().create(true).truncate(false).read(true).write(true).clone();
+        let file = options.open(&path).map_err(Error::io(state))?;
         if holds(&file, &path).map_err(Error::io(state))? {
             Ok(Self { path, _file: file })
         } else {
-            Err(Error::input(format!(
-                "{}: another run is using this state, and holds its lock; try again when it has ended",
-                state.display()
-            )))
+            Err(Error::Refused(
+                Code::Locked,
+                format!(
+                    "{}: another run is using this state, and holds its lock; try again when it has ended",
+                    state.display()
+                ),
+            ))
         }
     }
 }

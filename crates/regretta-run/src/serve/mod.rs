@@ -1,36 +1,33 @@
-//! `serve`: a task that answers requests on standard input, one JSON object a line.
-//!
-//! Each request that changes anything is appended to the state file before it is answered, and a checkpoint
-//! replaces the file. So whoever loads the state after a kill plays those requests again.
+//! A task that is asked for one decision at a time, and is told each outcome later: on a pipe, or from Python.
 
-mod requests;
-mod session;
+mod journal;
+mod live;
+mod pipe;
+mod protocol;
 mod told;
 
-use std::cell::RefCell;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
 use std::num::NonZeroU32;
 use std::path::Path;
-use std::time::Instant;
 
 use regretta::check;
-use regretta_data::MAX_ROW_BYTES;
-use serde_json::value::RawValue;
+use regretta_data::strict_json;
+use serde_json::Value;
 
-pub(crate) use requests::Requests;
-use session::{Effect, Session};
+pub(crate) use journal::recover;
+use live::{Live, Options};
 pub(crate) use told::{number, numbers, scalar};
 
 use crate::driver::{Caller, Command, Keeping, Stored};
-use crate::{Error, Monitor, Reading, Unwatched, keep_apart, write_report};
+use crate::files::{self, Lock};
+use crate::{Error, Finished, Monitor, Reading, keep_apart, state};
 
 /// One run of a task on requests.
 #[derive(Clone, Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Service<F: clap::Args> {
+    /// The command's own flags.
     #[command(flatten)]
-    pub(crate) flags: F,
+    pub flags: F,
     #[command(flatten)]
     keeping: Keeping,
     /// The most decisions that await an outcome; past it the oldest is given up [default: 100000]
@@ -38,171 +35,163 @@ pub struct Service<F: clap::Args> {
     max_pending: Option<NonZeroU32>,
     #[command(flatten)]
     reading: Reading,
+    /// The state to go on from: its name for messages, and its bytes.
+    #[arg(skip)]
+    stored: Option<(String, Vec<u8>)>,
+    #[arg(skip)]
+    is_pipe: bool,
 }
 
-/// A session, and what it has not yet written.
-struct Server<'a, C: Command> {
-    session: Session<'a, C>,
-    keeping: &'a Keeping,
-    /// The state file, from this run's first checkpoint on.
-    journal: Option<File>,
-    entries: Vec<u8>,
-    answers: Vec<u8>,
-    /// When the first request since the last checkpoint came.
-    unsaved_since: Option<Instant>,
-}
+/// Makes a task's session.
+pub(crate) type Opener<F> = fn(&Service<F>, &Caller<'_>) -> Result<Session, Error>;
 
-impl<C: Command> Server<'_, C> {
-    fn take(&mut self, line: &[u8], monitor: &dyn Monitor) -> Result<(), Error> {
-        let start = self.answers.len();
-        match self.session.handle(line, &mut self.answers, monitor)? {
-            Effect::None => {}
-            _ if self.keeping.state.is_none() => {}
-            Effect::Round if self.journal.is_some() => {
-                let parts: [&[u8]; 5] = [b"[", line, b",", &self.answers[start..], b"]\n"];
-                parts.iter().for_each(|part| self.entries.extend_from_slice(part));
-                self.unsaved_since.get_or_insert_with(Instant::now);
-            }
-            Effect::Round | Effect::Columns => self.checkpoint(true)?,
-        }
-        self.answers.push(b'\n');
-        Ok(())
+impl<F: clap::Args> Service<F> {
+    /// The kind of the state that it goes on from.
+    pub(crate) fn kind(&self) -> Option<String> {
+        state::kind_of(&self.stored.as_ref()?.1)
     }
 
-    fn checkpoint(&mut self, goes_on: bool) -> Result<(), Error> {
-        let Some(path) = &self.keeping.state else { return Ok(()) };
-        self.session.save(path, goes_on)?;
-        self.journal = Some(File::options().append(true).open(path).map_err(Error::io(path))?);
-        self.entries.clear();
-        self.unsaved_since = None;
-        Ok(())
+    /// A session that goes on from `stored`, or else from the state file if there is one.
+    pub(crate) fn open(
+        &mut self,
+        opener: Opener<F>,
+        stored: Option<(String, Vec<u8>)>,
+        caller: &Caller<'_>,
+    ) -> Result<Session, Error> {
+        let read = |path: &Path| {
+            Ok::<_, Error>((path.display().to_string(), std::fs::read(path).map_err(Error::io(path))?))
+        };
+        let file = self.keeping.state.as_deref().filter(|path| stored.is_none() && path.exists());
+        self.stored = file.map(read).transpose()?.or(stored);
+        let session = opener(self, caller);
+        self.stored = None;
+        session
     }
 
-    /// Writes the journal and then the answers, so that no answer is ever ahead of the state.
-    fn flush(&mut self) -> Result<(), Error> {
-        if let Some((journal, path)) = self.journal.as_mut().zip(self.keeping.state.as_ref()) {
-            journal.write_all(&self.entries).map_err(Error::io(path))?;
-            self.entries.clear();
-        }
-        let mut out = io::stdout().lock();
-        out.write_all(&self.answers)
-            .and_then(|()| out.flush())
-            .map_err(Error::io(Path::new("standard output")))?;
-        self.answers.clear();
-        if self
-            .unsaved_since
-            .is_some_and(|since| since.elapsed().as_secs_f64() >= self.keeping.checkpoint_every)
-        {
-            self.checkpoint(true)?;
-        }
-        Ok(())
+    /// Answers the requests on standard input until it ends.
+    pub(crate) fn run(&mut self, opener: Opener<F>, caller: &Caller<'_>) -> Result<(), Error> {
+        check::non_negative("--checkpoint-every", self.keeping.checkpoint_every)?;
+        keep_apart(Some(Path::new("-")), &[self.keeping.state.as_deref(), caller.report])?;
+        let _lock = self.keeping.state.as_deref().map(Lock::new).transpose()?;
+        self.is_pipe = true;
+        pipe::answer_all(self.open(opener, None, caller)?, &self.keeping, caller)
     }
 }
 
-/// Reads a line into `line`, cut off just past the limit. Returns whether there was one.
-fn read_line(requests: &mut impl BufRead, line: &mut Vec<u8>) -> Result<bool, Error> {
-    line.clear();
-    let mut read = || {
-        let length = requests.take(MAX_ROW_BYTES as u64 + 1).read_until(b'\n', line)?;
-        if length > MAX_ROW_BYTES && !line.ends_with(b"\n") {
-            requests.skip_until(b'\n')?;
-        }
-        Ok(length > 0)
-    };
-    read().map_err(|error: io::Error| match error.kind() {
-        regretta_data::STOPPED => Error::Interrupted,
-        _ => Error::io(Path::new("standard input"))(error),
-    })
+/// A live task of any kind. An id is the JSON of a number or a text, and `line` counts the requests, for messages.
+trait Answering {
+    /// Decides on a row. `answered` is the decision that a journal has for it.
+    fn ask(
+        &mut self,
+        line: u64,
+        id: &str,
+        row: &str,
+        answered: Option<&Value>,
+        monitor: &dyn Monitor,
+    ) -> Result<(), Error>;
+
+    /// Writes a waiting decision as a JSON object.
+    fn answer(&mut self, id: &str, out: &mut Vec<u8>) -> Result<(), Error>;
+
+    fn tell(&mut self, line: u64, id: &str, outcome: &str, monitor: &dyn Monitor) -> Result<(), Error>;
+
+    fn forget(&mut self, id: &str) -> Result<(), Error>;
+
+    fn pending(&self) -> Vec<&str>;
+
+    /// How many keys the rows have had.
+    fn width(&self) -> usize;
+
+    /// The keys that the task does not use.
+    fn unread_columns(&self) -> Vec<&str>;
+
+    fn result(&mut self, monitor: &dyn Monitor) -> Result<Finished, Error>;
+
+    /// The bytes of a state file, once there is a state.
+    fn encode(&mut self, has_journal: bool) -> Result<Option<Vec<u8>>, Error>;
 }
 
-/// Answers the requests on standard input until it ends.
-pub(crate) fn serve<C: Command<Flags: clap::Args>>(
+/// A task that is under way. Ids, rows, outcomes and decisions are JSON, as in the requests of `serve`. A call that is
+/// refused changes nothing.
+pub struct Session {
+    task: Box<dyn Answering + Send>,
+    requests: u64,
+}
+
+impl Session {
+    fn next_line(&mut self) -> u64 {
+        self.requests += 1;
+        self.requests
+    }
+
+    /// Decides on a row, and keeps the decision under `id`.
+    pub fn ask(&mut self, id: &str, row: &str, monitor: &dyn Monitor) -> Result<String, Error> {
+        let (id, line, mut answer) = (protocol::id_of(id)?, self.next_line(), Vec::new());
+        self.task.ask(line, &id, &strict_json(row), None, monitor)?;
+        self.task.answer(&id, &mut answer).map(|()| String::from_utf8_lossy(&answer).into_owned())
+    }
+
+    /// Scores the decision of an id as it was made, and learns from its outcome.
+    pub fn tell(&mut self, id: &str, outcome: &str, monitor: &dyn Monitor) -> Result<(), Error> {
+        let line = self.next_line();
+        self.task.tell(line, &protocol::id_of(id)?, strict_json(outcome).trim(), monitor)
+    }
+
+    /// Ends a decision whose outcome will not come.
+    pub fn forget(&mut self, id: &str) -> Result<(), Error> {
+        self.task.forget(&protocol::id_of(id)?)
+    }
+
+    /// The ids that await an outcome, oldest first.
+    pub fn pending(&self) -> Vec<&str> {
+        self.task.pending()
+    }
+
+    /// The result so far.
+    pub fn result(&mut self, monitor: &dyn Monitor) -> Result<Finished, Error> {
+        self.task.result(monitor)
+    }
+
+    /// The bytes of a state file; `None` until a new task has been asked, as that shows its columns.
+    pub fn encode(&mut self) -> Result<Option<Vec<u8>>, Error> {
+        self.task.encode(false)
+    }
+
+    /// Writes a state file, unless a run is using it.
+    pub fn save(&mut self, path: &Path) -> Result<(), Error> {
+        let _lock = Lock::new(path)?;
+        files::write_durably(path, &self.encode()?.ok_or_else(|| Error::input("nothing has been asked yet"))?)
+    }
+}
+
+/// The session of a service.
+pub(crate) fn serve<C: Command<Flags: clap::Args + Clone>>(
     service: &Service<C::Flags>,
     caller: &Caller<'_>,
-) -> Result<(), Error> {
-    let Service { flags, keeping, max_pending, reading } = service;
-    check::non_negative("--checkpoint-every", keeping.checkpoint_every)?;
+) -> Result<Session, Error>
+where
+    Live<C>: Send + 'static,
+{
+    let Service { flags, keeping, max_pending, reading, stored, is_pipe } = service;
     if C::output(flags).is_some() || !C::timing(flags).is_immediate() {
         return Err(Error::input("a service writes no CSV file, and its outcomes come when they are told"));
     }
     C::check_flags(flags)?;
-    keep_apart(Some(Path::new("-")), &[keeping.state.as_deref(), caller.report])?;
-    let (_lock, stored) = Stored::acquire::<C>(keeping.state.as_deref())?;
+    let stored = stored.as_ref().map(|(name, bytes)| Stored::decode::<C>(name, bytes)).transpose()?;
     if stored.is_none() {
         C::check_new(flags)?;
     }
-    let session = Session::<C>::new(flags, stored, reading, keeping.window, *max_pending, caller)?;
-    let server = Server {
-        session,
-        keeping,
-        journal: None,
-        entries: Vec::new(),
-        answers: Vec::new(),
-        unsaved_since: None,
+    let options = Options {
+        reading: reading.clone(),
+        window: keeping.window,
+        max_pending: *max_pending,
+        delta: caller.delta,
+        report: caller.report.map(Path::to_owned),
+        wants_arrays: caller.wants_arrays,
+        source: if *is_pipe { "standard input" } else { "the requests" },
     };
-    let server = RefCell::new(server);
-    let failure = RefCell::new(None);
-    let keep_waiting = || {
-        let flushed = server.borrow_mut().flush();
-        flushed.map_err(|error| failure.replace(Some(error))).is_ok() && caller.monitor.keep_waiting()
-    };
-    let mut requests = BufReader::with_capacity(1 << 16, regretta_data::standard_input(&keep_waiting));
-    let mut answer_all = || {
-        let mut line = Vec::new();
-        while read_line(&mut requests, &mut line)? {
-            let mut server = server.borrow_mut();
-            if !line.trim_ascii().is_empty() {
-                server.take(line.trim_ascii(), caller.monitor)?;
-            }
-            // Requests that have already arrived are answered together, which saves most system calls.
-            if !requests.buffer().contains(&b'\n') {
-                server.flush()?;
-                if !caller.monitor.keep_waiting() {
-                    return Err(Error::Interrupted);
-                }
-            }
-        }
-        Ok(())
-    };
-    let ending = answer_all().map_err(|error| failure.take().unwrap_or(error));
-    let mut server = server.borrow_mut();
-    if server.journal.is_some() {
-        server.checkpoint(false)?;
-    }
-    ending?;
-    caller.report.map_or(Ok(()), |path| write_report(&server.session.result(caller.monitor)?, path))
-}
-
-/// Plays the journal of a service that was killed, or is still running. `name` is for messages.
-pub(crate) fn recover<C: Command>(
-    name: &str,
-    mut stored: Stored<C::State, C::Task>,
-    journal: &[u8],
-) -> Result<Stored<C::State, C::Task>, Error> {
-    let damaged = |problem: &dyn std::fmt::Display| {
-        crate::state::inconsistent(name, format!("in its journal, {problem}"))
-    };
-    let flags =
-        stored.progress.requests.flags.take().ok_or_else(|| damaged(&"no service has left its flags"))?;
-    let flags: C::Flags = serde_json::from_value(flags).map_err(|error| damaged(&error))?;
-    let caller = Caller::new(&Unwatched);
-    let mut session = Session::<C>::new(&flags, Some(stored), &Reading::default(), None, None, &caller)?;
-    let mut answer = Vec::new();
-    // A last line without an end was being written, so it had not been answered.
-    for entry in journal.split_inclusive(|&byte| byte == b'\n').filter(|entry| entry.ends_with(b"\n")) {
-        let (request, answered): (&RawValue, &RawValue) =
-            serde_json::from_slice(entry).map_err(|error| damaged(&error))?;
-        answer.clear();
-        session.handle(request.get().as_bytes(), &mut answer, &Unwatched)?;
-        if answer != answered.get().as_bytes() {
-            return Err(damaged(&format!("the answer {answered} is not the one that the state gives")));
-        }
-    }
-    session.into_stored().ok_or_else(|| damaged(&"there is no task"))
-}
-
-impl<F: clap::Args> Service<F> {
-    pub(crate) fn kind(&self) -> Option<String> {
-        None
-    }
+    Ok(Session {
+        task: Box::new(Live::<C>::new(flags.clone(), stored, options, caller.monitor)?),
+        requests: 0,
+    })
 }

@@ -59,21 +59,3 @@ pub(crate) fn numbers(json: &str, names: &Names, listed: &[String]) -> Result<Ve
     let named = |(value, name)| as_number(value).map_err(|error| Error::input(format!("{name:?}: {error}")));
     values.into_iter().zip(listed).map(named).collect()
 }
-
-/// An outcome as an object with these keys. It may be told as one, as a list in their order, or alone if there is one.
-pub(crate) fn as_object(json: &str, columns: &[String]) -> Result<String, Error> {
-    let values: Vec<&str> = match json.as_bytes().first() {
-        Some(b'{') => return Ok(json.to_owned()),
-        Some(b'[') => {
-            let list: Vec<&serde_json::value::RawValue> = serde_json::from_str(json).unwrap_or_default();
-            list.into_iter().map(|value| value.get()).collect()
-        }
-        _ => vec![json],
-    };
-    if values.len() != columns.len() {
-        let (found, needed) = (values.len(), columns.len());
-        return Err(Error::input(format!("the outcome has {found} numbers, and needs {needed}")));
-    }
-    let field = |(name, value): (&String, &str)| format!("{}:{value}", Value::from(name.as_str()));
-    Ok(format!("{{{}}}", columns.iter().zip(values).map(field).collect::<Vec<_>>().join(",")))
-}

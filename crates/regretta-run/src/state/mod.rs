@@ -12,14 +12,26 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
+pub(crate) use migrate::TextDigest;
 pub(crate) use settings::{agree, stated};
 
-use crate::Error;
 use crate::files::Draft;
+use crate::{Code, Error};
 
 const FORMAT: &str = "regretta-state";
 /// Raise it, and add a migration, whenever a stored type of any crate changes so that old files do not fit.
 const VERSION: u64 = regretta::STATE_VERSION;
+
+/// Where the first line has the number of the journal's lines, which a service overwrites.
+pub(crate) const JOURNAL_COUNT: std::ops::Range<usize> = {
+    let start = r#"{"format":"","version":0,"journal":"#.len() + FORMAT.len();
+    start..start + 12
+};
+
+/// A digest that is the same in every release.
+pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> u64 {
+    Sha256::digest(bytes)[..8].iter().fold(0, |digest, &byte| digest << 8 | u64::from(byte))
+}
 
 /// What can be kept in a state file.
 pub trait State: Serialize + DeserializeOwned {
@@ -33,11 +45,25 @@ pub trait State: Serialize + DeserializeOwned {
 }
 
 /// All that a state file holds.
-pub(crate) struct Contents<S, P> {
+pub(crate) struct Contents<'a, S, P> {
     pub(crate) state: S,
     /// What the driver keeps beside a command's state.
     pub(crate) progress: Option<P>,
-    pub(crate) journal: Vec<u8>,
+    pub(crate) retry: Option<&'a str>,
+    pub(crate) journal: Journal<'a>,
+}
+
+/// What follows a state file's first line.
+pub(crate) struct Journal<'a> {
+    pub(crate) lines: &'a [u8],
+    /// How many there should be; `None` in a format whose lines have no checksums.
+    pub(crate) count: Option<u64>,
+}
+
+impl Journal<'_> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.lines.is_empty() && self.count.unwrap_or(0) == 0
+    }
 }
 
 struct Hashing<W>(W, Sha256);
@@ -62,17 +88,38 @@ fn write_part(out: &mut dyn Write, [key, checksum_key]: [&str; 2], part: &impl S
     write!(out, r#","{checksum_key}":"{checksum:x}""#)
 }
 
+/// Writes a state file, all but its [`end`].
+pub(crate) fn begin<S: State>(
+    state: &S,
+    progress: Option<&impl Serialize>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let (kind, width) = (S::KIND, JOURNAL_COUNT.len());
+    out.write_all(
+        format!(r#"{{"format":"{FORMAT}","version":{VERSION},"journal":{:<width$},"kind":"{kind}""#, 0)
+            .as_bytes(),
+    )?;
+    write_part(out, ["state", "sha256"], state)?;
+    progress.map_or(Ok(()), |progress| write_part(out, ["progress", "progress_sha256"], progress))
+}
+
+pub(crate) fn end(retry: Option<&impl Serialize>, out: &mut dyn Write) -> io::Result<()> {
+    retry.map_or(Ok(()), |retry| write_part(out, ["retry", "retry_sha256"], retry))?;
+    writeln!(out, "}}")
+}
+
 pub(crate) fn write<S: State>(
     state: &S,
     progress: Option<&impl Serialize>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    write!(out, r#"{{"format":"{FORMAT}","version":{VERSION},"kind":"{}""#, S::KIND)?;
-    write_part(out, ["state", "sha256"], state)?;
-    if let Some(progress) = progress {
-        write_part(out, ["progress", "progress_sha256"], progress)?;
-    }
-    writeln!(out, "}}")
+    begin(state, progress, out).and_then(|()| end(None::<&()>, out))
+}
+
+/// Who wrote a state file, if it is one.
+pub(crate) fn kind_of(bytes: &[u8]) -> Option<String> {
+    let envelope = serde_json::Deserializer::from_slice(bytes).into_iter::<Envelope<'_>>().next()?;
+    Some(envelope.ok()?.kind)
 }
 
 #[derive(Deserialize)]
@@ -86,6 +133,10 @@ struct Envelope<'a> {
     #[serde(borrow)]
     progress: Option<&'a RawValue>,
     progress_sha256: Option<String>,
+    #[serde(borrow)]
+    retry: Option<&'a RawValue>,
+    retry_sha256: Option<String>,
+    journal: Option<u64>,
 }
 
 impl Envelope<'_> {
@@ -100,7 +151,10 @@ impl Envelope<'_> {
             ))
         } else if kind != expected_kind {
             Err(format!("this is a state of {kind:?}, not of {expected_kind:?}"))
-        } else if self.sha256 != checksum(self.state) || self.progress_sha256 != self.progress.map(checksum) {
+        } else if self.sha256 != checksum(self.state)
+            || self.progress_sha256 != self.progress.map(checksum)
+            || self.retry_sha256 != self.retry.map(checksum)
+        {
             Err("the state does not match its checksum: the file is damaged or was edited".to_owned())
         } else {
             Ok(())
@@ -109,18 +163,26 @@ impl Envelope<'_> {
 }
 
 pub(crate) fn inconsistent(name: &str, error: impl std::fmt::Display) -> Error {
-    Error::input(format!("{name}: the state is not consistent, so it is damaged or was edited: {error}"))
+    Error::Refused(
+        Code::BadState,
+        format!("{name}: the state is not consistent, so it is damaged or was edited: {error}"),
+    )
 }
 
 /// Reads a file of any released version. `name` is for messages.
-pub(crate) fn read<S: State, P: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<Contents<S, P>, Error> {
+pub(crate) fn read<'a, S: State, P: DeserializeOwned>(
+    name: &str,
+    bytes: &'a [u8],
+) -> Result<Contents<'a, S, P>, Error> {
     let unreadable = |error: &dyn std::fmt::Display| {
-        Error::input(format!("{name}: this is not a whole regretta state file ({error})"))
+        Error::Refused(Code::BadState, format!("{name}: this is not a whole regretta state file ({error})"))
     };
     let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<Envelope<'_>>();
     let envelope =
         values.next().ok_or_else(|| unreadable(&"it is empty"))?.map_err(|error| unreadable(&error))?;
-    envelope.check(S::KIND).map_err(|problem| Error::input(format!("{name}: {problem}")))?;
+    envelope
+        .check(S::KIND)
+        .map_err(|problem| Error::Refused(Code::BadState, format!("{name}: {problem}")))?;
     let from_text = |state: &str, progress: Option<&str>| -> serde_json::Result<(S, Option<P>)> {
         Ok((serde_json::from_str(state)?, progress.map(serde_json::from_str).transpose()?))
     };
@@ -136,7 +198,9 @@ pub(crate) fn read<S: State, P: DeserializeOwned>(name: &str, bytes: &[u8]) -> R
     };
     let (state, progress) = parse().map_err(|error| inconsistent(name, error))?;
     state.validate().map_err(|error| inconsistent(name, error))?;
-    Ok(Contents { state, progress, journal: bytes[values.byte_offset()..].trim_ascii_start().to_vec() })
+    let journal =
+        Journal { lines: bytes[values.byte_offset()..].trim_ascii_start(), count: envelope.journal };
+    Ok(Contents { state, progress, retry: envelope.retry.map(RawValue::get), journal })
 }
 
 /// Replaces the file atomically.

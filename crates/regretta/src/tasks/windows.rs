@@ -10,6 +10,8 @@ use super::{Scorecard, Stretch, Task};
 
 /// As many as a line of a table can show.
 const MAX_INCIDENTS: usize = 5;
+/// Complete books up to this many bytes wait until someone asks for their certificate.
+const MAX_UNSOLVED_SIZE: usize = 1 << 18;
 
 /// The figures of a stretch of consecutive decisions.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,7 +41,7 @@ impl<R> Window<R> {
     }
 }
 
-/// A window that can still change keeps its books. Afterwards its report is enough, and far smaller.
+/// A window keeps its books until it is complete and solved. Afterwards its report is enough, and far smaller.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(bound = "", rename_all = "lowercase")]
 enum Books<T: Task> {
@@ -57,12 +59,16 @@ struct Entry<T: Task> {
     time: Option<f64>,
     incidents: Vec<String>,
     books: Books<T>,
+    /// Whether its rounds are in no other books yet.
+    #[serde(default)]
+    is_unmerged: bool,
 }
 
 impl<T: Task> Entry<T> {
-    fn window(&self) -> Window<T::Report> {
+    fn window(&self, certifies: bool) -> Window<T::Report> {
         let report = match &self.books {
-            Books::Open(scorecard) => scorecard.report(),
+            Books::Open(scorecard) if certifies => scorecard.report(),
+            Books::Open(scorecard) => scorecard.figures(),
             Books::Closed(report) => report.clone(),
         };
         let decisions = self.first_round..=self.first_round + self.issued.saturating_sub(1);
@@ -73,33 +79,39 @@ impl<T: Task> Entry<T> {
         }
     }
 
-    #[inline]
-    fn close_if_complete(&mut self) -> bool {
-        let is_complete = self.scored >= self.length;
-        if is_complete && let Books::Open(scorecard) = &self.books {
-            self.books = Books::Closed(scorecard.report());
+    /// Hands over its books, if they are still to be merged.
+    fn release(&mut self, merge: &mut dyn FnMut(u64, &T::Scorecard)) {
+        if let (true, Books::Open(scorecard)) = (std::mem::take(&mut self.is_unmerged), &self.books) {
+            merge(self.first_round, scorecard);
         }
-        is_complete
     }
 
-    /// Whether `round` is the next decision that belongs here.
-    fn takes(&self, round: u64) -> bool {
-        self.issued < self.length && round == self.first_round + self.issued
+    fn solve_if_complete(&mut self) {
+        if let (true, Books::Open(scorecard)) = (self.scored >= self.length, &self.books) {
+            // A signal must not leave a weaker certificate in the state.
+            self.books = Books::Closed(crate::listening(|| true, || scorecard.report()));
+        }
     }
 }
 
 /// A task's latest windows. A round belongs to the window in which it was decided, however late its outcome.
+///
+/// Each round is summed once, in its window's books. When a window is complete or forgotten, its first round and its
+/// books go to the caller's `merge`.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(bound = "")]
 pub struct Windows<T: Task> {
     /// How many were ever opened.
     opened: u64,
     entries: VecDeque<Entry<T>>,
+    /// Whether each gets a certificate.
+    #[serde(skip)]
+    pub certifies: bool,
 }
 
 impl<T: Task> Default for Windows<T> {
     fn default() -> Self {
-        Self { opened: 0, entries: VecDeque::new() }
+        Self { opened: 0, entries: VecDeque::new(), certifies: false }
     }
 }
 
@@ -110,42 +122,55 @@ impl<T: Task> Windows<T> {
     /// Whether the decision `round` needs a new window.
     #[inline]
     pub fn is_full(&self, round: u64) -> bool {
-        !self.entries.back().is_some_and(|entry| entry.takes(round))
+        let takes =
+            |entry: &Entry<T>| entry.issued < entry.length && round == entry.first_round + entry.issued;
+        !self.entries.back().is_some_and(takes)
     }
 
     /// Ends the latest window with the decisions that it has, unless it has this length.
-    pub fn change_length(&mut self, length: u64) {
+    pub fn change_length(&mut self, length: u64, merge: &mut dyn FnMut(u64, &T::Scorecard)) {
         if let Some(entry) = self.entries.back_mut().filter(|entry| entry.length != length) {
             entry.length = entry.issued;
-            entry.close_if_complete();
+            if entry.scored >= entry.length {
+                entry.release(merge);
+            }
+        }
+    }
+
+    /// Forgets the oldest window, if there is no room for another.
+    pub fn make_room(&mut self, merge: &mut dyn FnMut(u64, &T::Scorecard)) {
+        if self.entries.len() >= Self::KEPT
+            && let Some(mut oldest) = self.entries.pop_front()
+        {
+            oldest.release(merge);
         }
     }
 
     /// Opens a window of `length` decisions from `first_round` on.
-    pub fn open(&mut self, task: &T, first_round: u64, length: u64, certified: bool, time: Option<f64>) {
+    pub fn open(&mut self, task: &T, first_round: u64, length: u64, time: Option<f64>) {
         self.opened += 1;
-        if self.entries.len() == Self::KEPT {
-            self.entries.pop_front();
-        }
-        let books = Books::Open(task.scorecard(Stretch::window(self.opened, certified)));
+        let books = Books::Open(task.scorecard(Stretch::window(self.opened, self.certifies || T::MERGES)));
+        let (incidents, is_unmerged) = (Vec::new(), T::MERGES);
         self.entries.push_back(Entry {
             first_round,
             length,
             issued: 0,
             scored: 0,
             time,
-            incidents: Vec::new(),
+            incidents,
             books,
+            is_unmerged,
         });
     }
 
-    /// Adds a decision to the latest window.
+    /// Adds a decision to the latest window. Returns that window's first round, if its books are yet to be merged.
     #[inline]
-    pub fn issue(&mut self, ticket: &T::Ticket) {
-        if let Some(Entry { issued, books: Books::Open(scorecard), .. }) = self.entries.back_mut() {
-            *issued += 1;
-            scorecard.issue(ticket);
-        }
+    pub fn issue(&mut self, ticket: &T::Ticket) -> Option<u64> {
+        let entry = self.entries.back_mut()?;
+        let Books::Open(scorecard) = &mut entry.books else { return None };
+        entry.issued += 1;
+        scorecard.issue(ticket);
+        entry.is_unmerged.then_some(entry.first_round)
     }
 
     /// Notes something unusual in the latest window, which keeps the first few different things.
@@ -158,19 +183,59 @@ impl<T: Task> Windows<T> {
         }
     }
 
-    /// Scores the decision `round`. Returns its window if that is now complete.
     #[inline]
-    pub fn record(&mut self, round: u64, ticket: &T::Ticket, score: &T::Score) -> Option<Window<T::Report>> {
-        let entry = self.entries.iter_mut().rev().find(|entry| entry.first_round <= round)?;
-        let Books::Open(scorecard) = &mut entry.books else { return None };
+    fn entry(&mut self, round: u64) -> Option<&mut Entry<T>> {
+        self.entries.iter_mut().rev().find(|entry| entry.first_round <= round)
+    }
+
+    /// Scores the decision `round`. Returns what [`issue`](Self::issue) does, and whether the window is now complete.
+    #[inline]
+    pub fn record(&mut self, round: u64, ticket: &T::Ticket, score: &T::Score) -> (Option<u64>, bool) {
+        let Some(entry) = self.entry(round) else { return (None, false) };
+        let Books::Open(scorecard) = &mut entry.books else { return (None, false) };
         scorecard.record(ticket, score);
         entry.scored += 1;
-        entry.close_if_complete().then(|| entry.window())
+        (entry.is_unmerged.then_some(entry.first_round), entry.scored == entry.length)
+    }
+
+    /// Ends the complete window of the decision `round`, and returns its figures.
+    pub fn close(
+        &mut self,
+        round: u64,
+        merge: &mut dyn FnMut(u64, &T::Scorecard),
+    ) -> Option<Window<T::Report>> {
+        let certifies = self.certifies;
+        let entry = self.entry(round)?;
+        entry.release(merge);
+        match &entry.books {
+            Books::Open(scorecard) if !certifies => entry.books = Books::Closed(scorecard.figures()),
+            Books::Open(scorecard) if scorecard.size() > MAX_UNSOLVED_SIZE => entry.solve_if_complete(),
+            _ => {}
+        }
+        Some(entry.window(false))
+    }
+
+    /// The first round and the books of each window that has not been merged.
+    pub fn unmerged(&self) -> impl Iterator<Item = (u64, &T::Scorecard)> {
+        self.entries.iter().filter_map(|entry| match &entry.books {
+            Books::Open(scorecard) if entry.is_unmerged => Some((entry.first_round, scorecard)),
+            _ => None,
+        })
+    }
+
+    /// Certifies the complete windows, and drops their books.
+    pub fn solve(&mut self) {
+        self.entries.iter_mut().for_each(Entry::solve_if_complete);
     }
 
     /// The windows that have a scored round, oldest first.
-    pub fn reports(&self) -> Vec<Window<T::Report>> {
-        self.entries.iter().filter(|entry| entry.scored > 0).map(Entry::window).collect()
+    pub fn reports(&mut self) -> Vec<Window<T::Report>> {
+        self.solve();
+        self.entries
+            .iter()
+            .filter(|entry| entry.scored > 0)
+            .map(|entry| entry.window(self.certifies))
+            .collect()
     }
 
     /// Refuses stored windows that do not fit the task.

@@ -6,11 +6,14 @@ mod combine;
 mod learn;
 mod learner;
 mod portfolio;
+mod progress;
 mod provision;
 mod regression;
 mod version_1;
 
 use serde_json::Value;
+
+pub(crate) use progress::TextDigest;
 
 /// The values of a state file whose types belong to its task.
 struct Parts<'a> {
@@ -74,6 +77,7 @@ pub(super) fn upgrade(
     if version == 1 {
         (state, progress) = version_1::upgrade(kind, state);
     }
+    progress.iter_mut().for_each(progress::from_version_2);
     let parts = Parts::of(&mut state, progress.as_mut());
     match kind {
         "allocate" => allocate::from_version_2(parts),

@@ -1,0 +1,101 @@
+//! Notices rows that are not one series in the order of its times.
+
+use hashbrown::HashSet;
+use regretta_data::Table;
+
+/// The first rows are all looked at. Of the later ones a sample will do, and keeps a long run fast.
+const FIRST_ROWS: u64 = 4096;
+const LATER_STRIDE: u64 = 61;
+const MAX_KEYS: usize = 16;
+const EVIDENCE: usize = 12;
+/// In days. Logs are a little out of order, and clocks are put back.
+const SLACK: f64 = 2.0 / 24.0;
+
+/// A column that may name the series, while none of its values has had a time twice.
+struct Key {
+    column: usize,
+    values: HashSet<u64>,
+    pairs: HashSet<(u64, u64)>,
+}
+
+pub(crate) struct Order {
+    time: usize,
+    rows: u64,
+    times: HashSet<u64>,
+    keys: Vec<Key>,
+    last: Option<[f64; 2]>,
+    span: [f64; 2],
+    /// The longest step back, and its place.
+    back: Option<(f64, String)>,
+}
+
+impl Order {
+    /// For a table that is at its first row.
+    pub(crate) fn new(table: &Table<'_>, time: usize) -> Self {
+        let is_name = |&column: &usize| {
+            column != time && table.plain_number(column).is_none_or(|number| number.fract() == 0.0)
+        };
+        let key = |column| Key { column, values: HashSet::new(), pairs: HashSet::new() };
+        let keys = (0..table.names().len()).filter(is_name).take(MAX_KEYS).map(key).collect();
+        Self {
+            time,
+            rows: 0,
+            times: HashSet::new(),
+            keys,
+            last: None,
+            span: [f64::MAX, f64::MIN],
+            back: None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn take(&mut self, table: &Table<'_>) {
+        self.rows += 1;
+        if self.rows <= FIRST_ROWS || self.rows.is_multiple_of(LATER_STRIDE) {
+            self.look(table);
+        }
+    }
+
+    fn look(&mut self, table: &Table<'_>) {
+        let Some(stamp) = table.stamp(self.time).ok().flatten().filter(|stamp| stamp.is_calendar) else {
+            return;
+        };
+        let now = stamp.days;
+        self.span = [self.span[0].min(now[0]), self.span[1].max(now[0])];
+        let back = self.last.replace(now).map_or(0.0, |last| (last[0] - now[0]).min(last[1] - now[1]));
+        if back > self.back.as_ref().map_or(SLACK, |(longest, _)| 2.0 * longest) {
+            self.back = Some((back, table.place(table.line())));
+        }
+        if self.rows <= FIRST_ROWS {
+            self.times.insert(now[0].to_bits());
+            self.keys.retain_mut(|Key { column, values, pairs }| {
+                let value = table.digest(*column).unwrap_or(0);
+                values.insert(value);
+                pairs.insert((value, now[0].to_bits()))
+            });
+        }
+    }
+
+    pub(crate) fn finding(&self, table: &Table<'_>) -> Option<String> {
+        let name = |column: usize| format!("{:?}", table.names()[column]);
+        let (time, rows) = (name(self.time), self.rows.min(FIRST_ROWS) as usize);
+        let repeats = rows >= EVIDENCE && 3 * self.times.len() <= 2 * rows;
+        // A key's values are about as many as the rows of one time. An amount has far more.
+        let is_key = |key: &&Key| {
+            (2..=rows / 2).contains(&key.values.len()) && key.values.len() * self.times.len() <= 4 * rows
+        };
+        if let Some(key) =
+            self.keys.iter().filter(is_key).min_by_key(|key| key.values.len()).filter(|_| repeats)
+        {
+            let key = name(key.column);
+            return Some(format!(
+                "the times in {time} repeat, once for each value of {key}, so the rows are several series that were taken for one; give each {key} a run of its own"
+            ));
+        }
+        let (_, place) =
+            self.back.as_ref().filter(|(back, _)| *back > (self.span[1] - self.span[0]) / 40.0)?;
+        Some(format!(
+            "the times in {time} go back ({place}), so later rows were learnt before earlier ones; sort the rows oldest first"
+        ))
+    }
+}

@@ -1,0 +1,123 @@
+//! The decisions that await an outcome, by id, and the ids that have had one.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::num::NonZeroU32;
+
+use hashbrown::{HashMap, HashSet};
+use regretta::tasks::Task;
+use serde::{Deserialize, Serialize};
+
+use crate::state::digest;
+
+/// Enough for a day at one decision a second.
+const DEFAULT_MAX_PENDING: usize = 100_000;
+/// The latest ended ids are all remembered, so that a client's retry is not taken for a new round.
+const REMEMBERED: usize = 100_000;
+/// Of older ids, those with the least digests are: a sample by which a log that is sent again is noticed.
+const SAMPLED: usize = 20_000;
+
+/// A decision that awaits its outcome.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(bound = "")]
+pub(crate) struct Issued<T: Task> {
+    /// Its number among the decisions that count, from 1.
+    pub(crate) round: Option<u64>,
+    pub(crate) ticket: T::Ticket,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(default, bound = "")]
+pub(crate) struct Waiting<T: Task> {
+    pub(crate) max_pending: Option<NonZeroU32>,
+    asked: u64,
+    /// By the order of asking.
+    pending: BTreeMap<u64, (String, Issued<T>)>,
+    /// Digests, oldest first.
+    ended: VecDeque<u64>,
+    older: BTreeSet<u64>,
+    /// The most decisions that were asked for between one and its outcome.
+    longest_wait: Option<u64>,
+    #[serde(skip)]
+    positions: HashMap<String, u64>,
+    #[serde(skip)]
+    is_ended: HashSet<u64>,
+}
+
+impl<T: Task> Default for Waiting<T> {
+    fn default() -> Self {
+        Self {
+            max_pending: None,
+            asked: 0,
+            pending: BTreeMap::new(),
+            ended: VecDeque::new(),
+            older: BTreeSet::new(),
+            longest_wait: None,
+            positions: HashMap::new(),
+            is_ended: HashSet::new(),
+        }
+    }
+}
+
+impl<T: Task> Waiting<T> {
+    /// Builds the look-ups, which are not stored.
+    pub(super) fn index(&mut self) {
+        self.positions = self.pending.iter().map(|(&position, (id, _))| (id.clone(), position)).collect();
+        self.is_ended = self.ended.iter().copied().collect();
+    }
+
+    /// Oldest first.
+    pub(crate) fn pending(&self) -> impl Iterator<Item = &(String, Issued<T>)> {
+        self.pending.values()
+    }
+
+    pub(crate) fn find(&self, id: &str) -> Option<&Issued<T>> {
+        self.positions.get(id).and_then(|position| self.pending.get(position)).map(|(_, issued)| issued)
+    }
+
+    pub(super) fn has_ended(&self, id: &str) -> bool {
+        let digest = digest(id);
+        self.is_ended.contains(&digest) || self.older.contains(&digest)
+    }
+
+    /// Whether the id ended so long ago that most of its peers have been forgotten.
+    pub(super) fn ended_long_ago(&self, id: &str) -> bool {
+        self.older.len() >= SAMPLED && self.older.contains(&digest(id))
+    }
+
+    /// Adds a decision. Returns the oldest if that had to be given up for it.
+    pub(super) fn insert(&mut self, id: String, issued: Issued<T>) -> Option<Issued<T>> {
+        self.asked += 1;
+        self.positions.insert(id.clone(), self.asked);
+        self.pending.insert(self.asked, (id, issued));
+        let limit = self.max_pending.map_or(DEFAULT_MAX_PENDING, |limit| limit.get() as usize);
+        let (_, (oldest, _)) = self.pending.first_key_value().filter(|_| self.pending.len() > limit)?;
+        self.end(&oldest.clone(), false)
+    }
+
+    pub(super) fn end(&mut self, id: &str, is_told: bool) -> Option<Issued<T>> {
+        let position = self.positions.remove(id)?;
+        let (_, issued) = self.pending.remove(&position)?;
+        self.longest_wait = self.longest_wait.max(is_told.then(|| self.asked.saturating_sub(position)));
+        if self.ended.len() >= REMEMBERED
+            && let Some(oldest) = self.ended.pop_front()
+        {
+            self.is_ended.remove(&oldest);
+            if self.older.len() < SAMPLED
+                || self.older.last() > Some(&oldest) && self.older.pop_last().is_some()
+            {
+                self.older.insert(oldest);
+            }
+        }
+        let digest = digest(id);
+        self.ended.push_back(digest);
+        self.is_ended.insert(digest);
+        Some(issued)
+    }
+
+    /// How many decisions have waited over twice as long as any outcome has taken, and the first one's round.
+    pub(super) fn overdue(&self) -> Option<(u64, u64)> {
+        let last = self.asked.saturating_sub(self.longest_wait?.saturating_mul(2).saturating_add(20));
+        let first = self.pending.range(..last).find_map(|(_, (_, issued))| issued.round)?;
+        Some((self.pending.range(..last).count() as u64, first))
+    }
+}

@@ -1,0 +1,279 @@
+//! Rows and outcomes that come one at a time, read as the cells of a file are.
+
+use std::num::{NonZeroU32, NonZeroU64};
+use std::path::{Path, PathBuf};
+
+use regretta_data::{Input, Table, object_keys};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::Answering;
+use crate::attention::Findings;
+use crate::driver::{Caller, Command, Context, Driver, Origin, Progress, Setup, Stored};
+use crate::{Code, Error, Finished, Monitor, Reading};
+
+/// From this many columns on, a copy of the state for each new one would cost more than all else.
+const WIDE: usize = 64;
+
+/// What holds for a service's whole life.
+#[derive(Clone, Default)]
+pub(crate) struct Options {
+    pub(crate) reading: Reading,
+    pub(crate) window: Option<NonZeroU64>,
+    pub(crate) max_pending: Option<NonZeroU32>,
+    pub(crate) delta: Option<f64>,
+    pub(crate) report: Option<PathBuf>,
+    pub(crate) wants_arrays: bool,
+    /// What the requests are called in messages.
+    pub(crate) source: &'static str,
+}
+
+impl Options {
+    fn caller<'a>(&'a self, monitor: &'a dyn Monitor) -> Caller<'a> {
+        Caller {
+            delta: self.delta,
+            report: self.report.as_deref(),
+            wants_arrays: self.wants_arrays,
+            ..Caller::new(monitor)
+        }
+    }
+
+    fn table(&self, names: Vec<String>) -> Result<Input<'static>, Error> {
+        Ok(Input::Table(Box::new(self.reading.objects(self.source, names)?)))
+    }
+}
+
+/// A task, and the tables that its requests are read into.
+struct Running<C: Command> {
+    driver: Driver<C>,
+    asked: Input<'static>,
+    /// For an outcome in all its columns, and for one that is a single value.
+    told: [Option<Table<'static>>; 2],
+}
+
+fn objects<'a>(input: &'a mut Input<'static>) -> &'a mut Table<'static> {
+    match input {
+        Input::Table(table) => table,
+        Input::Svmlight(_) => unreachable!("a service makes only tables"),
+    }
+}
+
+/// An outcome as an object with these keys. It may be told as one, as a list in their order, or alone if there is one.
+fn as_object(json: &str, columns: &[String]) -> Result<String, Error> {
+    let values: Vec<&str> = match json.as_bytes().first() {
+        Some(b'{') => return Ok(json.to_owned()),
+        Some(b'[') => serde_json::from_str::<Vec<&RawValue>>(json)
+            .unwrap_or_default()
+            .into_iter()
+            .map(RawValue::get)
+            .collect(),
+        _ if json == "null" => return Ok("{}".to_owned()),
+        _ => vec![json],
+    };
+    if values.len() != columns.len() {
+        return Err(Error::input(format!(
+            "the outcome has {} numbers, and needs {}",
+            values.len(),
+            columns.len()
+        )));
+    }
+    let field = |(name, value): (&String, &str)| format!("{}:{value}", Value::from(name.as_str()));
+    Ok(format!("{{{}}}", columns.iter().zip(values).map(field).collect::<Vec<_>>().join(",")))
+}
+
+pub(crate) struct Live<C: Command> {
+    flags: C::Flags,
+    options: Options,
+    /// `None` until the first request shows the columns.
+    running: Option<Running<C>>,
+}
+
+impl<C: Command> Live<C> {
+    pub(super) fn new(
+        flags: C::Flags,
+        stored: Option<Stored<C::State, C::Task>>,
+        mut options: Options,
+        monitor: &dyn Monitor,
+    ) -> Result<Self, Error> {
+        let Some(Stored { state, progress, .. }) = stored else {
+            return Ok(Self { flags, options, running: None });
+        };
+        options.reading = options.reading.continuing(&progress.reading);
+        progress.losses.iter().for_each(|loss| monitor.warn(loss));
+        let mut asked = options.table(C::ask_columns(&flags, &state))?;
+        let mut live = Self { flags, options, running: None };
+        let command = live.begin(Some(state), &mut asked, false, monitor)?;
+        live.start(command, asked, progress).driver.release(0, monitor)?;
+        Ok(live)
+    }
+
+    fn begin(
+        &self,
+        earlier: Option<C::State>,
+        asked: &mut Input<'_>,
+        has_row: bool,
+        monitor: &dyn Monitor,
+    ) -> Result<C, Error> {
+        let caller = &self.options.caller(monitor);
+        C::begin(
+            &self.flags,
+            earlier,
+            asked,
+            &Setup { caller, reading: &self.options.reading, is_live: true, has_row, resumes: false },
+        )
+    }
+
+    fn start(
+        &mut self,
+        command: C,
+        asked: Input<'static>,
+        mut progress: Progress<C::Task>,
+    ) -> &mut Running<C> {
+        progress.reading = self.options.reading.clone();
+        progress.requests.max_pending = self.options.max_pending.or(progress.requests.max_pending);
+        let mut driver = Driver::new(command, progress, self.options.window, true);
+        driver.incidents.continue_from(&Findings::new(true));
+        self.running.insert(Running { driver, asked, told: [None, None] })
+    }
+
+    fn driver(&mut self) -> Result<&mut Driver<C>, Error> {
+        let driver = self.running.as_mut().map(|running| &mut running.driver);
+        driver.ok_or_else(|| Error::input("nothing has been asked yet"))
+    }
+
+    /// Reads a row, whose keys may be new.
+    fn context(&mut self, line: u64, row: &str, monitor: &dyn Monitor) -> Result<Context<C>, Error> {
+        let mut names = Vec::new();
+        if let Some(Running { driver, asked, told }) = &mut self.running {
+            let watching = driver.incidents.watching(monitor);
+            if objects(asked).load_object(line, row).is_ok() {
+                return driver.command.ask(asked, &watching);
+            }
+            let (keys, width) = (object_keys(row).map_err(Error::input)?, objects(asked).names().len());
+            if width >= WIDE {
+                objects(asked).allow_keys(&keys);
+                if objects(asked).load_object(line, row).is_ok()
+                    && driver.command.widen(asked, &watching).unwrap_or(false)
+                {
+                    *told = [None, None];
+                    return driver.command.ask(asked, &watching);
+                }
+                *asked = self.options.table(objects(asked).names()[..width].to_vec())?;
+            }
+            names = objects(asked).names().to_vec();
+        }
+        // The command begins anew with the new keys among its columns, on a copy until the request is accepted.
+        let mut asked = self.options.table(names)?;
+        objects(&mut asked).allow_keys(object_keys(row).map_err(Error::input)?);
+        objects(&mut asked).load_object(line, row)?;
+        let findings = self
+            .running
+            .as_ref()
+            .map_or_else(|| Findings::new(true), |running| running.driver.incidents.clone());
+        let earlier = self.running.as_ref().map(|running| running.driver.command.state().clone());
+        let mut command = self.begin(earlier, &mut asked, true, &findings.watching(monitor))?;
+        let context = command.ask(&asked, &findings.watching(monitor))?;
+        let running = match &mut self.running {
+            Some(running) => {
+                (running.driver.command, running.asked, running.told) = (command, asked, [None, None]);
+                running
+            }
+            None => self.start(command, asked, Progress::default()),
+        };
+        running.driver.incidents = findings;
+        Ok(context)
+    }
+
+    pub(super) fn into_stored(self) -> Option<Stored<C::State, C::Task>> {
+        let Driver { command, progress, .. } = self.running?.driver;
+        Some(Stored::of(command.state().clone(), progress))
+    }
+}
+
+impl<C: Command> Answering for Live<C> {
+    fn ask(
+        &mut self,
+        line: u64,
+        id: &str,
+        row: &str,
+        answered: Option<&Value>,
+        monitor: &dyn Monitor,
+    ) -> Result<(), Error> {
+        self.driver().map_or(Ok(()), |driver| driver.check_unused(id))?;
+        let mut context = self.context(line, row, monitor)?;
+        let Some(Running { driver, asked, .. }) = &mut self.running else {
+            unreachable!("the row has started it")
+        };
+        if let Some(answer) = answered {
+            driver.command.as_answered(&mut context, answer);
+        }
+        driver.ask(id, context, Some(asked), monitor)
+    }
+
+    fn answer(&mut self, id: &str, out: &mut Vec<u8>) -> Result<(), Error> {
+        let driver = self.driver()?;
+        serde_json::to_writer(out, &driver.command.answer(driver.ticket(id)?))
+            .map_err(Error::io(Path::new("the answer")))
+    }
+
+    fn tell(&mut self, line: u64, id: &str, outcome: &str, monitor: &dyn Monitor) -> Result<(), Error> {
+        let unknown = || Error::Refused(Code::UnknownId, format!("the id {id} is unknown"));
+        let Running { driver, told, .. } = self.running.as_mut().ok_or_else(unknown)?;
+        let Options { reading, source, .. } = &self.options;
+        let place = || format!("{source}, line {line}");
+        let ticket = driver.progress.ticket(id)?;
+        let bare = C::BARE_OUTCOME.filter(|_| !outcome.starts_with(['{', '[']));
+        let table = match &mut told[usize::from(bare.is_some())] {
+            Some(table) => table,
+            empty => {
+                let columns =
+                    bare.map_or_else(|| driver.command.outcome_columns(), |column| vec![column.to_owned()]);
+                empty.insert(reading.objects(source, columns)?)
+            }
+        };
+        let outcome = if table.names().is_empty() {
+            driver.command.tell(ticket, outcome, &place, &driver.incidents.watching(monitor))?
+        } else {
+            table.load_object(line, &as_object(outcome, table.names())?)?;
+            driver.command.outcome(ticket, table, &driver.incidents.watching(monitor))?
+        };
+        driver.tell(id, outcome.as_ref(), &place, monitor)
+    }
+
+    fn forget(&mut self, id: &str) -> Result<(), Error> {
+        self.driver()?.forget(id)
+    }
+
+    fn pending(&self) -> Vec<&str> {
+        let waiting = self.running.iter().flat_map(|running| running.driver.progress.requests.pending());
+        waiting.map(|(id, _)| id.as_str()).collect()
+    }
+
+    fn width(&self) -> usize {
+        match &self.running {
+            Some(Running { asked: Input::Table(table), .. }) => table.names().len(),
+            _ => 0,
+        }
+    }
+
+    fn unread_columns(&self) -> Vec<&str> {
+        let Some(Running { driver, asked: Input::Table(table), .. }) = &self.running else {
+            return Vec::new();
+        };
+        let is_unread =
+            |&column: &usize| !driver.command.reads(column) && table.time_column() != Some(column);
+        (0..table.names().len()).filter(is_unread).map(|column| table.names()[column].as_str()).collect()
+    }
+
+    fn result(&mut self, monitor: &dyn Monitor) -> Result<Finished, Error> {
+        let origin = Origin { name: self.options.source.to_owned(), hash: None };
+        let outcome = self.driver()?.finish(origin, 0, false, monitor)?;
+        Finished::new(&outcome, &self.options.caller(monitor))
+    }
+
+    fn encode(&mut self, has_journal: bool) -> Result<Option<Vec<u8>>, Error> {
+        let Some(Running { driver, .. }) = &mut self.running else { return Ok(None) };
+        driver.progress.service = has_journal.then(|| serde_json::to_value(&self.flags).ok()).flatten();
+        driver.encode().map(Some).map_err(Error::io(Path::new("the state")))
+    }
+}
