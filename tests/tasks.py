@@ -43,7 +43,7 @@ def tasks(rounds):
         "learn": Task("--target y", "--predictions", stream(rounds), ["y"], "mean_loss"),
         "combine": Task("--target y --interval 0.9", "--predictions", forecasts(rounds), ["y"], "mean_loss"),
         "allocate": Task(
-            "--rewards gift,coupon --costs gift=1,coupon=0 --budget 0.4",
+            "--rewards gift,coupon --costs gift=1,coupon=0 --budget 0.4 --seed 0",
             "--decisions",
             offers(rounds),
             ["gift", "coupon"],

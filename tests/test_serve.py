@@ -2,11 +2,12 @@
 
 import json
 import random
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import COMMAND, call, read, run, stream, write
+from conftest import COMMAND, call, read, refusal, run, stream, write
 from tasks import NAMES, tasks
 
 
@@ -93,18 +94,19 @@ def test_a_wrong_request_changes_nothing():
         {"id": "c", "tell": 2},
         {"id": "b", "tell": "much"},
         {"id": "b", "tell": 1e300},
-        {"id": "b", "tell": None},
         {"id": "c", "ask": {"x": "text", "new": 1}},
         {"id": "c", "ask": {"x": [1]}},
         {"id": "c", "ask": 5},
         {"ask": {"x": 1}},
         {"id": "c", "ask": {}, "tell": 1},
-        '{"id": "c", "ask": {"x": NaN}}',
+        '{"id": "c", "ask": {"x": Infinity}}',
         "[" * 5000,
     ]
     serve(good, "learn", "--state", "clean")
     answers = serve(good + wrong, "learn", "--state", "tried")
-    assert all("error" in answer for answer in answers[3:])
+    codes = [answer["code"] for answer in answers[3:]]
+    assert codes[:5] == ["duplicate_id", "duplicate_id", "ended_id", "unknown_id", "bad_input"]
+    assert codes[-1] == "bad_request"
     assert answers[4]["pending"] == {"prediction": answers[2]["prediction"]}
     assert Path("tried").read_bytes() == Path("clean").read_bytes()
 
@@ -126,3 +128,80 @@ def test_a_service_continues_a_replay_and_predict_answers_a_pipe_row_by_row():
         printed = read(write("p.csv", process.stdout.readline() + process.stdout.readline()))
     (answer,) = serve([{"id": 1, "ask": row}], "learn", "--state", "s")
     assert (printed.order[0], printed.prediction[0]) == ("k2", answer["prediction"])
+
+
+def test_long_ids_stay_apart_and_an_outcome_is_read_as_a_cell_is():
+    ids = [20240101123456789012, 20240101123456789013, "c", "d"]
+    asks = [{"id": id, "ask": {"x": x}} for id, x in zip(ids, [1, 2, float("nan"), 4], strict=True)]
+    tells = [{"id": id, "tell": told} for id, told in zip(ids, ["1,5", -999, None, 2], strict=True)]
+    *answers, report = serve([*asks, *tells, {"report": True}], "learn", "--missing=-999", "--decimal=comma")
+    assert [answer["id"] for answer in answers] == ids * 2
+    assert not [answer for answer in answers if "error" in answer]
+    losses = [(answers[0]["prediction"] - 1.5) ** 2, (answers[3]["prediction"] - 2) ** 2]
+    assert (report["rounds"], report["mean_loss"]) == (2, pytest.approx(sum(losses) / 2))
+
+
+def killed(requests, *arguments):
+    """The lines of the state file of a service that was killed after its last answer."""
+    command = [*COMMAND, "serve", *arguments, "--state", "s"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        for request in requests:
+            print(json.dumps(request), file=process.stdin, flush=True)
+            assert "error" not in process.stdout.readline()
+        process.kill()
+    return Path("s").read_text().splitlines(keepends=True)
+
+
+def pairs(ids):
+    for id in ids:
+        yield {"id": id, "ask": {"x": id % 7, "mail": f"user{id}@example.com"}}
+        yield {"id": id, "tell": 31.25}
+
+
+def test_a_journal_that_was_changed_or_cut_is_noticed_and_holds_no_dropped_column():
+    saved = killed(pairs(range(20)), "learn", "--drop", "mail")
+    assert len(saved) == 40 and "example.com" not in "".join(saved)
+    (report,) = serve([{"report": True}], "learn", "--state", "s")
+    assert (report["rounds"], report["attention"]) == (20, [])
+    write("s", "".join([*saved[:-1], saved[-1].replace("31.25", "31.26")]))
+    assert "line 40 has changed" in refusal("serve", "learn", "--state", "s")
+    write("s", "".join(saved[:-4]))
+    (report,) = serve([{"report": True}], "learn", "--state", "s")
+    assert report["rounds"] == 18 and "4 request(s) that were answered are gone" in report["attention"][0]
+
+
+def test_a_long_log_that_is_sent_again_counts_once():
+    asks = [{"id": id, "ask": {}} for id in range(100_003)]
+    *_, first, second = serve([*asks, *asks[:2]], "learn", "--max-pending", 1)
+    assert first["code"] == second["code"] == "duplicate_id"
+
+
+def test_new_keys_need_no_checkpoint_and_survive_a_kill():
+    asks = [{"id": id, "ask": {f"k{id}": 1}} for id in range(200)]
+    assert len(killed(asks, "learn")) == 200
+    after = [{"id": 5, "tell": 3}, {"id": "next", "ask": {"k5": 1}}]
+    assert serve(after, "learn", "--state", "s") == serve([*asks, *after], "learn")[-2:]
+
+
+def test_outcomes_that_never_come_need_attention():
+    requests = [request for request in pairs(range(400)) if "ask" in request or request["id"] % 10 == 0]
+    *_, report = serve([*requests, {"report": True}], "learn", "--drop", "mail")
+    assert "long overdue" in " ".join(report["attention"])
+    late = [*list(pairs(range(400)))[::2], *list(pairs(range(200)))[1::2]]
+    *_, report = serve([*late, {"report": True}], "learn", "--drop", "mail")
+    assert report["attention"] == []
+
+
+def test_an_ignored_signal_stays_ignored_and_a_client_that_does_not_read_cannot_hold_it():
+    command = ["nohup", *COMMAND, "serve", "learn"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        for id in range(2):
+            print(json.dumps({"id": id, "ask": {}}), file=process.stdin, flush=True)
+            assert "prediction" in process.stdout.readline()
+            process.send_signal(signal.SIGHUP)
+        # Far more answers than a pipe holds.
+        process.stdin.write(lines([{"report": True}] * 1000))
+        process.stdin.flush()
+        process.stdout.readline()
+        process.terminate()
+        assert process.wait(timeout=60) == 130

@@ -66,7 +66,7 @@ def test_a_damaged_state_is_refused_and_kept():
     for damaged, cause in [
         (text[: len(text) // 2], "not a whole"),
         (text.replace('"rounds":20', '"rounds":21'), "checksum"),
-        (text.replace('"version":2', '"version":99'), "upgrade"),
+        (text.replace('"version":3', '"version":99'), "upgrade"),
     ]:
         assert cause in refusal("learn", rows, "--state", write("s", damaged))
         assert Path("s").read_text() == damaged

@@ -105,9 +105,10 @@ fn from_settings<T: Subcommand>(
                 continue;
             }
         };
-        let mut arguments = parser.find_subcommand(task).into_iter().flat_map(clap::Command::get_arguments);
-        let list = arguments
-            .find(|argument| argument.get_long() == Some(&flag) && argument.get_value_delimiter().is_some());
+        let is_list = |argument: &&clap::Arg| {
+            argument.get_long() == Some(&flag) && argument.get_value_delimiter().is_some()
+        };
+        let list = parser.find_subcommand(task).and_then(|task| task.get_arguments().find(is_list));
         match list.map(|argument| argument.get_id().clone()) {
             Some(id) => {
                 parser =

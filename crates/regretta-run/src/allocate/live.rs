@@ -85,10 +85,10 @@ impl Live {
         let mut allocation = Allocation::new(settings.seeded()?, Source::default())?;
         max_pending.map(|limit| regretta::check::count("max_pending", limit as u64)).transpose()?;
         allocation.pending.limit = max_pending;
-        Self::start(Stored { state: allocation, progress: Progress::default() })
+        Self::start(Stored::of(allocation, Progress::default()))
     }
 
-    fn start(Stored { state, progress }: Stored<Allocation, Allocator>) -> Result<Self, Error> {
+    fn start(Stored { state, progress, .. }: Stored<Allocation, Allocator>) -> Result<Self, Error> {
         let columns = state.ask_columns();
         let mut input = contexts(&progress.reading, columns.clone())?;
         let command = begin(state, &mut input, &progress.reading, &Unwatched)?;

@@ -116,11 +116,6 @@ pub(crate) trait Command: Sized {
         true
     }
 
-    /// Whether the times in this column should be in order. They need not be if the user has dropped it.
-    fn orders_by(&self, column: usize) -> bool {
-        self.reads(column)
-    }
-
     /// The column whose times tell the rows apart.
     fn time_column(&self, table: &Table<'_>) -> Option<usize> {
         table.time_column()

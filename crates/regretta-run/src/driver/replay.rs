@@ -441,10 +441,9 @@ fn attempt<C: Command<Flags: clap::Args>>(
         .then(|| Identity::new(&mut progress.known, &command, &input, job.input_id.as_deref(), job.again));
     let open_line = retry.open_line.filter(|_| !is_pipe && job.resumes());
     let order = match &input {
-        Input::Table(table) if C::ONE_SERIES && has_row => command
-            .time_column(table)
-            .filter(|&time| command.orders_by(time))
-            .map(|time| Order::new(table, time)),
+        Input::Table(table) if C::ONE_SERIES && has_row => {
+            command.time_column(table).filter(|&time| command.reads(time)).map(|time| Order::new(table, time))
+        }
         _ => None,
     };
     let is_watched = has_state || caller.wants_page() || C::watches_windows(&job.flags);

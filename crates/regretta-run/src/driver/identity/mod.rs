@@ -96,7 +96,7 @@ pub(super) enum Verdict {
 
 enum Basis {
     Ids(Vec<usize>),
-    Times { time: usize, key: Option<usize> },
+    Times { key: Option<usize> },
     Content,
 }
 
@@ -157,8 +157,8 @@ impl Identity {
             }
             if !known.id.is_empty() {
                 basis = Basis::Ids(known.id.iter().map(|name| table.find(name)).collect::<Result<_, _>>()?);
-            } else if let Some(time) = time {
-                basis = Basis::Times { time, key: command.key_column() };
+            } else if time.is_some() {
+                basis = Basis::Times { key: command.key_column() };
             }
         }
         let matcher = Matcher::new(&known.index);
@@ -251,7 +251,7 @@ impl Identity {
                 }
                 (0, id as i64)
             }
-            Basis::Times { key, .. } => {
+            Basis::Times { key } => {
                 self.last_time = time.or(self.last_time);
                 let Some(time) = self.last_time else {
                     self.is_indexed = false;
