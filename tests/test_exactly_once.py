@@ -23,7 +23,9 @@ def job(name, task, folder, file="rows.csv"):
 
 def contents(folder):
     """The files, less what a state keeps of its last run."""
-    return {path.name: path.read_bytes().split(b',"retry":')[0] for path in Path(folder).iterdir()}
+    return {
+        path.name: path.read_bytes().split(b',"retry":')[0].rstrip(b"}\n") for path in Path(folder).iterdir()
+    }
 
 
 def wait_until(condition, process):

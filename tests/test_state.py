@@ -55,7 +55,7 @@ def test_a_state_keeps_its_settings_and_predicting_leaves_it_alone():
     assert "not of" in refusal("provision", rows, "--demand", "c", "--state", "s")
     first = run("predict", rows, "--state", "s")["predictions"][0]
     assert Path("s").read_bytes() == before
-    run("learn", rows, "--state", "s", "--predictions", "p.csv")
+    run("learn", rows, "--state", "s", "--predictions", "p.csv", "--again")
     assert read("p.csv").prediction[0] == first
 
 

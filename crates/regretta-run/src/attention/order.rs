@@ -23,9 +23,10 @@ pub(crate) struct Order {
     rows: u64,
     times: HashSet<u64>,
     keys: Vec<Key>,
-    last: Option<[f64; 2]>,
-    span: [f64; 2],
-    /// The longest step back, and its place.
+    /// The latest time so far, if the day comes first and if the month does.
+    latest: [f64; 2],
+    earliest: f64,
+    /// How far a row has been behind the latest, and where the first such row is.
     back: Option<(f64, String)>,
 }
 
@@ -42,8 +43,8 @@ impl Order {
             rows: 0,
             times: HashSet::new(),
             keys,
-            last: None,
-            span: [f64::MAX, f64::MIN],
+            latest: [f64::MIN; 2],
+            earliest: f64::MAX,
             back: None,
         }
     }
@@ -61,10 +62,12 @@ impl Order {
             return;
         };
         let now = stamp.days;
-        self.span = [self.span[0].min(now[0]), self.span[1].max(now[0])];
-        let back = self.last.replace(now).map_or(0.0, |last| (last[0] - now[0]).min(last[1] - now[1]));
-        if back > self.back.as_ref().map_or(SLACK, |(longest, _)| 2.0 * longest) {
-            self.back = Some((back, table.place(table.line())));
+        self.earliest = self.earliest.min(now[0]);
+        self.latest = [0, 1].map(|reading| self.latest[reading].max(now[reading]));
+        let back = (self.latest[0] - now[0]).min(self.latest[1] - now[1]);
+        if back > SLACK {
+            let (farthest, _) = self.back.get_or_insert_with(|| (back, table.place(table.line())));
+            *farthest = farthest.max(back);
         }
         if self.rows <= FIRST_ROWS {
             self.times.insert(now[0].to_bits());
@@ -93,7 +96,7 @@ impl Order {
             ));
         }
         let (_, place) =
-            self.back.as_ref().filter(|(back, _)| *back > (self.span[1] - self.span[0]) / 40.0)?;
+            self.back.as_ref().filter(|(back, _)| *back > (self.latest[0] - self.earliest) / 40.0)?;
         Some(format!(
             "the times in {time} go back ({place}), so later rows were learnt before earlier ones; sort the rows oldest first"
         ))

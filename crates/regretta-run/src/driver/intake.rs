@@ -99,8 +99,7 @@ impl Intake {
         let above = self.identity.row;
         self.latest = self.identity.judge(is_readable.then_some(input), command)?;
         self.rows += 1;
-        let is_held = matches!(self.latest, Verdict::Held | Verdict::Alike | Verdict::Repeat);
-        if self.open_line.is_some() && !is_held && self.taken == 0 && self.rows > 1 && is_readable {
+        if self.open_line.is_some() && self.taken == 0 && self.rows > 1 && is_readable {
             self.open_line
                 .take_if(|line| line.has_grown(above, input))
                 .map_or(Ok(()), |line| Err(Stop::HalfWritten(line.into())))?;

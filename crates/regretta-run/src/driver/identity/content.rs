@@ -193,7 +193,9 @@ impl Recogniser {
         }
         let [order, numbers] = self.bits;
         let order = if self.candidates.iter().any(|held| held.is_cyclic) { 0 } else { order };
-        self.is_conclusive = self.own.name.is_some() || order + numbers >= CONCLUSIVE_BITS;
+        // Version 2 took this many rows for proof, and so must a run that continues its state.
+        let is_proved = rows > 16 && self.candidates.iter().any(|held| held.is_text && held.rows == rows);
+        self.is_conclusive = is_proved || self.own.name.is_some() || order + numbers >= CONCLUSIVE_BITS;
         self.is_unindexed = self.candidates.iter().any(|held| !held.is_indexed);
         self.is_of_last_input = self.candidates.iter().any(|held| Some(held.digest) == self.last_input);
         let ended = self.contained.len();

@@ -272,7 +272,7 @@ impl Predictor {
         self.model.validate()?;
         self.metrics.iter().try_for_each(Tally::validate)?;
         self.intervals().map(Intervals::validate).transpose()?;
-        if self.rounds != self.scorecard.rounds() || !(self.rounds..u64::MAX / 2).contains(&self.decided) {
+        if self.rounds < self.scorecard.rounds() || !(self.rounds..u64::MAX / 2).contains(&self.decided) {
             return Err(Error::invalid("the rounds", "must be those of the books"));
         }
         self.scorecard.validate(self)
