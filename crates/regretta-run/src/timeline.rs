@@ -1,4 +1,4 @@
-//! The order of rows in time, within an input and across a state.
+//! The order of rows in time, within an input.
 
 use regretta_data::Table;
 
@@ -14,16 +14,13 @@ pub(crate) enum Step {
     Forward,
     Same,
     Back,
-    /// The state holds this row already, and `--resume` leaves it out.
-    Held,
 }
 
 /// Follows the time column of one input.
 #[derive(Clone)]
 pub(crate) struct Timeline {
     pub(crate) column: Option<usize>,
-    resumes: bool,
-    /// Whether a row of this input is known to follow the state's last.
+    /// Whether a row has been taken.
     has_begun: bool,
     forward_steps: u64,
     back_steps: u64,
@@ -31,17 +28,8 @@ pub(crate) struct Timeline {
 }
 
 impl Timeline {
-    pub(crate) fn new(column: Option<usize>, resumes: bool) -> Self {
-        Self { column, resumes, has_begun: false, forward_steps: 0, back_steps: 0, first_back: None }
-    }
-
-    /// Notes that the state's last row is the one above in this very input.
-    pub(crate) fn begin(&mut self) {
-        self.has_begun = true;
-    }
-
-    pub(crate) fn has_begun(&self) -> bool {
-        self.has_begun
+    pub(crate) fn new(column: Option<usize>) -> Self {
+        Self { column, has_begun: false, forward_steps: 0, back_steps: 0, first_back: None }
     }
 
     /// The current row's time, and its [`step`](Self::step) from `last`.
@@ -54,7 +42,7 @@ impl Timeline {
         Ok((instant, self.step(table, last, instant)?))
     }
 
-    /// The step from `last` to the current row's time. The first row must be after the state's last.
+    /// The step from `last` to the current row's time.
     pub(crate) fn step(
         &self,
         table: &Table<'_>,
@@ -74,15 +62,7 @@ impl Timeline {
             }
             _ => Step::Forward,
         };
-        match step {
-            Step::Same | Step::Back if !self.has_begun && self.resumes => Ok(Step::Held),
-            Step::Same | Step::Back if !self.has_begun => {
-                let problem =
-                    "this time is not after the last one in the state; pass --resume to leave out such rows";
-                Err(table.error(column, problem).fatal())
-            }
-            _ => Ok(step),
-        }
+        Ok(step)
     }
 
     /// Counts the step of a row that is taken.
@@ -100,7 +80,7 @@ impl Timeline {
         let error = |problem| table.error(self.column.unwrap_or(0), problem);
         let stalls = "this date is not after the one above; sort the rows oldest first, one for each date";
         match step {
-            Step::Forward | Step::Held => Ok(()),
+            Step::Forward => Ok(()),
             Step::Same => Err(error(stalls)),
             Step::Back => Err(error(if self.forward_steps == 0 { NEWEST_FIRST } else { stalls }).fatal()),
         }

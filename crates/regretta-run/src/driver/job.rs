@@ -7,7 +7,7 @@ use regretta_data::{Frame, Input};
 use serde::{Deserialize, Serialize};
 
 use super::OnBadRow;
-use super::intake::Repeats;
+use super::replay::Repeats;
 use crate::{Error, Monitor, Reading, named};
 
 /// The most outcomes that may be held back, as they wait in memory and in the state.

@@ -5,13 +5,10 @@
 
 mod command;
 mod identity;
-mod intake;
 mod job;
-mod output;
 mod progress;
 mod recap;
 mod replay;
-mod retry;
 mod rounds;
 mod rows;
 mod waiting;

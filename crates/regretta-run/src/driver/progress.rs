@@ -8,8 +8,7 @@ use regretta::tasks::{Task, Windows};
 use serde::{Deserialize, Serialize};
 
 use super::identity::Known;
-use super::output::Committed;
-use super::retry::Retry;
+use super::replay::{Committed, Retry};
 use super::{Command, Issued, Timing, Waiting};
 use crate::attention::Trend;
 use crate::files::Lock;

@@ -312,7 +312,7 @@ impl Command for Rebalancing {
             None => start(flags, table, is_long)?,
         };
         let mut command = Self {
-            timeline: Timeline::new(table.time_column().filter(|_| setup.has_row), false),
+            timeline: Timeline::new(table.time_column().filter(|_| setup.has_row)),
             source: table.name().to_owned(),
             is_long,
             known_assets,

@@ -233,7 +233,7 @@ impl Command for Planning {
         Ok(Self {
             names: Names::of(&provision.feeds),
             needs_dates: settings.timed_periods().is_some(),
-            timeline: Timeline::new(time, false),
+            timeline: Timeline::new(time),
             above: Vec::new(),
             mixture: if may_be_mixed { Mixture::new(table, &columns) } else { Mixture::default() },
             history: History::new(&provision.planner, setup),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Cells;
+use crate::driver::Cells;
 use crate::files::{Sheet, resolved};
 use crate::{Error, Monitor};
 

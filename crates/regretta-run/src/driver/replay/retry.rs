@@ -8,7 +8,7 @@ use crate::Finished;
 use crate::state::digest;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Retry {
+pub(crate) struct Retry {
     pub(super) receipt: Option<Receipt>,
     pub(super) open_line: Option<OpenLine>,
 }

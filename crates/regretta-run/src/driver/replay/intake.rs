@@ -2,10 +2,10 @@
 
 use regretta_data::Input;
 
-use super::identity::{Identity, Verdict};
 use super::retry::OpenLine;
-use super::{Command, place};
 use crate::attention::{Attention, Concern};
+use crate::driver::identity::{Identity, Verdict};
+use crate::driver::{Command, place};
 use crate::{Code, Error, Monitor};
 
 /// Why the rows were not all taken.
@@ -25,7 +25,7 @@ impl<E: Into<Error>> From<E> for Stop {
 
 /// What the user said of rows that the state holds.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Repeats {
+pub(crate) enum Repeats {
     Refuse,
     LeaveOut,
     /// As `LeaveOut`, for an input whose first rows are known to be alike by chance.
