@@ -45,6 +45,6 @@ impl Common {
         if let Some(path) = &self.report {
             finished.write_report(path)?;
         }
-        Ok(if finished.limits_met { 0 } else { LIMIT_MISSED })
+        Ok(if finished.has_failed { LIMIT_MISSED } else { 0 })
     }
 }

@@ -4,7 +4,6 @@ use regretta::limits::{Kind, Standing};
 use regretta_report::Section;
 
 use crate::attention::Attention;
-use crate::features::Alerts;
 use crate::text::{self, Fact, fact};
 
 fn kind(standing: &Standing) -> &'static str {
@@ -53,21 +52,6 @@ pub(crate) fn conclusion(standings: &[Standing], attention: &Attention) -> Strin
         _ if standings.is_empty() || standings.iter().any(|standing| !standing.met) => attention.sentence(),
         [only] => format!("The limit of {} on {} is met. {}", allowed(only), only.name, attention.sentence()),
         _ => format!("Every limit is met. {}", attention.sentence()),
-    }
-}
-
-/// The end of a headline: which limits are missed or that all are met, and whether anything else needs attention.
-pub(crate) fn sentence(standings: &[Standing], alerts: &Alerts) -> String {
-    let missed = |standing: &Standing| {
-        let limit = format!("the limit of {} on {}", allowed(standing), standing.name);
-        format!("{limit} is NOT MET, at {}{}", used(standing), span(standing))
-    };
-    let misses: Vec<String> = standings.iter().filter(|standing| !standing.met).map(missed).collect();
-    match standings {
-        _ if !misses.is_empty() => alerts.after(misses).sentence(),
-        [] => alerts.sentence(),
-        [only] => format!("The limit of {} on {} is met. {}", allowed(only), only.name, alerts.sentence()),
-        _ => format!("Every limit is met. {}", alerts.sentence()),
     }
 }
 

@@ -18,11 +18,6 @@ pub trait Outcome: Serialize + Display {
         None
     }
 
-    /// Whether every limit that the user set was met.
-    fn limits_met(&self) -> bool {
-        true
-    }
-
     /// The guarantees whose conditions the summary leaves out, each with what it bounds.
     fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
         Vec::new()
@@ -51,8 +46,8 @@ pub struct Finished {
     pub attention: Vec<String>,
     /// Its report, if the caller wants one.
     pub page: Option<Page>,
-    /// Whether every limit that the user set was met.
-    pub limits_met: bool,
+    /// Whether a limit was missed or a guarantee withdrawn.
+    pub has_failed: bool,
     /// Its arrays, if the caller wants them.
     pub arrays: Vec<(String, Vec<f64>)>,
 }
@@ -75,7 +70,7 @@ impl Finished {
                 .map(str::to_owned)
                 .collect(),
             page: caller.wants_page().then(|| page(outcome)),
-            limits_met: outcome.limits_met() && !outcome.attention().is_some_and(Attention::is_failure),
+            has_failed: outcome.attention().is_some_and(Attention::is_failure),
             arrays: arrays.map(|(name, values)| (name.to_owned(), values.to_vec())).collect(),
         })
     }

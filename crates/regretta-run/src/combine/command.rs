@@ -132,7 +132,7 @@ impl Command for Combine {
         }
         let columns = Columns::new(table(input)?, &mut panel, &flags.settings.drop, setup)?;
         Ok(Self {
-            timeline: Timeline::new(columns.time, false),
+            timeline: Timeline::new(columns.time),
             last_time: None,
             with_weights: flags.with_weights,
             unpredicted: 0,

@@ -148,9 +148,6 @@ pub(crate) trait Command: Sized {
         false
     }
 
-    /// Hears that a row was left out because the state holds it.
-    fn passed_over(&mut self) {}
-
     /// Counts a bad row that was left out.
     fn skipped(&mut self) {}
 
@@ -219,34 +216,19 @@ pub(crate) trait Command: Sized {
     fn as_answered(&mut self, _context: &mut <Self::Task as Task>::Context, _answer: &serde_json::Value) {}
 
     /// The columns of a told outcome. One alone may be told as a bare value, and several as a list.
-    fn outcome_columns(&self) -> Vec<String> {
-        Vec::new()
-    }
+    fn outcome_columns(&self) -> Vec<String>;
 
     /// Reads a told outcome, which is the current row of a table with just those columns. `None` ends the round with
     /// nothing to score. An error changes nothing, and the task must accept what is returned.
     fn outcome(
         &mut self,
-        _ticket: &Ticket<Self>,
-        _told: &Table<'_>,
-        _monitor: &dyn Monitor,
-    ) -> Result<Option<<Self::Task as Task>::Outcome>, Error> {
-        Ok(None)
-    }
+        ticket: &Ticket<Self>,
+        told: &Table<'_>,
+        monitor: &dyn Monitor,
+    ) -> Result<Option<<Self::Task as Task>::Outcome>, Error>;
 
     /// The number of a scored round that is watched for a lasting change for the worse.
     fn watched(&self, _score: &<Self::Task as Task>::Score) -> Option<Watched> {
         None
-    }
-
-    /// Reads an outcome from its JSON, for a command that has no outcome columns.
-    fn tell(
-        &mut self,
-        _ticket: &Ticket<Self>,
-        _json: &str,
-        _place: &dyn Fn() -> String,
-        _monitor: &dyn Monitor,
-    ) -> Result<Option<<Self::Task as Task>::Outcome>, Error> {
-        Ok(None)
     }
 }

@@ -231,12 +231,8 @@ impl<C: Command> Answering for Live<C> {
                 empty.insert(reading.objects(source, columns)?)
             }
         };
-        let outcome = if table.names().is_empty() {
-            driver.command.tell(ticket, outcome, &place, &driver.incidents.watching(monitor))?
-        } else {
-            table.load_object(line, &as_object(outcome, table.names())?)?;
-            driver.command.outcome(ticket, table, &driver.incidents.watching(monitor))?
-        };
+        table.load_object(line, &as_object(outcome, table.names())?)?;
+        let outcome = driver.command.outcome(ticket, table, &driver.incidents.watching(monitor))?;
         driver.tell(id, outcome.as_ref(), &place, monitor)
     }
 

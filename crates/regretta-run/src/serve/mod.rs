@@ -4,7 +4,6 @@ mod journal;
 mod live;
 mod pipe;
 mod protocol;
-mod told;
 
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -15,7 +14,6 @@ use serde_json::Value;
 
 pub(crate) use journal::recover;
 use live::{Live, Options};
-pub(crate) use told::{number, numbers, scalar};
 
 use crate::driver::{Caller, Command, Keeping, Stored};
 use crate::files::{self, Lock};

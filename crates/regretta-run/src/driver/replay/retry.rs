@@ -22,14 +22,14 @@ pub(super) struct Receipt {
     summary: String,
     details: String,
     attention: Vec<String>,
-    limits_met: bool,
+    has_failed: bool,
 }
 
 impl Receipt {
     pub(super) fn new(run: [u64; 2], finished: &Finished) -> Self {
-        let Finished { json, summary, details, attention, limits_met, .. } = finished;
+        let Finished { json, summary, details, attention, has_failed, .. } = finished;
         let [json, summary, details] = [json, summary, details].map(String::clone);
-        Self { run, json, summary, details, attention: attention.clone(), limits_met: *limits_met }
+        Self { run, json, summary, details, attention: attention.clone(), has_failed: *has_failed }
     }
 
     /// Puts its words in place of those of a run that found nothing new.
@@ -40,7 +40,7 @@ impl Receipt {
             summary,
             details,
             attention: self.attention.clone(),
-            limits_met: self.limits_met,
+            has_failed: self.has_failed,
             ..finished
         }
     }

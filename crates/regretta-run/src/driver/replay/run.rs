@@ -57,7 +57,6 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
         };
         self.is_dirty |= counts || self.rows <= self.job.skip_rows;
         if !counts {
-            self.driver.command.passed_over();
             return Ok(());
         }
         self.open_line = open_line;
