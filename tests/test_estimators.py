@@ -10,7 +10,7 @@ import pytest
 import river.checks
 import river.evaluate
 import river.metrics
-from conftest import read, run, stream, write
+from conftest import read, refusal, run, stream, write
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.model_selection import cross_val_score
@@ -85,7 +85,7 @@ def test_a_refused_batch_changes_nothing():
     frame = stream(50)
     model = regretta.sklearn.Regressor().fit(frame[FEATURES], frame.y)
     before = pickle.dumps(model)
-    for poison in (np.nan, 1e200):
+    for poison in (np.inf, 1e200):
         frame.loc[40, "b"] = poison
         for learn, columns in [(model.partial_fit, FEATURES), (model.fit, ["b"])]:
             with pytest.raises(ValueError):
@@ -201,7 +201,7 @@ def test_keys_come_and_go_and_a_bad_one_changes_nothing():
         12, abs=0.3
     )
     for row, target in [
-        ({"new": 1, "size": np.nan}, 1),
+        ({"new": 1, "size": np.inf}, 1),
         ({"new": 1}, np.inf),
         ({"size": "big"}, 1),
         ({"size": [1]}, 1),
@@ -209,3 +209,81 @@ def test_keys_come_and_go_and_a_bad_one_changes_nothing():
         with pytest.raises((ValueError, TypeError)):
             model.learn_one(row, target)
     assert pickle.dumps(model) == before
+
+
+@pytest.mark.parametrize("looks", [1, 2])
+def test_intervals_allow_for_how_far_ahead_they_are_given(looks):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(2400, 1)).round(2), 100 + random.normal(size=2400).cumsum()
+    model, held = regretta.sklearn.Regressor(interval=0.9).partial_fit(X[:24], y[:24]), []
+    for start in range(24, len(y), 24):
+        rows = slice(start, start + 24)
+        lower, upper = [model.predict_interval(X[rows]) for _ in range(looks)][-1].T
+        held.extend((lower <= y[rows]) & (y[rows] <= upper))
+        model.partial_fit(X[rows], y[rows])
+    assert np.mean(held) == pytest.approx(0.9, abs=0.03)
+    assert model.interval_.coverage == pytest.approx(np.mean(held), abs=0.005)
+
+
+@pytest.mark.parametrize("kind", ["numbers", "gaps", "texts"])
+def test_rivers_batches_are_scored_as_they_were_served(kind):
+    frame = stream(200)
+    X = {
+        "numbers": frame[["c", "a", "b"]],
+        "gaps": frame[FEATURES].mask(np.random.default_rng(0).random((200, 3)) < 0.02),
+        "texts": frame[FEATURES].assign(colour=["red", "blue"] * 100),
+    }[kind]
+    many, mixed, errors = regretta.river.Regressor(), regretta.river.Regressor(), []
+    for start in range(0, 200, 20):
+        rows, targets = X[start : start + 20], frame.y[start : start + 20]
+        served = many.predict_many(rows)
+        assert served.tolist() == [mixed.predict_one(row) for row in rows.to_dict("records")]
+        errors.extend(served - targets)
+        many.learn_many(rows, targets)
+        mixed.learn_many(rows, targets)
+    assert many.mean_loss == mixed.mean_loss == pytest.approx(np.mean(np.square(errors)))
+
+
+def test_frames_are_read_as_the_function_reads_them():
+    frame = stream(1500).drop(columns="label")
+    gaps = frame.assign(a=frame.a.mask(frame.index % 7 == 0))
+    codes = frame.assign(shop=pd.Categorical(frame.index % 3), y=frame.y + 9 * (frame.index % 3 == 1))
+    for rows in (gaps, codes):
+        expected, X = regretta.learn(rows, "y", no_hindsight=True), rows.drop(columns="y")
+        model = regretta.sklearn.Regressor().fit(X, rows.y)
+        assert (model.mean_loss_, model.certificate_) == (expected.mean_loss, expected.certificate)
+    streamed = regretta.river.Regressor()
+    streamed.learn_many(X, codes.y)
+    assert streamed.mean_loss == model.mean_loss_ and "shop = 1" in streamed.weights
+
+
+@both
+def test_other_arguments_are_refused_between_two_batches(kind, target):
+    frame = stream(40)
+    model = getattr(regretta.sklearn, kind)().partial_fit(frame[FEATURES], frame[target])
+    model.set_params(ridge=0, categorical=[]).partial_fit(frame[FEATURES], frame[target])
+    with pytest.raises(ValueError, match=r"ridge=0\.0, and cannot continue with 0\.5"):
+        model.set_params(ridge=0.5).partial_fit(frame[FEATURES], frame[target])
+    model.fit(frame[FEATURES], frame[target]).partial_fit(frame[FEATURES], frame[target])
+
+
+def test_the_estimators_take_and_refuse_what_the_command_does():
+    X, y = stream(60)[FEATURES], np.arange(60) % 3
+    assert "ridge" in refusal(
+        "learn", write("rows.csv", X.assign(y=y)), "--target", "y", "--loss", "multiclass", "--ridge", 1e-9
+    )
+    with pytest.raises(ValueError, match=r"ridge.*OneVsRestClassifier"):
+        regretta.sklearn.Classifier(ridge=1e-9).fit(X, y)
+    expected = run("learn", "rows.csv", "--target", "y", "--quantile", 0.9, code=None)
+    assert regretta.sklearn.Regressor(quantile=0.9).fit(X, y).mean_loss_ == expected["mean_loss"]
+
+
+def test_scikit_learn_takes_the_callers_ids_and_weights():
+    frame = stream(30)
+    told, fitted = (regretta.sklearn.Regressor().fit(frame[FEATURES], frame.y) for _ in range(2))
+    row, target = frame[FEATURES][:1], frame.y[:1]
+    assert told.ask(row, ["order 1"])[0].tolist() == told.pending_ == ["order 1"]
+    with pytest.raises(regretta.errors.DuplicateIdError):
+        told.ask(frame[FEATURES][:2], [5, 5])
+    told.tell(["order 1"], target, 3)
+    assert told.mean_loss_ == fitted.partial_fit(row, target, 3).mean_loss_ and not told.pending_

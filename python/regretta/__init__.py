@@ -7,9 +7,11 @@
 >>> round(learner.certificate().value, 3)
 0.03
 
-`regretta.sklearn` and `regretta.river` hold estimators for those libraries.
+`regretta.sklearn` and `regretta.river` hold estimators for those libraries. `regretta.results` has the
+type of each task's result, and `regretta.errors` those of the refusals that a program may want to tell apart.
 """
 
+from . import errors, results
 from ._allocate import Allocator, allocate
 from ._combine import combine
 from ._jobs import audit, bound
@@ -19,6 +21,7 @@ from ._native import VERSION as __version__
 from ._portfolio import portfolio
 from ._provision import provision
 from ._results import Guarantee, Record, Result
+from ._session import Session
 from ._sets import Ball, Box, CappedSimplex, L1Ball, Polytope, Set, Simplex
 from ._sgd import SGD
 from ._simulate import simulate
@@ -40,6 +43,7 @@ __all__ = [
     "PrimalDual",
     "Record",
     "Result",
+    "Session",
     "Set",
     "Simplex",
     "__version__",
@@ -47,8 +51,10 @@ __all__ = [
     "audit",
     "bound",
     "combine",
+    "errors",
     "learn",
     "portfolio",
     "provision",
+    "results",
     "simulate",
 ]

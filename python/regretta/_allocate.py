@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import math
+import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,22 +11,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
-from ._convert import Path, settings, vector
-from ._results import Guarantee, Result, guarantee
-from ._tasks import Data, Options, run
+from ._convert import Id, Path, vector
+from ._help import explained
+from ._results import Guarantee
+from ._session import Session
+from ._tasks import Data, Options, run, task
+from .results import AllocateResult
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-def span(reward_range: Sequence[float] | str | None) -> str | None:
-    """A range of rewards as its flag takes it."""
-    if reward_range is None or isinstance(reward_range, str):
-        return reward_range
-    return ":".join(map(str, reward_range))
-
-
+@task("allocate")
 def allocate(
     data: Data,
     *,
@@ -51,58 +47,36 @@ def allocate(
     delta: float | None = None,
     state: Path | None = None,
     **options: Unpack[Options],
-) -> Result:
+) -> AllocateResult:
     """Replays a table that has every action's reward, and learns from the drawn action's alone.
 
-    An argument means what its flag does. Beside the command's keys, the result has the arrays `action`,
-    `probability` and `reward`, with an entry for each round that was scored.
+    Beside the command's keys, the result has the arrays `action`, `probability` and `reward`, with an entry
+    for each round that was scored.
     """
-    reward_range = span(reward_range)
     report = run("allocate", data, locals())
     names = np.array([policy["name"] for policy in json.loads(report.json)["policies"]])
-    return Result(report, action=names[report.arrays["action"].astype(int)])
+    return AllocateResult(report, action=names[report.arrays["action"].astype(int)])
 
 
 class Choice(NamedTuple):
     """An action that was drawn. Its `id` goes back to `Allocator.tell` with the reward."""
 
-    id: int
+    id: Id
     action: Any
     probability: float
 
 
-def _cell(name: str, value: Any) -> Any:
-    """A value as JSON can hold it."""
-    if hasattr(value, "isoformat"):
-        return value.isoformat()
-    if isinstance(value, np.datetime64):
-        return str(value)
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError(f"{name!r} must be finite, got {value}; None marks a missing value")
-    if value is None or isinstance(value, str | int | float):
-        return value
-    raise TypeError(f"{name!r} must be a number, a text, a date or None, got {value!r}")
-
-
-def _object(context: Any) -> str:
-    if context is None:
-        return "{}"
-    if hasattr(context, "items"):
-        return json.dumps({str(name): _cell(str(name), value) for name, value in context.items()})
-    return _object({f"x{index}": value for index, value in enumerate(vector("context", context), 1)})
-
-
-def _names(names: Iterable[Any]) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names]
-
-
+@explained(
+    "serve allocate",
+    actions="Their names, or their number",
+    costs="Each action's cost, in a dict or in their order",
+    group="The key of the contexts that names each one's group",
+    seed="The seed of the draws. Allocators with one seed draw alike, so by default it comes from the system",
+)
 class Allocator:
     """Draws one of several actions for each context, and learns from that action's reward alone.
 
-    `actions` are their names, or their number. `costs` has one for each, in a dict or in their order. `group`
-    is a key of the contexts. The other arguments mean what the flags of `regretta allocate` do.
-    Allocators that meet the same cases each need a `seed` of their own, or they draw alike.
+    It is a `Session` of `allocate` whose actions may be any values.
 
     >>> allocator = Allocator(["email", "call"])
     >>> choice = allocator.ask({"age": 41, "plan": "basic"})
@@ -117,7 +91,7 @@ class Allocator:
         *,
         reward_range: Sequence[float] = (0.0, 1.0),
         explore: float | None = None,
-        seed: int = 0,
+        seed: int | None = None,
         costs: Mapping[Any, float] | Sequence[float] | None = None,
         budget: float | None = None,
         group: str | None = None,
@@ -130,6 +104,7 @@ class Allocator:
         max_pending: int | None = None,
         delta: float = 0.05,
     ) -> None:
+        settings = {name: value for name, value in locals().items() if name != "self"}
         if isinstance(actions, str):
             raise TypeError(f"actions must be a list of names, or their number, got {actions!r}")
         # A count past the limit is refused below, without making that many.
@@ -141,58 +116,53 @@ class Allocator:
             if len(costs) != len(self.actions):
                 raise ValueError(f"there are {len(self.actions)} actions, and {len(costs)} costs")
             costs = dict(zip(self.actions, costs, strict=True))
-        given = settings(
-            actions=_names(self.actions),
-            reward_range=reward_range,
-            explore=explore,
-            seed=seed,
-            costs=None if costs is None else [f"{name}={cost}" for name, cost in dict(costs).items()],  # type: ignore[arg-type]
-            budget=budget,
-            group=group,
-            max_gap=max_gap,
-            drop=_names(drop),
-            categorical=_names(categorical),
-            cross=_names(cross),
-            text=_names(text),
-            no_calendar=no_calendar,
-            delta=delta,
-        )
-        self._native = _native.Allocator(given, max_pending)
+        self._attach(Session("allocate", **{**settings, "actions": self.actions, "costs": costs}))
 
-    def ask(self, context: Mapping[Any, Any] | ArrayLike | None = None) -> Choice:
-        """Draws an action. A context has numbers, texts, dates and None by name, or is a vector x1, x2, .."""
-        id, action, probability = self._native.ask(_object(context))
-        return Choice(id, self.actions[action], probability)
+    def _attach(self, session: Session) -> None:
+        self._session = session
+        self._by_name = {str(action).strip(): action for action in self.actions}
 
-    def tell(self, id: int, reward: float) -> None:
-        """Takes a choice's reward, however late. Until then the certificate counts it at its worst."""
-        self._native.tell(id, reward)
+    def ask(self, context: Mapping[Any, Any] | ArrayLike | None = None, id: Id | None = None) -> Choice:
+        """Draws an action. A context has its cells by name, or is a vector x1, x2, .. You may bring an id."""
+        if context is not None and not hasattr(context, "items"):
+            context = {
+                f"x{index}": value for index, value in enumerate(vector("context", context).tolist(), 1)
+            }
+        answer = self._session._ask(context, id)
+        return Choice(answer["id"], self._by_name[answer["action"].strip()], answer["probability"])
+
+    def tell(self, id: Id, reward: float) -> None:
+        """Takes a choice's reward, however late, also one of 0. Until then it counts at its worst."""
+        self._session.tell(id, int(reward) if isinstance(reward, bool | np.bool_) else reward)
 
     def certificate(self) -> Guarantee:
         """C6: how much more reward the best fixed action, or mix within the budget, can have had in total."""
-        return guarantee(self._native.certificate())
+        return self.result().certificate
 
-    def result(self) -> Result:
+    def result(self) -> AllocateResult:
         """All that the command would print by now: the intervals, the limits, the windows and the report."""
-        return Result(self._native.result())
+        return AllocateResult(self._session._native.result())
 
     def save(self, path: Path) -> None:
         """Writes a state file, which the command line reads too."""
-        self._native.save(path)
+        self._session._native.save(path)
 
     @classmethod
     def load(cls, path: Path) -> Allocator:
         """Continues a state file. Its actions are texts."""
-        allocator = cls.__new__(cls)
-        allocator._native = _native.Allocator.load(path)
-        allocator.actions = allocator._native.actions()
+        os.stat(path)  # A session would start anew where there is no file.
+        allocator, session = cls.__new__(cls), Session("allocate", path)
+        allocator.actions = [policy.name for policy in session.result().policies]
+        allocator._attach(session)
         return allocator
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_native": self._native.to_bytes()}
+        own = {name: value for name, value in self.__dict__.items() if name not in ("_session", "_by_name")}
+        return {**own, "_native": self._session._native.to_bytes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _native=_native.Allocator.from_bytes(state["_native"]))
+        self.__dict__.update(state)
+        self._attach(Session._restored("allocate", self.__dict__.pop("_native")))
 
     def __repr__(self) -> str:
         return f"Allocator({self.actions!r})"

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from ._convert import Path
-from ._results import Result
-from ._tasks import Data, Options, run
+from ._tasks import Data, Options, run, task
+from .results import CombineResult
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+@task("combine")
 def combine(
     data: Data,
     target: str | None = None,
@@ -29,8 +30,8 @@ def combine(
     with_weights: bool = False,
     state: Path | None = None,
     **options: Unpack[Options],
-) -> Result:
-    """Mixes the other columns' forecasts of `target`, row by row. An argument means what its flag does.
+) -> CombineResult:
+    """Mixes the other columns' forecasts of `target`, row by row.
 
     Beside the command's keys, the result has arrays with an entry for each scored row: `predictions`,
     `biases`, `weights` with a column for each of `forecasters`, and with `interval` also `lower` and `upper`.
@@ -41,4 +42,4 @@ def combine(
     """
     report = run("combine", data, locals())
     forecasters = json.loads(report.json)["forecasters"]
-    return Result(report, weights=report.arrays["weights"].reshape(-1, len(forecasters)))
+    return CombineResult(report, weights=report.arrays["weights"].reshape(-1, len(forecasters)))

@@ -1,4 +1,4 @@
-"""The commands `bound` and `audit`. An argument means what its flag does."""
+"""The commands `bound` and `audit`."""
 
 from __future__ import annotations
 
@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._allocate import span
 from ._convert import Array, Path, floats, settings
+from ._help import explained
 from ._results import Result
 from ._sets import Set
-from ._tasks import Data, Options, run
+from ._tasks import Data, Options, run, task
+from .results import AuditResult
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+@explained("bound")
 def bound(
     *,
     strong_convexity: float | None = None,
@@ -56,6 +58,14 @@ def _table(name: str, values: ArrayLike) -> Array:
     return array.reshape(len(array), -1)
 
 
+@task(
+    "audit",
+    decisions="A bandit or A/B log as a frame or a path, or else the decisions, with a row for each round",
+    gradients="The gradient of each round's loss at its decision",
+    set='The set of decisions: a `Set`, or a description such as "ball:1"',
+    constraint_values="Each constraint's value at each decision",
+    constraint_gradients="Each constraint's gradient at each decision",
+)
 def audit(
     decisions: Data,
     gradients: ArrayLike | None = None,
@@ -80,7 +90,7 @@ def audit(
     delta: float | None = None,
     state: Path | None = None,
     **options: Unpack[Options],
-) -> Result:
+) -> AuditResult:
     """Certifies a log with a row for each round.
 
     A bandit or A/B log is one table, whose columns `action`, `probability` and `reward` name.
@@ -89,13 +99,12 @@ def audit(
     certificate. `constraint_values` has shape (rounds, constraints), and `constraint_gradients` one more
     axis.
     """
-    reward_range = span(reward_range)
     logged = ("decisions", "gradients", "constraint_values", "constraint_gradients")
     known = {name: value for name, value in locals().items() if name not in (*logged, "logged")}
     if gradients is None:
         if constraint_values is not None or constraint_gradients is not None or isinstance(set, Set):
             raise TypeError("audit() needs the gradients beside the decisions")
-        return Result(run("audit", decisions, known))
+        return AuditResult(run("audit", decisions, known))
     if set is None:
         raise TypeError("audit() needs the set of decisions beside their gradients")
     parts = [_table("decisions", decisions), _table("gradients", gradients)]
@@ -122,4 +131,4 @@ def audit(
     names = [f"{letter}{axis}" for letter in "xg" for axis in axes] + constraints
     names += [f"{constraint}_g{axis}" for constraint in constraints for axis in axes]
     known["set"] = set if isinstance(set, str) else repr(set)
-    return Result(run("audit", dict(zip(names, np.hstack(parts).T, strict=True)), known, space._native))
+    return AuditResult(run("audit", dict(zip(names, np.hstack(parts).T, strict=True)), known, space._native))

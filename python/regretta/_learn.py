@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ._convert import Path
-from ._results import Result
 from ._stream import Method
-from ._tasks import Data, Options, run
+from ._tasks import Data, Options, run, task
+from .results import LearnResult
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+@task("learn")
 def learn(
     data: Data,
     target: str | None = None,
@@ -40,11 +41,10 @@ def learn(
     predictions: Path | None = None,
     state: Path | None = None,
     **options: Unpack[Options],
-) -> Result:
-    """Predicts each row of a table before it learns from it. An argument means what its flag does.
+) -> LearnResult:
+    """Predicts each row of a table before it learns from it.
 
     Beside the command's keys, the result has the array `predictions`, with one for each row that was scored.
     With `interval` it also has `lower` and `upper`.
     """
-    positive = None if positive is None else str(positive)
-    return Result(run("learn", data, locals()))
+    return LearnResult(run("learn", data, locals()))

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ._convert import Path
-from ._results import Result
-from ._tasks import Data, Options, run
+from ._tasks import Data, Options, run, task
+from .results import PortfolioResult
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -18,6 +18,7 @@ Strategy: TypeAlias = Literal[
 ]
 
 
+@task("portfolio", holdings="The weights that are held at the start, by asset; what they leave of 1 is cash")
 def portfolio(
     data: Data,
     *,
@@ -45,7 +46,7 @@ def portfolio(
     decisions: Path | None = None,
     state: Path | None = None,
     **options: Unpack[Options],
-) -> Result:
+) -> PortfolioResult:
     """Rebalances a portfolio. `data` has a column for each asset and a row for each period, oldest first.
 
     NaN is a missing price. A long table has a row for each date and asset, and `by` names the assets.
@@ -54,7 +55,6 @@ def portfolio(
     Beside the command's keys, the result has `weights`, with a row of what was held in each period, and
     `log_wealth_history`. `state` is a file to continue or to create, which the command line reads too.
     """
-    holdings = None if holdings is None else dict(holdings)  # A pandas series is no Mapping.
     report = run("portfolio", data, locals())
     count = len(json.loads(report.json)["assets"])
-    return Result(report, weights=report.arrays["weights"].reshape(-1, count))
+    return PortfolioResult(report, weights=report.arrays["weights"].reshape(-1, count))

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from . import _frames
 from ._convert import Path
-from ._results import Result
-from ._tasks import Data, Options, run
+from ._tasks import Data, Options, run, task
+from .results import ProvisionResult
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -25,6 +25,12 @@ def _with_capacity(demand: Data, capacity: ArrayLike, name: str) -> _frames.Fram
     return demands._replace(columns=[*renamed, (name, given[0][1])])
 
 
+@task(
+    "provision",
+    demand="The demands, oldest first: a series, an array, a frame or a path",
+    column="The column of demands, in a table with several",
+    capacity="Score these capacities, or those in the column of this name, and choose none",
+)
 def provision(
     demand: Data,
     *,
@@ -49,7 +55,7 @@ def provision(
     decisions: Path | None = None,
     state: Path | None = None,
     **options: Unpack[Options],
-) -> Result:
+) -> ProvisionResult:
     """Chooses a capacity before each demand, or scores those in `capacity`. Check `limit_met` in the result.
 
     `column` names the demands in a table with several columns, and `capacity` may then be a name too. Beside
@@ -63,4 +69,4 @@ def provision(
         arguments["capacity"] = str(getattr(capacity, "name", None) or "capacity")
         demand = _with_capacity(demand, capacity, arguments["capacity"])
     report = run("provision", demand, arguments)
-    return Result(report, service=report.arrays["service"].astype(int))
+    return ProvisionResult(report, service=report.arrays["service"].astype(int))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._convert import Path, floats, settings
+from ._help import explained
 from ._results import Record, Result
 from ._runner import MakeLearner, Runner
 
@@ -36,6 +37,13 @@ def _learners(
     return [each if isinstance(each, str) else "own" for each in listed], own[0] if own else None
 
 
+@explained(
+    "simulate",
+    scenario="A built-in name, a TOML file, or a dict with that file's keys",
+    certificates="Whether to compute each trial's certificates",
+    samples="Whether to keep each metric's value in each trial",
+    client="A `dask.distributed` client, whose cluster plays the trials",
+)
 def simulate(
     scenario: Path | Mapping[str, Any] = "noise-adaptive",
     *,
@@ -63,11 +71,9 @@ def simulate(
     samples: bool = True,
     client: Any = None,
 ) -> Result:
-    """Measures the regret's distribution beside every guarantee. An argument means what its flag does.
+    """Measures the regret's distribution beside every guarantee.
 
-    `scenario` is a built-in name, a TOML file, or a dict with that file's keys. `result.samples` has an array
-    over the trials for each metric, unless `samples` is false. With a `dask.distributed` client, ranges of
-    trials run on its cluster and give the same bits.
+    `result.samples` has an array over the trials for each metric. A cluster gives the same bits as one core.
 
     `learner` may be a list, to compare several, and `sweep` a dict such as `{"horizon": [100, 1000]}`. The
     result then has `runs` and `exponents`, and no samples. A learner of your own is a class that is made as

@@ -8,27 +8,31 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._convert import Path, settings
+from . import _frames, _native
+from ._convert import Path, floats, settings
 from ._results import Record
 
+Rows: TypeAlias = tuple[Sequence[str], tuple[str, Any], bool]
+"""The columns' names, the kind and the cells, and whether columns come and go."""
 Method: TypeAlias = Literal["auto", "newton", "ogd"]
+# What an estimator's arguments mean, where it is not quite what their flags do.
+HELP = {"cross": 'Pairs of columns whose features are multiplied, such as ["a:b"], or ["all"] for every pair'}
 LABEL_LOSSES = ("logistic", "multiclass")
 # Native calls take turns by themselves. This is for the rare steps that also change Python's side.
 TURN = threading.RLock()
 
 
 class Stream:
-    """A native stream that pickles."""
+    """A native estimator that pickles."""
 
-    def __init__(self, native: _native.Stream) -> None:
+    def __init__(self, native: _native.Estimator) -> None:
         self.native = native
 
     def __getstate__(self) -> bytes:
         return self.native.to_bytes()
 
     def __setstate__(self, state: bytes) -> None:
-        self.native = _native.Stream.from_bytes(state)
+        self.native = _native.Estimator.from_bytes(state)
 
     def intervals_around(self, predictions: Sequence[float]) -> list[list[float]]:
         ends = self.native.intervals_around(predictions)
@@ -41,17 +45,19 @@ class Stream:
         return None if report is None else Record(report)
 
 
-def start(columns: Sequence[str], **arguments: Any) -> Stream:
+def start(**arguments: Any) -> Stream:
     """`arguments` are an estimator's, named as the flags of `regretta learn` are."""
     for name in arguments.keys() & {"categorical", "cross", "text"}:
         if isinstance(arguments[name], str):
             arguments[name] = arguments[name].split(",")
-    return Stream(_native.Stream(settings(**arguments), columns))
+    if arguments.get("quantile") is not None and arguments["loss"] == "squared":
+        del arguments["loss"]  # A level implies its loss.
+    return Stream(_native.Estimator(settings(**arguments)))
 
 
 def load(path: Path, has_labels: bool) -> tuple[Stream, dict[str, Any]]:
     """A state file's stream, and its settings."""
-    native = _native.Stream.load(path)
+    native = _native.Estimator.load(path)
     stored = json.loads(native.settings())
     if (stored["loss"] in LABEL_LOSSES) != has_labels:
         other = "Regressor" if has_labels else "Classifier"
@@ -77,13 +83,18 @@ def typed(labels: Sequence[str]) -> NDArray[Any]:
     return numbers.astype(int) if (numbers % 1 == 0).all() else numbers
 
 
-def records(frame: Any) -> list[dict[Any, Any]]:
-    """The rows of a pandas or polars frame, with None for a missing cell."""
+def is_numeric(frame: Any) -> bool:
+    """Whether a frame has numbers alone."""
     if hasattr(frame, "to_dicts"):
-        return list(frame.to_dicts())
-    names = list(frame.columns)
-    if len(set(names)) < len(names):
-        raise ValueError("two columns have the same name")
-    cells = frame.astype(object).to_numpy(copy=True)
-    cells[frame.isna().to_numpy(bool)] = None
-    return [dict(zip(names, row, strict=True)) for row in cells.tolist()]
+        return all(dtype.is_numeric() for dtype in frame.dtypes)
+    return all(getattr(dtype, "kind", "f") in "biuf" for dtype in set(frame.dtypes))
+
+
+def dense(matrix: Any) -> tuple[str, Any]:
+    array = floats("X", matrix, 2)
+    return "dense", array if array.flags.forc else np.ascontiguousarray(array)
+
+
+def table(frame: Any) -> tuple[str, Any]:
+    """A frame that is read as a file is."""
+    return "frame", (_frames.frame(frame, "X"), len(frame))

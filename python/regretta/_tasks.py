@@ -1,10 +1,12 @@
-"""Runs a task as the command line does: the same reader, flags, driver and state files."""
+"""Runs a task as the command line does: the same reader, settings, session and state files."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from . import _frames, _native
+from ._convert import settings
+from ._help import Documented, explained
 
 Data: TypeAlias = Any
 """A pandas or polars frame or series, an array, a dict of columns, or the path of a file."""
@@ -15,6 +17,10 @@ class Options(TypedDict, total=False):
 
     window: int
     resume: bool
+    id: str | Sequence[str]
+    time: str
+    input_id: str
+    again: bool
     append: bool
     checkpoint_every: float
     on_bad_row: Literal["error", "skip"]
@@ -29,29 +35,27 @@ class Options(TypedDict, total=False):
     sheet: str
 
 
-def _word(value: Any) -> str:
-    if isinstance(value, os.PathLike):
-        return os.fsdecode(value)
-    if isinstance(value, Mapping):
-        return ",".join(f"{key}={_word(entry)}" for key, entry in value.items())
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return str(int(value))  # So that 1e6 serves as a count.
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        return ",".join(map(_word, value))
-    return str(value)
+def task(name: str, /, **own: str) -> Callable[[Documented], Documented]:
+    """Explains the arguments of a task's function."""
+    data = "The rows, oldest first: a frame, an Arrow table, an array, a dict of columns or a path"
+    return explained(name, Options.__annotations__, **{"data": data, **own})
 
 
-def flags(values: Mapping[str, Any]) -> list[str]:
-    """Keyword arguments as flags. None, False and an empty list leave a flag out."""
-    words = []
+def task_settings(values: Mapping[str, Any]) -> str:
+    """Keyword arguments as JSON. None, False and an empty list leave a setting out."""
+    given = dict(values)
     for name, value in values.items():
-        flag = "--" + name.replace("_", "-")
-        if value is True:
-            words.append(flag)
-        elif value is not None and value is not False and (word := _word(value)):
-            words.append(f"{flag}={word}")
-    return words
+        if hasattr(value, "items"):
+            given[name] = [f"{key}={entry}" for key, entry in value.items()]
+        elif value is None or isinstance(value, str):
+            continue
+        elif name == "reward_range":
+            given[name] = ":".join(map(str, value))
+        elif name in ("actions", "classes", "missing"):
+            given[name] = [str(entry) for entry in (value if isinstance(value, Iterable) else [value])]
+        elif name in ("positive", "input_id"):
+            given[name] = str(value)
+    return settings(**given)
 
 
 def run(
@@ -62,6 +66,8 @@ def run(
     for name in arguments["options"].keys() - Options.__optional_keys__:
         raise TypeError(f"{task}() got an unexpected keyword argument {name!r}")
     is_file = isinstance(data, str | os.PathLike)
-    words = [task, *flags({**own, **arguments["options"]}), "--", _word(data) if is_file else "-"]
+    given = task_settings({**own, **arguments["options"]})
     frame = None if is_file else data if isinstance(data, _frames.Frame) else _frames.frame(data)
-    return _native.run(words, frame, arguments.get("delta"), set)
+    return _native.run(
+        task, given, os.fsdecode(data) if is_file else None, frame, arguments.get("delta"), set
+    )

@@ -1,7 +1,7 @@
 """`regretta learn` as River estimators. They need no scaler, no encoder and no tuning.
 
-A feature is a number, a text (read as in a file), a date, or None (missing: the mean so far stands in).
-A key that is left out counts as 0. A NaN is refused, and changes nothing. Arguments are named as flags.
+A feature is a number, a text (read as in a file), a date, or missing (None or NaN: the mean so far stands
+in). A key that is left out counts as 0. A call that is refused changes nothing.
 
 A target is matched with the prediction that was made for an equal row, however long ago, so the
 certificate is about what was served. Where rows change in between, or wait across a pickle, use `ask` and
@@ -11,6 +11,7 @@ certificate is about what was served. Where rows change in between, or wait acro
 from __future__ import annotations
 
 import inspect
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,21 +19,20 @@ import numpy as np
 from river import base
 
 from . import _stream
-from ._convert import Array, Path, floats
+from ._convert import Array, Id, Path, floats, new_id, written_id
+from ._help import explained
 from ._results import Guarantee, Record, guarantee
 
 __all__ = ["Classifier", "Interval", "Regressor", "Ticket"]
 
 _Self = TypeVar("_Self", bound="_Linear")
 _Row = Mapping[Any, Any]
-# The predictions that wait for a target, at about 400 bytes each. Older ones are forgotten.
-_REMEMBERED = 100_000
 
 
 class Ticket(NamedTuple):
     """What `ask` served: a number, or the probability of each label."""
 
-    id: int
+    id: Id
     prediction: Any
 
 
@@ -45,6 +45,14 @@ class Interval(NamedTuple):
 
 def _as_dict(x: _Row) -> dict[Any, Any]:
     return x if isinstance(x, dict) else dict(x)
+
+
+def _rows(X: Any, categorical: Sequence[str] | None) -> _stream.Rows:
+    names = list(map(str, X.columns.tolist() if hasattr(X.columns, "tolist") else X.columns))
+    if categorical or not _stream.is_numeric(X):
+        return names, _stream.table(X), True
+    array = X.to_numpy()
+    return names, _stream.dense(X.to_numpy(float, na_value=np.nan) if array.dtype == object else array), True
 
 
 def _weights(w: Any, rows: int) -> Array:
@@ -67,7 +75,7 @@ class _Linear:
         self.__dict__.update(
             {name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items()}
         )
-        self._stream = _stream.start([], **arguments)
+        self._stream = _stream.start(**arguments)
 
     @classmethod
     def load(cls: type[_Self], path: Path) -> _Self:
@@ -100,15 +108,20 @@ class _Linear:
         return guarantee(self._stream.native.certificate())
 
     @property
-    def pending(self) -> list[int]:
+    def pending(self) -> list[Id]:
         """The ids from `ask` that await a target. They are part of a pickle and of a state file."""
-        return self._stream.native.pending()
+        return [json.loads(id) for id in self._stream.native.pending()]
 
-    def forget(self, id: int) -> None:
+    def forget(self, id: Id) -> None:
         """Drops a prediction whose target will never come."""
-        self._stream.native.forget([id])
+        self._stream.native.forget([written_id(id)])
+
+    def _ask(self, x: _Row, id: Id | None) -> tuple[Id, list[float]]:
+        id = new_id() if id is None else id
+        return id, self._stream.native.ask_one(_as_dict(x), written_id(id))
 
 
+@explained("learn", **_stream.HELP)
 class Regressor(_Linear, base.Regressor):
     """A linear model of a number, with any loss of `regretta learn` that is not for labels."""
 
@@ -137,7 +150,7 @@ class Regressor(_Linear, base.Regressor):
 
     def predict_one(self, x: _Row, with_interval: bool = False) -> Any:
         """A number or, as in `river.conf`, an object with the `lower` and the `upper` end of its interval."""
-        prediction = self._stream.native.predict_one(_as_dict(x), _REMEMBERED)[0]
+        prediction = self._stream.native.predict_one(_as_dict(x))[0]
         return self.interval_around(prediction) if with_interval else prediction
 
     def interval_around(self, prediction: float) -> Interval:
@@ -151,24 +164,25 @@ class Regressor(_Linear, base.Regressor):
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """The same as `learn_one` on each row of a frame, in which NaN is a missing cell."""
         targets = floats("y", y, 1)
-        self._stream.native.learn_many(_stream.records(X), targets, _weights(w, len(targets)))
+        self._stream.native.learn(_rows(X, self.categorical), targets, _weights(w, len(targets)))
 
     def predict_many(self, X: Any) -> Any:
         import pandas as pd
 
-        predictions = self._stream.native.predict_many(_stream.records(X), True, _REMEMBERED)
-        return pd.Series(predictions, getattr(X, "index", None))
+        predictions = self._stream.native.predict(_rows(X, self.categorical), True, True)
+        return pd.Series(predictions, getattr(X, "index", None), copy=False)
 
-    def ask(self, x: _Row) -> Ticket:
-        """Predicts a row whose target will come later, by the ticket's id."""
-        ids, predictions = self._stream.native.ask([_as_dict(x)])
-        return Ticket(ids[0], float(predictions[0]))
+    def ask(self, x: _Row, id: Id | None = None) -> Ticket:
+        """Predicts a row whose target will come later, by the ticket's id. You may bring your own."""
+        id, served = self._ask(x, id)
+        return Ticket(id, served[0])
 
-    def tell(self, id: int, y: float, w: float = 1.0) -> None:
+    def tell(self, id: Id, y: float, w: float = 1.0) -> None:
         """Scores a ticket's prediction as it was served, and learns its target."""
-        self._stream.native.tell([id], floats("y", [y], 1), _weights(w, 1))
+        self._stream.native.tell([written_id(id)], floats("y", [y], 1), _weights(w, 1))
 
 
+@explained("learn", loss="logistic or multiclass", **_stream.HELP)
 class Classifier(_Linear, base.Classifier):
     """A linear model of the labels False and True, or with `loss="multiclass"` of up to 256 of any kind."""
 
@@ -206,7 +220,7 @@ class Classifier(_Linear, base.Classifier):
         """Calls `learn` with the labels' numbers. New labels are kept only if it succeeds."""
         with _stream.TURN:
             numbers = {label: number for number, label in enumerate(self._labels)}
-            for label in labels:
+            for label in dict.fromkeys(labels):
                 if label not in numbers and not self._multiclass:
                     raise ValueError(
                         f"the label must be False or True, got {label!r}; "
@@ -220,7 +234,7 @@ class Classifier(_Linear, base.Classifier):
                 self._stream.native.add_class(str(label))
                 self._labels = [*self._labels, label]
 
-    def _probabilities(self, served: Sequence[float]) -> dict[Any, float]:
+    def _probabilities(self, served: Sequence[Any]) -> dict[Any, Any]:
         if not self._multiclass:
             return {False: 1.0 - served[0], True: served[0]}
         # River has no place for the probability that is kept for a new label.
@@ -235,29 +249,35 @@ class Classifier(_Linear, base.Classifier):
             self._numbered([y], lambda targets: native.learn_one(_as_dict(x), targets[0], w))
 
     def predict_proba_one(self, x: _Row, **kwargs: Any) -> dict[Any, float]:
-        return self._probabilities(self._stream.native.predict_one(_as_dict(x), _REMEMBERED))
+        return self._probabilities(self._stream.native.predict_one(_as_dict(x)))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """The same as `learn_one` on each row of a frame, in which NaN is a missing cell."""
-        rows, weights = _stream.records(X), _weights(w, len(y))
-        self._numbered(list(y), lambda targets: self._stream.native.learn_many(rows, targets, weights))
+        rows, weights = _rows(X, self.categorical), _weights(w, len(y))
+        labels = y.tolist() if hasattr(y, "tolist") else list(y)
+        self._numbered(labels, lambda targets: self._stream.native.learn(rows, targets, weights))
 
     def predict_proba_many(self, X: Any) -> Any:
         import pandas as pd
 
-        rows = [self.predict_proba_one(row) for row in _stream.records(X)]
-        return pd.DataFrame(rows, getattr(X, "index", None))
+        served = self._stream.native.predict(_rows(X, self.categorical), True, True)
+        served = served.reshape(len(X), len(served) // max(len(X), 1))
+        shares = self._probabilities(list(served.T)) if len(X) else {}
+        return pd.DataFrame(shares, getattr(X, "index", range(len(X))))
 
     def predict_many(self, X: Any) -> Any:
         import pandas as pd
 
-        return pd.Series([self.predict_one(row) for row in _stream.records(X)], getattr(X, "index", None))
+        shares = self.predict_proba_many(X)
+        return pd.Series([None] * len(X), shares.index) if shares.empty else shares.idxmax(axis="columns")
 
-    def ask(self, x: _Row) -> Ticket:
-        """Predicts a row whose label will come later, by the ticket's id."""
-        ids, served = self._stream.native.ask([_as_dict(x)])
-        return Ticket(ids[0], self._probabilities(served.tolist()))
+    def ask(self, x: _Row, id: Id | None = None) -> Ticket:
+        """Predicts a row whose label will come later, by the ticket's id. You may bring your own."""
+        id, served = self._ask(x, id)
+        return Ticket(id, self._probabilities(served))
 
-    def tell(self, id: int, y: Any, w: float = 1.0) -> None:
+    def tell(self, id: Id, y: Any, w: float = 1.0) -> None:
         """Scores a ticket's prediction as it was served, and learns its label."""
-        self._numbered([y], lambda targets: self._stream.native.tell([id], targets, _weights(w, 1)))
+        self._numbered(
+            [y], lambda targets: self._stream.native.tell([written_id(id)], targets, _weights(w, 1))
+        )

@@ -1,11 +1,12 @@
 """`regretta learn` as scikit-learn estimators. They need no scaler, no encoder and no tuning.
 
-`X` is an array, a sparse matrix or a frame. A frame with text or dates is read as a file is, missing cells
-included. `fit` is one pass over the rows in their order, so it gives the same bits as `partial_fit` in any
-batches and as the command line. Each argument means what its flag does. The default learner follows drift,
+`X` is an array, a sparse matrix or a frame. A frame is read as a file is, and NaN is a missing
+cell. `fit` is one pass over the rows in their order, so it gives the same bits as `partial_fit` in any
+batches and as the command line. The default learner follows drift,
 so for rows whose order means nothing, choose `learner="newton"`.
 """
 
+import json
 import math
 import warnings
 from collections.abc import Sequence
@@ -19,7 +20,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from . import _stream
-from ._convert import Array, Path, floats
+from ._convert import Array, Id, Path, floats, new_id, written_id
+from ._help import explained
 from ._results import Guarantee, Record, guarantee
 
 __all__ = ["Classifier", "Regressor"]
@@ -27,27 +29,22 @@ __all__ = ["Classifier", "Regressor"]
 _Self = TypeVar("_Self", bound="_Linear")
 # Fewer rows than this can be sorted by chance.
 _SORTED_EVIDENCE = 30
-# The most classes of the multiclass loss.
-_MAX_CLASSES = 256
 
 
-def _matrix(X: Any) -> Any:
+def _cells(X: Any, first_index: int) -> tuple[str, Any]:
     if not sparse.issparse(X):
-        return floats("X", X, 2)
+        return _stream.dense(X)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
     if X.nnz and X.indices.max() > np.iinfo(np.uint32).max:
         raise ValueError(f"the column index {X.indices.max()} is beyond the most features that a model takes")
-    return X.indptr.astype(np.uint64), X.indices.astype(np.uint32), floats("X", X.data, 1)
+    values = np.ascontiguousarray(floats("X", X.data, 1))
+    return "sparse", (X.indptr.astype(np.uint64), X.indices.astype(np.uint32), values, first_index)
 
 
-def _is_table(X: Any) -> bool:
-    """Whether it is a frame with a column of something other than numbers."""
-    if hasattr(X, "to_dicts"):
-        return not all(dtype.is_numeric() for dtype in X.dtypes)
-    dtypes = X.dtypes if hasattr(X, "columns") and hasattr(X, "dtypes") else []
-    return any(getattr(dtype, "kind", "f") not in "biuf" for dtype in dtypes)
+def _listed(ids: ArrayLike) -> list[Any]:
+    return np.ravel(np.asarray(ids, object)).tolist()
 
 
 def _unnamed(count: int) -> list[str]:
@@ -79,7 +76,7 @@ def _first_index(native: Any, n_features: int, zero_based: bool | None) -> int:
 
 
 class _Linear(BaseEstimator):
-    # One stream, or one for each class against the rest.
+    # One stream. An old pickle may have one for each class against the rest.
     _streams: list[_stream.Stream]
     n_features_in_: int
     # Pickles of release 0.1 lack these.
@@ -88,10 +85,13 @@ class _Linear(BaseEstimator):
     text: Sequence[str] = ()
     no_calendar = False
     _first_index = 0
+    # The arguments that the model is known to have.
+    _arguments: dict[str, Any] | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -100,23 +100,42 @@ class _Linear(BaseEstimator):
     def _names(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", _unnamed(self.n_features_in_)))
 
-    def _rows(self, X: Any, reset: bool = False) -> Any:
-        """`X` as the native stream takes it."""
-        if _is_table(X):
+    def _rows(self, X: Any, reset: bool = False) -> _stream.Rows:
+        """`X` as the native estimator takes it."""
+        if hasattr(X, "columns") and hasattr(X, "dtypes") and (self.categorical or not _stream.is_numeric(X)):
             validate_data(self, X, reset=reset, skip_check_array=True)
-            names = self._names() if reset else self._streams[0].native.columns()
-            if not names:
-                raise ValueError("this model has learnt from sparse rows, so every cell must be a number")
-            return [dict(zip(names, row.values(), strict=True)) for row in _stream.records(X)]
-        X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
-        return _matrix(X), self._first_index
+            cells = _stream.table(X)
+        else:
+            # The native side checks each number as it reads it.
+            X = validate_data(
+                self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
+            )
+            cells = _cells(X, self._first_index)
+        if reset:
+            is_named = not sparse.issparse(X) or self.categorical or self.cross or self.text
+            return self._names() if is_named else [], cells, False
+        names = self._streams[0].native.columns()
+        if not names and cells[0] == "frame":
+            raise ValueError("this model has learnt from sparse rows, so every cell must be a number")
+        return names, cells, False
 
-    def _start(self, X: Any, models: int, **arguments: Any) -> list[_stream.Stream]:
-        is_named = not sparse.issparse(X) or self.categorical or self.cross or self.text
-        names = self._names() if is_named else []
-        streams = [_stream.start(names, **{**self.get_params(), **arguments}) for _ in range(models)]
-        streams[0].native.check_recipe()
-        return streams
+    def _start(self, **arguments: Any) -> list[_stream.Stream]:
+        self._arguments = self.get_params()
+        return [_stream.start(**{**self._arguments, **arguments})]
+
+    def _check_arguments(self) -> None:
+        """Refuses to continue with other arguments, as a state file does."""
+        arguments = self.get_params()
+        if repr(arguments) == repr(self._arguments):
+            return
+        held = json.loads(self._streams[0].native.settings())
+        given = json.loads(_stream.start(**{"loss": held["loss"], **arguments}).native.settings())
+        for name in arguments:
+            if given[name] != held[name]:
+                raise ValueError(
+                    f"this model has learnt with {name}={held[name]!r}, and cannot continue with "
+                    f"{arguments[name]!r}; call fit to start anew"
+                )
 
     def _targets(self, y: Any, **checks: Any) -> NDArray[Any]:
         if y is None:
@@ -142,6 +161,7 @@ class _Linear(BaseEstimator):
             with _stream.TURN:
                 if not self.__sklearn_is_fitted__():
                     return self._fit(X, y, sample_weight, **more)
+        self._check_arguments()
         self._learn(X, y, sample_weight, False, **more)
         return self
 
@@ -155,12 +175,12 @@ class _Linear(BaseEstimator):
             raise ValueError(f"{purpose} needs one model, and this estimator has one for each class")
         return self._streams[0].native
 
-    def _predict(self, X: ArrayLike, expected: bool) -> Array:
+    def _predict(self, X: ArrayLike, expected: bool, remember: bool = False) -> Array:
         """A column for each model, or for each class of a softmax."""
         check_is_fitted(self)
         rows = self._rows(X)
-        parts = [stream.native.predict_many(rows, expected, 0) for stream in self._streams]
-        return np.hstack([part.reshape(-1, self._outputs()) for part in parts])
+        parts = [stream.native.predict(rows, expected, remember) for stream in self._streams]
+        return np.column_stack(parts) if len(parts) > 1 else parts[0].reshape(-1, self._outputs())
 
     def _outputs(self) -> int:
         return len(self._streams[0].native.classes()) or 1
@@ -208,22 +228,25 @@ class _Linear(BaseEstimator):
         return Guarantee({**parts[0], **sums, "comparator": comparator, "capped": capped, "terms": {}})
 
     @property
-    def pending_(self) -> list[int]:
+    def pending_(self) -> list[Id]:
         """The ids from `ask` that await a target. They are part of a pickle and of a state file."""
         check_is_fitted(self)
-        return self._streams[0].native.pending()
+        return [json.loads(id) for id in self._streams[0].native.pending()]
 
-    def _ask(self, X: ArrayLike) -> tuple[NDArray[np.int64], Array]:
-        ids, served = self._only_stream("ask").ask(self._rows(X))
-        return np.array(ids, np.int64), served.reshape(-1, self._outputs())
+    def _ask(self, X: Any, ids: ArrayLike | None) -> tuple[NDArray[Any], Array]:
+        native = self._only_stream("ask")
+        count = X.shape[0] if hasattr(X, "shape") else len(X)
+        given = [new_id() for _ in range(count)] if ids is None else _listed(ids)
+        served = native.ask(self._rows(X), list(map(written_id, given)))
+        return np.array(given, np.int64 if ids is None else object), served.reshape(-1, self._outputs())
 
     def _tell(self, ids: ArrayLike, targets: Array, sample_weight: ArrayLike | None) -> None:
         weights = _row_weights(sample_weight, len(targets))
-        self._only_stream("tell").tell(np.ravel(ids).tolist(), targets, weights)
+        self._only_stream("tell").tell(list(map(written_id, _listed(ids))), targets, weights)
 
     def forget(self, ids: ArrayLike) -> None:
         """Drops predictions whose targets will never come."""
-        self._only_stream("forget").forget(np.ravel(ids).tolist())
+        self._only_stream("forget").forget(list(map(written_id, _listed(ids))))
 
     @classmethod
     def load(
@@ -252,6 +275,7 @@ class _Linear(BaseEstimator):
         self._only_stream("a state file").save(path, target, [None, None])
 
 
+@explained("learn", **_stream.HELP)
 class Regressor(RegressorMixin, _Linear):
     """A linear model of a number, under any loss for numbers, with a certificate of its regret."""
 
@@ -293,8 +317,8 @@ class Regressor(RegressorMixin, _Linear):
         _stream.check_loss(self.loss, False)
         rows = self._rows(X, afresh)
         targets = floats("y", self._targets(y, dtype=np.float64), 1)
-        streams = self._start(X, 1) if afresh else self._streams
-        streams[0].native.learn_many(rows, targets, _row_weights(sample_weight, len(targets)))
+        streams = self._start() if afresh else self._streams
+        streams[0].native.learn(rows, targets, _row_weights(sample_weight, len(targets)))
         self._streams = streams
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "Regressor":
@@ -317,8 +341,12 @@ class Regressor(RegressorMixin, _Linear):
         return self._predict(X, True)[:, 0]
 
     def predict_interval(self, X: ArrayLike) -> Array:
-        """A row with the lower and the upper end for each prediction. It needs the argument `interval`."""
-        predictions = self.predict(X).tolist()
+        """A row with the lower and the upper end for each prediction. It needs the argument `interval`.
+
+        When `partial_fit` later gets these rows, their intervals are scored as they were given here. So they
+        come to allow for how far ahead you predict.
+        """
+        predictions = self._predict(X, True, self.interval is not None)[:, 0].tolist()
         return np.array(self._streams[0].intervals_around(predictions))
 
     @property
@@ -327,9 +355,9 @@ class Regressor(RegressorMixin, _Linear):
         check_is_fitted(self)
         return self._streams[0].interval_report()
 
-    def ask(self, X: ArrayLike) -> tuple[NDArray[np.int64], Array]:
-        """An id for each row, by which its target will come later, and what `predict` gives."""
-        ids, served = self._ask(X)
+    def ask(self, X: ArrayLike, ids: ArrayLike | None = None) -> tuple[NDArray[Any], Array]:
+        """An id for each row, or yours, by which its target will come, and what `predict` gives."""
+        ids, served = self._ask(X, ids)
         return ids, served[:, 0]
 
     def tell(self, ids: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
@@ -346,11 +374,11 @@ class Regressor(RegressorMixin, _Linear):
         return self._streams[0].native.weights()[0]
 
 
+@explained("learn", **_stream.HELP)
 class Classifier(ClassifierMixin, _Linear):
     """A linear model with logistic loss, and a certificate of its regret.
 
-    More than two classes get a softmax. With a ridge or a radius, or beyond 256, each is fitted against
-    the rest.
+    More than two classes get a softmax, which takes no ridge or radius.
     """
 
     classes_: NDArray[Any]
@@ -376,15 +404,19 @@ class Classifier(ClassifierMixin, _Linear):
         self.text = text
         self.no_calendar = no_calendar
 
-    def _start_classes(self, X: Any, classes: ArrayLike) -> list[_stream.Stream]:
+    def _start_classes(self, classes: ArrayLike) -> list[_stream.Stream]:
         self.classes_ = np.unique(classes)
         self._positions = None
         count = len(self.classes_)
         if count < 2:
             raise ValueError("there is only one class; pass all of them to partial_fit as classes")
-        if 2 < count <= _MAX_CLASSES and not self.ridge and self.radius is None:
-            return self._start(X, 1, loss="multiclass", classes=[str(label) for label in self.classes_])
-        return self._start(X, 1 if count == 2 else count, loss="logistic")
+        if count == 2:
+            return self._start(loss="logistic")
+        try:
+            return self._start(loss="multiclass", classes=[str(label) for label in self.classes_])
+        except ValueError as error:
+            _stream.start(**self.get_params(), loss="logistic")
+            raise ValueError(f"{error}; OneVsRestClassifier fits each class against the rest") from None
 
     def _order(self) -> NDArray[np.intp]:
         return np.arange(len(self.classes_)) if self._positions is None else self._positions
@@ -403,7 +435,7 @@ class Classifier(ClassifierMixin, _Linear):
         rows = self._rows(X, afresh)
         labels = self._targets(y, dtype=None)
         check_classification_targets(labels)
-        streams = self._start_classes(X, labels if classes is None else classes) if afresh else self._streams
+        streams = self._start_classes(labels if classes is None else classes) if afresh else self._streams
         if classes is not None and set(np.unique(classes)) != set(self.classes_):
             raise ValueError(f"classes={classes!r} is not the same as before, {self.classes_!r}")
         numbers = self._numbers(labels)
@@ -412,9 +444,7 @@ class Classifier(ClassifierMixin, _Linear):
             warnings.warn(message, stacklevel=4)
         weights = _row_weights(sample_weight, len(labels))
         for number, stream in enumerate(streams):
-            stream.native.learn_many(
-                rows, numbers if len(streams) == 1 else 1.0 * (numbers == number), weights
-            )
+            stream.native.learn(rows, numbers if len(streams) == 1 else 1.0 * (numbers == number), weights)
         self._streams = streams
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "Classifier":
@@ -464,9 +494,9 @@ class Classifier(ClassifierMixin, _Linear):
             return np.asarray(special.softmax(special.log_expit(self._predict(X, False)), axis=1))
         return self._probabilities(self._predict(X, True))
 
-    def ask(self, X: ArrayLike) -> tuple[NDArray[np.int64], Array]:
-        """An id for each row, by which its label will come later, and what `predict_proba` gives."""
-        ids, served = self._ask(X)
+    def ask(self, X: ArrayLike, ids: ArrayLike | None = None) -> tuple[NDArray[Any], Array]:
+        """An id for each row, or yours, by which its label will come, and its probabilities."""
+        ids, served = self._ask(X, ids)
         return ids, self._probabilities(served)
 
     def tell(self, ids: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:

@@ -1,6 +1,7 @@
 //! The `regretta` command: arguments in, result out. A library, so that the Python package ships it too.
 
 mod commands;
+mod explain;
 mod output;
 mod signals;
 mod terminal;
@@ -18,6 +19,8 @@ use terminal::Terminal;
 const BAD_INPUT: u8 = 2;
 const LIMIT_MISSED: u8 = 3;
 const INTERRUPTED: u8 = 130;
+
+pub use explain::flags_of;
 
 /// Online convex optimization that certifies its own regret.
 #[derive(Parser)]

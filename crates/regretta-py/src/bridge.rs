@@ -2,15 +2,23 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use numpy::ndarray::{ArrayView, Dimension};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use regretta_run::state::{self, State};
-use regretta_run::{Error, Monitor};
+use regretta_run::{Code, Error, Monitor};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+pyo3::import_exception!(regretta.errors, BadStateError);
+pyo3::import_exception!(regretta.errors, DuplicateIdError);
+pyo3::import_exception!(regretta.errors, EndedIdError);
+pyo3::import_exception!(regretta.errors, LockedError);
+pyo3::import_exception!(regretta.errors, RepeatedInputError);
+pyo3::import_exception!(regretta.errors, UnknownIdError);
 
 /// Taking the GIL can mean waiting for another thread, so signals are looked at only this often.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
@@ -26,7 +34,19 @@ fn without_flags(message: &str) -> String {
 
 pub(crate) fn raise(error: impl Into<Error>) -> PyErr {
     match error.into() {
-        Error::Input(message) | Error::Refused(_, message) => PyValueError::new_err(without_flags(&message)),
+        Error::Input(message) => PyValueError::new_err(without_flags(&message)),
+        Error::Refused(code, message) => {
+            let new = match code {
+                Code::BadRequest | Code::BadInput => PyValueError::new_err,
+                Code::DuplicateId => DuplicateIdError::new_err,
+                Code::UnknownId => UnknownIdError::new_err,
+                Code::EndedId => EndedIdError::new_err,
+                Code::RepeatedInput => RepeatedInputError::new_err,
+                Code::Locked => LockedError::new_err,
+                Code::BadState => BadStateError::new_err,
+            };
+            new(without_flags(&message))
+        }
         Error::Io { path, source } => std::io::Error::new(source.kind(), format!("{path}: {source}")).into(),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
     }
@@ -37,6 +57,10 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> PyResult<T> {
     let value: serde_json::Value =
         serde_json::from_str(json).map_err(|error| PyValueError::new_err(error.to_string()))?;
     serde_path_to_error::deserialize(value).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+pub(crate) fn checked_delta(delta: Option<f64>) -> PyResult<Option<f64>> {
+    delta.map(|delta| regretta::check::probability("delta", delta)).transpose().map_err(raise)
 }
 
 pub(crate) fn json(value: &impl Serialize) -> PyResult<String> {
@@ -90,9 +114,13 @@ pub(crate) fn watched<T: Send>(
     work: impl FnOnce(&dyn Monitor) -> Result<T, Error> + Send,
 ) -> PyResult<T> {
     let (result, warnings) = py.detach(|| {
-        let watcher =
-            Watcher { last_look: Instant::now().into(), signal: None.into(), warnings: Vec::new().into() };
-        let result = work(&watcher);
+        let watcher = Rc::new(Watcher {
+            last_look: Instant::now().into(),
+            signal: None.into(),
+            warnings: Vec::new().into(),
+        });
+        let listener = Rc::clone(&watcher);
+        let result = regretta::listening(move || listener.keep_waiting(), || work(&*watcher));
         (watcher.signal.take().map_or_else(|| result.map_err(raise), Err), watcher.warnings.take())
     });
     for warning in warnings {

@@ -3,12 +3,12 @@
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use regretta::{Guarantee, check};
+use regretta::Guarantee;
 use regretta_report::{Figure, Page};
 use regretta_run::tasks::Replay;
 use regretta_run::{Caller, Finished, Outcome, Unwatched, text};
 
-use crate::bridge::{parse, raise, watched};
+use crate::bridge::{checked_delta, parse, raise, watched};
 use crate::frame::Frame;
 use crate::set::Set;
 
@@ -33,7 +33,7 @@ impl Report {
         Self::of(py, finished)
     }
 
-    fn of(py: Python<'_>, finished: Finished) -> PyResult<Self> {
+    pub(crate) fn of(py: Python<'_>, finished: Finished) -> PyResult<Self> {
         let arrays = PyDict::new(py);
         for (name, values) in finished.arrays {
             arrays.set_item(name, PyArray1::from_vec(py, values))?;
@@ -67,17 +67,19 @@ pub(crate) fn bound(py: Python<'_>, settings: &str) -> PyResult<Report> {
     Report::new(py, &regretta_run::bound::run(parse(settings)?).map_err(raise)?, &[])
 }
 
-/// Runs a task from the words of its command line. A `frame` stands in for its file, and a `set` for `--set`.
+/// Runs a task on a file or a frame. A `set` stands in for the one that the settings describe.
 #[pyfunction]
 pub(crate) fn run(
     py: Python<'_>,
-    words: Vec<String>,
+    task: &str,
+    settings: &str,
+    file: Option<&str>,
     frame: Option<Frame>,
     delta: Option<f64>,
     set: Option<&Set>,
 ) -> PyResult<Report> {
-    let mut task = Replay::parse(&words).map_err(raise)?;
-    let delta = delta.map(|delta| check::probability("delta", delta)).transpose().map_err(raise)?;
+    let mut task = Replay::new(task, &parse(settings)?, file).map_err(raise)?;
+    let delta = checked_delta(delta)?;
     if let (Replay::Audit(job), Some(set)) = (&mut task, set) {
         job.flags.set = Some(set.0.clone());
     }

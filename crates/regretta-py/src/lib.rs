@@ -1,13 +1,14 @@
 //! `regretta._native`. Settings and results cross as JSON, and numbers in bulk as arrays of float64.
 
-mod allocator;
 mod bridge;
+mod estimator;
 mod frame;
 mod jobs;
 mod learner;
+mod rows;
+mod session;
 mod set;
 mod simulation;
-mod stream;
 
 #[pyo3::pymodule]
 mod _native {
@@ -17,16 +18,21 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        allocator::Allocator,
+        estimator::Estimator,
         jobs::{Report, bound, describe, run},
         learner::Learner,
+        session::Session,
         set::Set,
         simulation::Simulation,
-        stream::Stream,
     };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn flags_of(command: Vec<String>) -> Vec<(String, String)> {
+        regretta_cli::flags_of(&command)
+    }
 
     #[pyfunction]
     fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {

@@ -1,6 +1,6 @@
 //! The list of tasks. One line here gives a task its command, its service and its Python function.
 
-use clap::{FromArgMatches, Subcommand};
+use clap::Subcommand;
 use serde_json::{Map, Value};
 
 use crate::driver::{Caller, Job};
@@ -134,12 +134,5 @@ impl Replay {
     /// A task on a file, or on the caller's frame, with settings as for [`Serve::new`].
     pub fn new(task: &str, settings: &Map<String, Value>, file: Option<&str>) -> Result<Self, Error> {
         from_settings(task, settings, file.or(Some("-")))
-    }
-
-    /// Reads a task's name, its file and its flags, as the command line does.
-    pub fn parse(arguments: &[String]) -> Result<Self, Error> {
-        let parser = Self::augment_subcommands(clap::Command::new("regretta").no_binary_name(true));
-        let matches = parser.try_get_matches_from(arguments);
-        matches.and_then(|matches| Self::from_arg_matches(&matches)).map_err(|error| refusal(&error))
     }
 }

@@ -38,9 +38,14 @@ type Vector<'py> = PyReadonlyArray1<'py, f64>;
 
 impl Run {
     /// The certifier goes first: it makes every check that the learner would.
-    fn observe(&mut self, decision: &[f64], feedback: Constrained<'_>) -> Result<(), regretta::Error> {
+    fn observe(
+        &mut self,
+        decision: Option<&[f64]>,
+        feedback: Constrained<'_>,
+    ) -> Result<(), regretta::Error> {
         if !self.player.certifies_itself() {
-            self.certifier.record_constrained(decision, feedback)?;
+            let decision = decision.map_or_else(|| self.player.decision(), Into::into);
+            self.certifier.record_constrained(&decision, feedback)?;
         }
         self.player.observe(feedback)
     }
@@ -81,7 +86,7 @@ impl Learner {
     fn ask<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
         let mut run = self.run();
         run.asked = true;
-        let decision = run.player.decision();
+        let decision = run.player.decision().into_owned();
         drop(run);
         PyArray1::from_vec(py, decision)
     }
@@ -97,12 +102,11 @@ impl Learner {
         let [gradient, values, gradients] =
             [&gradient, &values, &gradients].map(|array| flat(array.as_array()));
         let mut run = self.run();
-        let decision = match &decision {
-            Some(decision) => flat(decision.as_array()),
-            None if run.asked => run.player.decision().into(),
-            None => return Err(PyRuntimeError::new_err("call ask() before each tell()")),
-        };
-        run.observe(&decision, Constrained::new(&gradient, &values, &gradients)).map_err(raise)?;
+        if decision.is_none() && !run.asked {
+            return Err(PyRuntimeError::new_err("call ask() before each tell()"));
+        }
+        let decision = decision.as_ref().map(|decision| flat(decision.as_array()));
+        run.observe(decision.as_deref(), Constrained::new(&gradient, &values, &gradients)).map_err(raise)?;
         run.rounds += 1;
         run.asked = false;
         Ok(())

@@ -1,5 +1,7 @@
 //! The learners that Python can make.
 
+use std::borrow::Cow;
+
 use regretta::learners::{
     AnyLearner, Bandit, Constrained, DualSteps, DualUpdate, ExponentialPenalty, Ogd, OnePoint, PrimalDual,
     Setup, Step, TwoPoint,
@@ -131,16 +133,16 @@ impl Recipe {
 
 impl Player {
     /// The coming decision, or both probes one after the other.
-    pub(super) fn decision(&self) -> Vec<f64> {
+    pub(super) fn decision(&self) -> Cow<'_, [f64]> {
         match self {
-            Self::Ogd(learner) => learner.decide().to_vec(),
-            Self::OnePoint(learner) => learner.decide().to_vec(),
-            Self::TwoPoint(learner) => learner.probes().concat(),
-            Self::PrimalDual(learner) => learner.decide().to_vec(),
-            Self::Named(learner) => learner.decide().to_vec(),
-            Self::ExponentialPenalty(learner) => learner.decide().to_vec(),
-            Self::Sgd(learner) => learner.ask().to_vec(),
-            Self::Outside => Vec::new(),
+            Self::Ogd(learner) => learner.decide().into(),
+            Self::OnePoint(learner) => learner.decide().into(),
+            Self::TwoPoint(learner) => learner.probes().concat().into(),
+            Self::PrimalDual(learner) => learner.decide().into(),
+            Self::Named(learner) => learner.decide().into(),
+            Self::ExponentialPenalty(learner) => learner.decide().into(),
+            Self::Sgd(learner) => learner.ask().into(),
+            Self::Outside => Cow::default(),
         }
     }
 

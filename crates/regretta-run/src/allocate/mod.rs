@@ -1,7 +1,6 @@
 //! `allocate`: one of several actions for each row, learnt from that action's reward alone, under limits on spending.
 
 mod command;
-mod live;
 mod outcome;
 mod page;
 pub(crate) mod policies;
@@ -14,7 +13,6 @@ use regretta::certificates::RewardRange;
 use serde::{Deserialize, Serialize};
 
 use command::Allocating;
-pub use live::{Choice, Live};
 
 use crate::driver::{self, Caller, Job, Timing};
 use crate::features::Recipe;

@@ -1,12 +1,10 @@
 //! The state of `allocate`, which the command line and Python share.
 
-use regretta::Guarantee;
 use regretta::tasks::Task;
 use regretta::tasks::allocate::{self, Allocator, MAX_GROUPS};
 use regretta_data::{Cell, Table, fold};
 use serde::{Deserialize, Serialize};
 
-use super::live::Pending;
 use super::roster::Roster;
 use super::{Settings, Source};
 use crate::features::Schema;
@@ -25,7 +23,6 @@ pub(crate) struct Allocation {
     pub(super) allocator: Allocator,
     /// Where a reward first left the range.
     pub(super) breach: Option<String>,
-    pub(super) pending: Pending,
 }
 
 impl State for Allocation {
@@ -34,7 +31,6 @@ impl State for Allocation {
     fn validate(&self) -> Result<(), regretta::Error> {
         self.schema.validate()?;
         self.allocator.validate()?;
-        self.pending.tickets().try_for_each(|ticket| self.allocator.validate_ticket(ticket))?;
         let named = self.roster.names().len();
         let has_names = match self.roster.is_open() {
             true => named >= self.allocator.actions() || self.allocator.decisions() == 0,
@@ -133,7 +129,6 @@ impl Allocation {
             roster,
             groups: Vec::new(),
             breach: None,
-            pending: Pending::default(),
         })
     }
 
@@ -156,13 +151,6 @@ impl Allocation {
                 .error(column, format!("there are more groups than the limit of {MAX_GROUPS}"))
                 .fatal()),
         }
-    }
-
-    /// The certificate, with the place of the reward that withdrew it.
-    pub(super) fn certificate(&self) -> Guarantee {
-        let mut certificate = self.allocator.report().certificate;
-        certificate.reason = self.breach.clone().or(certificate.reason);
-        certificate
     }
 
     /// The limits that can have no effect, which is probably not what the user meant.

@@ -11,7 +11,6 @@ use super::identity::Known;
 use super::replay::{Committed, Retry};
 use super::{Command, Issued, Timing, Waiting};
 use crate::attention::Trend;
-use crate::files::Lock;
 use crate::serve;
 use crate::state::{self, Contents, State};
 use crate::{Code, Error, Reading};
@@ -93,11 +92,6 @@ pub struct Stored<S, T: Task> {
 }
 
 impl<S: State, T: Task> Stored<S, T> {
-    /// A state that no driver has run.
-    pub fn new(state: S) -> Self {
-        Self::of(state, Progress::default())
-    }
-
     pub(crate) fn of(state: S, progress: Progress<T>) -> Self {
         Self { state, progress, retry: Retry::default() }
     }
@@ -114,17 +108,5 @@ impl<S: State, T: Task> Stored<S, T> {
 
     pub(crate) fn load<C: Command<State = S, Task = T>>(path: &Path) -> Result<Self, Error> {
         Self::decode::<C>(&path.display().to_string(), &std::fs::read(path).map_err(Error::io(path))?)
-    }
-
-    /// The bytes of a state file.
-    pub fn encode(&self) -> std::io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        state::write(&self.state, Some(&self.progress), &mut bytes).and(Ok(bytes))
-    }
-
-    /// Writes a state file with `state` in place of its own, unless a run is using that file.
-    pub fn save_as(&self, state: &S, path: &Path) -> Result<(), Error> {
-        let _lock = Lock::new(path)?;
-        state::save(state, Some(&self.progress), path)
     }
 }

@@ -156,6 +156,19 @@ impl<C: Command> Driver<C> {
         }
     }
 
+    /// Scores a decision that the task quoted earlier without a record of it, and learns its outcome.
+    pub(crate) fn play_quoted(
+        &mut self,
+        mut ticket: Ticket<C>,
+        outcome: &Told<C>,
+        place: &dyn Fn() -> String,
+        monitor: &dyn Monitor,
+    ) -> Result<(), Error> {
+        let score = self.command.task_mut().step(&ticket, outcome)?;
+        let round = self.issue(&mut ticket, None);
+        self.book(round, &mut ticket, score, place, monitor)
+    }
+
     /// Enters a round that the task has scored in the books.
     #[inline]
     pub(crate) fn book(

@@ -74,6 +74,10 @@ impl<T: Task> Waiting<T> {
         self.positions.get(id).and_then(|position| self.pending.get(position)).map(|(_, issued)| issued)
     }
 
+    pub(crate) fn find_mut(&mut self, id: &str) -> Option<&mut Issued<T>> {
+        self.pending.get_mut(self.positions.get(id)?).map(|(_, issued)| issued)
+    }
+
     pub(super) fn has_ended(&self, id: &str) -> bool {
         let digest = digest(id);
         self.is_ended.contains(&digest) || self.older.contains(&digest)

@@ -21,6 +21,7 @@ pub(super) enum Purpose<'a> {
     },
 }
 
+#[derive(Default)]
 pub(super) struct Columns {
     pub(super) target: Option<usize>,
     served: Option<usize>,

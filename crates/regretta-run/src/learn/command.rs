@@ -20,7 +20,7 @@ use crate::interval::Latest;
 use crate::{Error, Monitor, state};
 
 pub(crate) struct Learn {
-    stream: Stream,
+    pub(super) stream: Stream,
     columns: Columns,
     hindsight: Hindsight,
     limit: Option<LossLimit>,
@@ -30,10 +30,24 @@ pub(crate) struct Learn {
     served: Option<Served>,
     latest: Option<Latest>,
     /// The memory of the last row that was scored.
-    spare: Vec<Feature>,
+    pub(super) spare: Vec<Feature>,
 }
 
 impl Learn {
+    /// For a caller that makes its own rows, and wants no result.
+    pub(super) fn unbound(stream: Stream) -> Self {
+        Self {
+            columns: Columns::default(),
+            hindsight: Hindsight::DECLINED,
+            limit: None,
+            skipped_before: stream.skipped_rows,
+            served: None,
+            latest: None,
+            spare: Vec::new(),
+            stream,
+        }
+    }
+
     #[inline]
     fn row(
         &mut self,

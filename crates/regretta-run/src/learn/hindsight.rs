@@ -34,6 +34,8 @@ pub(super) struct Hindsight {
 }
 
 impl Hindsight {
+    pub(super) const DECLINED: Self = Self { source: Source::Declined, trace: None };
+
     pub(super) fn new(stream: &Stream, is_declined: bool, setup: &Setup<'_>) -> Self {
         let source = if is_declined {
             Source::Declined

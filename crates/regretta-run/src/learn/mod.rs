@@ -2,6 +2,7 @@
 
 mod columns;
 mod command;
+mod estimator;
 mod hindsight;
 mod labels;
 mod outcome;
@@ -13,21 +14,21 @@ mod review;
 mod settings;
 mod spool;
 mod stream;
-mod tickets;
 mod words;
 
 use std::path::PathBuf;
 
-pub use regretta_data::{Cell, Conventions};
 use serde::{Deserialize, Serialize};
 
 use command::Learn;
+pub use estimator::{Cells, Estimator, Rows, Value};
 use outcome::Outcome;
 pub use settings::Settings;
-pub use stream::{StoredStream, Stream};
+use stream::StoredStream;
+pub use stream::Stream;
 
 use crate::driver::{self, Caller, Job, Timing};
-pub use crate::features::{Recipe, Refusal};
+pub use crate::features::Recipe;
 use crate::serve::Service;
 use crate::{Error, Finished};
 

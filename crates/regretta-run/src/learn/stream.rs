@@ -10,7 +10,6 @@ use regretta_data::{Cell, Conventions};
 use serde::{Deserialize, Serialize};
 
 use super::labels::Labels;
-use super::tickets::Tickets;
 use super::{Learn, Settings};
 use crate::Error;
 use crate::driver::Stored;
@@ -29,7 +28,6 @@ pub struct Stream {
     pub(super) skipped_rows: u64,
     pub(super) targets: Targets,
     pub(super) predictor: Predictor,
-    pub(super) tickets: Tickets,
     /// For each time that a calendar grew, its first new feature and the first round that had it.
     joined: Vec<(u32, u64)>,
 }
@@ -55,22 +53,17 @@ impl State for Stream {
         if self.predictor.intervals().map(Intervals::level) != self.settings.interval {
             return Err(regretta::Error::invalid("the intervals", "must be at the level of the settings"));
         }
-        self.tickets.validate(&self.predictor)
+        Ok(())
     }
 }
 
 /// A state file of `learn`.
-pub type StoredStream = Stored<Stream, Predictor>;
+pub(super) type StoredStream = Stored<Stream, Predictor>;
 
 impl StoredStream {
     /// Reads a state file.
     pub fn from_file(path: &Path) -> Result<Self, Error> {
         Self::load::<Learn>(path)
-    }
-
-    /// Reads the bytes of one. `name` is for messages.
-    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, Error> {
-        Self::decode::<Learn>(name, bytes)
     }
 }
 
@@ -91,7 +84,6 @@ impl Stream {
             labels: Labels::new(&settings.classes)?,
             settings,
             schema,
-            tickets: Tickets::default(),
             joined: Vec::new(),
             skipped_rows: 0,
             targets: Targets::default(),

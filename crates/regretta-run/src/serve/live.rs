@@ -210,6 +210,15 @@ impl<C: Command> Answering for Live<C> {
         driver.ask(id, context, Some(asked), monitor)
     }
 
+    fn begin_with(&mut self, columns: Vec<String>, monitor: &dyn Monitor) -> Result<(), Error> {
+        if self.running.is_none() {
+            let mut asked = self.options.table(columns)?;
+            let command = self.begin(None, &mut asked, false, monitor)?;
+            self.start(command, asked, Progress::default());
+        }
+        Ok(())
+    }
+
     fn answer(&mut self, id: &str, out: &mut Vec<u8>) -> Result<(), Error> {
         let driver = self.driver()?;
         serde_json::to_writer(out, &driver.command.answer(driver.ticket(id)?))

@@ -88,6 +88,9 @@ trait Answering {
         monitor: &dyn Monitor,
     ) -> Result<(), Error>;
 
+    /// Makes the state of a new task that needs no row to show its columns, beyond these.
+    fn begin_with(&mut self, columns: Vec<String>, monitor: &dyn Monitor) -> Result<(), Error>;
+
     /// Writes a waiting decision as a JSON object.
     fn answer(&mut self, id: &str, out: &mut Vec<u8>) -> Result<(), Error>;
 
@@ -120,6 +123,11 @@ impl Session {
     fn next_line(&mut self) -> u64 {
         self.requests += 1;
         self.requests
+    }
+
+    /// Makes the state now, if there is none, for a task whose settings and these columns say enough.
+    pub fn start(&mut self, columns: Vec<String>, monitor: &dyn Monitor) -> Result<(), Error> {
+        self.task.begin_with(columns, monitor)
     }
 
     /// Decides on a row, and keeps the decision under `id`.

@@ -27,12 +27,8 @@ fn numbers(value: &Value) -> Vec<f64> {
 
 pub(super) fn from_version_2(parts: Parts<'_>) {
     let Parts { state, scorecards, tickets, .. } = parts;
-    let mut waiting = tickets.len() as u64;
+    let waiting = tickets.len() as u64;
     tickets.into_iter().for_each(ticket);
-    for (_, own) in super::fields(state.pointer_mut("/tickets/pending")) {
-        waiting += 1;
-        ticket(own);
-    }
     scorecards.into_iter().chain(state.pointer_mut("/predictor/scorecard")).for_each(scorecard);
     let rounds = state["predictor"]["scorecard"]["rounds"].as_u64().unwrap_or(0);
     let sample = json!({"sorted": [], "count": 0, "halvings": 0});
@@ -51,7 +47,7 @@ pub(super) fn from_version_2(parts: Parts<'_>) {
     fill(state.get_mut("schema"), json!({"derived": derived}));
     fill(state.get_mut("labels"), json!({"classes": []}));
     let targets = json!({"count": 0, "zeros_and_ones": [0, 0], "watch": watch});
-    fill(Some(state), json!({"targets": targets, "tickets": {"issued": 0, "pending": {}}, "joined": []}));
+    fill(Some(state), json!({"targets": targets, "joined": []}));
 }
 
 fn ticket(ticket: &mut Value) {

@@ -78,6 +78,11 @@ pub(super) fn upgrade(
         (state, progress) = version_1::upgrade(kind, state);
     }
     progress.iter_mut().for_each(progress::from_version_2);
+    match kind {
+        "allocate" => progress::adopt_tickets(&mut state, "/pending/tickets", true, &mut progress),
+        "learn" => progress::adopt_tickets(&mut state, "/tickets/pending", false, &mut progress),
+        _ => {}
+    }
     let parts = Parts::of(&mut state, progress.as_mut());
     match kind {
         "allocate" => allocate::from_version_2(parts),

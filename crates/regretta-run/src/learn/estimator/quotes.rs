@@ -1,13 +1,17 @@
-//! The predictions that River has asked for, so that a target can be matched with the one that was served.
+//! Predictions that were made with no id, so that a target can be scored against the one that was served.
 //!
-//! River gives no id, and hands `learn_one` a copy of the row. So rows are known by a hash of their cells.
+//! Neither library gives an id, so rows are known by a hash of their cells. Most quotes never get a target, so they
+//! are no waiting decisions, and no part of the state.
 
 use std::collections::BTreeMap;
 
 use regretta::tasks::learn::Ticket;
 
-#[derive(Clone, Default)]
-pub(super) struct Served {
+/// The most that are kept, at about 400 bytes each.
+pub(super) const MAX_QUOTES: usize = 100_000;
+
+#[derive(Default)]
+pub(super) struct Quotes {
     /// The latest prediction, if nothing has been learnt since. Usually its target comes next.
     latest: Option<(u64, Ticket)>,
     /// The others by row and age, and their rows by age.
@@ -18,7 +22,17 @@ pub(super) struct Served {
     is_late: bool,
 }
 
-impl Served {
+impl Quotes {
+    pub(super) fn is_empty(&self) -> bool {
+        self.latest.is_none() && self.rows.is_empty()
+    }
+
+    /// Forgets all the predictions for a row.
+    pub(super) fn withdraw(&mut self, row: u64) {
+        self.file_latest();
+        while self.take_oldest(row).is_some() {}
+    }
+
     fn file_latest(&mut self) {
         if let Some((row, ticket)) = self.latest.take() {
             self.count += 1;
@@ -27,11 +41,11 @@ impl Served {
         }
     }
 
-    /// Keeps a prediction, and forgets the oldest of more than `most`.
-    pub(super) fn keep(&mut self, row: u64, ticket: Ticket, most: usize) {
+    /// Keeps a prediction, and forgets the oldest of too many.
+    pub(super) fn keep(&mut self, row: u64, ticket: Ticket) {
         self.file_latest();
         self.latest = Some((row, ticket));
-        while self.rows.len() >= most
+        while self.rows.len() >= MAX_QUOTES
             && let Some((age, row)) = self.rows.pop_first()
         {
             self.earlier.remove(&(row, age));

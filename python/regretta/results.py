@@ -1,0 +1,141 @@
+"""What each task returns. A field is a key of the command's JSON, or an array over the rounds."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ._convert import Array
+from ._results import Guarantee, Record, Result
+
+__all__ = [
+    "AllocateResult",
+    "AuditResult",
+    "CombineResult",
+    "LearnResult",
+    "PortfolioResult",
+    "ProvisionResult",
+    "TaskResult",
+]
+
+
+class TaskResult(Result):
+    """What every task's result has."""
+
+    rounds: int
+    """The rounds that were scored, those of a continued state included."""
+    unscored: int
+    """The decisions whose outcomes have not come."""
+    certificate: Guarantee
+    """A bound on the regret."""
+    attention: list[str]
+    """It is empty only when nothing needs any."""
+    this_run: Record
+    windows: list[Record]
+    settings: Record
+
+
+class LearnResult(TaskResult):
+    """`mean_loss` beside the `baselines` and the `best_fixed` model, the `weights`, and the `predictions`."""
+
+    mean_loss: float
+    baselines: Record
+    best_fixed: Record | None
+    regret: float | None
+    metrics: Record | None
+    limit_met: bool | None
+    intercept: float
+    weights: Record
+    predictions: Array
+    lower: Array
+    """Only with `interval`, as `upper`."""
+    upper: Array
+
+
+class CombineResult(TaskResult):
+    """`mean_loss` beside each forecaster's, the `predictions`, and the `weights` of each round."""
+
+    mean_loss: float
+    baselines: Record
+    best_fixed: Record | None
+    regret: float | None
+    interval: Record | None
+    forecasters: list[str]
+    forecaster_losses: Array
+    next_weights: Array
+    next_bias: float
+    upcoming: list[Record]
+    predictions: Array
+    biases: Array
+    weights: Array
+    """A row for each round, and a column for each of `forecasters`."""
+    lower: Array
+    """Only with `interval`, as `upper`."""
+    upper: Array
+
+
+class AllocateResult(TaskResult):
+    """`mean_reward`, the `limits`, an interval for each of the `policies`, and each round's `action`."""
+
+    mean_reward: float
+    regret: float | None
+    spend: float | None
+    limit_met: bool | None
+    limits: list[Record]
+    groups: list[Record]
+    policies: list[Record]
+    action: NDArray[Any]
+    probability: Array
+    reward: Array
+
+
+class AuditResult(TaskResult):
+    """A log of draws has `mean_reward` and `policies`. A log of gradients has `dimension` and `limits`."""
+
+    mean_reward: float
+    missing_rewards: int
+    policies: list[Record]
+    dimension: int
+    limits: Record | None
+    limit_met: bool | None
+
+
+class PortfolioResult(TaskResult):
+    """`wealth` and its risks, the `limits`, the `weights` that were held, and the `next_weights`."""
+
+    wealth: float
+    log_wealth: float
+    volatility: float
+    max_drawdown: float
+    turnover: float
+    limit_met: bool | None
+    limits: list[Record]
+    learners: list[Record]
+    best_fixed: Record | None
+    regret: float | None
+    assets: list[str]
+    next_weights: Array
+    next_cash: float
+    weights: Array
+    """A row for each period, and a column for each of `assets`."""
+    log_wealth_history: Array
+
+
+class ProvisionResult(TaskResult):
+    """`cost` and `shortfall`, the `limits`, each round's `capacity`, and the `next_capacity`."""
+
+    cost: float
+    shortfall: float
+    short_rounds: float
+    limit_met: bool
+    limits: list[Record]
+    rivals: list[Record]
+    best_fixed: Record | None
+    regret: float | None
+    next_capacity: float | None
+    planned: Array
+    services: list[Record]
+    demand: Array
+    capacity: Array
+    budget: Array
+    service: NDArray[Any]
+    """Each round's position in `services`."""
