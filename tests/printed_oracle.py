@@ -1,7 +1,7 @@
-"""Checks the summaries of `audit` and `allocate` from what a user has: the files, the flags and the printed words.
+"""Checks the summaries of `audit` and `allocate` from the files, the flags and the printed words alone.
 
-It builds the comparator that the words name, and tries to beat the printed figure with it. A log's hidden rewards
-and true gradients are in columns of their own, which the command is not told of.
+It builds the comparator that the words name, and tries to beat the printed figure with it. A log's hidden
+rewards and true gradients are in columns of their own, which the command is not told of.
 """
 
 import csv
@@ -30,7 +30,7 @@ def table(paths: list[str]) -> Columns:
         with open(path, newline="") as file:
             header, *body = csv.reader(file)
         rows += body
-    return dict(zip(header, np.array(rows).T))
+    return dict(zip(header, np.array(rows).T, strict=True))
 
 
 def delta_of(percent: str | None) -> float:
@@ -54,10 +54,10 @@ def listed(text: str) -> dict[str, list[str]]:
 def drawn_claims(
     text: str, earned: Array, rewards: dict[str, Array], best: dict[str, float]
 ) -> Iterator[Claim]:
-    """`rewards` has those of each policy, and `best` the total of each comparator that the words could name."""
+    """`rewards` has those of each policy, and `best` the total of each comparator, by its words."""
     words = " ".join(text.split())
-    pattern = rf"Over (\d+) rounds the [a-z ]+ earned at (most|least) (\S+) a round (less|more) than (.+?), {CONFIDENCE}"
-    if not (found := re.search(pattern, words)):
+    pattern = r"Over (\d+) rounds the [a-z ]+ earned at (most|least) (\S+) a round (less|more) than (.+?), "
+    if not (found := re.search(pattern + CONFIDENCE, words)):
         assert "Nothing is certified" in words and "Needs attention" in words, text
         yield Claim("a certificate", False, 0.002)
         return

@@ -99,7 +99,7 @@ def test_losses_that_were_fixed_in_advance_get_a_tighter_certificate():
 
 @pytest.mark.parametrize("flags", [[], ["--noise", 0.5], ["--gradient-bound", 9]], ids=str)
 def test_the_lifetime_certificate_does_not_depend_on_the_windows(flags):
-    rows = np.random.default_rng(0).uniform(-0.5, 0.5, (300, 4)) + [0, 3, -1, 1]
+    rows = np.random.default_rng(0).uniform(-0.5, 0.5, (300, 4)) + np.array([0, 3, -1, 1])
     log = write("log.csv", pd.DataFrame(rows, columns=["x1", "g1", "q1", "q1_g1"]))
     flags = ["--set", "ball:1", "--strong-convexity", 0.5, *flags]
     whole, cut = (run("audit", log, *flags, "--window", rounds) for rounds in (300, 7))

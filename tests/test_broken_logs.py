@@ -1,4 +1,4 @@
-"""`audit` withdraws its statements on a log whose draws are not what it says, and leaves honest logs alone."""
+"""`audit` withdraws its statements on a log with broken draws, and leaves honest logs alone."""
 
 import json
 from pathlib import Path

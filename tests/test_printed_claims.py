@@ -1,5 +1,6 @@
-"""No printed sentence of `audit` or `allocate` is false more often than it says. `REGRETTA_CASES` sets the runs."""
+"""No sentence of `audit` or `allocate` is false more often than it says. `REGRETTA_CASES` sets the runs."""
 
+import itertools
 import os
 import re
 from collections import defaultdict
@@ -20,18 +21,18 @@ def some(random, flags):
 
 
 def rewards(random, names, rounds):
-    """Each action's rewards, which may drift and follow the context; that context; and the flag for their range."""
+    """Each action's rewards, which may drift and follow a context; that context; and their range's flag."""
     context, time = random.normal(size=rounds), np.linspace(-1, 1, rounds)
     terms = random.normal(size=(len(names), 3)) * random.choice([0, 0.3, 2], 3)
     means = 1 / (1 + np.exp(-terms @ [np.ones(rounds), context, time]))
     if random.random() < 0.6:
-        return dict(zip(names, 1 * (random.random(means.shape) < means))), context, {}
+        return dict(zip(names, 1 * (random.random(means.shape) < means), strict=True)), context, {}
     values = -2 + 12 * random.beta(4 * means + 0.01, 4.01 - 4 * means)
-    return dict(zip(names, values.round(2))), context, {"--reward-range": "-2:10"}
+    return dict(zip(names, values.round(2), strict=True)), context, {"--reward-range": "-2:10"}
 
 
 def log(random, rounds):
-    names = list("ABCDZ")[: random.integers(2, 5)] + ["Z"]  # The log never draws Z.
+    names = [*"ABCD"[: random.integers(2, 5)], "Z"]  # The log never draws Z.
     truth, context, flags = rewards(random, names, rounds)
     count, floor = len(names) - 1, random.choice([0.01, 0.1, 0.25])
     weights = np.exp(
@@ -73,7 +74,7 @@ def allocation(random, rounds):
         columns, flags = columns | truth, flags | {"--rewards": ",".join(names)}
     if ("--rewards" in flags or "--actions" in flags) and random.random() < 0.5:
         costs = [0, *random.integers(1, 4, len(names) - 1)]
-        flags["--costs"] = ",".join(f"{name}={cost}" for name, cost in zip(names, costs))
+        flags["--costs"] = ",".join(f"{name}={cost}" for name, cost in zip(names, costs, strict=True))
         flags |= some(random, {"--budget": round(random.uniform(0, 2), 2)})
         flags |= {"--group": "region", "--max-gap": 0.1} if random.random() < 0.4 else {}
     flags |= some(random, {"--explore": random.choice([0, 0.1, 1]), random.choice(["--delay", "--batch"]): 7})
@@ -100,7 +101,7 @@ def gradients(random, rounds):
 
 
 def summary(make, seed):
-    """The files and the flags of a generated run, which may be split over a state, and what its last part prints."""
+    """The files and flags of a generated run, which may be split over a state, and its last summary."""
     random = np.random.default_rng(seed)
     rounds = int(np.exp(random.uniform(np.log(4), np.log(600))))
     command, columns, flags = make(random, rounds)
@@ -108,9 +109,9 @@ def summary(make, seed):
     cuts = [0, *([random.integers(1, rounds)] * (random.random() < 0.4)), rounds]
     for name in ["state", "decisions.csv"]:
         Path(name).unlink(missing_ok=True)
-    lines, paths = [",".join(map(str, row)) for row in zip(*columns.values())], []
+    lines, paths = [",".join(map(str, row)) for row in zip(*columns.values(), strict=True)], []
     arguments = [flag if value is None else f"{flag}={value}" for flag, value in flags.items()]
-    for start, end in zip(cuts, cuts[1:]):
+    for start, end in itertools.pairwise(cuts):
         paths.append(f"from-{len(paths)}.csv")
         Path(paths[-1]).write_text("\n".join([",".join(columns), *lines[start:end], ""]))
         keeping = ["--state", "state", "--input-id", start, *["--append"] * (command == "allocate")]
