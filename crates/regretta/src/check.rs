@@ -1,6 +1,7 @@
 //! Checks of arguments and feedback, for a set, a learner or a task of your own too. Each names what it refuses.
 
 use crate::Error;
+use crate::linalg::kernels::dispatch;
 
 /// The largest magnitude accepted anywhere: products of four such numbers, summed, stay finite.
 pub const MAX_MAGNITUDE: f64 = 1e60;
@@ -56,7 +57,9 @@ pub fn vector(name: &'static str, values: &[f64], expected: usize) -> Result<(),
         return Err(Error::Shape { name, expected, found: values.len() });
     }
     // With no early exit the loop is vectorised.
-    if values.iter().fold(true, |all, value| all & (value.abs() <= MAX_MAGNITUDE)) {
+    let are_numbers = |values: &[f64]| values.iter().fold(true, |all, value| all & (value.abs() <= MAX_MAGNITUDE));
+    let is_valid = if values.len() < 64 { are_numbers(values) } else { dispatch(#[inline(always)] || are_numbers(values)) };
+    if is_valid {
         return Ok(());
     }
     match values.iter().position(|value| value.is_nan() || value.abs() > MAX_MAGNITUDE) {

@@ -91,10 +91,6 @@ impl Command for Auditing {
     type Task = Auditor;
     type Outcome = Outcome;
 
-    fn needs_fresh_rows(&self) -> bool {
-        self.audit.settings.is_noisy()
-    }
-
     fn check_new(flags: &Flags) -> Result<(), Error> {
         flags.settings.described_set().map(drop)
     }

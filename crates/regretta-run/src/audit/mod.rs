@@ -57,13 +57,6 @@ impl Settings {
             .ok_or_else(|| Error::input("name the set of decisions with --set, such as --set ball:1"))
     }
 
-    fn is_noisy(&self) -> bool {
-        [self.noise.or(self.gradient_bound), self.constraint_noise]
-            .into_iter()
-            .flatten()
-            .any(|size| size > 0.0)
-    }
-
     fn knowledge(&self, set: AnySet, constraints: usize) -> audit::Settings {
         let mut known = audit::Settings::new(set);
         known.gradients = match (self.noise, self.gradient_bound) {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::wide;
 use crate::Error;
-use crate::linalg::kernels::dispatch;
+use crate::linalg::kernels::{self, dispatch};
 use crate::numerics::rounding::{Sum, UNDERFLOW, rounding};
 use crate::numerics::saddle::Quadratic;
 use crate::numerics::vector;
@@ -80,7 +80,8 @@ pub(super) struct Place {
 
 impl Place {
     pub(super) fn new(anchor: &[f64], decision: &[f64], displacement: f64) -> Self {
-        let offset = vector::difference(decision, anchor);
+        let mut offset = decision.to_vec();
+        dispatch(#[inline(always)] || kernels::add_scaled(&mut offset, -1.0, anchor));
         Self { distance: wide::norm(&offset), offset, displacement }
     }
 }

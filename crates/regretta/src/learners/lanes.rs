@@ -84,6 +84,7 @@ pub(super) fn first_decision(set: &impl Set) -> Vec<f64> {
 }
 
 /// [`Learner::observe`](super::Learner::observe) for a learner whose feedback is one gradient.
+#[inline(always)]
 pub(super) fn observe_gradient(learner: &mut impl Update, gradient: &[f64]) -> Result<(), Error> {
     check::vector("gradient", gradient, learner.decision().len())?;
     learner.update(Constrained::new(gradient, &[], &[]));

@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lanes::{first_decision, observe_gradient};
 use super::{Constrained, Learner, Registered, Setup, Step, Update, Vectorise, project};
+use crate::linalg::kernels::dispatch;
 use crate::numerics::{Real, vector};
 use crate::sets::{AnySet, Set};
 use crate::{Error, check};
@@ -123,7 +124,7 @@ impl<S: Set> Learner for Ogd<S> {
     }
 
     fn observe(&mut self, gradient: &[f64]) -> Result<(), Error> {
-        observe_gradient(self, gradient)
+        dispatch(#[inline(always)] || observe_gradient(self, gradient))
     }
 }
 

@@ -68,7 +68,7 @@ impl Budget {
 
     /// An empty budget under the same limit.
     #[must_use]
-    pub fn reopened(&self) -> Self {
+    pub(crate) fn reopened(&self) -> Self {
         Self { rate: self.rate, window: self.window, ..Self::default() }
     }
 

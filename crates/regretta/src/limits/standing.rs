@@ -65,13 +65,13 @@ impl Standing {
 
     /// The same, read as an amount and not as a percentage.
     #[must_use]
-    pub fn as_amount(self) -> Self {
+    pub(crate) fn as_amount(self) -> Self {
         Self { is_share: false, ..self }
     }
 
     /// The same, with what it cost.
     #[must_use]
-    pub fn costing(self, value: f64, unit: &str) -> Self {
+    pub(crate) fn costing(self, value: f64, unit: &str) -> Self {
         Self { cost: Some(Cost { value, unit: unit.to_owned() }), ..self }
     }
 }

@@ -120,8 +120,7 @@ impl Set for Ball {
     }
 
     fn distance(&self, point: &[f64]) -> f64 {
-        let offset = vector::difference(point, &self.centre);
-        (wide::norm(&offset) - self.radius).max(0.0)
+        (wide::distance(point, &self.centre) - self.radius).max(0.0)
     }
 
     fn validate(&self) -> Result<(), Error> {

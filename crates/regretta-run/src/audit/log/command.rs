@@ -239,10 +239,6 @@ impl Command for LogAuditing {
         Ok(true)
     }
 
-    fn needs_fresh_rows(&self) -> bool {
-        true
-    }
-
     fn skipped(&mut self) {
         self.audit.skipped_rows += 1;
     }

@@ -14,6 +14,7 @@ use super::sums::{Functions, Sums};
 use super::{ConstraintLaw, Formula, Gradients, Limits, Violations, wide};
 use crate::Status::Assumed;
 use crate::learners::Constrained;
+use crate::linalg::kernels::dispatch;
 use crate::numerics::rounding::{UNDERFLOW, rounding};
 use crate::numerics::saddle::Quadratic;
 use crate::numerics::vector;
@@ -117,7 +118,7 @@ impl<S: Set> Certifier<S> {
     /// pays for how far outside each one is, so it holds for the decision and for its nearest point in the set.
     ///
     /// A `distance` below what [`Set::contains`] allows by default is raised to that.
-    pub fn with_tolerance(mut self, distance: f64) -> Result<Self, Error> {
+    pub(crate) fn with_tolerance(mut self, distance: f64) -> Result<Self, Error> {
         self.require_fresh()?;
         self.tolerance = Some(check::non_negative("tolerance", distance)?.max(self.least_tolerance()));
         Ok(self)
@@ -234,7 +235,7 @@ impl<S: Set> Certifier<S> {
     fn count(&mut self, rounds: u64, mean: &[f64], norm_sum: f64, breach: Option<&str>) {
         self.rounds += rounds;
         let share = rounds as f64 / self.rounds as f64;
-        zip(&mut self.mean, mean).for_each(|(own, other)| *own += (other - *own) * share);
+        dispatch(#[inline(always)] || zip(&mut self.mean, mean).for_each(|(own, other)| *own += (other - *own) * share));
         self.norm_sum += norm_sum;
         breach.into_iter().for_each(|reason| self.withdraw(reason));
     }

@@ -31,7 +31,7 @@ use terms::Scales;
 /// The draw has 53 random bits, so it cannot give a much smaller probability than this.
 const LEAST_PROBABILITY: f64 = 1e-15;
 /// The standard deviations that optimism adds to the log-odds. From 0.6 to 1 it matters little.
-const OPTIMISM: f64 = 0.65;
+const OPTIMISM: f64 = 0.7;
 
 /// What is known before a draw.
 #[derive(Clone, Debug, Default)]

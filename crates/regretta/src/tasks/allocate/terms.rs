@@ -34,10 +34,6 @@ struct Past {
 }
 
 impl Past {
-    fn deviation(&self) -> f64 {
-        (self.squares / self.count as f64).sqrt()
-    }
-
     fn add(&mut self, round: u64, mut value: f64) {
         if self.count == 0 {
             self.first_round = round;
@@ -46,9 +42,9 @@ impl Past {
             self.first_values[1] = value;
         }
         self.has_bend |= !self.first_values.contains(&value);
-        if self.count >= SETTLED && self.squares > 0.0 {
-            let reach = WILD * self.deviation();
-            value = value.max(self.mean - reach).min(self.mean + reach);
+        let squared_reach = WILD * WILD * self.squares;
+        if (value - self.mean).powi(2) * self.count as f64 > squared_reach && self.count >= SETTLED && self.squares > 0.0 {
+            value = self.mean + (squared_reach / self.count as f64).sqrt().copysign(value - self.mean);
         }
         self.count += 1;
         let error = value - self.mean;
@@ -60,7 +56,7 @@ impl Past {
     fn terms(&self, round: u64, value: f64) -> [f64; 2] {
         let in_units =
             |value: f64, unit: f64| if unit > 0.0 { (value / unit).clamp(-CLIP, CLIP) } else { 0.0 };
-        let deviation = self.deviation();
+        let deviation = (self.squares / self.count as f64).sqrt();
         // Only a feature that no round lacks can be centred, as one that is left out must count as 0.
         if self.first_round + self.count > round && (self.first_round == 1 || deviation > 0.0) {
             let score = in_units(value - self.mean, deviation);
