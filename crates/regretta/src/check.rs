@@ -57,8 +57,16 @@ pub fn vector(name: &'static str, values: &[f64], expected: usize) -> Result<(),
         return Err(Error::Shape { name, expected, found: values.len() });
     }
     // With no early exit the loop is vectorised.
-    let are_numbers = |values: &[f64]| values.iter().fold(true, |all, value| all & (value.abs() <= MAX_MAGNITUDE));
-    let is_valid = if values.len() < 64 { are_numbers(values) } else { dispatch(#[inline(always)] || are_numbers(values)) };
+    let are_numbers =
+        |values: &[f64]| values.iter().fold(true, |all, value| all & (value.abs() <= MAX_MAGNITUDE));
+    let is_valid = if values.len() < 64 {
+        are_numbers(values)
+    } else {
+        dispatch(
+            #[inline(always)]
+            || are_numbers(values),
+        )
+    };
     if is_valid {
         return Ok(());
     }

@@ -81,7 +81,10 @@ pub(super) struct Place {
 impl Place {
     pub(super) fn new(anchor: &[f64], decision: &[f64], displacement: f64) -> Self {
         let mut offset = decision.to_vec();
-        dispatch(#[inline(always)] || kernels::add_scaled(&mut offset, -1.0, anchor));
+        dispatch(
+            #[inline(always)]
+            || kernels::add_scaled(&mut offset, -1.0, anchor),
+        );
         Self { distance: wide::norm(&offset), offset, displacement }
     }
 }

@@ -124,7 +124,10 @@ impl<S: Set> Learner for Ogd<S> {
     }
 
     fn observe(&mut self, gradient: &[f64]) -> Result<(), Error> {
-        dispatch(#[inline(always)] || observe_gradient(self, gradient))
+        dispatch(
+            #[inline(always)]
+            || observe_gradient(self, gradient),
+        )
     }
 }
 

@@ -235,7 +235,10 @@ impl<S: Set> Certifier<S> {
     fn count(&mut self, rounds: u64, mean: &[f64], norm_sum: f64, breach: Option<&str>) {
         self.rounds += rounds;
         let share = rounds as f64 / self.rounds as f64;
-        dispatch(#[inline(always)] || zip(&mut self.mean, mean).for_each(|(own, other)| *own += (other - *own) * share));
+        dispatch(
+            #[inline(always)]
+            || zip(&mut self.mean, mean).for_each(|(own, other)| *own += (other - *own) * share),
+        );
         self.norm_sum += norm_sum;
         breach.into_iter().for_each(|reason| self.withdraw(reason));
     }

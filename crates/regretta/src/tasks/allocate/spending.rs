@@ -28,8 +28,8 @@ impl Price {
     const SPEED: f64 = 0.2;
     /// From a price that no reward notices to one that no reward pays.
     const INTEGRALS: [f64; 2] = [-9.0, 4.0];
-    /// Below this pressure a limit is far off, and its price is kept for when it comes near again.
-    const SLACK: f64 = -2.0;
+    /// The integral moves no faster under more pressure than this, of either sign.
+    const SATURATION: f64 = 2.0;
 
     /// The shortfall, in extra costs, that multiplies the price by e. It grows like chance does, so the price settles.
     fn tolerance(uses: f64) -> f64 {
@@ -48,7 +48,7 @@ impl Price {
 
     /// `step` is the round's growth of the uses, over the tolerance.
     fn adjust(&mut self, pressure: f64, step: f64) {
-        let change = Self::SPEED * step * pressure.clamp(Self::SLACK, -Self::SLACK);
+        let change = Self::SPEED * step * pressure.clamp(-Self::SATURATION, Self::SATURATION);
         self.integral = (self.integral + change).clamp(Self::INTEGRALS[0], Self::INTEGRALS[1]);
     }
 }
@@ -119,9 +119,7 @@ impl Spending {
         let reserve = (2.0 * Price::reserve(uses)).min(in_uses(max_gap) / 2.0);
         let pressure = (in_uses(first.mean() - second.mean() - max_gap) + reserve) / Price::tolerance(uses);
         let price = &mut self.groups[high].prices[low];
-        if pressure > Price::SLACK {
-            price.adjust(pressure, GAP_USES * weight * weight / Price::tolerance(uses));
-        }
+        price.adjust(pressure, GAP_USES * weight * weight / Price::tolerance(uses));
         weight * price.at(pressure)
     }
 
@@ -145,18 +143,14 @@ impl Spending {
     pub(super) fn charge(&mut self, group: usize, scores: &mut [f64]) {
         let price = self.group_price(group);
         self.take_off(price, scores);
-        let Some((budget, mut price)) = self.budget.take() else { return };
+        let Some((mut budget, mut price)) = self.budget.take() else { return };
         let rate = self.extra(budget.rate());
         let uses = rate * budget.base();
         let shortfall = Price::reserve(uses) - self.extra(self.cheapest + budget.left());
         let pressure = shortfall / Price::tolerance(uses);
         let favourite = |scores: &[f64]| crate::numerics::vector::argmin(scores.iter().map(|score| -score));
-        let unpriced = favourite(scores);
         self.take_off(price.at(pressure), scores);
-        if pressure > Price::SLACK || favourite(scores) != unpriced {
-            price.adjust(pressure, rate / Price::tolerance(uses));
-        }
-        let mut budget = budget;
+        price.adjust(pressure, rate / Price::tolerance(uses));
         if !budget.affords(1.0, self.dearest) {
             if !budget.affords(1.0, self.costs[favourite(scores)]) {
                 budget.force();

@@ -43,7 +43,10 @@ impl Past {
         }
         self.has_bend |= !self.first_values.contains(&value);
         let squared_reach = WILD * WILD * self.squares;
-        if (value - self.mean).powi(2) * self.count as f64 > squared_reach && self.count >= SETTLED && self.squares > 0.0 {
+        if (value - self.mean).powi(2) * self.count as f64 > squared_reach
+            && self.count >= SETTLED
+            && self.squares > 0.0
+        {
             value = self.mean + (squared_reach / self.count as f64).sqrt().copysign(value - self.mean);
         }
         self.count += 1;
