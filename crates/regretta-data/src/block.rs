@@ -168,6 +168,12 @@ impl<'a> Record<'a> {
         span.map_or("", |span| &self.block.text[span.range()])
     }
 
+    #[inline(always)]
+    pub(crate) fn is_empty_text(&self, index: usize) -> bool {
+        index < self.len()
+            && self.block.spans.get(self.row.cells.0 as usize + index).is_some_and(|span| span.0 == span.1)
+    }
+
     #[inline]
     pub(crate) fn text(&self, index: usize) -> &'a str {
         cleaned(self.written(index))

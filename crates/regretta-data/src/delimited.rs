@@ -3,10 +3,10 @@
 use std::cell::Cell as Slot;
 
 use csv_core::{ReadFieldResult, ReaderBuilder};
+use memchr::memchr3;
 
 use crate::block::{Block, Record, Row, Span};
 use crate::lines::Lines;
-use crate::marks::Marks;
 use crate::text::trim;
 use crate::{Cell, Conventions, Error, MAX_ROW_BYTES, number};
 
@@ -34,14 +34,51 @@ fn is_fence(record: &Record<'_>) -> bool {
     record.len() == 1 && record.content().starts_with("```")
 }
 
-/// A cell that may have quotes: its text's ends and its number, unless it needs the full parser.
-#[cold]
-fn unquoted(bytes: &[u8], start: usize, end: usize) -> Option<(usize, usize, f64)> {
-    match &bytes[start..end] {
-        [b'"', inner @ .., b'"'] if !inner.contains(&b'"') => {
-            Some((start + 1, end - 1, number::between(bytes, start + 1, end - 1)))
+/// The number and the length of the cell at the start of some bytes. One that needs the full parser has no end.
+#[inline(never)]
+fn other_cell(bytes: &[u8], delimiter: u8) -> (f64, usize) {
+    if let [b'"', inner @ ..] = bytes {
+        let length = memchr3(b'"', b'\n', b'\r', inner).filter(|&end| inner[end] == b'"');
+        let number = number::leading(inner).filter(|&(_, read)| Some(read) == length);
+        return (
+            number.map_or(f64::NAN, |(number, _)| number),
+            length.map_or(usize::MAX, |length| length + 2),
+        );
+    }
+    let length = memchr3(delimiter, b'\n', b'\r', bytes);
+    (f64::NAN, length.filter(|&end| bytes[0] != b' ' || !bytes[..end].contains(&b'"')).unwrap_or(usize::MAX))
+}
+
+/// Reads one cell for each place, from the start of some bytes, whose offset in the block's text is `base`. Returns
+/// where the line's ending is, if it comes after just so many ordinary cells.
+#[inline(never)]
+fn read_cells(
+    bytes: &[u8],
+    delimiter: u8,
+    base: usize,
+    numbers: &[Slot<f64>],
+    spans: &mut [Span],
+) -> Option<usize> {
+    let (mut rest, mut start) = (bytes, base);
+    let mut places = numbers.iter().zip(spans);
+    loop {
+        let (slot, span) = places.next()?;
+        let is_end = |length: usize| {
+            rest.get(length).is_some_and(|&next| next == delimiter || matches!(next, b'\n' | b'\r'))
+        };
+        let (number, length, quote) = match number::leading(rest) {
+            Some((number, length)) if is_end(length) => (number, length, 0),
+            _ => match other_cell(rest, delimiter) {
+                (number, length) if is_end(length) => (number, length, usize::from(rest[0] == b'"')),
+                _ => return None,
+            },
+        };
+        slot.set(number);
+        *span = Span::new(start + quote, start + length - quote);
+        if rest[length] != delimiter {
+            return places.next().is_none().then_some(start + length - base);
         }
-        cell => (!cell.contains(&b'"')).then_some((start, end, f64::NAN)),
+        (rest, start) = (&rest[length + 1..], start + length + 1);
     }
 }
 
@@ -67,7 +104,6 @@ impl Delimited {
     }
 
     /// Takes the next lines that are in memory, as long as each is an ordinary row. Returns whether there was any.
-    #[inline(never)]
     fn read_regular(
         &mut self,
         lines: &mut Lines<'_>,
@@ -78,30 +114,26 @@ impl Delimited {
     ) -> bool {
         let (delimiter, base, rows_before) = (self.delimiter, block.text.len(), block.rows.len());
         let mut line = lines.number;
-        let (bytes, held) = lines.held();
-        let mut marks = Marks::new(bytes, held, [delimiter, b'\n', b'\r']);
+        let bytes = lines.held();
         let mut taken = 0;
-        'rows: while block.rows.len() < rows && taken < enough {
+        while block.rows.len() < rows && taken < enough {
             let first = block.add_cells(width);
-            let (mut start, mut ending) = (taken, delimiter);
-            for (slot, span) in block.numbers[first..].iter_mut().zip(&mut block.spans[first..]) {
-                let Some(end) = marks.next().filter(|_| ending == delimiter) else { break 'rows };
-                let mut cell = (start, end, number::between(bytes, start, end));
-                if cell.2.is_nan() && matches!(bytes[start], b'"' | b' ') {
-                    let Some(inner) = unquoted(bytes, start, end) else { break 'rows };
-                    cell = inner;
-                }
-                (*span, *slot) = (Span::new(base + cell.0, base + cell.1), Slot::new(cell.2));
-                (start, ending) = (end + 1, bytes[end]);
-            }
-            let may_be_filler = block.numbers[first].get().is_nan()
-                && (bytes[taken] == b'`' || !bytes[taken..start].iter().any(u8::is_ascii_alphanumeric));
-            if ending == delimiter || may_be_filler || (ending == b'\r' && start == held) {
+            let (numbers, spans) = (&block.numbers[first..], &mut block.spans[first..]);
+            let Some(length) = read_cells(&bytes[taken..], delimiter, base + taken, numbers, spans) else {
                 break;
-            } else if ending == b'\r' && bytes[start] == b'\n' {
-                start += 1;
-                marks.next();
+            };
+            let (text, ending) = bytes[taken..].split_at(length);
+            // It may be a blank row, or a fence.
+            if numbers[0].get().is_nan()
+                && (text.starts_with(b"`") || !text.iter().any(u8::is_ascii_alphanumeric))
+            {
+                break;
             }
+            let start = match ending {
+                [b'\r'] => break,
+                [b'\r', b'\n', ..] => taken + length + 2,
+                _ => taken + length + 1,
+            };
             line += 1;
             let (cells, text) = (Span::new(first, first + width), Span::new(base + taken, base + start));
             block.rows.push(Row { line, cells, text, ..Row::default() });

@@ -9,7 +9,6 @@ use serde_json::value::RawValue;
 
 use crate::block::{Block, NESTED, Span};
 use crate::lines::Lines;
-use crate::marks::{Marks, PADDING};
 use crate::source::STOPPED;
 use crate::text::{listed, quoted, trim};
 use crate::{Error, MAX_COLUMNS, MAX_ROW_BYTES, Names, number};
@@ -98,40 +97,35 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
     matches!((marks.next(), marks.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{')))
 }
 
-/// Calls a function with each key of an object, and with the ends of its value. This is the quick path for what
-/// programs write: no nesting, no escapes, and at most a space after a comma or a colon. It gives up on all else.
+/// Calls a function with each key of an object and the start of its value, and gets the value's end from it. This is
+/// the quick path for what programs write: no escapes, and at most a space after a comma or a colon.
 #[inline(always)]
-fn each_flat_entry(
-    padded: &[u8],
-    length: usize,
-    mut take: impl FnMut(&[u8], usize, usize) -> Option<()>,
-) -> Option<()> {
-    let [b'{', .., b'}'] = padded[..length] else { return None };
-    let mut marks = Marks::new(padded, length, [b'"', b',', b'\\']);
-    let closing = |marks: &mut Marks<'_, 3>| loop {
-        let at = marks.next()?;
-        if padded[at] != b',' {
-            return (padded[at] == b'"').then_some(at);
-        }
-    };
-    let after_space = |at: usize| at + usize::from(padded[at] == b' ');
-    let mut end = 0;
-    while end < length - 1 {
-        let open = marks.next().filter(|&at| at == after_space(end + 1) && padded[at] == b'"')?;
-        let close = closing(&mut marks).filter(|&at| padded[at + 1] == b':')?;
-        let start = after_space(close + 2);
-        let closed = match padded[start] {
-            b'"' => Some(marks.next().and_then(|_| closing(&mut marks))? + 1),
-            b'[' | b'{' => return None,
-            _ => None,
-        };
-        end = marks.next().unwrap_or(length - 1);
-        if start >= end || closed.is_some_and(|at| at != end) || (end < length - 1 && padded[end] != b',') {
-            return None;
-        }
-        take(&padded[open + 1..close], start, end)?;
+fn each_flat_entry(object: &[u8], mut take: impl FnMut(&[u8], usize) -> Option<usize>) -> Option<()> {
+    if !object.starts_with(b"{") || memchr::memchr(b'\\', object).is_some() {
+        return None;
     }
-    (padded[end] == b'}').then_some(())
+    let mut rest = &object[1..];
+    loop {
+        let ([b'"', quoted @ ..] | [b' ', b'"', quoted @ ..]) = rest else { return None };
+        let (key, after) = quoted.split_at(quoted.iter().position(|&byte| byte == b'"')?);
+        let ([b'"', b':', b' ', value @ ..] | [b'"', b':', value @ ..]) = after else { return None };
+        match object.get(take(key, object.len() - value.len())?..)? {
+            [b',', next @ ..] => rest = next,
+            last => return (last == b"}").then_some(()),
+        }
+    }
+}
+
+/// The end of the value at `start`, if it is a string, a truth value or null.
+#[inline(always)]
+fn word_end(object: &[u8], start: usize) -> Option<usize> {
+    match &object[start..] {
+        [b'"', rest @ ..] => Some(start + memchr::memchr(b'"', rest)? + 2),
+        rest => [&b"null"[..], b"true", b"false"]
+            .iter()
+            .find(|word| rest.starts_with(word))
+            .map(|word| start + word.len()),
+    }
 }
 
 /// Finds keys quickly when objects have them in the columns' order, as they nearly always do.
@@ -147,10 +141,14 @@ pub(crate) fn all_keys(mut lines: Lines<'_>, keep_going: &dyn Fn() -> bool) -> R
     /// About every 10 ms.
     const LINES_PER_CHECK: u64 = 10_000;
     let mut names = Names::default();
-    while let Some(length) = lines.next_bytes()?.map(<[u8]>::len) {
+    while lines.next_bytes()?.is_some() {
         let mut expected = 0;
-        let known = each_flat_entry(lines.padded(), length, |key, _, _| {
-            find_key(&names, key, expected).map(|column| expected = column + 1)
+        let (object, padded) = (lines.current(), lines.padded());
+        let known = each_flat_entry(object, |key, start| {
+            expected = find_key(&names, key, expected)? + 1;
+            let [b'-' | b'0'..=b'9', ..] = object[start..] else { return word_end(object, start) };
+            let from = start + number::skippable(&padded[start..]);
+            Some(from + object.get(from..)?.iter().position(|byte| matches!(byte, b',' | b'}'))?)
         });
         if known.is_none() {
             // A line that cannot be read is reported when the reader proper reaches it.
@@ -188,7 +186,7 @@ pub(crate) fn read(names: &Names, lines: &mut Lines<'_>, block: &mut Block) -> R
 
 /// Writes an object as the block's next row, which is left open.
 pub(crate) fn load(object: &str, names: &Names, block: &mut Block) -> Result<(), String> {
-    load_padded(object, &[object.as_bytes(), &[0; PADDING]].concat(), names, block)
+    load_padded(object, object.as_bytes(), names, block)
 }
 
 /// The row's text is what the object's escapes mean, then a line ending, then the object.
@@ -199,22 +197,23 @@ fn load_padded(object: &str, padded: &[u8], names: &Names, block: &mut Block) ->
     let (first, base) = (block.add_cells(names.list().len()), block.text.len() + 1);
     let (numbers, spans) = (&block.numbers[first..], &mut block.spans[first..]);
     let mut expected = 0;
-    let flat = each_flat_entry(padded, object.len(), |key, start, end| {
+    let bytes = object.as_bytes();
+    let flat = each_flat_entry(bytes, |key, start| {
         let column = find_key(names, key, expected).filter(|&column| spans[column] == Span::default())?;
         expected = column + 1;
-        let (start, end) = match &padded[start..end] {
-            [b'-' | b'0'..=b'9', ..] => {
-                numbers[column]
-                    .set(Some(number::between(padded, start, end)).filter(|number| !number.is_nan())?);
-                (start, end)
-            }
-            [b'"', ..] => (start + 1, end - 1),
-            b"null" => (start, start),
-            b"true" | b"false" => (start, end),
-            _ => return None,
+        if let [b'-' | b'0'..=b'9', ..] = bytes[start..] {
+            let (number, length) = number::leading(&padded[start..])?;
+            numbers[column].set(number);
+            spans[column] = Span::new(base + start, base + start + length);
+            return Some(start + length);
+        }
+        let end = word_end(bytes, start)?;
+        spans[column] = match bytes[start] {
+            b'"' => Span::new(base + start + 1, base + end - 1),
+            b'n' => Span::new(base, base),
+            _ => Span::new(base + start, base + end),
         };
-        spans[column] = Span::new(base + start, base + end);
-        Some(())
+        Some(end)
     });
     if flat.is_none() {
         block.discard();

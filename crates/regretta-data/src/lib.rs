@@ -14,7 +14,6 @@ mod input;
 mod json;
 mod layout;
 mod lines;
-mod marks;
 mod names;
 mod number;
 mod prometheus;

@@ -9,7 +9,6 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr2, memchr2_iter, memrchr2};
 
-use crate::marks::PADDING;
 use crate::source::{Bytes, Deadline, Fingerprint, Source, locked};
 use crate::text::quoted;
 use crate::{Error, MAX_ROW_BYTES};
@@ -92,7 +91,7 @@ impl<'a> Lines<'a> {
             file: None,
             bytes: Box::new(text),
             deadline: None,
-            buffer: vec![0; PADDING],
+            buffer: Vec::new(),
             line: 0..0,
             start: 0,
             end: 0,
@@ -123,10 +122,9 @@ impl<'a> Lines<'a> {
         self.end -= self.start;
         self.start = 0;
         self.line = 0..0;
-        self.buffer.resize(self.buffer.len().max(self.end + CHUNK + PADDING), 0);
-        let room = self.end..self.buffer.len() - PADDING;
+        self.buffer.resize(self.buffer.len().max(self.end + CHUNK), 0);
         loop {
-            match self.bytes.read(&mut self.buffer[room.clone()]) {
+            match self.bytes.read(&mut self.buffer[self.end..]) {
                 Ok(length) => {
                     self.end += length;
                     self.ended = length == 0;
@@ -214,10 +212,10 @@ impl<'a> Lines<'a> {
         }
     }
 
-    /// The bytes that are in memory and not yet read, padded, and their number.
-    pub(crate) fn held(&mut self) -> (&[u8], usize) {
+    /// The bytes that are in memory and not yet read.
+    pub(crate) fn held(&mut self) -> &[u8] {
         self.finish_ending();
-        (&self.buffer[self.start..], self.end - self.start)
+        &self.buffer[self.start..self.end]
     }
 
     /// Passes whole lines of the [`held`](Self::held) bytes.
@@ -226,10 +224,10 @@ impl<'a> Lines<'a> {
         self.number += lines as u64;
     }
 
-    /// The line just read, with padding after it.
+    /// The line just read, and the bytes in memory after it, which let its last numbers be read quickly.
     #[inline]
     pub(crate) fn padded(&self) -> &[u8] {
-        &self.buffer[self.line.start..]
+        &self.buffer[self.line.start..self.end]
     }
 
     /// Puts back the line just read.

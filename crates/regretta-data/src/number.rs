@@ -8,6 +8,10 @@ use unicode_normalization::UnicodeNormalization;
 use crate::MAX_MAGNITUDE;
 use crate::text::quoted;
 
+/// [`leading`] is fastest when it is given at least this many bytes.
+const WINDOW: usize = 18;
+/// A 1 in each byte of a word.
+const EACH: u64 = 0x0101_0101_0101_0101;
 /// Every whole number below this is a float.
 pub(crate) const EXACT: f64 = (1_u64 << 53) as f64;
 
@@ -27,6 +31,12 @@ pub(crate) fn is_allowed(value: f64) -> bool {
     value.abs() <= MAX_MAGNITUDE
 }
 
+/// Whether a text is digits that make a number beyond the limit.
+pub(crate) fn is_too_large(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_digit())
+        && plain(text).is_some_and(|value| !is_allowed(value))
+}
+
 pub(crate) fn beyond_limit(text: &str) -> String {
     format!("{} is beyond the limit of {MAX_MAGNITUDE:e} in magnitude", quoted(text))
 }
@@ -44,64 +54,95 @@ pub(crate) fn plain(text: &str) -> Option<f64> {
     fast_float2::parse(text).ok()
 }
 
-/// The [`plain`] number between two places of a padded text; NaN if there is none, or it is not allowed.
+/// The [`plain`] number at the start of some bytes, if it is allowed, and its length.
 #[inline(always)]
-pub(crate) fn between(padded: &[u8], start: usize, end: usize) -> f64 {
-    let quick = padded[start..].first_chunk().and_then(|window| short(window, end - start));
-    quick.unwrap_or_else(|| long(&padded[start..end]))
+pub(crate) fn leading(bytes: &[u8]) -> Option<(f64, usize)> {
+    if let Some(window) = bytes.first_chunk() {
+        let length = extent(window);
+        if window[length] | 0x20 != b'e'
+            && let Some(value) = short(window, length)
+        {
+            return Some((value, length));
+        }
+    }
+    let [b'+' | b'-' | b'.' | b'0'..=b'9', ..] = bytes else { return None };
+    let (value, length) = long(bytes);
+    is_allowed(value).then_some((value, length))
 }
 
-/// The number between two places of a padded text, if it is up to eight digits.
+/// How many bytes at the start can be passed over, on the way to the end of a number.
 #[inline(always)]
-pub(crate) fn whole(padded: &[u8], start: usize, end: usize) -> Option<u32> {
-    let count = Some(end - start).filter(|count| (1..=8).contains(count))?;
-    eight(&padded[start..], count).filter(|&(_, tail)| tail == 0).map(|(digits, _)| digits as u32)
+pub(crate) fn skippable(bytes: &[u8]) -> usize {
+    bytes.first_chunk().map_or(0, extent)
 }
 
+/// A pair comes back in registers. An `Option` would take the short numbers through memory too.
 #[inline(never)]
-fn long(bytes: &[u8]) -> f64 {
-    let may_be_one = bytes.first().is_some_and(|&first| first <= b'9');
-    let value = may_be_one.then(|| fast_float2::parse(bytes).ok()).flatten();
-    value.filter(|&value| is_allowed(value)).unwrap_or(f64::NAN)
+fn long(bytes: &[u8]) -> (f64, usize) {
+    fast_float2::parse_partial(bytes).unwrap_or((f64::NAN, 0))
+}
+
+#[inline(always)]
+fn word(bytes: &[u8]) -> u64 {
+    bytes.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
+}
+
+/// The length of the first byte and of the digits and points after it, up to 17. Here and below there is no loop
+/// over bytes, whose end the processor would often guess wrong.
+#[inline(always)]
+fn extent(window: &[u8; WINDOW]) -> usize {
+    // How many of eight bytes lie from '-' to '9'.
+    let run = |from: usize| {
+        let shifted = word(&window[from..]).wrapping_sub(EACH * 0x2d);
+        ((shifted | shifted.wrapping_add(EACH * 0x73)) & (EACH * 0x80)).trailing_zeros() as usize / 8
+    };
+    let length = 1 + run(1);
+    if length < 9 { length } else { 9 + run(9) }
 }
 
 /// The first `count` of eight bytes, if they are digits with at most one point: the digits' value, and how many
-/// bytes there are from the point on. It has no loop, whose end the processor would often guess wrong.
+/// bytes there are from the point on.
 #[inline(always)]
 fn eight(bytes: &[u8], count: usize) -> Option<(u64, usize)> {
-    const EACH: u64 = 0x0101_0101_0101_0101;
-    let word = (u64::from_le_bytes(*bytes.first_chunk()?) ^ (EACH * 0x30)) << (64 - 8 * count);
-    // A 1 in each byte that is no digit.
-    let others = ((((word & (EACH * 0x7f)) + EACH * 0x76) | word) >> 7) & EACH;
-    let point = others.wrapping_mul(0xff);
-    if others & others.wrapping_sub(1) != 0 || word & point != others * u64::from(b'.' ^ 0x30) {
+    let mut digits = (word(bytes) ^ (EACH * 0x30)) << (64 - 8 * count);
+    let mut tail = 0;
+    if digits & (EACH * 0x10) != 0 {
+        let point = (digits & (EACH * 0x10)).trailing_zeros() - 4;
+        digits ^= u64::from(b'.' ^ 0x30) << point;
+        if (digits >> point) as u8 != 0 {
+            return None;
+        }
+        // The digits before the point move up into its place.
+        digits += (digits & ((1 << point) - 1)) * 255;
+        tail = 8 - point as usize / 8;
+    }
+    if (digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80) != 0 {
         return None;
     }
-    let before = others.saturating_sub(1);
-    let digits = (word & before) << 8 | word & !(before | point);
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32, 8 - others.trailing_zeros() as usize / 8))
+    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32, tail))
 }
 
-/// A number such as `-12.345`, of up to 16 bytes after its sign. Most cells are like that.
+/// A number such as `-12.345`, of up to 15 bytes after its sign. Most cells are like that.
 #[inline(always)]
-fn short(window: &[u8; 17], length: usize) -> Option<f64> {
-    const POWERS: [f64; 17] =
-        [1.0, 1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+fn short(window: &[u8; WINDOW], length: usize) -> Option<f64> {
+    const POWERS: [f64; 16] =
+        [1.0, 1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
     let sign = usize::from(window[0] == b'-');
-    let (bytes, length) = (&window[sign..], length.wrapping_sub(sign));
+    let (bytes, length) = (&window[sign..], length - sign);
     let (digits, tail) = match length {
-        1..=8 => eight(bytes, length).filter(|&(_, tail)| tail * length != 1)?,
-        9..=16 => match (eight(bytes, length - 8)?, eight(&bytes[length - 8..], 8)?) {
+        1..=8 => eight(bytes, length)?,
+        9..=15 => match (eight(bytes, length - 8)?, eight(&bytes[length - 8..], 8)?) {
             ((high, tail), (low, 0)) => (high * 100_000_000 + low, if tail == 0 { 0 } else { tail + 8 }),
             ((high, 0), (low, tail)) => (high * 10_000_000 + low, tail),
             _ => return None,
         },
         _ => return None,
     };
-    // With a point there are at most 15 digits. So both sides are exact, and the quotient is correctly rounded.
-    Some(f64::from_bits((digits as i64 as f64 / POWERS[tail]).to_bits() | (sign as u64) << 63))
+    // Both sides are exact, so their quotient is correctly rounded.
+    let size = digits as i64 as f64 / POWERS[tail % 16];
+    (tail != 1).then_some(f64::from_bits(size.to_bits() | (sign as u64) << 63))
 }
 
 /// A number as a CSV file would have it. A label should read 1, not 1.0.

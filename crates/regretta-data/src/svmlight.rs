@@ -5,7 +5,6 @@ use std::fmt::Display;
 use crate::block::{Block, Cursor, Span};
 use crate::feed::{Feed, Parser};
 use crate::lines::Lines;
-use crate::marks::Marks;
 use crate::text::quoted;
 use crate::{Error, MAX_INDEX, Options, chain_digests, digest, number};
 
@@ -30,41 +29,54 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
     telling.next().is_some_and(|tokens| !tokens[0].contains([',', ';']) && is_pair(tokens[tokens.len() - 1]))
 }
 
-/// Reads pairs from `at` on, as long as each is an ordinary one with a single space after it. Returns where it stopped.
-#[inline(always)]
-fn read_regular(padded: &[u8], length: usize, at: usize, pairs: &mut Vec<(u32, f64)>) -> usize {
-    let (bytes, length, mut start) = (&padded[at..], length - at, 0);
-    let mut marks = Marks::new(bytes, length, [b':', b' ']);
-    while let Some(colon) = marks.next() {
-        let end = marks.next().unwrap_or(length);
-        let value = number::between(bytes, colon + 1, end);
-        let is_pair = bytes[colon] == b':' && (end == length || bytes[end] == b' ') && !value.is_nan();
-        let index = number::whole(bytes, start, colon).filter(|&index| is_pair && index < MAX_INDEX);
-        let Some(index) = index else { break };
-        pairs.push((index, value));
-        start = length.min(end + 1);
+/// Reads the pairs after the label. An error comes with the offset of its pair.
+#[inline]
+fn read_pairs(
+    line: &str,
+    padded: &[u8],
+    mut at: usize,
+    pairs: &mut Vec<(u32, f64)>,
+) -> Result<(), (usize, String)> {
+    let bytes = line.as_bytes();
+    while at < bytes.len() {
+        let start = at;
+        let mut index = 0_u32;
+        while let Some(digit @ b'0'..=b'9') = bytes.get(at) {
+            index = (index * 10 + u32::from(digit - b'0')).min(MAX_INDEX);
+            at += 1;
+        }
+        if at > start
+            && index < MAX_INDEX
+            && bytes.get(at) == Some(&b':')
+            && let Some((value, length)) = number::leading(&padded[at + 1..])
+            && bytes.get(at + 1 + length).is_none_or(u8::is_ascii_whitespace)
+        {
+            pairs.push((index, value));
+            at += length + 2;
+        } else {
+            let token = line[start..]
+                .split(|character: char| character.is_ascii_whitespace())
+                .next()
+                .unwrap_or_default();
+            if !token.is_empty() && !token.starts_with("qid:") {
+                return Err((start, fault_of(token, at - start, index)));
+            }
+            at = start + token.len() + 1;
+        }
     }
-    at + start
+    Ok(())
 }
 
-/// Any token after the label; `None` for one that is no feature.
-fn read_pair(token: &str) -> Result<Option<(u32, f64)>, String> {
-    let is_index =
-        |(index, _): &(&str, &str)| !index.is_empty() && index.bytes().all(|byte| byte.is_ascii_digit());
-    let pair = token.split_once(':').filter(is_index);
-    match pair
-        .and_then(|(index, text)| Some((index.parse().unwrap_or(MAX_INDEX), number::plain(text)?, text)))
-    {
-        Some((MAX_INDEX.., ..)) => {
-            Err(format!("the index of {} is beyond the limit of {}", quoted(token), MAX_INDEX - 1))
+/// What is wrong with a token that starts with so many digits, whose value is `index`.
+fn fault_of(token: &str, digits: usize, index: u32) -> String {
+    let text = token[digits..].strip_prefix(':').filter(|_| digits > 0).unwrap_or_default();
+    match number::plain(text) {
+        None => format!("{} is not a pair index:value", quoted(token)),
+        Some(_) if index >= MAX_INDEX => {
+            format!("the index of {} is beyond the limit of {}", quoted(token), MAX_INDEX - 1)
         }
-        Some((_, value, _)) if value.is_nan() => {
-            Err(format!("the value of {} is not a number", quoted(token)))
-        }
-        Some((_, value, text)) if !number::is_allowed(value) => Err(number::beyond_limit(text)),
-        Some((index, value, _)) => Ok(Some((index, value))),
-        None if token.is_empty() || token.starts_with("qid:") => Ok(None),
-        None => Err(format!("{} is not a pair index:value", quoted(token))),
+        Some(value) if value.is_nan() => format!("the value of {} is not a number", quoted(token)),
+        Some(_) => number::beyond_limit(text),
     }
 }
 
@@ -74,34 +86,20 @@ pub(crate) fn read(lines: &mut Lines<'_>, block: &mut Block) -> Result<bool, Err
         let whole = lines.text()?;
         let line = uncommented(whole);
         let Some(first) = line.split_ascii_whitespace().next() else { continue };
-        let fault = |offset: usize, message| {
+        let fault = |(offset, message): (usize, String)| {
             Error::row(format!("{}, column {}", lines.place(lines.number), offset + 1), message)
         };
-        let label = if first.contains(':') { "" } else { first };
-        let (mut at, before) = (line.len() - line.trim_ascii_start().len(), block.pairs.len());
-        let cell = block.add_cells(1);
-        block.spans[cell] = Span::new(block.text.len() + at, block.text.len() + at + label.len());
+        let start = line.len() - line.trim_ascii_start().len();
+        let end = start + if first.contains(':') { 0 } else { first.len() };
+        let (cell, before) = (block.add_cells(1), block.pairs.len());
+        block.spans[cell] = Span::new(block.text.len() + start, block.text.len() + end);
         block.text.push_str(whole);
-        while at < line.len() {
-            let token = line[at..]
-                .split(|character: char| character.is_ascii_whitespace())
-                .next()
-                .unwrap_or_default();
-            if !std::ptr::eq(token, label) {
-                block.pairs.extend(read_pair(token).map_err(|message| fault(at, message))?);
-            }
-            at = read_regular(
-                lines.padded(),
-                line.len(),
-                line.len().min(at + token.len() + 1),
-                &mut block.pairs,
-            );
-        }
+        read_pairs(line, lines.padded(), end, &mut block.pairs).map_err(fault)?;
         let pairs = &mut block.pairs[before..];
         if !pairs.is_sorted_by(|a, b| a.0 < b.0) {
             pairs.sort_by_key(|&(index, _)| index);
             if let Some(pair) = pairs.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-                return Err(fault(0, format!("index {} is given twice", pair[0].0)));
+                return Err(fault((0, format!("index {} is given twice", pair[0].0))));
             }
         }
         block.end_row(lines.number, lines.lacks_ending());

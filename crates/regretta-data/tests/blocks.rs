@@ -133,7 +133,7 @@ proptest! {
         }
     }
 
-    /// A comma within quotes sends a line to the full parser.
+    /// A quote within quotes sends a line to the full parser.
     #[test]
     fn the_quick_path_of_csv_reads_as_the_full_parser(rows in prop::collection::vec([CELL, CELL], 1..8)) {
         let read = |last: &str| {
@@ -143,7 +143,7 @@ proptest! {
             let row = |_| format!("{:?}", (table.advance(), [0, 1].map(|column| (table.cell(column), table.text(column)))));
             (0..rows.len() + 3).map(row).collect::<Vec<_>>()
         };
-        prop_assert_eq!(read("xy"), read("\"x,y\""));
+        prop_assert_eq!(read("xy"), read("\"x\"\"y\""));
     }
 
     /// A space before a line sends it to the full parser.

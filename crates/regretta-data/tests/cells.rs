@@ -230,11 +230,11 @@ fn a_digest_is_of_the_value_and_not_of_its_spelling() {
 
 #[test]
 fn a_long_id_keeps_its_digits_as_a_label() {
-    let mut table = open("a,b\n1234567890123456789,12\n", &Options::default());
+    let mut table = open("a,b,c\n1234567890123456789,12,9e677173\n", &Options::default());
     table.advance().unwrap();
     assert_eq!(
-        [table.label(0).unwrap(), table.label(1).unwrap()],
-        [Cell::Text("1234567890123456789"), Cell::Number(12.0)]
+        [0, 1, 2].map(|column| table.label(column).unwrap()),
+        [Cell::Text("1234567890123456789"), Cell::Number(12.0), Cell::Text("9e677173")]
     );
 }
 

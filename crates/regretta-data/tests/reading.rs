@@ -126,8 +126,8 @@ proptest! {
     #[test]
     fn numbers_read_as_the_standard_library_reads_them(text in "[-+]?([0-9]{1,20}|[0-9]{0,12}\\.[0-9]{1,20}|[0-9]{1,9}\\.[0-9]{0,9})(e-?[0-9])?") {
         let value: f64 = text.parse().unwrap();
-        prop_assert_eq!(&read(format!("a,b\n{text},{text}\n").as_bytes()).unwrap()[1], &format!("{:?}", [Cell::Number(value); 2]));
-        prop_assert_eq!(read(format!("1 7:{text} 9:{text}").as_bytes()).unwrap(), [format!("1 {:?}", [(7, value), (9, value)])]);
+        prop_assert_eq!(&read(format!("a,b\n{text},{text}\n{:20}", "").as_bytes()).unwrap()[1], &format!("{:?}", [Cell::Number(value); 2]));
+        prop_assert_eq!(read(format!("1 7:{text} 9:{text}\n{:20}", "").as_bytes()).unwrap(), [format!("1 {:?}", [(7, value), (9, value)])]);
     }
 
     #[test]

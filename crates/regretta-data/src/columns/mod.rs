@@ -259,7 +259,7 @@ impl Columns {
     }
 
     /// What is held for a cell of the cursor's row. Its number is in the block afterwards.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn value(
         &self,
         cursor: &Cursor,

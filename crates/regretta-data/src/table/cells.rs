@@ -25,7 +25,7 @@ enum Failure {
 
 impl Table<'_> {
     /// What is held for a cell of the current row, beside its number.
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&self, column: usize) -> Result<Value<'_>, &Error> {
         match &self.rows {
             Rows::Columns(columns) => {
@@ -97,7 +97,18 @@ impl Table<'_> {
         self.plain_number(column).map_or_else(|| self.other_cell(column), |number| Ok(Cell::Number(number)))
     }
 
+    #[inline]
     fn other_cell(&self, column: usize) -> Result<Cell<'_>, Error> {
+        // Objects with sparse keys have little else.
+        if self.cursor.record().is_empty_text(column) {
+            self.columns[column].seen.update(|seen| Seen { blank: true, ..seen });
+            return Ok(Cell::Missing);
+        }
+        self.filled_cell(column)
+    }
+
+    #[inline(never)]
+    fn filled_cell(&self, column: usize) -> Result<Cell<'_>, Error> {
         self.read_cell(column).map_err(|failure| match failure {
             Failure::Cell(fault) => self.error(column, fault.advice()),
             Failure::Column(error) => error,
@@ -123,6 +134,7 @@ impl Table<'_> {
         }
     }
 
+    #[inline(always)]
     fn read_cell(&self, column: usize) -> Result<Cell<'_>, Failure> {
         if self.cursor.record().numbers().get(column).is_some_and(|number| number.get() == NESTED) {
             let name = quoted(&self.names()[column]);
@@ -137,7 +149,7 @@ impl Table<'_> {
         cell.map_err(Failure::Cell)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_text<'t>(&self, column: usize, text: &'t str) -> Result<Cell<'t>, Fault> {
         let rules = &self.rules;
         let cell = if text.is_empty() { Cell::Missing } else { rules.read(text)? };

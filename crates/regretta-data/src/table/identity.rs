@@ -4,16 +4,17 @@ use super::Table;
 use crate::{Cell, Error, digest, number};
 
 impl Table<'_> {
-    /// A cell that names something: a category, an action or an id. It is [`cell`](Self::cell), but a whole number
-    /// that no float holds is the text of its digits.
+    /// A cell that names something: a category, an action or an id. It is [`cell`](Self::cell), but what no float
+    /// holds is text: a long whole number, or a hash such as `9e677173`.
     #[inline]
     pub fn label(&self, column: usize) -> Result<Cell<'_>, Error> {
-        Ok(match self.cell(column)? {
-            Cell::Number(value) if value.abs() >= number::EXACT => {
-                number::lost_digits(self.text(column), value).map_or(Cell::Number(value), Cell::Text)
+        match self.cell(column) {
+            Ok(Cell::Number(value)) if value.abs() >= number::EXACT => {
+                Ok(number::lost_digits(self.text(column), value).map_or(Cell::Number(value), Cell::Text))
             }
+            Err(_) if number::is_too_large(self.text(column)) => Ok(Cell::Text(self.text(column))),
             cell => cell,
-        })
+        }
     }
 
     /// A digest of a cell's value; `None` for a missing one. It is the same in every format and every release:
