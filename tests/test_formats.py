@@ -260,7 +260,8 @@ def test_pandas_needs_no_pyarrow():
     script = """
 import sys; sys.modules["pyarrow"] = None
 import pandas as pd, regretta
-frame = pd.read_csv("text.csv", float_precision="round_trip").astype({"store": "category", "region": "category"})
+frame = pd.read_csv("text.csv", float_precision="round_trip")
+frame = frame.astype({"store": "category", "region": "category"})
 frame["time"] = pd.to_datetime(frame.time, utc=True).dt.tz_convert("Europe/Berlin")
 print(regretta.learn(frame, target="y")["mean_loss"])
 """

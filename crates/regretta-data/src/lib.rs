@@ -43,7 +43,7 @@ pub use source::{STOPPED, standard_input};
 pub use svmlight::Svmlight;
 pub use table::Table;
 pub use text::{fold, folded, is_formula};
-pub use time::{Stamp, days_of_count, days_of_number};
+pub use time::{Stamp, date_text, days_of_count, days_of_number};
 
 /// The longest row, in bytes.
 pub const MAX_ROW_BYTES: usize = 32 << 20;

@@ -108,3 +108,8 @@ pub(crate) fn iso_text(moment: Moment, has_clock: bool) -> String {
         None => Offset::UTC.to_datetime(time).date().to_string(),
     }
 }
+
+/// Days since 1970 in ISO 8601: a date, with a time in UTC unless it is midnight.
+pub fn date_text(days: f64) -> String {
+    iso_text(Moment { days, offset: None }, days.fract() != 0.0)
+}

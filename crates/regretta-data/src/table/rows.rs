@@ -6,9 +6,8 @@ use crate::cell::Value;
 use crate::columns::Columns;
 use crate::date::Moment;
 use crate::feed::{Feed, Parser};
-use crate::time::iso_text;
 use crate::workbook::Sheet;
-use crate::{Cell, Error, json, number};
+use crate::{Cell, Error, date_text, json, number};
 
 /// What fills a table's blocks.
 pub(super) enum Rows<'a> {
@@ -143,7 +142,7 @@ impl Table<'_> {
                 Cell::Number(value) if number::is_allowed(value) => block.set(column, "", Some(value)),
                 Cell::Number(value) if !value.is_nan() => block.set(column, &number::to_text(value), None),
                 Cell::Date(days) | Cell::EitherDate(days, _) => {
-                    block.set(column, &iso_text(Moment { days, offset: None }, days.fract() != 0.0), None);
+                    block.set(column, &date_text(days), None);
                 }
                 Cell::Text(text) => block.set(column, text, None),
                 _ => {}
