@@ -3,8 +3,10 @@
 use regretta::models::Feature;
 use regretta_data::{Cell, Table};
 
-use super::column::Kind;
-use super::{Alert, Alerts, Refusal, Schema};
+use super::column::{Kind, level};
+use super::dictionary::Dictionary;
+use super::schema::sort;
+use super::{Alert, Refusal, Schema};
 use crate::{Error, Monitor};
 
 /// Which of a table's columns are features.
@@ -28,7 +30,12 @@ pub(crate) struct Binding {
     /// Whether a row of numbers needs no encoding, and room for one.
     is_plain: bool,
     numbers: Vec<f64>,
+    /// For each column of categories, the feature of each spelling that this table has had.
+    spellings: Vec<Dictionary>,
 }
+
+/// The most spellings of a column that are remembered.
+const MAX_SPELLINGS: usize = 1 << 16;
 
 /// Stands for a column that the table lacks, whose cells are all missing.
 const ABSENT: usize = usize::MAX;
@@ -38,6 +45,30 @@ fn is_numbered_time(table: &Table<'_>, column: usize) -> bool {
     matches!(table.cell(column), Ok(Cell::Number(_)))
         && table.is_time(column)
         && table.stamp(column).is_ok_and(|stamp| stamp.is_some_and(|stamp| stamp.is_calendar))
+}
+
+/// The current cell of a table's column, as the schema's column at `position` takes it.
+#[inline]
+fn cell<'t>(
+    table: &'t Table<'_>,
+    column: usize,
+    schema: &Schema,
+    position: usize,
+) -> Result<Cell<'t>, regretta_data::Error> {
+    let held = schema.column(position);
+    let cell = match held.kind {
+        _ if column == ABSENT => Cell::Missing,
+        Kind::Words => {
+            Some(table.text(column)).filter(|text| !text.is_empty()).map_or(Cell::Missing, Cell::Text)
+        }
+        Kind::Text { .. } => schema.conform(position, table.label(column)?),
+        _ if held.categorical => table.label(column)?,
+        _ => schema.conform(position, table.cell(column)?),
+    };
+    // People live by the clock on the wall.
+    let is_local = matches!(cell, Cell::Date(_)) && !held.categorical && schema.derived.takes_calendars();
+    let stamp = if is_local { table.stamp(column)? } else { None };
+    Ok(stamp.map_or(cell, |stamp| Cell::Date(stamp.local_days()[0])))
 }
 
 impl Binding {
@@ -55,8 +86,13 @@ impl Binding {
             }
         }
         let most_values = (0..schema.len()).map(|position| schema.column(position).values).max();
-        let mut binding =
-            Self { columns: Vec::new(), is_bound: Vec::new(), is_plain: false, numbers: Vec::new() };
+        let mut binding = Self {
+            columns: Vec::new(),
+            is_bound: Vec::new(),
+            is_plain: false,
+            numbers: Vec::new(),
+            spellings: Vec::new(),
+        };
         let mut is_bound = vec![false; table.names().len()];
         for (position, name) in schema.names().into_iter().enumerate() {
             // Such as a key that a few requests had.
@@ -158,20 +194,7 @@ impl Binding {
     ) -> Result<Vec<(usize, Cell<'t>)>, regretta_data::Error> {
         let mut cells = Vec::with_capacity(self.columns.len());
         for (position, &column) in self.columns.iter().enumerate() {
-            let held = schema.column(position);
-            let cell = match held.kind {
-                _ if column == ABSENT => Cell::Missing,
-                Kind::Words if table.text(column).is_empty() => Cell::Missing,
-                Kind::Words => Cell::Text(table.text(column)),
-                Kind::Text { .. } => schema.conform(position, table.label(column)?),
-                _ if held.categorical => table.label(column)?,
-                _ => schema.conform(position, table.cell(column)?),
-            };
-            // People live by the clock on the wall.
-            let is_local =
-                matches!(cell, Cell::Date(_)) && !held.categorical && schema.derived.takes_calendars();
-            let stamp = if is_local { table.stamp(column)? } else { None };
-            cells.push((position, stamp.map_or(cell, |stamp| Cell::Date(stamp.local_days()[0]))));
+            cells.push((position, cell(table, column, schema, position)?));
         }
         Ok(cells)
     }
@@ -186,17 +209,6 @@ impl Binding {
         schema.encode(&self.cells(table, schema)?, row).map_err(|refusal| self.locate(table, refusal))
     }
 
-    pub(crate) fn absorb(
-        &mut self,
-        table: &Table<'_>,
-        schema: &mut Schema,
-        row: &mut Vec<Feature>,
-        _: &mut Alerts,
-        monitor: &dyn Monitor,
-    ) -> Result<(), regretta_data::Error> {
-        self.read(table, schema, row, monitor)
-    }
-
     /// Writes the current row's features, and takes its cells into the schema. An error changes nothing.
     #[inline]
     pub(crate) fn read(
@@ -206,6 +218,11 @@ impl Binding {
         row: &mut Vec<Feature>,
         monitor: &dyn Monitor,
     ) -> Result<(), regretta_data::Error> {
+        let is_known = if self.is_plain && !schema.derived.is_active() {
+            self.read_plain(table, row)
+        } else {
+            self.read_known(table, schema, row)
+        };
         let notice = |position: usize, alert: Alert| {
             let column = self.columns[position];
             if column != ABSENT {
@@ -216,12 +233,7 @@ impl Binding {
                 );
             }
         };
-        if self.is_plain
-            && !schema.derived.is_active()
-            && table.plain_numbers(&self.columns, &mut self.numbers)
-        {
-            row.clear();
-            row.extend(self.numbers.iter().enumerate().map(|(position, &value)| (position as u32, value)));
+        if is_known {
             schema.absorb_plain(&self.numbers, notice);
             return Ok(());
         }
@@ -244,6 +256,57 @@ impl Binding {
         self.is_plain = schema.is_plain() && !self.columns.contains(&ABSENT);
         self.numbers.resize(self.columns.len(), 0.0);
         Ok(())
+    }
+
+    /// Writes one feature for each column. Returns whether every cell was a plain number.
+    #[inline]
+    fn read_plain(&mut self, table: &Table<'_>, row: &mut Vec<Feature>) -> bool {
+        let is_plain = table.plain_numbers(&self.columns, &mut self.numbers);
+        row.clear();
+        row.extend(self.numbers.iter().enumerate().map(|(position, &value)| (position as u32, value)));
+        is_plain
+    }
+
+    /// The same for a row of plain numbers and known categories, from which nothing is derived.
+    fn read_known(&mut self, table: &Table<'_>, schema: &Schema, row: &mut Vec<Feature>) -> bool {
+        if schema.derived.is_active() || self.numbers.len() != self.columns.len() {
+            return false;
+        }
+        self.spellings.resize_with(self.columns.len(), Dictionary::default);
+        row.clear();
+        for (position, (&column, spellings)) in self.columns.iter().zip(&mut self.spellings).enumerate() {
+            let held = schema.column(position);
+            let entry = match &held.kind {
+                _ if column == ABSENT => None,
+                &Kind::Scalar { is_date: false, feature, origin: 0.0, .. } => table
+                    .plain_number(column)
+                    .inspect(|&value| self.numbers[position] = value)
+                    .map(|value| (feature, value)),
+                // The first values show whether it is a column of numbers after all.
+                Kind::Text { levels, .. } if held.values > 2 => {
+                    let text = table.text(column);
+                    let look_up = || {
+                        let cell = cell(table, column, schema, position)
+                            .ok()
+                            .filter(|&cell| cell != Cell::Missing)?;
+                        levels.get(level(cell, &mut String::new())).copied()
+                    };
+                    let feature = spellings.get(text).or_else(|| {
+                        look_up().inspect(|&feature| {
+                            if spellings.len() < MAX_SPELLINGS && !text.is_empty() {
+                                spellings.insert(text, feature);
+                            }
+                        })
+                    });
+                    feature.map(|feature| (feature, 1.0))
+                }
+                _ => None,
+            };
+            let Some(entry) = entry else { return false };
+            row.push(entry);
+        }
+        sort(row);
+        true
     }
 
     /// Hints on columns that may not mean what they were taken for.

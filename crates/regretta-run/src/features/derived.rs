@@ -232,7 +232,7 @@ impl Derived {
             }
         }
         for (position, word, feature) in self.terms.words() {
-            names[feature as usize] = [&columns[position].name, " has ", word].concat();
+            names[feature as usize] = [&columns[position].name, " has ", &word].concat();
         }
         for ([left, right], feature) in self.terms.pairs() {
             names[feature as usize] = [&names[left as usize], " * ", &names[right as usize]].concat();

@@ -32,6 +32,28 @@ fn too_many_features(position: usize) -> Refusal {
     Refusal { whole_column: true, ..Refusal::new(position, message) }
 }
 
+/// Puts a row's entries, whose indices differ, in the order of those.
+pub(super) fn sort(row: &mut [Feature]) {
+    /// Counting the smaller indices has no branch to mispredict, and is the quickest way for so few.
+    fn by_rank<const MOST: usize>(row: &mut [Feature]) {
+        let mut indices = [i32::MAX; MOST];
+        let mut values = [0.0; MOST];
+        for (place, &(index, value)) in row.iter().enumerate() {
+            (indices[place], values[place]) = (index as i32, value);
+        }
+        for (&index, &value) in indices.iter().zip(&values).take(row.len()) {
+            let rank: u32 = indices.iter().map(|&other| u32::from(other < index)).sum();
+            row[rank as usize] = (index as u32, value);
+        }
+    }
+    match row.len() {
+        _ if row.is_sorted_by_key(|&(index, _)| index) => {}
+        ..=16 => by_rank::<16>(row),
+        17..=32 => by_rank::<32>(row),
+        _ => row.sort_unstable_by_key(|&(index, _)| index),
+    }
+}
+
 impl Schema {
     /// A schema with no columns yet. The default one has no calendars, words or products.
     pub(crate) fn new(recipe: &Recipe) -> Result<Self, crate::Error> {
@@ -263,20 +285,18 @@ impl Schema {
                 return Err(too_many_features(cells[0].0));
             }
         }
-        if !row.is_sorted_by_key(|&(index, _)| index) {
-            row.sort_unstable_by_key(|&(index, _)| index);
-        }
+        sort(row);
         Ok(new)
     }
 
     /// Whether each column is the feature of its own position, with its numbers as they stand.
     pub(crate) fn is_plain(&self) -> bool {
-        (0..).zip(&self.columns).all(|(position, column)| {
+        !self.derived.is_active() && (0..).zip(&self.columns).all(|(position, column)| {
             matches!(column.kind, Kind::Scalar { is_date: false, feature, origin: 0.0, .. } if feature == position)
         })
     }
 
-    /// Takes in a row that has every column of a [plain](Self::is_plain) schema, which needs no encoding.
+    /// Takes in a row that has a value in every column, and nothing new. For a category any number will do.
     #[inline]
     pub(crate) fn absorb_plain(&mut self, numbers: &[f64], mut notice: impl FnMut(usize, Alert)) {
         for (position, (column, &value)) in self.columns.iter_mut().zip(numbers).enumerate() {

@@ -3,6 +3,8 @@
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::dictionary::Dictionary;
+
 /// The most terms that get a feature. The frequent ones tend to come first, so later ones are left out.
 pub(super) const MAX_TERMS: usize = 1 << 20;
 /// No table has more columns, so a stored word beyond this is damaged.
@@ -21,7 +23,7 @@ pub(super) enum Term {
 #[serde(from = "Vec<(u32, Term)>", into = "Vec<(u32, Term)>")]
 pub(super) struct Terms {
     /// By the position of their column.
-    words: Vec<HashMap<Box<str>, u32>>,
+    words: Vec<Dictionary>,
     pairs: HashMap<u64, u32>,
     count: usize,
 }
@@ -67,7 +69,7 @@ impl Terms {
 
     #[inline]
     pub(super) fn word(&self, position: usize, word: &str) -> Option<u32> {
-        self.words.get(position)?.get(word).copied()
+        self.words.get(position)?.get(word)
     }
 
     #[inline]
@@ -88,21 +90,20 @@ impl Terms {
     fn insert(&mut self, feature: u32, term: Term) {
         self.count += 1;
         match term {
-            Term::Pair(left, right) => self.pairs.insert(key(left, right), feature),
+            Term::Pair(left, right) => _ = self.pairs.insert(key(left, right), feature),
             Term::Word(position, word) => {
                 let position = position.min(MAX_POSITION);
-                self.words.resize_with(self.words.len().max(position + 1), HashMap::new);
-                self.words[position].insert(word, feature)
+                self.words.resize_with(self.words.len().max(position + 1), Dictionary::default);
+                self.words[position].insert(&word, feature);
             }
-        };
+        }
     }
 
     /// Each word with its column's position and its feature.
-    pub(super) fn words(&self) -> impl Iterator<Item = (usize, &str, u32)> {
+    pub(super) fn words(&self) -> impl Iterator<Item = (usize, String, u32)> {
         let columns = self.words.iter().enumerate();
-        columns.flat_map(|(position, words)| {
-            words.iter().map(move |(word, &feature)| (position, &**word, feature))
-        })
+        columns
+            .flat_map(|(position, words)| words.iter().map(move |(word, feature)| (position, word, feature)))
     }
 
     /// Each product's factors and its feature.

@@ -15,8 +15,6 @@ const FAR_IN_A_ROW: u64 = 10;
 /// A column has gone blank once it has been so for this many rows, and this many times longer than ever before.
 const BLANK_IN_A_ROW: u64 = 10;
 const BLANK_FACTOR: u64 = 4;
-/// The warnings of one run. More would bury the rest of what it says.
-const MAX_WARNINGS: usize = 20;
 
 /// What a column has done.
 #[derive(Clone, Copy, Debug)]
@@ -29,11 +27,6 @@ impl Alert {
     /// Tells the monitor what the column `name` did. `locate` puts the file, the line and the column before a message.
     #[cold]
     pub(crate) fn report(self, name: &str, locate: impl Fn(String) -> String, monitor: &dyn Monitor) {
-        let (matter, details) = self.words(name);
-        monitor.unusual(&matter, &|| locate(details.clone()));
-    }
-
-    fn words(self, name: &str) -> (String, String) {
         let (matter, details) = match self {
             Self::LeftRange { value, range: [low, high], rows } => {
                 let lasting =
@@ -46,7 +39,7 @@ impl Alert {
             }
             Self::Blank { rows } => ("went blank", format!("the column has gone blank for {rows} rows")),
         };
-        (format!("column {name:?} {matter}"), details)
+        monitor.unusual(&format!("column {name:?} {matter}"), &|| locate(details.clone()));
     }
 }
 
@@ -119,46 +112,5 @@ impl Watch {
     pub(crate) fn still_blank(&self, values: u64) -> Option<u64> {
         (self.blank.continues_at == values && self.blank.length >= self.least_blank())
             .then_some(self.blank.length)
-    }
-}
-
-/// What needs the user's attention in one run, each thing once.
-#[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Alerts(Vec<String>);
-
-impl Alerts {
-    /// Notes a matter in a few words. The first time, it also warns with the details.
-    pub(crate) fn raise(&mut self, matter: String, details: impl FnOnce() -> String, monitor: &dyn Monitor) {
-        if self.0.len() < MAX_WARNINGS && !self.0.contains(&matter) {
-            monitor.warn(&details());
-            self.0.push(matter);
-        }
-    }
-
-    /// `locate` puts the file, the line and the column before a message.
-    #[cold]
-    pub(crate) fn column(
-        &mut self,
-        name: &str,
-        alert: Alert,
-        locate: impl FnOnce(String) -> String,
-        monitor: &dyn Monitor,
-    ) {
-        let (matter, details) = alert.words(name);
-        monitor.incident(&matter);
-        self.raise(matter, || locate(details), monitor);
-    }
-
-    /// The same matters, after some more urgent ones.
-    pub(crate) fn after(&self, urgent: Vec<String>) -> Self {
-        Self([urgent, self.0.clone()].concat())
-    }
-
-    /// One sentence for a summary.
-    pub(crate) fn sentence(&self) -> String {
-        match &self.0[..] {
-            [] => "Nothing needs attention.".to_owned(),
-            matters => format!("Needs attention: {}.", matters.join("; ")),
-        }
     }
 }

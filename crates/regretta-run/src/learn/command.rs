@@ -301,7 +301,8 @@ impl Command for Learn {
             Value::Object(classes) => classes.values().filter_map(Value::as_f64).collect(),
             _ => Vec::from_iter(answer["prediction"].as_f64()),
         };
-        self.stream.predictor.repeat(served);
+        let ends = answer["lower"].as_f64().zip(answer["upper"].as_f64());
+        self.stream.predictor.repeat(served, ends.map(Into::into));
     }
 
     fn outcome_columns(&self) -> Vec<String> {

@@ -1,14 +1,14 @@
 //! What needs attention in a run of `learn`, beyond what the driver notices.
 
-use regretta::models::TargetKind;
+use regretta::models::{Loss, TargetKind};
 use regretta::tasks::Window;
 use regretta::tasks::learn::{Comparisons, Predictor, Report, Rival};
 
 use super::Stream;
-use crate::Monitor;
 use crate::attention::Concern;
 use crate::driver::{Recap, rounds_of};
 use crate::text::{number, percent, relative};
+use crate::{Monitor, interval};
 
 /// With fewer targets, all may be 0 or 1 by chance.
 const EVIDENCE: u64 = 10;
@@ -86,11 +86,20 @@ pub(super) fn review(stream: &Stream, recap: &mut Recap<Predictor>) {
             if let Some((window, Rival { name, .. }, saving)) = lead {
                 let (rounds, margin) = (rounds_of(window), relative(1.0 - saving, 1.0));
                 let finding = format!(
-                    "in rounds {rounds} {name} has beaten the served predictions, with a loss {margin} theirs once under way"
+                    "in rounds {rounds} {name} beat the served predictions: its loss was {margin} theirs, the first predictions aside"
                 );
                 attention.add(Concern::Performance, finding);
             }
         }
+        if let (Loss::Quantile(quantile), Some(sides), Some(baseline)) =
+            (stream.loss(), comparisons.below_and_above, &comparisons.best_baseline)
+        {
+            let stretch = format!("in rounds {}", rounds_of(lately));
+            interval::review_quantile(quantile.level(), sides, baseline.rounds, &stretch, &mut attention);
+        }
+    }
+    if let Some(intervals) = stream.predictor.intervals() {
+        interval::review(&intervals.report(), &mut attention);
     }
     if let Some(rows) = stream.targets.watch.still_blank(stream.targets.count) {
         attention.add(Concern::LeftOut, format!("the last {rows} targets are blank"));

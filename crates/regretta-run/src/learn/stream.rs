@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use regretta::intervals::Intervals;
-use regretta::models::{Feature, Loss, TargetKind};
+use regretta::models::{Feature, Forecast, Loss, TargetKind, check_row};
 use regretta::tasks::Task;
 use regretta::tasks::learn::{Predictor, Report, Row, Ticket};
 use regretta_data::{Cell, Conventions};
@@ -207,6 +207,53 @@ impl Stream {
     #[inline]
     pub fn features(&self, cells: &[(usize, Cell<'_>)], row: &mut Vec<Feature>) -> Result<(), Refusal> {
         self.schema.encode(cells, row)
+    }
+
+    /// Whether a row with a number for each column is its own features.
+    fn is_plain(&self) -> bool {
+        self.width() > 0 && self.schema.is_plain()
+    }
+
+    /// Writes the features of a row that has a number for each column.
+    fn encode_numbers(
+        &self,
+        numbers: &[f64],
+        row: &mut Vec<Feature>,
+    ) -> Result<Vec<(usize, Cell<'static>)>, Error> {
+        let cell = |(column, &number): (usize, &f64)| (column, self.conform(column, Cell::Number(number)));
+        let cells: Vec<_> = numbers.iter().enumerate().map(cell).collect();
+        self.features(&cells, row).map_err(|refusal| Error::input(refusal.message))?;
+        Ok(cells)
+    }
+
+    /// Shows `see` the forecast of each row of a matrix that has a number for each column, row after row.
+    #[inline]
+    pub fn forecast_dense(&self, rows: &[f64], mut see: impl FnMut(&Forecast)) -> Result<(), Error> {
+        let model = self.predictor.model();
+        if self.is_plain() {
+            return Ok(model.forecast_dense(rows, self.width(), see)?);
+        }
+        let mut row = Vec::new();
+        for numbers in rows.chunks(self.width().max(1)) {
+            self.encode_numbers(numbers, &mut row)?;
+            see(&model.forecast(&row)?);
+        }
+        Ok(())
+    }
+
+    /// Writes the features of a row that has a number for each column, and takes it into the schema.
+    #[inline]
+    pub fn absorb_numbers(&mut self, numbers: &[f64], row: &mut Vec<Feature>) -> Result<(), Error> {
+        if self.is_plain() && numbers.len() == self.width() {
+            row.clear();
+            row.extend(numbers.iter().enumerate().map(|(column, &number)| (column as u32, number)));
+            check_row(row)?;
+            self.schema.absorb_plain(numbers, |_, _| {});
+        } else {
+            let cells = self.encode_numbers(numbers, row)?;
+            self.schema.absorb(&cells, self.predictor.decided(), |_, _| {});
+        }
+        Ok(())
     }
 
     /// Learns the target of a row with these [`features`](Self::features). `cells` are those that they were made

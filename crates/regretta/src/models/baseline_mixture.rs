@@ -14,7 +14,6 @@ use crate::numerics::Real;
 use crate::numerics::logistic::decay;
 
 pub(super) const NAME: &str = "baselines";
-pub(super) const COMPARATOR: &str = "the better of the running mean and the previous target";
 
 /// The linear model, the running mean and the previous target.
 const EXPERTS: usize = 3;
@@ -98,7 +97,7 @@ impl BaselineMixture {
 
     /// A new mixture that owes this one's bound, for when an outlier has set the temperature.
     pub(super) fn restarted(self, loss: Loss) -> Self {
-        let owed = self.guarantee().value.unwrap_or(f64::MAX);
+        let owed = self.guarantee("").value.unwrap_or(f64::MAX);
         Self { unmixed_regret: owed, ..Self::new(loss, self.earlier_rounds) }
     }
 
@@ -167,6 +166,7 @@ impl BaselineMixture {
         self.temperature = self.temperature.at_least(self.gap / GAP_PER_TEMPERATURE);
     }
 
+    #[inline(always)]
     fn learn_tempered(
         &mut self,
         rule: ExponentialWeights,
@@ -180,8 +180,15 @@ impl BaselineMixture {
         let least = losses.into_iter().fold(f64::INFINITY, f64::at_most);
         // No single row may multiply a weight by more than about e.
         self.temperature = self.temperature.at_least(served - least);
-        let likelihoods =
-            losses.map(|loss| decay(((loss - least) / self.temperature).at_most(LARGEST_EXPONENT)));
+        // The best expert's is 1, so a pair of exponentials does for all.
+        let best = usize::from(losses[0] != least) * (1 + usize::from(losses[1] != least));
+        let others = [[1, 2], [0, 2], [0, 1]][best];
+        let mut pair = [losses[others[0]], losses[others[1]]];
+        for loss in &mut pair {
+            *loss = decay(((*loss - least) / self.temperature).at_most(LARGEST_EXPONENT));
+        }
+        let mut likelihoods = [1.0; EXPERTS];
+        (likelihoods[others[0]], likelihoods[others[1]]) = pair.into();
         let evidence = rule.update(&mut self.weights, &likelihoods);
         self.gap += served - least + self.temperature * log_near_one(evidence);
         self.magnitude += served + least + weight * loss.target_kind().rounding_unit();
@@ -194,11 +201,11 @@ impl BaselineMixture {
     }
 
     /// A certain bound on the total loss served, minus that of either baseline.
-    pub(super) fn guarantee(&self) -> Guarantee {
+    pub(super) fn guarantee(&self, comparator: &str) -> Guarantee {
         let mixing = self.temperature * (SHARING_COST - log(floor(self.earlier_rounds + self.rounds)));
         let gap = self.gap.max(0.0);
         let rounding = ROUNDING * (self.magnitude + mixing + gap + self.unmixed_regret);
-        let guarantee = Guarantee::new(NAME, mixing + gap + self.unmixed_regret + rounding, 0.0, COMPARATOR)
+        let guarantee = Guarantee::new(NAME, mixing + gap + self.unmixed_regret + rounding, 0.0, comparator)
             .with_term("mixing", mixing)
             .with_term("gap", gap)
             .with_term("outliers", self.unmixed_regret)

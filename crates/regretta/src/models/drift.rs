@@ -6,7 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::filter::{Estimate, Filter};
-use super::losses::{Family, TargetKind, label_probability};
+use super::losses::{Family, Likelihood, Squared, TargetKind, label_probability};
+use super::rest::Rest;
 use super::target_range::TargetRange;
 use super::tracker::Tracker;
 use super::{ExponentialWeights, Feature, Loss, kernels};
@@ -59,7 +60,7 @@ pub(super) struct Candidates {
 /// The work on the row last predicted.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Scratch {
-    estimate: Estimate,
+    pub(super) estimate: Estimate,
     centred: Vec<f64>,
     direction: Vec<f64>,
     /// The filter's prediction, before and after the limits of the target's range.
@@ -80,13 +81,20 @@ pub(super) struct Drift {
     noise: [f64; 2],
     /// The recent mean of the rows learnt between a forecast and its target.
     pub(super) delay: f64,
+    rest: Rest,
 }
 
 impl Drift {
     pub(super) fn new(loss: Loss, follows: bool) -> Self {
         let none = Tracker::new(0.0, 1.0, false);
-        let mut drift =
-            Self { loss, range: TargetRange::default(), trackers: vec![none], noise: [0.0; 2], delay: 0.0 };
+        let mut drift = Self {
+            loss,
+            range: TargetRange::default(),
+            trackers: vec![none],
+            noise: [0.0; 2],
+            delay: 0.0,
+            rest: Rest::default(),
+        };
         if follows {
             drift.add_trackers(&trackers_for(loss.target_kind())[1..]);
         }
@@ -116,6 +124,12 @@ impl Drift {
         self.trackers.len() > 1
     }
 
+    /// The trackers that are not resting, and the first, which corrects nothing.
+    #[inline]
+    fn active(&self) -> &[Tracker] {
+        if self.rest.is_resting() { &self.trackers[..1] } else { &self.trackers }
+    }
+
     /// Fills `scratch`, and returns the filter's prediction with the mean correction.
     #[inline(always)]
     pub(super) fn predict(
@@ -125,7 +139,66 @@ impl Drift {
         row: &[Feature],
         scratch: &mut Scratch,
     ) -> f64 {
+        let unlimited = filter.estimate(loss, row, &mut scratch.estimate);
         let Scratch { estimate, centred, candidates, .. } = scratch;
+        if self.active().len() > 1 {
+            centred.resize(estimate.dense.len(), 0.0);
+            kernels::subtract(centred, &estimate.dense, filter.means());
+        }
+        let correction = |_, tracker: &Tracker| tracker.correction(centred);
+        let (limited, prediction) =
+            self.correct(loss, filter, [unlimited, estimate.margin.expected], correction, candidates);
+        (scratch.unlimited, scratch.limited) = (unlimited, limited);
+        prediction
+    }
+
+    /// For a number: shows `serve` what [`predict`](Self::predict) returns and leaves in `scratch` for each of some
+    /// rows of the features from 0 on, or `None` for a row that needs a closer look.
+    #[inline(always)]
+    pub(super) fn predict_dense<E>(
+        &self,
+        filter: &Filter,
+        rows: &[f64],
+        width: usize,
+        mut serve: impl FnMut(&[f64], Option<(f64, &Candidates)>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        /// Few enough rows for the first cache.
+        const CHUNK: usize = 32;
+        let mut dense = Vec::new();
+        let mut products = [[0.0; CHUNK]; TRACKERS];
+        for chunk in rows.chunks(CHUNK * width) {
+            let count = chunk.len() / width;
+            if !filter.predict_dense(chunk, width, &mut dense, &mut products[0][..count]) {
+                chunk.chunks(width).try_for_each(|row| serve(row, None))?;
+                continue;
+            }
+            kernels::centre_rows(filter.means(), &mut dense);
+            for (products, tracker) in products[1..].iter_mut().zip(&self.active()[1..]) {
+                tracker.corrections(&dense, width + 1, &mut products[..count]);
+            }
+            for (place, row) in chunk.chunks(width).enumerate() {
+                let unlimited = products[0][place];
+                let mut candidates = Candidates::default();
+                let correction = |index: usize, _: &Tracker| products[index][place];
+                let (_, prediction) =
+                    self.correct(Squared, filter, [unlimited; 2], correction, &mut candidates);
+                serve(row, (!unlimited.is_nan()).then_some((prediction, &candidates)))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the filter's prediction with the target that it expects, and each tracker's correction. Returns that
+    /// prediction within the limits, without and with the mean correction.
+    #[inline(always)]
+    fn correct(
+        &self,
+        loss: impl Family,
+        filter: &Filter,
+        [unlimited, expected]: [f64; 2],
+        correction: impl Fn(usize, &Tracker) -> f64,
+        candidates: &mut Candidates,
+    ) -> (f64, f64) {
         let kind = loss.target_kind();
         let [least, greatest] = self.range.limits();
         let floor = least.at_least(self.range.floor());
@@ -133,7 +206,6 @@ impl Drift {
             TargetKind::Number => prediction.at_least(floor).at_most(greatest),
             TargetKind::Count | TargetKind::Label | TargetKind::Class => prediction,
         };
-        let unlimited = filter.estimate(loss, row, estimate);
         let (limited, largest_shift) = match kind {
             TargetKind::Number => {
                 let limited = unlimited.at_least(least).at_most(greatest);
@@ -143,26 +215,21 @@ impl Drift {
             TargetKind::Count => (self.range.limit_log(filter.rounds(), unlimited), LARGEST_SHIFT),
             TargetKind::Label | TargetKind::Class => (unlimited, LARGEST_SHIFT),
         };
-        centred.resize(estimate.dense.len(), 0.0);
-        kernels::subtract(centred, &estimate.dense, filter.means());
-        let uncorrected = if limited == unlimited {
-            limit(estimate.margin.expected)
-        } else {
-            limit(loss.expectation(limited))
-        };
+        let uncorrected =
+            if limited == unlimited { limit(expected) } else { limit(loss.expectation(limited)) };
         *candidates =
             Candidates { round: filter.rounds(), expected: [uncorrected; TRACKERS], mixed: uncorrected };
         let mut prediction = limited;
-        for (expected, tracker) in candidates.expected[1..].iter_mut().zip(&self.trackers[1..]) {
-            let correction = tracker.correction(centred).at_least(-largest_shift).at_most(largest_shift);
+        for (index, (expected, tracker)) in
+            candidates.expected.iter_mut().zip(self.active()).enumerate().skip(1)
+        {
+            let correction = correction(index, tracker).at_least(-largest_shift).at_most(largest_shift);
             prediction += tracker.share * correction;
             *expected = loss.expectation(limit(limited + correction));
             candidates.mixed += tracker.share * (*expected - uncorrected);
         }
         candidates.mixed = loss.interior(limit(candidates.mixed));
-        scratch.unlimited = unlimited;
-        scratch.limited = limited;
-        limit(prediction)
+        (limited, limit(prediction))
     }
 
     /// Learns the target of the row just predicted, which was `served` then or earlier. Returns whether it left the
@@ -193,12 +260,18 @@ impl Drift {
         let rescaled = filter.learn(loss, row, &mut scratch.estimate, target, weight);
         if filter.rounds() > 1 && self.follows() {
             self.note_delay(delay);
-            // A heavy row is still one moment of the stream, so it moves the trackers no more than another.
-            let weight = weight.at_most(1.0);
-            self.reweigh(loss, filter.rounds(), served, target, weight);
-            // A row in which a column jumps says nothing of drift.
-            if rescaled.is_empty() && !has_jumps {
-                self.track(loss, filter, scratch, target, weight);
+            if !self.rest.is_resting() {
+                // A heavy row is still one moment of the stream, so it moves the trackers no more than another.
+                let weight = weight.at_most(1.0);
+                self.reweigh(loss, filter.rounds(), served, target, weight);
+                // A row in which a column jumps says nothing of drift.
+                if rescaled.is_empty() && !has_jumps {
+                    self.track(loss, filter, scratch, target, weight);
+                }
+            }
+            // A robust fit leaves errors whose mean is not 0, so they cannot tell when to wake.
+            if !matches!(loss.likelihood(), Likelihood::Robust) {
+                self.rest.learn(target - served.expected[0], self.trackers[0].share);
             }
         }
         for column in rescaled {
@@ -274,8 +347,8 @@ impl Drift {
     }
 
     pub(super) fn weights(&self, filter: &Filter) -> (f64, Vec<Feature>) {
-        let mut block = filter.block.weights();
-        for tracker in &self.trackers {
+        let mut block = filter.block.weights().to_vec();
+        for tracker in self.active() {
             add_scaled(&mut block, tracker.share, &tracker.weights);
             block[0] -= tracker.share * (dot(&tracker.weights, filter.means()) - tracker.offset);
         }

@@ -33,7 +33,7 @@ impl ExponentialWeights {
 
     /// Updates the weights, and returns the mixture's own likelihood: the mean of the experts' under the old
     /// weights. If that is zero or not finite, the weights stay as they were.
-    #[inline]
+    #[inline(always)]
     pub fn update(self, weights: &mut [impl BorrowMut<f64>], likelihoods: &[f64]) -> f64 {
         let mut evidence = 0.0;
         for (weight, likelihood) in weights.iter().zip(likelihoods) {

@@ -17,6 +17,8 @@ pub struct Forecast {
     pub(super) prediction: f64,
     /// The targets that the running mean and the previous target expected.
     pub(super) baselines: [f64; 2],
+    /// The latest target that was known, for a number.
+    pub(super) latest: Option<f64>,
     pub(super) candidates: Candidates,
     /// `None` if the prediction is the linear model's alone.
     pub(super) mixed: Option<Mixed>,
@@ -59,6 +61,12 @@ impl Forecast {
             (None, Some(_)) => self.prediction,
             (None, None) => self.loss.expectation(self.prediction),
         }
+    }
+
+    /// Whether it is a quantile.
+    #[inline]
+    pub(crate) fn is_quantile(&self) -> bool {
+        self.loss.quantile_level().is_some()
     }
 
     /// What its target is.
@@ -131,7 +139,8 @@ impl Forecast {
     /// What the running mean and the previous target would have served, in the unit of the
     /// [`prediction`](Self::prediction).
     ///
-    /// For labels they are the rate of label 1, and its rate after the previous label, by Laplace's rule.
+    /// For labels they are the rate of label 1, and its rate after the previous label, by Laplace's rule. For a quantile
+    /// they are the running quantile, and the previous target plus the quantile of its errors.
     #[inline]
     pub fn baselines(&self) -> [f64; 2] {
         self.baselines.map(|expected| self.loss.link(expected))

@@ -60,15 +60,15 @@ impl Leader {
                 (loss.quadratic_model(prediction, target), loss.deviance_factor())
             }
         };
-        self.filter.block.include(weight * curvature, &mut estimate.dense, minimiser);
+        self.filter.block.settled().include(weight * curvature, &mut estimate.dense, minimiser);
         // A solve is cubic, so spacing them keeps the mean cost quadratic.
         let rounds = self.filter.rounds();
-        let columns = self.filter.block.columns();
+        let columns = self.filter.slots.columns();
         self.weights.resize(columns, 0.0);
         if rounds.is_multiple_of((columns as u64 / 2).min(rounds / 8).max(1)) {
             let penalty = objective.penalty(rounds);
             let ridge = (deviance_factor * penalty.ridge).min(LARGEST_RIDGE);
-            self.weights = self.filter.block.solve(Penalty { ridge, ..penalty }).weights;
+            self.weights = self.filter.block.squares().solve(Penalty { ridge, ..penalty }).weights;
         }
     }
 

@@ -16,6 +16,8 @@ pub(crate) mod losses;
 mod model;
 mod objective;
 mod residuals;
+mod rest;
+mod sample;
 mod slots;
 mod softmax;
 mod table;
@@ -48,6 +50,16 @@ pub struct Example<'a> {
     pub weight: f64,
 }
 
+/// Work space or a cache, which is no part of a state.
+#[derive(Clone, Debug, Default)]
+struct Unstored<T>(T);
+
+impl<T> PartialEq for Unstored<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
 /// Every index must be below this.
 pub const MAX_FEATURES: u32 = 1 << 22;
 
@@ -56,6 +68,16 @@ pub fn check_row(row: &[Feature]) -> Result<(), Error> {
     #[cold]
     fn misplaced(index: u32) -> Error {
         Error::invalid("feature indices", format!("must rise and stay below {MAX_FEATURES}, got {index}"))
+    }
+    // Nearly every row passes, and a loop with no way out is far quicker.
+    let mut next = 0;
+    let mut is_sound = true;
+    for &(index, value) in row {
+        is_sound &= (u64::from(index) >= next) & (value.abs() <= check::MAX_MAGNITUDE);
+        next = u64::from(index) + 1;
+    }
+    if is_sound && next <= MAX_FEATURES.into() {
+        return Ok(());
     }
     let mut next = 0;
     for &(index, value) in row {

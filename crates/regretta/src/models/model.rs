@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::baseline_mixture::{self, BaselineMixture};
 use super::baselines::Baselines;
-use super::drift::Scratch;
+use super::drift::{Candidates, Scratch};
 use super::engine::Engine;
 use super::first_rows::FirstRows;
 use super::level::Level;
 use super::losses::{Family, Logistic, Squared, TargetKind};
 use super::softmax::Softmax;
-use super::{Example, Feature, Forecast, Loss, MAX_CLASSES, Method, Objective, check_row};
+use super::{Example, Feature, Forecast, Loss, MAX_CLASSES, Method, Objective, Unstored, check_row};
 use crate::{Error, Guarantee, check};
 
 /// A linear model that predicts each row and then learns from it.
@@ -52,17 +52,7 @@ pub struct Model {
     /// For a quantile that is mixed with the baselines.
     level: Option<Level>,
     #[serde(skip)]
-    scratch: Unstored,
-}
-
-/// Work space, which is no part of the state.
-#[derive(Clone, Debug, Default)]
-struct Unstored(Box<Scratch>);
-
-impl PartialEq for Unstored {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
+    scratch: Unstored<Box<Scratch>>,
 }
 
 impl Model {
@@ -124,11 +114,54 @@ impl Model {
 
     /// The prediction for a row, with what [`learn_late`](Self::learn_late) needs to know of it.
     pub fn forecast(&self, row: &[Feature]) -> Result<Forecast, Error> {
+        self.forecast_in(row, &mut Scratch::default())
+    }
+
+    fn forecast_in(&self, row: &[Feature], scratch: &mut Scratch) -> Result<Forecast, Error> {
         check_row(row)?;
-        let mut scratch = Scratch::default();
+        scratch.estimate.is_only_predicted = true;
         let loss = self.objective.loss;
-        let prediction = self.engine.predict(loss, row, &mut scratch);
-        Ok(self.serve(loss, prediction, &scratch).linked(loss))
+        let prediction = self.engine.predict(loss, row, scratch);
+        Ok(self.serve(loss, prediction, &scratch.candidates, scratch).linked(loss))
+    }
+
+    /// Shows `see` the [`forecast`](Self::forecast) of each row of a matrix, whose `width` columns are the features
+    /// from 0 on. It is far quicker than a call for each row, and its forecasts are only to be read.
+    pub fn forecast_dense(
+        &self,
+        rows: &[f64],
+        width: usize,
+        mut see: impl FnMut(&Forecast),
+    ) -> Result<(), Error> {
+        if width == 0 || !rows.len().is_multiple_of(width) {
+            return Err(Error::invalid("a matrix", "must have columns, and whole rows"));
+        }
+        let mut scratch = Scratch::default();
+        let mut features = Vec::new();
+        let mut serve = |row: &[f64], known: Option<(f64, &Candidates)>| {
+            match known {
+                Some((prediction, candidates)) => {
+                    if self.objective.loss.quantile_level().is_none() {
+                        see(&self.serve(Squared, prediction, candidates, &scratch).linked(Squared))
+                    } else {
+                        let loss = self.objective.loss;
+                        see(&self.serve(loss, prediction, candidates, &scratch).linked(loss))
+                    }
+                }
+                None => {
+                    features.clear();
+                    features.extend((0..).zip(row.iter().copied()));
+                    see(&self.forecast_in(&features, &mut scratch)?);
+                }
+            }
+            Ok(())
+        };
+        match (&self.engine, self.objective.loss.target_kind()) {
+            (Engine::Filter(filter, drift), TargetKind::Number) => {
+                drift.predict_dense(filter, rows, width, serve)
+            }
+            _ => rows.chunks(width).try_for_each(|row| serve(row, None)),
+        }
     }
 
     /// Learns from a row, and returns what [`predict`](Self::predict) gave for it just before.
@@ -157,7 +190,7 @@ impl Model {
     #[inline(always)]
     fn play(&mut self, loss: impl Family, example: Example<'_>) -> Forecast {
         let prediction = self.engine.predict(loss, example.features, &mut self.scratch.0);
-        let forecast = self.serve(loss, prediction, &self.scratch.0);
+        let forecast = self.serve(loss, prediction, &self.scratch.0.candidates, &self.scratch.0);
         self.update(loss, example, &forecast);
         // Last, so that the update need not wait for a logarithm.
         forecast.linked(loss)
@@ -192,13 +225,20 @@ impl Model {
 
     /// Mixes the baselines into what the engine expects. The result is yet to be [linked](Forecast::linked).
     #[inline(always)]
-    fn serve(&self, loss: impl Family, prediction: f64, scratch: &Scratch) -> Forecast {
+    fn serve(
+        &self,
+        loss: impl Family,
+        prediction: f64,
+        candidates: &Candidates,
+        scratch: &Scratch,
+    ) -> Forecast {
         let baselines = self.baselines.expected(loss);
         let mut forecast = Forecast {
             loss: self.objective.loss,
             prediction,
             baselines,
-            candidates: scratch.candidates,
+            latest: self.baselines.latest(),
+            candidates: *candidates,
             mixed: None,
             linear: prediction,
             classes: None,
@@ -207,11 +247,16 @@ impl Model {
             Engine::Filter(_, drift) => {
                 // The baselines take in outliers too, and must not pass them on.
                 let [mean, previous] = match loss.target_kind() {
+                    // A quantile of the next target may well lie beyond all the earlier ones.
+                    TargetKind::Number if self.level.is_some() => {
+                        let [least, greatest] = drift.range.limits();
+                        baselines.map(|expected| expected.max(least).min(greatest))
+                    }
                     TargetKind::Number => baselines.map(|expected| drift.range.clamp(expected)),
                     TargetKind::Count => baselines.map(|mean| mean.min(drift.range.clamp(mean).max(0.5))),
                     TargetKind::Label | TargetKind::Class => baselines,
                 };
-                let experts = [scratch.candidates.mixed, mean, previous];
+                let experts = [candidates.mixed, mean, previous];
                 forecast.mixed = self.mixture.as_ref().map(|mixture| mixture.mix(loss, experts));
                 if let (Some(level), Some(mixed)) = (&self.level, &mut forecast.mixed) {
                     mixed.expected = (mixed.expected + level.shift).max(drift.range.floor());
@@ -241,19 +286,13 @@ impl Model {
         let example = Example { weight: self.relative(weight), ..example };
         let is_outlier =
             self.engine.learn(loss, &self.objective, example, &forecast.candidates, &mut self.scratch.0);
-        self.baselines.learn(loss, target, weight);
-        if let (Loss::Quantile(quantile), Some(mixed), Engine::Filter(_, drift)) =
-            (self.objective.loss, &forecast.mixed, &self.engine)
+        self.baselines.learn(loss, target, weight, forecast.latest);
+        if let (Some(level), Some(mixed), Engine::Filter(_, drift)) =
+            (loss.quantile_level(), &forecast.mixed, &self.engine)
             && drift.follows()
         {
             let predictions = [mixed.experts[0], mixed.expected];
-            self.level.get_or_insert_default().learn(
-                quantile.level(),
-                predictions,
-                target,
-                example.weight,
-                drift.delay,
-            );
+            self.level.get_or_insert_default().learn(level, predictions, target, example.weight, drift.delay);
         }
         self.mix(loss, forecast, target, weight, is_outlier);
         if self.first_rows.is_some() {
@@ -321,9 +360,11 @@ impl Model {
     /// A certain bound on the total loss served, minus that of either of the [`Forecast::baselines`], over the rows
     /// learnt. It holds on any data and under any delay, for [`Method::Auto`] with no ridge or radius.
     pub fn baseline_guarantee(&self) -> Guarantee {
+        let [first, second] = self.objective.loss.baseline_names();
+        let comparator = format!("the better of {first} and {second}");
         match self.mixture.clone().or_else(|| self.new_mixture()) {
-            Some(mixture) => mixture.guarantee(),
-            None => Guarantee::new(baseline_mixture::NAME, 0.0, 0.0, baseline_mixture::COMPARATOR)
+            Some(mixture) => mixture.guarantee(&comparator),
+            None => Guarantee::new(baseline_mixture::NAME, 0.0, 0.0, comparator)
                 .withdraw("only the auto learner, with no ridge or radius, mixes in the baselines"),
         }
     }

@@ -56,6 +56,11 @@ impl Slots {
         is_full
     }
 
+    /// Whether the columns are these many features from 0 on, in their order.
+    pub(super) fn is_identity(&self, features: usize) -> bool {
+        features > 0 && self.lookup.iter().copied().eq((0..features as u32).zip(1..))
+    }
+
     /// Writes the dense row, and passes each non-zero entry that has no column to `rest`.
     #[inline]
     pub fn spread(&self, row: &[Feature], dense: &mut Vec<f64>, mut rest: impl FnMut(Feature)) {

@@ -76,8 +76,8 @@ impl Distribution {
 
     /// The linear model's likeliest class apart from this one.
     pub(super) fn rival(&self, class: usize) -> usize {
-        let doubt = |(other, mixed): (usize, &Mixed)| if other == class { 1.0 } else { -mixed.experts[0] };
-        argmin(self.classes.iter().enumerate().map(doubt))
+        let key = |(other, mixed): (usize, &Mixed)| if other == class { 1.0 } else { -mixed.experts[0] };
+        argmin(self.classes.iter().enumerate().map(key))
     }
 
     pub(super) fn len(&self) -> usize {
@@ -216,6 +216,6 @@ impl Softmax {
 
     /// The intercept and the weights of each class.
     pub(super) fn weights(&self) -> impl Iterator<Item = (f64, Vec<Feature>)> {
-        self.filters[..self.classes()].iter().map(|filter| filter.weights(&filter.block.weights()))
+        self.filters[..self.classes()].iter().map(|filter| filter.weights(filter.block.weights()))
     }
 }

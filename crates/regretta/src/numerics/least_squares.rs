@@ -1,7 +1,12 @@
+mod batch;
+
+use std::iter::zip;
+
 use serde::{Deserialize, Serialize};
 
-use super::unroll::{LONGEST_UNROLLED, unrolled, with_length};
-use super::vector::{add_scaled, dot, norm};
+use super::unroll::{LONGEST_UNROLLED, unrolled};
+use super::vector::{dot, norm};
+use crate::linalg::kernels::{self, LANES, dispatch};
 
 /// A column whose unexplained part is below 1e-11 of its length is a combination of the earlier ones.
 const COLLINEAR: f64 = 1e-22;
@@ -40,6 +45,25 @@ pub(crate) struct LeastSquares {
     targets: Vec<f64>,
     energies: Vec<f64>,
     residual: f64,
+}
+
+/// Calls `step(index, columns)` for each column, in code that is made for a few columns or for the CPU.
+///
+/// The steps count their vectors from the end of a row. Its tail then falls into the same vectors for every column,
+/// so a load never waits for two earlier stores.
+#[inline(always)]
+fn each_column(columns: usize, mut step: impl FnMut(usize, usize)) {
+    if columns <= LONGEST_UNROLLED {
+        return unrolled(columns, step);
+    }
+    dispatch(
+        #[inline(always)]
+        || {
+            for index in 0..columns {
+                step(index, columns);
+            }
+        },
+    );
 }
 
 impl LeastSquares {
@@ -84,7 +108,7 @@ impl LeastSquares {
         for (energy, entry) in energies.iter_mut().zip(&*row) {
             *energy += weight * entry * entry;
         }
-        unrolled(
+        each_column(
             columns,
             #[inline(always)]
             |index, columns| {
@@ -99,8 +123,17 @@ impl LeastSquares {
                 let take = weight * entry / (pivot + gain);
                 let rotate = |held: f64, later: f64| (keep * held + take * later, later - entry * held);
                 let later = &mut row[index + 1..columns];
-                for (held, later) in uppers[index][..later.len()].iter_mut().zip(later) {
+                let (held_head, held) = uppers[index][..later.len()].as_rchunks_mut::<LANES>();
+                let (later_head, later) = later.as_rchunks_mut::<LANES>();
+                for (held, later) in zip(held_head, later_head) {
                     (*held, *later) = rotate(*held, *later);
+                }
+                for (held, later) in zip(held, later) {
+                    let (mut new_held, mut new_later) = (*held, *later);
+                    for lane in 0..LANES {
+                        (new_held[lane], new_later[lane]) = rotate(new_held[lane], new_later[lane]);
+                    }
+                    (*held, *later) = (new_held, new_later);
                 }
                 (targets[index], target) = rotate(targets[index], target);
                 weight *= keep;
@@ -124,7 +157,7 @@ impl LeastSquares {
         let targets = &self.targets[..columns];
         let mut value = 0.0;
         let mut leverage = 0.0;
-        unrolled(
+        each_column(
             columns,
             #[inline(always)]
             |index, columns| {
@@ -135,9 +168,15 @@ impl LeastSquares {
                     row[index] = if pivots[index] > 0.0 { entry / pivots[index] } else { 0.0 };
                     value += entry * targets[index];
                     leverage += entry * row[index];
-                    let later = &mut row[index + 1..columns];
-                    for (held, later) in uppers[index][..later.len()].iter().zip(later) {
+                    let (later_head, later) = row[index + 1..columns].as_rchunks_mut::<LANES>();
+                    let (held_head, held) = uppers[index][..columns - index - 1].as_rchunks::<LANES>();
+                    for (held, later) in zip(held_head, later_head) {
                         *later -= entry * held;
+                    }
+                    for (&held, later) in zip(held, later) {
+                        for lane in 0..LANES {
+                            later[lane] -= entry * held[lane];
+                        }
                     }
                 }
             },
@@ -145,23 +184,17 @@ impl LeastSquares {
         (value, leverage)
     }
 
-    /// Moves the minimiser by `step (X'WX)^-1 row` and keeps the curvature, given what
-    /// [`forecast`](Self::forecast) left of the row.
-    #[inline(never)]
-    pub(crate) fn nudge(&mut self, step: f64, left: &[f64]) {
-        with_length(
-            left.len(),
-            #[inline(always)]
-            |length| add_scaled(&mut self.targets[..length], step, left),
-        );
-    }
-
     /// A minimiser, with weight 0 on each column that adds nothing.
     pub(crate) fn weights(&self) -> Vec<f64> {
         let mut weights = self.targets.clone();
-        for (index, upper) in self.upper.iter().enumerate().rev() {
-            weights[index] -= dot(upper, &weights[index + 1..]);
-        }
+        dispatch(
+            #[inline(always)]
+            || {
+                for (index, upper) in self.upper.iter().enumerate().rev() {
+                    weights[index] -= kernels::dot(upper, &weights[index + 1..]);
+                }
+            },
+        );
         weights
     }
 
@@ -198,6 +231,11 @@ impl LeastSquares {
     /// The total weight of the rows, if the first column is the intercept's.
     pub(crate) fn first_pivot(&self) -> f64 {
         self.pivots[0]
+    }
+
+    /// The weighted mean of each later column, if the first is the intercept's.
+    pub(crate) fn means(&self) -> &[f64] {
+        &self.upper[0]
     }
 
     /// Keeps the minimiser, but knows the fit at the columns' means only as well as rows of this total weight would.

@@ -1,5 +1,6 @@
 mod baselines;
 mod late;
+mod shortcuts;
 mod sparse;
 mod stored;
 mod wild;

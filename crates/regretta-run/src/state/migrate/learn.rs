@@ -31,9 +31,7 @@ pub(super) fn from_version_2(parts: Parts<'_>) {
     tickets.into_iter().for_each(ticket);
     scorecards.into_iter().chain(state.pointer_mut("/predictor/scorecard")).for_each(scorecard);
     let rounds = state["predictor"]["scorecard"]["rounds"].as_u64().unwrap_or(0);
-    let sample = json!({"sorted": [], "count": 0, "halvings": 0});
-    let quantiles = json!({"targets": sample, "changes": sample});
-    let counts = json!({"rounds": rounds, "decided": rounds.saturating_add(waiting), "quantiles": quantiles});
+    let counts = json!({"rounds": rounds, "decided": rounds.saturating_add(waiting)});
     fill(state.get_mut("predictor"), counts);
     state.pointer_mut("/predictor/model").into_iter().for_each(model);
 
@@ -62,6 +60,10 @@ fn scorecard(scorecard: &mut Value) {
 
 fn model(model: &mut Value) {
     fill(Some(model), json!({"row_weights": [0, 0]}));
+    // A quantile has other baselines now, so its bound against them begins anew.
+    if model["objective"]["loss"].get("quantile").is_some() {
+        model["mixture"] = Value::Null;
+    }
     for path in ["/engine/Filter/0", "/engine/Leader/filter"] {
         model.pointer_mut(path).into_iter().for_each(filter);
     }
@@ -73,7 +75,10 @@ fn model(model: &mut Value) {
         rename(tracker, "trust", "share");
         fill(Some(tracker), json!({"offset": 0, "scale": {"size": 0, "rounds": 0}}));
     }
-    fill(Some(drift), json!({"delay": 0}));
+    fill(
+        Some(drift),
+        json!({"delay": 0, "rest": {"calm": 0, "awake": 0, "nap": 0, "bias": 0, "squares": [0, 0]}}),
+    );
 }
 
 fn filter(filter: &mut Value) {
@@ -94,6 +99,9 @@ fn filter(filter: &mut Value) {
     let residuals =
         json!({"scale": {"size": 0, "rounds": 0}, "mean_error": 0, "variance": 0, "mean_product": 0});
     let prior = json!({"extra_precision": 0, "squared_gradients": 0});
+    if let Some(block) = filter.get_mut("block") {
+        *block = json!({"squares": block.take(), "waiting": [], "errors": [0, 0], "exact_until": 0});
+    }
     fill(filter.get_mut("moments"), json!({"is_steady": false}));
     fill(Some(filter), json!({"ranges": ranges, "residuals": residuals, "rest_prior": prior}));
 }

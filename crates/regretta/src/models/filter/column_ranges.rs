@@ -61,6 +61,11 @@ impl ColumnRanges {
         kernels::is_outside(&self.lifetime.lowest, &self.lifetime.highest, row)
     }
 
+    /// Puts NaN in the place of each row for which that is so.
+    pub(super) fn mark_exceeded(&self, rows: &[f64], marks: &mut [f64]) {
+        kernels::mark_outside(&self.lifetime.lowest, &self.lifetime.highest, rows, marks);
+    }
+
     /// The columns in which the row jumps to a wild value.
     pub(super) fn jumps(&self, row: &[f64], moments: &Moments) -> impl Iterator<Item = usize> {
         (1..self.histories.len()).filter(move |&column| {

@@ -30,10 +30,10 @@ impl Filter {
         if !self.wide || sparse.is_empty() {
             return false;
         }
-        self.end_batch();
-        let weights = self.block.weights();
+        let squares = self.block.settled();
+        let weights = squares.weights();
         for &(feature, column) in self.slots.features() {
-            if self.is_dense(column) {
+            if kept.binary_search(&column).is_ok() {
                 continue;
             }
             let origin = -self.slots.blank()[column];
@@ -42,12 +42,12 @@ impl Filter {
             if prior > 0.0 {
                 let mean = self.moments.means[column] + origin;
                 let square = self.moments.scatters[column] + self.rounds as f64 * mean * mean;
-                let precision = self.block.energy(column).min(square + prior);
+                let precision = squares.energy(column).min(square + prior);
                 let size = (square / self.moments.present[column].max(1.0)).sqrt();
                 self.rest.insert(feature, weights[column], 1.0 / precision, size);
             }
         }
-        self.block = self.block.restricted(&kept);
+        *squares = squares.restricted(&kept);
         self.slots.retain(&kept);
         self.moments.retain(&kept);
         self.ranges.retain(&kept);

@@ -2,7 +2,7 @@
 //! variance each for the rest. Every prior is scaled to its feature, so units do not matter.
 
 pub(crate) mod arms;
-mod batch;
+mod block;
 mod column_ranges;
 mod diagonal;
 mod eviction;
@@ -13,18 +13,18 @@ use serde::{Deserialize, Serialize};
 
 use super::losses::{Family, Likelihood, Logistic, Margin, Update};
 use super::residuals::Residuals;
-use super::{Feature, Loss, Slots};
+use super::{Feature, Loss, Slots, kernels};
 use crate::numerics::LeastSquares;
-use batch::Batch;
+use block::Block;
 use column_ranges::ColumnRanges;
 use diagonal::{Diagonal, Entries, Prior};
 use moments::Moments;
 
 /// After this many values the rows outweigh a column's prior, so it stays: a large value would raise it above them.
 const SETTLED: f64 = 32.0;
-/// Where the posterior is approximate anyway, the covariance is updated once the rows since the last update would
-/// have shrunk it by this share. So all of the early and the unusual rows update it, and ever fewer of the others.
-const NOTICEABLE: f64 = 1.0 / 256.0;
+/// The largest leverage of a row in a batch: under least squares, and where a wrong leverage moves the prediction.
+const ORDINARY: f64 = 0.25;
+const ORDINARY_IF_LINEARISED: f64 = 0.1;
 
 /// A row as the filter sees it.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +35,10 @@ pub(super) struct Estimate {
     rest: Entries,
     block_mean: f64,
     block_variance: f64,
+    /// Whether the row may wait for a batch. Its variance is then a rough one.
+    is_ordinary: bool,
+    /// Whether the row will not be learnt, so that least squares needs no variance.
+    pub(super) is_only_predicted: bool,
     pub(super) margin: Margin,
     /// The mean and the variance of a score that the margin is measured from.
     pub(super) rival: (f64, f64),
@@ -62,18 +66,15 @@ pub(super) struct Filter {
     loss: Loss,
     rounds: u64,
     pub(super) slots: Slots,
-    pub(super) block: LeastSquares,
+    pub(super) block: Block,
     moments: Moments,
     /// Whether the block is closed; it then takes no new features, and its sparse ones are evicted.
     wide: bool,
     rest: Diagonal,
     /// The part of the intercept that evicted and restarted columns left behind.
     offset: f64,
-    /// The leverage of the rows that the covariance has not taken in.
-    deferred: f64,
     rest_prior: Prior,
     ranges: ColumnRanges,
-    batch: Option<Batch>,
     pub(super) residuals: Residuals,
 }
 
@@ -90,15 +91,13 @@ impl Filter {
             loss,
             rounds: 0,
             slots: Slots::new(shifted),
-            block,
+            block: Block::new(block),
             moments,
             wide: false,
             rest: Diagonal::default(),
             offset: 0.0,
-            deferred: 0.0,
             rest_prior: Prior::default(),
             ranges: ColumnRanges::default(),
-            batch: None,
             residuals: Residuals::default(),
         }
     }
@@ -125,20 +124,17 @@ impl Filter {
         self.slots.spread(row, &mut estimate.dense, |feature| estimate.rest.features.push(feature));
         estimate.is_exceeded = self.ranges.is_exceeded(&estimate.dense);
         if estimate.is_exceeded {
-            self.mask_doubtful_jumps(estimate);
+            self.mask_jumps(estimate);
         }
         self.estimate_margin(loss, estimate)
     }
 
     #[inline]
     fn estimate_margin(&self, loss: impl Family, estimate: &mut Estimate) -> f64 {
-        (estimate.block_mean, estimate.block_variance) = match self.batch_for(estimate) {
-            Some(batch) => batch.estimate(&estimate.dense),
-            None => {
-                estimate.work.clone_from(&estimate.dense);
-                self.block.forecast(&mut estimate.work)
-            }
-        };
+        estimate.block_mean = kernels::dot(self.block.weights(), &estimate.dense);
+        if !(estimate.is_only_predicted && loss.likelihood().is_least_squares()) {
+            self.estimate_variance(loss, estimate);
+        }
         let mut mean = estimate.block_mean + self.offset - estimate.rival.0;
         let mut variance = estimate.block_variance + estimate.rival.1;
         if self.wide {
@@ -148,6 +144,19 @@ impl Filter {
         }
         estimate.margin = Margin::new(loss, mean, variance);
         mean * estimate.margin.moderation
+    }
+
+    #[inline]
+    fn estimate_variance(&self, loss: impl Family, estimate: &mut Estimate) {
+        let largest = if loss.likelihood().is_least_squares() { ORDINARY } else { ORDINARY_IF_LINEARISED };
+        estimate.is_ordinary = self.block.takes_batches(self.rounds) && {
+            estimate.block_variance = self.block.rough_leverage(&estimate.dense, &mut estimate.work);
+            estimate.block_variance < largest
+        };
+        if !estimate.is_ordinary {
+            estimate.work.clone_from(&estimate.dense);
+            estimate.block_variance = self.block.squares().forecast(&mut estimate.work).1;
+        }
     }
 
     /// Takes in the features of the row just estimated, but not yet its target.
@@ -164,8 +173,7 @@ impl Filter {
                 if let Some(rise) = self.moments.raise_prior(column)
                     && self.moments.moved[column] <= SETTLED
                 {
-                    self.end_batch();
-                    self.block.shrink(column, rise);
+                    self.block.settled().shrink(column, rise);
                 }
             }
         }
@@ -178,7 +186,7 @@ impl Filter {
     fn admit(&mut self, row: &[Feature], estimate: &mut Estimate) {
         let mut dense = Vec::new();
         self.wide = !self.slots.admit(row, Slots::NARROW, &mut dense);
-        self.block.grow(self.slots.columns());
+        self.block.settled().grow(self.slots.columns());
         self.moments.grow(self.slots.columns());
         // The earlier columns stay as they are, masked or not.
         let known = estimate.dense.len();
@@ -196,10 +204,6 @@ impl Filter {
         target: f64,
         weight: f64,
     ) -> Vec<usize> {
-        if self.batch.is_some() && self.batch_for(estimate).is_none() {
-            self.end_batch();
-            self.estimate_margin(self.loss, estimate);
-        }
         let mut rescaled =
             if estimate.jumps.is_empty() { Vec::new() } else { self.judge_jumps(row, estimate, target) };
         self.observe_features(row, estimate);
@@ -212,9 +216,7 @@ impl Filter {
         };
         let weight = precision * weight;
         let mut update = loss.update(&estimate.margin, target, weight);
-        if !self.join_batch(estimate, &update) {
-            self.update_block(loss, estimate, &mut update, target, weight);
-        }
+        self.update_block(loss, estimate, &update, target, weight);
         if !estimate.rest.features.is_empty() {
             // The first row only places a flat intercept, which would otherwise be counted twice.
             if self.rounds == 1 && loss.likelihood().is_least_squares() {
@@ -229,42 +231,52 @@ impl Filter {
         rescaled
     }
 
+    /// Gives the block the row of least squares that has the update's effect.
     #[inline]
     fn update_block(
         &mut self,
         loss: impl Family,
         estimate: &mut Estimate,
-        update: &mut Update,
+        update: &Update,
         target: f64,
         weight: f64,
     ) {
-        let Estimate { block_variance, margin, .. } = *estimate;
-        if loss.likelihood().is_least_squares() {
+        let Estimate { block_mean, block_variance, margin, .. } = *estimate;
+        let (precision, error) = if loss.likelihood().is_least_squares() {
             // To the block, the uncertainty of the other weights is more noise.
-            let precision = 1.0 / (1.0 / weight + (margin.variance - block_variance));
-            self.include(precision, estimate, target - margin.mean);
-            return;
+            (weight / (1.0 + weight * (margin.variance - block_variance)), target - margin.mean)
+        } else {
+            // The floor matters only when rounding meets a huge weight.
+            let kept = (1.0 - update.gain * block_variance).max(1e-12);
+            (update.gain / kept, update.step * (kept / update.gain + block_variance))
+        };
+        if estimate.is_ordinary {
+            self.block.defer(precision, &estimate.dense, [block_mean, block_variance], error);
+        } else {
+            estimate.work.clone_from(&estimate.dense);
+            self.block.include(precision, &mut estimate.work, block_mean + error);
         }
-        // The floor matters only when rounding meets a huge weight.
-        self.deferred += update.gain * block_variance / (1.0 - update.gain * block_variance).max(1e-12);
-        if self.deferred < NOTICEABLE && self.batch.is_none() {
-            self.block.nudge(update.step, &estimate.work);
-            return;
-        }
-        // This row stands for them all: sampling rows by their leverage keeps every direction.
-        let precision = std::mem::take(&mut self.deferred) / block_variance;
-        if self.batch.is_some() {
-            self.end_batch();
-            self.estimate_margin(self.loss, estimate);
-            *update = loss.update(&estimate.margin, target, weight);
-        }
-        self.include(precision, estimate, update.step * (1.0 / precision + estimate.block_variance));
-        self.begin_batch();
+        self.block.end_round(self.rounds);
     }
 
-    fn include(&mut self, precision: f64, estimate: &mut Estimate, error: f64) {
-        estimate.work.clone_from(&estimate.dense);
-        self.block.include(precision, &mut estimate.work, estimate.block_mean + error);
+    /// Writes the block's rows for these rows of the features from 0 on, and their predictions under least squares.
+    /// A row with a value outside its column's range gets NaN. Returns whether those features are the block's.
+    pub(super) fn predict_dense(
+        &self,
+        rows: &[f64],
+        width: usize,
+        dense: &mut Vec<f64>,
+        predictions: &mut [f64],
+    ) -> bool {
+        let fits = self.slots.is_identity(width);
+        if fits {
+            dense.resize(predictions.len() * (width + 1), 0.0);
+            kernels::shift_rows(self.slots.blank(), rows, dense);
+            kernels::dot_rows(self.block.weights(), dense, predictions);
+            predictions.iter_mut().for_each(|prediction| *prediction += self.offset);
+            self.ranges.mark_exceeded(dense, predictions);
+        }
+        fits
     }
 
     /// The whole model, given the block's weights.
@@ -280,11 +292,9 @@ impl Filter {
         self.loss == loss
             && self.rounds < u64::MAX / 2
             && self.slots.is_valid()
-            && self.block.is_valid()
-            && self.block.columns() == columns
+            && self.block.fits(columns)
             && self.moments.fits(columns)
             && self.ranges.fits(columns)
             && self.rest_prior.is_valid()
-            && self.batch.as_ref().is_none_or(|batch| batch.fits(columns))
     }
 }

@@ -4,6 +4,7 @@ use std::iter::zip;
 
 use serde::{Deserialize, Serialize};
 
+use crate::linalg::kernels::dispatch;
 use crate::numerics::Real;
 
 /// A weight's prior precision, in units of its feature's variance over the rows where it is set: half a row's
@@ -36,9 +37,8 @@ fn is_outgrown(prior: f64, scatter: f64, moved: f64) -> bool {
     RIDGE / 2.0 * scatter > prior * moved + NEGLIGIBLE * NEGLIGIBLE
 }
 
-/// Adds a row that stands for `weight` rows. Separate arguments tell the compiler that the slices do not overlap, so
-/// it vectorises the loop.
-#[inline(never)]
+/// Adds a row that stands for `weight` rows.
+#[inline(always)]
 fn update(
     (weight, share): (f64, f64),
     [row, blank, priors]: [&[f64]; 3],
@@ -65,10 +65,6 @@ fn update(
 impl Moments {
     fn all(&mut self) -> [&mut Vec<f64>; 5] {
         [&mut self.means, &mut self.scatters, &mut self.moved, &mut self.present, &mut self.priors]
-    }
-
-    pub(super) fn is_steady(&self) -> bool {
-        self.is_steady
     }
 
     /// Judges whether a sample of the coming rows will do.
@@ -120,13 +116,18 @@ impl Moments {
         };
         let Self { means, scatters, moved, present, priors, .. } = self;
         let given = [&row[1..], &blank[1..], &priors[1..]];
-        update(
-            (weight, weight / round as f64),
-            given,
-            &mut means[1..],
-            &mut scatters[1..],
-            &mut moved[1..],
-            &mut present[1..],
+        dispatch(
+            #[inline(always)]
+            || {
+                update(
+                    (weight, weight / round as f64),
+                    given,
+                    &mut means[1..],
+                    &mut scatters[1..],
+                    &mut moved[1..],
+                    &mut present[1..],
+                )
+            },
         )
     }
 

@@ -16,16 +16,17 @@ const LASTING: u64 = 3;
 /// After this many windows a column's scale is established, and not that of one wild value.
 const ESTABLISHED: u64 = 3;
 /// Measured from an origin this many times its size, a value has lost most of its digits.
-const SWAMPED: f64 = 1e9;
+const DISTANT_ORIGIN: f64 = 1e9;
 
 impl Filter {
     /// A column's weight, if it is significantly different from 0.
     fn significant_weight(&self, column: usize) -> Option<f64> {
-        let mut unit = vec![0.0; self.block.columns()];
+        let squares = self.block.squares();
+        let mut unit = vec![0.0; squares.columns()];
         unit[column] = 1.0;
-        let (weight, variance) = self.block.forecast(&mut unit);
+        let (weight, variance) = squares.forecast(&mut unit);
         let noise = if self.loss.likelihood().is_least_squares() {
-            self.block.residual() / self.rounds as f64
+            squares.residual() / self.rounds as f64
         } else {
             1.0
         };
@@ -36,7 +37,7 @@ impl Filter {
 
     /// Lists the row's jumps. Masks each whose weight may be noise, or whose column has jumped in vain before.
     #[inline(never)]
-    pub(super) fn mask_doubtful_jumps(&self, estimate: &mut Estimate) {
+    pub(super) fn mask_jumps(&self, estimate: &mut Estimate) {
         let Estimate { dense, jumps, .. } = estimate;
         jumps.extend(self.ranges.jumps(dense, &self.moments).map(|column| (column, dense[column])));
         for &(column, _) in jumps.iter() {
@@ -96,11 +97,11 @@ impl Filter {
                 && self.is_dense(column)
                 && (self.ranges.history(column).windows > ESTABLISHED
                     || self.significant_weight(column).is_none());
-            let is_swamped = self.rounds == FIRST_WINDOW && {
+            let has_lost_digits = self.rounds == FIRST_WINDOW && {
                 let size = self.slots.raw_value(row, column).abs();
-                size > 0.0 && SWAMPED * size < self.slots.blank()[column].abs()
+                size > 0.0 && DISTANT_ORIGIN * size < self.slots.blank()[column].abs()
             };
-            if has_collapsed || is_swamped {
+            if has_collapsed || has_lost_digits {
                 restarted.push((column, self.slots.raw_value(row, column)));
             }
         }
@@ -112,12 +113,12 @@ impl Filter {
         if origins.is_empty() {
             return;
         }
-        self.end_batch();
-        let weights = self.block.weights();
+        let squares = self.block.settled();
+        let weights = squares.weights();
         let columns: Vec<usize> = origins.iter().map(|&(column, _)| column).collect();
-        self.block = self.block.without(&columns);
+        *squares = squares.without(&columns);
         // What a column adds at its new origin is unknown, so the level is as uncertain as after one row.
-        self.block.limit_first_pivot(1.0 / self.loss.deviance_factor());
+        squares.limit_first_pivot(1.0 / self.loss.deviance_factor());
         for &(column, origin) in origins {
             self.offset += weights[column] * self.moments.means[column];
             self.slots.set_origin(column, origin);

@@ -18,6 +18,7 @@ impl Family for Loss {
     forward! {
         fn title() -> &'static str;
         fn target_kind() -> TargetKind;
+        fn quantile_level() -> Option<f64>;
         fn validate() -> Result<(), Error>;
         fn value(prediction: f64, target: f64) -> f64;
         fn derivatives(prediction: f64, target: f64) -> (f64, f64);
@@ -51,6 +52,14 @@ impl Loss {
     #[inline]
     pub fn target_kind(self) -> TargetKind {
         Family::target_kind(self)
+    }
+
+    /// What the two baselines are under this loss.
+    pub fn baseline_names(self) -> [&'static str; 2] {
+        match Family::quantile_level(self) {
+            Some(_) => ["the running quantile", "the previous target plus the quantile of its errors"],
+            None => ["the running mean", "the previous target"],
+        }
     }
 
     /// Refuses a target that this loss cannot score.

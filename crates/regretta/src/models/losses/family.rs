@@ -161,6 +161,12 @@ pub(crate) trait Family: Copy {
         Ok(())
     }
 
+    /// The level of the quantile that is its best prediction, if it asks for one.
+    #[inline]
+    fn quantile_level(self) -> Option<f64> {
+        None
+    }
+
     /// The loss, right to 40 roundings of itself.
     fn value(self, prediction: f64, target: f64) -> f64;
 

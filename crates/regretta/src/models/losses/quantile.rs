@@ -35,6 +35,10 @@ impl Family for Quantile {
         TargetKind::Number
     }
 
+    fn quantile_level(self) -> Option<f64> {
+        Some(self.0)
+    }
+
     fn validate(self) -> Result<(), Error> {
         check::probability("the quantile", self.0).map(drop)
     }

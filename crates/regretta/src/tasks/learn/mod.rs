@@ -1,7 +1,6 @@
 //! A linear model on a stream of rows, with a certain bound on its regret.
 
 mod metrics;
-mod quantiles;
 mod rivals;
 mod scorecard;
 
@@ -16,7 +15,6 @@ pub use scorecard::{Baselines, Report, Scorecard};
 
 use super::{Scorecard as _, Stretch, Task};
 use metrics::Tally;
-use quantiles::Quantiles;
 
 /// What is known of a row before its target.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,9 +46,6 @@ pub struct Ticket {
     scored_before: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     interval: Option<Box<intervals::Ticket>>,
-    /// What the two baselines of a quantile predicted.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    quantiles: Option<[f64; 2]>,
 }
 
 impl Ticket {
@@ -142,10 +137,9 @@ pub struct Predictor {
     metrics: Option<Tally>,
     #[serde(skip_serializing_if = "Option::is_none")]
     intervals: Option<Box<Intervals>>,
-    quantiles: Quantiles,
     /// What the next decision is to be; see [`repeat`](Self::repeat).
     #[serde(skip)]
-    recorded: Option<Vec<f64>>,
+    recorded: Option<(Vec<f64>, Option<[f64; 2]>)>,
 }
 
 impl Predictor {
@@ -167,7 +161,6 @@ impl Predictor {
             rounds: 0,
             metrics: None,
             intervals: None,
-            quantiles: Quantiles::default(),
             recorded: None,
         }
     }
@@ -206,7 +199,7 @@ impl Predictor {
         self.check_served(&row, None)?;
         check::non_negative("a row's weight", row.weight)?;
         let mut forecast = self.model.forecast(&row.features)?;
-        if let Some(recorded) = self.recorded.as_ref().filter(|_| row.served.is_none()) {
+        if let Some((recorded, _)) = self.recorded.as_ref().filter(|_| row.served.is_none()) {
             forecast.replace(recorded);
         }
         let mut ticket = Ticket {
@@ -215,15 +208,18 @@ impl Predictor {
             forecast,
             scored_before: self.rounds,
             interval: None,
-            quantiles: None,
         };
         self.complete(&mut ticket);
+        if let Some((interval, (_, ends))) = ticket.interval.as_mut().zip(self.recorded.as_ref()) {
+            interval.set_ends(*ends);
+        }
         Ok(ticket)
     }
 
-    /// Makes the next decision one that was recorded: an expectation, or the probability of each known class.
-    pub fn repeat(&mut self, served: Vec<f64>) {
-        self.recorded = Some(served);
+    /// Makes the next decision one that was recorded: an expectation, or the probability of each known class, and
+    /// the ends of its interval.
+    pub fn repeat(&mut self, served: Vec<f64>, ends: Option<[f64; 2]>) {
+        self.recorded = Some((served, ends));
     }
 
     /// The predictions that it has made, scored or not.
@@ -290,10 +286,6 @@ impl Predictor {
         if self.intervals.is_some() {
             ticket.interval = self.interval_ticket(ticket.expectation()).map(Box::new);
         }
-        if let Loss::Quantile(quantile) = self.model.objective().loss {
-            let [_, previous] = ticket.forecast.baseline_expectations();
-            ticket.quantiles = Some(self.quantiles.predict(quantile.level(), previous));
-        }
         if self.decided > self.rounds || ticket.row.weight != 1.0 {
             ticket.forecast.set_out_of_turn();
         }
@@ -312,10 +304,6 @@ impl Predictor {
             baselines: ticket.forecast.baseline_losses(target),
             delay: self.rounds().saturating_sub(ticket.scored_before),
         };
-        if ticket.quantiles.is_some() && score.weight > 0.0 {
-            let [_, previous] = ticket.forecast.baseline_expectations();
-            self.quantiles.learn(target, (ticket.scored_before > 0).then_some(previous));
-        }
         self.rounds += 1;
         self.decided = self.decided.max(self.rounds);
         self.metrics.get_or_insert_with(|| Tally::new(loss)).record(ticket, target);
@@ -393,7 +381,6 @@ impl Task for Predictor {
             }),
             row,
             interval: None,
-            quantiles: None,
         };
         self.complete(&mut ticket);
         self.decided += 1;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Score, Ticket};
+use crate::models::Loss;
 
 /// The first predictions say more of where a learner starts than of how good it is.
 const WARM_UP: u64 = 30;
@@ -96,9 +97,8 @@ pub(super) struct Rivals {
 impl Rivals {
     #[inline]
     pub(super) fn record(&mut self, ticket: &Ticket, score: &Score) {
-        let Score { target, loss, mut baselines, .. } = *score;
-        if let Some(quantiles) = ticket.quantiles {
-            baselines = quantiles.map(|quantile| ticket.forecast.loss_of(quantile, target));
+        let Score { target, loss, baselines, .. } = *score;
+        if ticket.forecast.is_quantile() {
             let [below, above] = self.sides.get_or_insert_default();
             *below += ticket.row.weight * f64::from(target < ticket.expectation());
             *above += ticket.row.weight * f64::from(target > ticket.expectation());
@@ -120,11 +120,8 @@ impl Rivals {
         }
     }
 
-    pub(super) fn report(&self) -> Comparisons {
-        let names = match self.sides {
-            Some(_) => ["the running quantile", "the previous target plus the quantile of its errors"],
-            None => ["the running mean", "the previous target"],
-        };
+    pub(super) fn report(&self, loss: Loss) -> Comparisons {
+        let names = loss.baseline_names();
         let better = usize::from(self.baselines[1].loss < self.baselines[0].loss);
         let weight = self.baselines[0].weight;
         Comparisons {

@@ -206,7 +206,7 @@ impl crate::tasks::Scorecard<Predictor> for Scorecard {
             mean_loss: self.mean_loss(),
             mean_ridge: self.total_ridge / self.weight(),
             baselines: Baselines { running_mean, previous_target },
-            comparisons: self.rivals.report(),
+            comparisons: self.rivals.report(self.objective.loss),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The baselines of a quantile: that of the targets so far, and the previous target plus that of its errors.
+//! The quantiles of a stream, in memory that does not grow.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,20 +6,20 @@ use serde::{Deserialize, Serialize};
 const SAMPLE: usize = 512;
 
 /// All the values so far in order, and later an even sample of them.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Sample {
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Sample {
     sorted: Vec<f64>,
     count: u64,
     halvings: u8,
 }
 
 impl Sample {
-    fn quantile(&self, level: f64) -> f64 {
+    pub(super) fn quantile(&self, level: f64) -> f64 {
         self.sorted.get((level * self.sorted.len() as f64) as usize).copied().unwrap_or(0.0)
     }
 
     #[inline]
-    fn add(&mut self, value: f64) {
+    pub(super) fn add(&mut self, value: f64) {
         self.count = self.count.wrapping_add(1);
         // Fibonacci hashing, so that the sample follows no period of the stream.
         if self.count.wrapping_mul(0x9e37_79b9_7f4a_7c15).leading_zeros() < self.halvings.into() {
@@ -30,26 +30,6 @@ impl Sample {
             self.sorted =
                 self.sorted.iter().copied().skip(usize::from(self.halvings % 2)).step_by(2).collect();
             self.halvings = self.halvings.saturating_add(1);
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Quantiles {
-    targets: Sample,
-    changes: Sample,
-}
-
-impl Quantiles {
-    pub(super) fn predict(&self, level: f64, previous: f64) -> [f64; 2] {
-        [self.targets.quantile(level), previous + self.changes.quantile(level)]
-    }
-
-    /// `previous` is the latest target that was known when the row was predicted, if one was.
-    pub(super) fn learn(&mut self, target: f64, previous: Option<f64>) {
-        self.targets.add(target);
-        if let Some(previous) = previous {
-            self.changes.add(target - previous);
         }
     }
 }

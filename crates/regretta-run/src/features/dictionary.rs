@@ -1,0 +1,76 @@
+//! A flat hash table from texts to features. A short text lies in the table itself, so a look-up follows no pointer.
+
+use hashbrown::HashMap;
+
+/// The longest text that fits beside its length.
+const SHORT: usize = 15;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Dictionary {
+    short: HashMap<(u64, u64), u32>,
+    long: HashMap<Box<str>, u32>,
+}
+
+/// The bytes in order, then zeros, then the length. Loads that overlap spare a copy of variable length.
+#[inline]
+fn pack(text: &str) -> Option<(u64, u64)> {
+    let bytes = text.as_bytes();
+    let length = bytes.len();
+    let (low, high) = if length > SHORT {
+        return None;
+    } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        (u64::from_le_bytes(first), u64::from_le_bytes(last) >> 8 >> (8 * (SHORT - length)))
+    } else if length > 0 {
+        // Seven loads and no branch on the length, which would be mispredicted.
+        let byte = |place: usize| u64::from(bytes[place.min(length - 1)]) << (8 * place.min(length - 1));
+        ((0..7).map(byte).fold(0, |all, byte| all | byte), 0)
+    } else {
+        (0, 0)
+    };
+    Some((low, high | (length as u64) << 56))
+}
+
+impl Dictionary {
+    pub(super) fn len(&self) -> usize {
+        self.short.len() + self.long.len()
+    }
+
+    #[inline]
+    pub(super) fn get(&self, text: &str) -> Option<u32> {
+        pack(text).map_or_else(|| self.long.get(text), |key| self.short.get(&key)).copied()
+    }
+
+    pub(super) fn insert(&mut self, text: &str, feature: u32) {
+        match pack(text) {
+            Some(key) => self.short.insert(key, feature),
+            None => self.long.insert(text.into(), feature),
+        };
+    }
+
+    /// Each text with its feature, in no order.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (String, u32)> {
+        let short = self.short.iter().map(|(&(low, high), &feature)| {
+            let bytes = (u128::from(high) << 64 | u128::from(low)).to_le_bytes();
+            (String::from_utf8_lossy(&bytes[..usize::from(bytes[SHORT])]).into_owned(), feature)
+        });
+        short.chain(self.long.iter().map(|(text, &feature)| (text.to_string(), feature)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_of_every_length_are_told_apart_and_come_back() {
+        let prefixes = |text: &'static str| (0..=text.len()).filter_map(move |end| text.get(..end));
+        let texts: Vec<&str> =
+            prefixes("abcdéfghijklmnopqr").chain(prefixes("\0\0\0\0\0\0\0\0\0").skip(1)).collect();
+        let mut dictionary = Dictionary::default();
+        texts.iter().zip(0..).for_each(|(text, feature)| dictionary.insert(text, feature));
+        assert_eq!(dictionary.len(), texts.len());
+        for (text, feature) in dictionary.iter() {
+            assert_eq!((dictionary.get(&text), texts[feature as usize]), (Some(feature), &*text));
+        }
+    }
+}
