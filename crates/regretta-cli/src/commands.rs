@@ -28,7 +28,8 @@ impl Command {
     /// Runs the command and returns its exit code.
     pub(crate) fn run(self, common: &Common, terminal: &Terminal) -> Result<u8, Error> {
         let report = common.report.as_deref();
-        let caller = &Caller { delta: common.delta, report, ..Caller::new(terminal) };
+        let caller =
+            &Caller { delta: common.delta, report, wants_json: common.json, ..Caller::new(terminal) };
         let finished = match self {
             Self::Task(task) => task.run(caller),
             Self::Serve(mut task) => return task.run(caller).and(Ok(0)),

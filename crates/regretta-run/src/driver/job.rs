@@ -26,12 +26,14 @@ pub struct Caller<'a> {
     pub report: Option<&'a Path>,
     /// Whether the result goes to Python, which takes the report's page and arrays over the rounds.
     pub wants_arrays: bool,
+    /// Whether the result's JSON will be read. If not, long lists may be left out of it.
+    pub wants_json: bool,
 }
 
 impl<'a> Caller<'a> {
     /// A caller that wants the result alone.
     pub fn new(monitor: &'a dyn Monitor) -> Self {
-        Self { monitor, frame: None, delta: None, report: None, wants_arrays: false }
+        Self { monitor, frame: None, delta: None, report: None, wants_arrays: false, wants_json: true }
     }
 
     /// Whether to record what a report needs.

@@ -11,13 +11,13 @@ use super::{Alert, Watch};
 
 /// Why a row cannot be used.
 #[derive(Debug)]
-pub struct Refusal {
+pub(crate) struct Refusal {
     /// The column at fault.
-    pub column: usize,
+    pub(crate) column: usize,
     /// What is wrong, and the remedy.
-    pub message: String,
+    pub(crate) message: String,
     /// Whether the fault is in the column as a whole, so that skipping rows would only hide it.
-    pub whole_column: bool,
+    pub(crate) whole_column: bool,
     /// The line at fault, if it is an earlier one.
     pub(crate) line: Option<u64>,
 }

@@ -13,7 +13,7 @@ mod watch;
 mod words;
 
 pub(crate) use binding::{Binding, Choice};
-pub use column::Refusal;
+pub(crate) use column::Refusal;
 pub use recipe::Recipe;
 pub(crate) use schema::Schema;
 pub(crate) use watch::{Alert, Watch};

@@ -26,6 +26,8 @@ pub(crate) struct Learn {
     limit: Option<LossLimit>,
     /// The rows that had been skipped before this run.
     skipped_before: u64,
+    /// Whether more than the summary will be shown.
+    wants_details: bool,
     /// This run's predictions, if the caller wants them.
     served: Option<Served>,
     latest: Option<Latest>,
@@ -40,6 +42,7 @@ impl Learn {
             columns: Columns::default(),
             hindsight: Hindsight::DECLINED,
             limit: None,
+            wants_details: false,
             skipped_before: stream.skipped_rows,
             served: None,
             latest: None,
@@ -154,6 +157,7 @@ impl Command for Learn {
                 setup,
             )?,
             hindsight: Hindsight::new(&stream, flags.no_hindsight, setup),
+            wants_details: setup.caller.wants_json || setup.caller.wants_page(),
             limit: flags.max_loss.map(LossLimit::new),
             skipped_before: stream.skipped_rows,
             served: setup.caller.wants_arrays.then(Served::default),
@@ -266,7 +270,9 @@ impl Command for Learn {
         let limit_met = self.limit.as_ref().and_then(|limit| limit.review(&mut recap, unscored));
         review::review(&self.stream, &mut recap);
         let (best, trace) = self.hindsight.solve(&self.stream, &mut recap, monitor)?;
-        let mut outcome = Outcome::new(&self.stream, best, recap);
+        // A state keeps the result for a retry, which may ask for more.
+        let lists_weights = self.wants_details || !recap.is_stateless;
+        let mut outcome = Outcome::new(&self.stream, best, recap, lists_weights);
         outcome.limit_met = limit_met;
         outcome.trace = trace;
         outcome.served = self.served.take().unwrap_or_default();

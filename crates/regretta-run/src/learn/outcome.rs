@@ -63,6 +63,8 @@ pub(crate) struct Outcome {
     #[serde(skip)]
     loss: Loss,
     #[serde(skip)]
+    weight_count: usize,
+    #[serde(skip)]
     words: Comparator,
     /// What totals are divided by to give means.
     #[serde(skip)]
@@ -76,7 +78,8 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn new(stream: &Stream, best: Best, mut recap: Recap<Predictor>) -> Self {
+    /// Naming a million weights takes long, so unless it `lists_weights` it has only those that a summary shows.
+    pub(super) fn new(stream: &Stream, best: Best, mut recap: Recap<Predictor>, lists_weights: bool) -> Self {
         stream.qualify(&mut recap.lifetime, 1);
         for window in recap.windows.iter_mut().chain([&mut recap.this_run]) {
             stream.qualify(&mut window.report, window.first_round);
@@ -92,7 +95,12 @@ impl Outcome {
         } else {
             recap.lifetime.certificate.comparator.clone()
         };
-        let (intercept, weights) = stream.weights();
+        let weight_count = stream.weight_count();
+        let (intercept, weights) = if lists_weights || weight_count <= LISTED_WEIGHTS {
+            stream.weights()
+        } else {
+            (0.0, Vec::new())
+        };
         Self {
             rounds,
             skipped_rows: stream.skipped_rows,
@@ -112,6 +120,7 @@ impl Outcome {
             words: Comparator::of(stream),
             intercept,
             weights,
+            weight_count,
             settings: stream.settings.clone(),
             recap,
             classes: stream.classes().to_vec(),
@@ -224,8 +233,8 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let weights = if self.weights.len() > LISTED_WEIGHTS || !self.classes.is_empty() {
-            format!("{} of them, in --json and --report", self.weights.len())
+        let weights = if self.weight_count > LISTED_WEIGHTS || !self.classes.is_empty() {
+            format!("{} of them, in --json and --report", self.weight_count)
         } else {
             let named = self.weights.iter().map(|(name, weight)| format!(", {name} {}", number(*weight)));
             format!("intercept {}{}", number(self.intercept), named.collect::<String>())

@@ -3,17 +3,17 @@
 use std::path::Path;
 
 use regretta::intervals::Intervals;
-use regretta::models::{Feature, Forecast, Loss, TargetKind, check_row};
+use regretta::models::{Feature, Loss, TargetKind};
 use regretta::tasks::Task;
-use regretta::tasks::learn::{Predictor, Report, Row, Ticket};
-use regretta_data::{Cell, Conventions};
+use regretta::tasks::learn::{Predictor, Report, Ticket};
+use regretta_data::Cell;
 use serde::{Deserialize, Serialize};
 
 use super::labels::Labels;
 use super::{Learn, Settings};
 use crate::Error;
 use crate::driver::Stored;
-use crate::features::{Refusal, Schema, Watch};
+use crate::features::{Schema, Watch};
 use crate::state::State;
 
 /// An intercept, and weights by name.
@@ -69,7 +69,7 @@ impl StoredStream {
 
 impl Stream {
     /// A stream that has seen no rows.
-    pub fn new(mut settings: Settings) -> Result<Self, Error> {
+    pub(super) fn new(mut settings: Settings) -> Result<Self, Error> {
         let objective = settings.resolve()?;
         let mut schema = Schema::new(&settings.recipe)?;
         schema.keeps_origin = objective.is_regularised();
@@ -101,7 +101,7 @@ impl Stream {
     }
 
     /// Names the target column, and the labels 0 and 1, for a state that goes to the command line.
-    pub fn describe_target(&mut self, target: Option<String>, labels: [Option<String>; 2]) {
+    pub(super) fn describe_target(&mut self, target: Option<String>, labels: [Option<String>; 2]) {
         self.settings.target = target.or(self.settings.target.take());
         if labels[1].as_deref().is_some_and(|label| !["1", "1.0", "True"].contains(&label)) {
             self.settings.positive.clone_from(&labels[1]);
@@ -121,14 +121,9 @@ impl Stream {
         &self.labels.classes
     }
 
-    /// Gives a name to the next class.
-    pub fn add_class(&mut self, name: &str) {
-        self.labels.classes.push(name.to_owned());
-    }
-
     /// The loss.
     #[inline]
-    pub fn loss(&self) -> Loss {
+    pub(super) fn loss(&self) -> Loss {
         self.predictor.model().objective().loss
     }
 
@@ -138,146 +133,20 @@ impl Stream {
     }
 
     /// The number of columns.
-    pub fn width(&self) -> usize {
+    pub(super) fn width(&self) -> usize {
         self.schema.len()
     }
 
-    /// The position of the column with exactly this name.
-    pub fn column(&self, name: &str) -> Option<usize> {
-        self.schema.position(name)
-    }
-
     /// Whether every column holds numbers, so that a row of an array can stand for its cells.
-    pub fn is_numeric(&self) -> bool {
+    pub(super) fn is_numeric(&self) -> bool {
         self.schema.is_numeric()
     }
 
-    /// Adds a column after the last.
-    pub fn add_column(&mut self, name: &str) {
-        self.schema.add_column(name, self.settings.categorical.iter().any(|given| given == name));
-    }
-
-    /// Refuses crosses and texts that name no column. Ask once all the columns have been added.
-    pub fn check_recipe(&self) -> Result<(), Error> {
-        self.schema.check_recipe()
-    }
-
-    /// The columns that a row must not leave out to mean 0, as their feature is measured from another value.
-    pub fn shifted_columns(&self) -> impl Iterator<Item = usize> {
-        self.schema.shifted_columns()
-    }
-
-    /// Measures all later columns from 0, so that a row may leave out those that are 0.
-    pub fn keep_origins(&mut self) {
-        self.schema.keeps_origin = true;
-    }
-
     /// Whether it has learnt from features that no column names, as svmlight gives them.
-    pub fn has_unnamed_features(&self) -> bool {
+    pub(super) fn has_unnamed_features(&self) -> bool {
         self.width() == 0
             && self.predictor.rounds() > 0
             && self.models().iter().any(|(_, weights)| !weights.is_empty())
-    }
-
-    /// Whether times are taken as the clock on the wall showed them.
-    pub fn takes_calendars(&self) -> bool {
-        self.schema.takes_calendars()
-    }
-
-    /// What a text means in the column with this position and name, by the rules for files.
-    pub fn read<'a>(&self, column: usize, name: &str, text: &'a str) -> Result<Cell<'a>, String> {
-        if self.settings.recipe.text.iter().any(|words| words == name) {
-            return Ok(if text.is_empty() { Cell::Missing } else { Cell::Text(text) });
-        }
-        let is_category = self.schema.holds_categories(column)
-            || self.settings.categorical.iter().any(|given| given == name);
-        Conventions::default()
-            .read(text, &[])
-            .or_else(|problem| if is_category { Ok(Cell::Text(text)) } else { Err(problem) })
-    }
-
-    /// A truth value as its column holds them: as 0 and 1, or as two categories.
-    #[inline]
-    pub fn conform<'a>(&self, column: usize, cell: Cell<'a>) -> Cell<'a> {
-        self.schema.conform(column, cell)
-    }
-
-    /// Writes the features of a row of cells, each with its column's position. Positions past the last column
-    /// are new ones.
-    #[inline]
-    pub fn features(&self, cells: &[(usize, Cell<'_>)], row: &mut Vec<Feature>) -> Result<(), Refusal> {
-        self.schema.encode(cells, row)
-    }
-
-    /// Whether a row with a number for each column is its own features.
-    fn is_plain(&self) -> bool {
-        self.width() > 0 && self.schema.is_plain()
-    }
-
-    /// Writes the features of a row that has a number for each column.
-    fn encode_numbers(
-        &self,
-        numbers: &[f64],
-        row: &mut Vec<Feature>,
-    ) -> Result<Vec<(usize, Cell<'static>)>, Error> {
-        let cell = |(column, &number): (usize, &f64)| (column, self.conform(column, Cell::Number(number)));
-        let cells: Vec<_> = numbers.iter().enumerate().map(cell).collect();
-        self.features(&cells, row).map_err(|refusal| Error::input(refusal.message))?;
-        Ok(cells)
-    }
-
-    /// Shows `see` the forecast of each row of a matrix that has a number for each column, row after row.
-    #[inline]
-    pub fn forecast_dense(&self, rows: &[f64], mut see: impl FnMut(&Forecast)) -> Result<(), Error> {
-        let model = self.predictor.model();
-        if self.is_plain() {
-            return Ok(model.forecast_dense(rows, self.width(), see)?);
-        }
-        let mut row = Vec::new();
-        for numbers in rows.chunks(self.width().max(1)) {
-            self.encode_numbers(numbers, &mut row)?;
-            see(&model.forecast(&row)?);
-        }
-        Ok(())
-    }
-
-    /// Writes the features of a row that has a number for each column, and takes it into the schema.
-    #[inline]
-    pub fn absorb_numbers(&mut self, numbers: &[f64], row: &mut Vec<Feature>) -> Result<(), Error> {
-        if self.is_plain() && numbers.len() == self.width() {
-            row.clear();
-            row.extend(numbers.iter().enumerate().map(|(column, &number)| (column as u32, number)));
-            check_row(row)?;
-            self.schema.absorb_plain(numbers, |_, _| {});
-        } else {
-            let cells = self.encode_numbers(numbers, row)?;
-            self.schema.absorb(&cells, self.predictor.decided(), |_, _| {});
-        }
-        Ok(())
-    }
-
-    /// Learns the target of a row with these [`features`](Self::features). `cells` are those that they were made
-    /// from, and their columns must have been added by now. The prediction that is scored is that of `served`, if
-    /// one was [quoted](Predictor::quote) earlier.
-    #[inline]
-    pub fn learn(
-        &mut self,
-        cells: &[(usize, Cell<'_>)],
-        row: Row,
-        target: f64,
-        served: Option<Ticket>,
-    ) -> Result<(), Error> {
-        let ticket = match served {
-            Some(served) => {
-                let ticket = served.with_row(row);
-                self.predictor.observe(&ticket, &target)?;
-                ticket
-            }
-            None => self.predictor.play(row, &target)?.0,
-        };
-        self.schema.absorb(cells, self.predictor.rounds(), |_, _| {});
-        self.scored(&ticket, target);
-        Ok(())
     }
 
     /// Tells the schema how a row was predicted.
@@ -323,7 +192,7 @@ impl Stream {
         report
     }
 
-    pub(super) fn models(&self) -> Vec<(f64, Vec<Feature>)> {
+    fn models(&self) -> Vec<(f64, Vec<Feature>)> {
         match self.loss().target_kind() {
             TargetKind::Number | TargetKind::Count | TargetKind::Label => {
                 vec![self.predictor.model().weights()]
@@ -337,7 +206,12 @@ impl Stream {
         self.schema.name_models(self.models())
     }
 
-    /// The same as one list, in which a class's name comes before each of its weights and its intercept.
+    /// The length of [`weights`](Self::weights).
+    pub(super) fn weight_count(&self) -> usize {
+        self.models().iter().map(|(_, weights)| weights.len() + usize::from(self.has_classes())).sum()
+    }
+
+    /// The named models as one list, in which a class's name comes before each of its weights and its intercept.
     pub fn weights(&self) -> NamedModel {
         let mut models = self.named_models();
         if self.classes().is_empty() {

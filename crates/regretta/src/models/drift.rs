@@ -256,6 +256,10 @@ impl Drift {
             }
             TargetKind::Label | TargetKind::Class => {}
         }
+        if delay > 0 {
+            // Waiting for a batch would add to the delay.
+            filter.block.suspend_batches(filter.rounds());
+        }
         let has_jumps = scratch.estimate.has_jumps();
         let rescaled = filter.learn(loss, row, &mut scratch.estimate, target, weight);
         if filter.rounds() > 1 && self.follows() {

@@ -18,6 +18,8 @@ const GAIN: f64 = 1.3;
 const HALF_PRECISION: f64 = 3.0;
 /// The least precision of a row, which bounds its working error.
 const LEAST_PRECISION: f64 = 0.01;
+/// An error of this share of the target counts as none.
+const ROUNDING: f64 = 1e-13;
 
 /// The usual size of some errors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -69,7 +71,9 @@ impl Residuals {
         target: f64,
     ) -> (f64, f64) {
         let uncertainty = (1.0 + leverage).sqrt();
-        let error = (prediction - target) / uncertainty;
+        // After equal targets an error may be mere rounding, and a scale set by that would take long to grow.
+        let is_exact = (prediction - target).abs() <= ROUNDING * target.abs();
+        let error = if is_exact { 0.0 } else { (prediction - target) / uncertainty };
         let clipped = self.scale.clip(error);
         let rate = self.scale.rate();
         self.mean_error += rate * (clipped - self.mean_error);

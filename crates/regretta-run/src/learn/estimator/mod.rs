@@ -188,10 +188,10 @@ impl Estimator {
         while done < count {
             let length = (BLOCK_CELLS / width.max(1)).clamp(1, count - done);
             let Some(block) = reader.block(done, length, &mut room) else { break };
-            for row in block.chunks(width) {
-                let features: Vec<Feature> = (0..).zip(row.iter().copied()).collect();
-                write(&self.stream().predictor.model().forecast(&features)?, true, numbers);
-            }
+            self.stream()
+                .predictor
+                .model()
+                .forecast_dense(block, width, |forecast| write(forecast, true, numbers))?;
             if remember && count - done <= MAX_QUOTES + length {
                 self.unquoted.extend(block);
             }

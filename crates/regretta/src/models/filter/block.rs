@@ -111,8 +111,12 @@ impl Block {
     #[inline]
     pub(super) fn end_round(&mut self, round: u64) {
         if round.is_multiple_of(LeastSquares::BATCH as u64) && !self.waiting.is_empty() && self.take_in() {
-            self.exact_until = round + EXACT_ROWS;
+            self.suspend_batches(round);
         }
+    }
+
+    pub(in crate::models) fn suspend_batches(&mut self, round: u64) {
+        self.exact_until = round + EXACT_ROWS;
     }
 
     pub(super) fn fits(&self, columns: usize) -> bool {
