@@ -229,3 +229,99 @@ def test_python_gives_the_command_s_result_and_names_stay_text():
         assert json.dumps(result.to_dict()[key]) == json.dumps(printed[key])
     assert result.weights.shape == (300, 3) and len(result.figures()) == 4
     assert "<b>" not in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize("filler", [-9999, 1e9])
+def test_a_majority_of_fill_in_values_does_not_outvote_the_others(filler):
+    rows = forecasts(300).assign(**{f"copy{index}": lambda rows: rows.rough + 1 for index in range(3)})
+    clean = combine(rows)["mean_loss"]
+    rows.loc[[100, 101, 250], ["rough", "copy0", "copy1", "copy2"]] = filler
+    result = combine(rows)
+    assert result["mean_loss"] < 1.1 * clean and '"sharp"' not in " ".join(result["attention"])
+    assert '"copy0"' in " ".join(result["attention"])
+
+
+def backtest(horizon, name="cutoff"):
+    """A random walk, with the value at each cutoff as the forecast of the days after it."""
+    walk = 100 + np.random.default_rng(0).normal(size=201).cumsum()
+    days, made = pd.date_range("2024-01-01", periods=201), np.arange(200) // horizon * horizon
+    return pd.DataFrame(
+        {"unique_id": "shop", "ds": days[1:], name: days[made], "y": walk[1:], "naive": walk[made]}
+    )
+
+
+@pytest.mark.parametrize("name", ["cutoff", "forecast_date", "Issued At"])
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_backtest_that_would_learn_from_targets_not_yet_known_is_refused(name, is_first):
+    rows = backtest(10, name)
+    rows = rows[[name, "ds", "y", "naive"]] if is_first else rows
+    for flags in [[], ["--delay", 8], ["--batch", 5]]:
+        problem = refusal("combine", write("rows.csv", rows), "--target", "y", *flags)
+        assert name in problem and "not yet known" in problem and "--batch" in problem
+    for flags in [["--batch", 10], ["--delay", 9], ["--drop", name]]:
+        assert combine(rows, *flags)["rounds"] == 200
+
+
+def test_that_is_seen_across_a_state_and_under_any_name_but_not_one_step_ahead():
+    rows = backtest(10)
+    combine(rows[:1], "--state", "s")
+    assert "not yet known" in refusal("combine", write("rows.csv", rows[1:2]), "--state", "s")
+    assert "not yet known" in " ".join(combine(backtest(10, "since"))["attention"])
+    assert "not yet known" not in " ".join(combine(backtest(1))["attention"])
+
+
+@pytest.mark.parametrize("key", ["unique_id", "storeId", "Shop No", "series"])
+def test_a_key_is_never_a_forecaster(key):
+    rows = pd.concat([forecasts(60).assign(**{key: number}) for number in (1, 2, 3)])
+    result = combine(rows.sort_values("date", kind="stable"))
+    assert result["forecasters"] == NAMES and key in " ".join(result["attention"])
+
+
+def test_a_forecaster_may_be_named_like_a_key():
+    rows = forecasts(60).rename(columns={"sharp": "store", "rough": "grid"}).round()
+    assert combine(rows)["forecasters"] == ["store", "grid", "high"]
+
+
+def test_rows_past_the_limit_on_upcoming_need_attention():
+    rows = pd.DataFrame({"y": [1.0, 2.0] + [np.nan] * 10_007, "a": 1.5})
+    result = combine(rows)
+    assert (len(result["upcoming"]), result["upcoming"][0]["line"]) == (10_000, 4)
+    assert any("7 rows" in finding and "not predicted" in finding for finding in result["attention"])
+
+
+def test_a_quantile_that_is_off_its_level_needs_attention():
+    rows = forecasts(400)
+    rows[NAMES] -= 20
+    assert "were above the 0.9 quantile" in " ".join(
+        combine(rows, "--quantile", 0.9, "--convex")["attention"]
+    )
+    assert combine(rows, "--quantile", 0.9)["attention"] == []
+
+
+def test_healthy_forecasts_seldom_need_attention():
+    def needs_attention(seed):
+        random = np.random.default_rng(seed)
+        rounds, count = random.choice([120, 400, 1500]), random.integers(2, 9)
+        truth = 100 + 20 * np.sin(np.arange(rounds) / 9)
+        sizes = random.uniform(1, 1 + seed % 3, count)
+        rows = pd.DataFrame(truth[:, None] + sizes * random.standard_t(8, (rounds, count))).add_prefix("f")
+        settings = [{}, {"interval": 0.9}, {"quantile": 0.9}, {"interval": 0.8, "delay": 5}][seed % 4]
+        return bool(
+            regretta.combine(rows.assign(y=truth + random.normal(size=rounds)), "y", **settings).attention
+        )
+
+    assert sum(map(needs_attention, range(100))) <= 2
+
+
+@pytest.mark.parametrize("loss", [["--loss", "absolute"], ["--quantile", 0.9]])
+def test_the_best_mix_of_many_rows_is_exact_and_pooling_them_costs_little(loss):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.normal(np.arange(20) / 10, 1 + np.arange(20) / 5, (30_000, 20)).round(2))
+    rows = rows.add_prefix("f").assign(y=0.0)
+    whole = combine(rows[:24_000], *loss, "--state", "s")
+    assert whole["best_fixed"]["gap"] < 1e-8 * 24_000 * whole["best_fixed"]["mean_loss"]
+    pooled = combine(rows[24_000:], "--state", "s")
+    least = pooled["mean_loss"] - pooled["certificate"]["value"] / 30_000
+    errors = rows.drop(columns="y").to_numpy() @ pooled["best_fixed"]["weights"]
+    reached = np.abs(errors).mean() if "absolute" in loss else (((errors > 0) - 0.9) * errors).mean()
+    assert pooled["regret"] is None and 0.9999 * reached < least <= reached

@@ -122,3 +122,22 @@ def test_targets_that_outrun_every_interval_force_unbounded_ones():
     misses = ((written.target < written.lower) | (written.target > written.upper)).mean()
     assert result["interval"]["forced_rounds"] > 0
     assert misses <= result["interval"]["miss_limit"]["value"] == pytest.approx(0.01 + 21 / 1000)
+
+
+@pytest.mark.parametrize("delay", [10, 30])
+@pytest.mark.parametrize("rate", [0.005, 0.01])
+def test_they_follow_their_level_on_a_growing_target_that_comes_late(delay, rate):
+    targets = 100 * np.exp(rate * np.arange(365)) + 2 * NOISE[:365]
+    result = regretta.learn({"y": targets, "x": NOISE[-365:]}, "y", interval=0.9, delay=delay)
+    assert result.interval.coverage > 0.85 and result.interval.forced_rounds == 0
+
+
+def test_late_targets_give_no_interval_without_a_width():
+    result = around(NOISE[:200], delay=30)
+    assert (result.upper - result.lower).min() > 0.1
+
+
+def test_intervals_that_are_off_their_level_need_attention():
+    targets = np.where(np.arange(300) < 200, 0, 50) + NOISE[:300]
+    assert any("90% intervals held only" in finding for finding in around(targets, delay=100).attention)
+    assert not around(NOISE[:300], delay=100).attention

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from conftest import call, demands, read, refusal, run, write
 from scipy import optimize, sparse
+from test_serve import serve
 
 import regretta
 
@@ -275,3 +276,94 @@ def test_a_service_follows_names_times_and_counters_as_a_replay_does():
     *answers, report = map(json.loads, call("serve", "provision", *flags, stdin=lines).stdout.splitlines())
     assert report["cost"] == run("provision", write("load.csv", frame), *flags, code=None)["cost"]
     assert answers[-10]["planned"][-1] == answers[-2]["capacity"]
+
+
+@pytest.mark.parametrize(("step", "remembered"), [(15, 20), (60, 5), (120, 3), (300, 1)])
+def test_kubernetes_scales_down_only_to_its_highest_wish_of_five_minutes(step, remembered):
+    load = np.random.default_rng(0).gamma(20, 20, 400).round()
+    rows = write("load.csv", pd.DataFrame({"time": 1_704_067_200 + step * np.arange(400), "load": load}))
+    kubernetes = run("provision", rows, "--replica-size", 20, code=None)["rivals"][0]
+    replicas, wishes = [0], []
+    for demand in load:
+        aim = demand / 0.7 / 20
+        wishes.append(replicas[-1] if abs(aim - replicas[-1]) <= 0.1 * replicas[-1] else np.ceil(aim))
+        replicas.append(max(wishes[-1], min(replicas[-1], max(wishes[-remembered:]))))
+    assert kubernetes["cost"] == pytest.approx(20 * sum(replicas[1:-1]) / load[1:].sum(), rel=1e-3)
+
+
+@pytest.mark.parametrize("limit", [["--max-shortfall", 0.01], ["--max-short-rounds", 0.05]])
+def test_demands_that_never_come_need_attention_and_can_be_written_off(limit):
+    load = demands(1200).load.round().tolist()
+
+    def rounds(ids, lost=()):
+        asks = [[{"id": id, "ask": {}}] + [{"id": id, "tell": load[id]}] * (id not in lost) for id in ids]
+        return [*(request for pair in asks for request in pair), {"report": True}]
+
+    lost, flags = range(5, 1000, 10), [*DAILY, *limit, "--max-demand", 1000]
+    *answers, stuck = serve(rounds(range(1000), lost), "provision", *flags, "--state", "s")
+    assert any("overdue" in finding and "tell null" in finding for finding in stuck["attention"])
+    nulls = [{"id": id, "tell": None} for id in lost]
+    *later, freed = serve(nulls + rounds(range(1000, 1200)), "provision", "--state", "s")
+    assert answers[-2]["capacity"] > 400 and later[-2]["capacity"] < 200
+    assert "overdue" not in " ".join(freed["attention"]) and freed["missing_rounds"] == 100
+    assert serve(rounds(range(1000), lost), "provision", *flags, "--max-pending", 2)[-3]["capacity"] < 200
+
+
+def test_a_demand_above_its_bound_withdraws_the_guarantee_and_exits_with_3():
+    result = run("provision", write("load.csv", demands(500)), *DAILY, "--max-demand", 165, code=3)
+    assert result["limit_met"] and "is withdrawn" in result["attention"][0]
+
+
+def test_names_that_differ_only_in_their_case_are_refused_and_whole_numbers_are_one():
+    rows = office(2).assign(service=["web"] * 40 + ["Web"] * 8)
+    problem = refusal("provision", write("load.csv", rows), "--by", "service")
+    assert "line 42" in problem and '"Web" differs from the service "web"' in problem
+    rows = write("load.csv", rows.assign(service=["7"] * 40 + ["7.0"] * 8))
+    assert len(run("provision", rows, "--by", "service", code=None)["services"]) == 1
+
+
+def test_too_many_services_for_a_long_lead_are_refused():
+    rows = write("load.csv", pd.DataFrame({"service": [f"s{index}" for index in range(20_000)], "load": 1}))
+    problem = refusal("provision", rows, "--by", "service", "--lead", 10_000)
+    assert "line 102" in problem and "lead of 10000" in problem
+
+
+def test_a_label_of_prometheus_names_the_service_when_only_one_is_left():
+    def answer(names, hours):
+        samples = [[1_704_067_200 + 3600 * hour, str(100 + hour % 7)] for hour in hours]
+        result = [{"metric": {"job": "shop", "service": name}, "values": samples} for name in names]
+        return write(
+            "q.json", json.dumps({"status": "success", "data": {"resultType": "matrix", "result": result}})
+        )
+
+    run(
+        "provision",
+        answer(["web", "api"], range(20)),
+        "--demand",
+        "y",
+        "--by",
+        "service",
+        "--state",
+        "s",
+        code=None,
+    )
+    services = run("provision", answer(["web"], range(20, 30)), "--state", "s", code=None)["services"]
+    assert {service["name"]: service["rounds"] for service in services} == {"web": 29, "api": 19}
+
+
+def test_many_blank_demands_need_attention():
+    rows = office(10)
+    rows.loc[100:, "load"] = np.nan
+    assert "140 of 240 rows have no demand" in " ".join(
+        run("provision", write("load.csv", rows), *DAILY)["attention"]
+    )
+
+
+def test_healthy_demand_seldom_needs_attention():
+    def needs_attention(seed):
+        limit = [{}, {"max_short_rounds": 0.05}][seed % 2]
+        return bool(
+            regretta.provision(demands([500, 1000, 2500][seed % 3], seed).load, period=24, **limit).attention
+        )
+
+    assert sum(map(needs_attention, range(100))) <= 2
