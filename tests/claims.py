@@ -1,10 +1,11 @@
 """Oracles for `portfolio`, `provision` and `combine` that see only what a user sees.
 
-Each takes the input table, the output CSV and the printed result. It builds the comparator that the words name, and
-tries to beat it. Words that it does not know fail, so they cannot change unnoticed.
+Each takes the input table, the output CSV and the printed result. It builds the comparator that the words
+name, and tries to beat it. Words that it does not know fail, so they cannot change unnoticed.
 """
 
 import re
+from itertools import pairwise
 
 import numpy as np
 from scipy import optimize
@@ -81,7 +82,7 @@ def judge_portfolio(prices, held, result, text, random):
     # What was held when an asset lost its price takes the move when that price returns.
     for asset in range(weights.shape[1]):
         priced = np.flatnonzero(is_priced[:, asset])
-        for last, back in zip(priced, priced[1:], strict=False):
+        for last, back in pairwise(priced):
             if back > last + 1 and returns[back - 1, asset] and not result["settings"]["cost_per_side"]:
                 kept = weights[last, asset] * np.exp(-paid[last : back - 1].sum())
                 free = 1 - weights[back - 1, ~is_priced[back - 1]].sum()
@@ -115,10 +116,10 @@ def judge_portfolio(prices, held, result, text, random):
 
 
 POLICY = re.compile(
-    r"(for each service, )?the cheapest fixed weighting of 1, the last three known demands and the last one at the same "
-    r"place in the shortest cycle(?P<lead>, as known the lead time before,)? that (keeps the limit on the shortfall over all "
-    r"these rounds|(?P<as_served>leaves no more demand unserved than these capacities did)), with weights up to 10000 in "
-    r"units of the mean demand"
+    r"(for each service, )?the cheapest fixed weighting of 1, the last three known demands and the last "
+    r"one at the same place in the shortest cycle(?P<lead>, as known the lead time before,)? that (keeps "
+    r"the limit on the shortfall over all these rounds|(?P<as_served>leaves no more demand unserved than "
+    r"these capacities did)), with weights up to 10000 in units of the mean demand"
 )
 
 
@@ -147,7 +148,7 @@ def least_capacity(lags, demands, shortfall, least, greatest):
 
 
 def judge_provision(demands, served, result, text, random):
-    """`demands` has a row for each round's time and a column for each service. `served` is the file of decisions."""
+    """`demands` has a row for each time and a column for each service. `served` is the output CSV."""
     settings = result["settings"]
     names = served.service.to_numpy() if settings["by"] else np.full(len(served), demands.columns[0])
     places = demands.index.get_indexer(served.time)
@@ -216,7 +217,10 @@ def judge_provision(demands, served, result, text, random):
             check("the short rounds", settings["max_short_rounds"] or 1, (unserved[own][recent] > 0).mean())
 
 
-FORECASTS = r"the forecast as given|the best fixed convex mix of the forecasts(?: \(an absent one counts as the mean of the others\))?"
+FORECASTS = (
+    r"the forecast as given|the best fixed convex mix of the forecasts"
+    r"(?: \(an absent one counts as the mean of the others\))?"
+)
 
 
 def least_loss(words, errors, loss, level):

@@ -1,4 +1,4 @@
-"""No printed claim of `portfolio`, `provision` or `combine` is refuted, over flags, gaps and continued states.
+"""No printed claim of `portfolio`, `provision` or `combine` is refuted, over flags, gaps and states.
 
 `REGRETTA_CLAIMS` is the number of seeded runs in all.
 """
@@ -24,7 +24,7 @@ def pick(random, *choices):
 
 
 def played(task, rows, shaped, output, random, **settings):
-    """Runs a task on a table, whole or in parts on a state. Gives its output CSV, its JSON object and its summary."""
+    """Runs a task on a table, whole or in parts on a state. Gives its output CSV, JSON and summary."""
     for name in ["state", "out.csv"]:
         Path(name).unlink(missing_ok=True)
     cuts = sorted({*random.integers(8, len(rows), pick(random, 0, 0, 1, 2))})

@@ -1,4 +1,4 @@
-"""`portfolio` when prices stop, return, come out of order or are restated, and what it then asks attention for."""
+"""`portfolio` when prices stop, return, come out of order or are restated, and what needs attention."""
 
 import json
 from pathlib import Path

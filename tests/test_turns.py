@@ -1,4 +1,4 @@
-"""A run on a file and a service take turns on one state of `portfolio`, `provision` or `combine`, under any flag."""
+"""A table and a service take turns on a state of `portfolio`, `provision` or `combine`, under any flag."""
 
 import pytest
 from conftest import demands, market, run, write
@@ -13,28 +13,49 @@ ASSETS = ["oil", "gold", "wheat"]
 # A task, its rows, the flags of a table alone, the keys of an ask and of a tell, and each set of other flags.
 CASES = [
     (
-        "portfolio", PRICES, "", ["date"], ASSETS,
+        "portfolio",
+        PRICES,
+        "",
+        ["date"],
+        ASSETS,
         [
-            "", "--learner olmar,ogd --holdings oil=0.5 --cost-per-side 0.01", "--drop note --delist-after 1",
+            "",
+            "--learner olmar,ogd --holdings oil=0.5 --cost-per-side 0.01",
+            "--drop note --delist-after 1",
             "--max-weight 0.5 --max-volatility 0.01 --max-cvar 0.02 --max-drawdown 0.2 --max-turnover 0.5",
             "--input relatives --trust-input",
         ],
     ),
     ("portfolio", PRICES, "--by ticker --price close", ["date"], ASSETS, [""]),
     (
-        "provision", LOAD, "--demand load", ["time", "service", "servers"], ["load"],
+        "provision",
+        LOAD,
+        "--demand load",
+        ["time", "service", "servers"],
+        ["load"],
         [
-            "", "--by service", "--by service --period 2d,1w --lead 1", "--capacity servers", "--by service --capacity servers",
-            "--counter", "--ignore-times --period 3", "--learner paper --max-demand 500",
-            "--max-short-rounds 0.1 --limit-window 9 --replica-size 5 --min-capacity 5 --max-capacity 500 --cooldown 2",
+            "",
+            "--by service",
+            "--by service --period 2d,1w --lead 1",
+            "--capacity servers",
+            "--by service --capacity servers",
+            "--counter",
+            "--ignore-times --period 3",
+            "--learner paper --max-demand 500",
+            "--max-short-rounds 0.1 --limit-window 9 --cooldown 2",
+            "--replica-size 5 --min-capacity 5 --max-capacity 500",
         ],
     ),
     (
-        "combine", forecasts(30).assign(unique_id=7, note=1.0), "--target y", ["date", "unique_id", "note", "sharp", "rough", "high"], ["y"],
+        "combine",
+        forecasts(30).assign(unique_id=7, note=1.0),
+        "--target y",
+        ["date", "unique_id", "note", "sharp", "rough", "high"],
+        ["y"],
         ["", "--drop note,rough --convex", "--quantile 0.8 --interval 0.9", "--loss absolute"],
     ),
     ("combine", forecasts(30), "--target y --delay 3", ["sharp", "rough", "high"], ["y"], ["--interval 0.9"]),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize("serves_first", [False, True])

@@ -72,7 +72,7 @@ impl Rows {
         }
     }
 
-    /// As many rows as place the best mix well enough to tell which rows matter (Portnoy and Koenker, 1997).
+    /// As many rows as place the best mix well enough to tell which rows matter.
     fn sample_size(&self) -> usize {
         ((self.width() as f64).sqrt() * libm::cbrt(self.rows().len() as f64).powi(2)) as usize
     }
