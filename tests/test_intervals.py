@@ -105,7 +105,7 @@ def test_a_state_can_begin_to_keep_intervals_but_not_for_labels():
     rows = write("rows.csv", stream(100))
     run("learn", rows, "--target", "y", "--state", "s")
     assert "learn --interval 0.9" in refusal("predict", rows, "--state", "s", "--interval", 0.9)
-    assert run("learn", rows, "--state", "s", "--interval", 0.9)["interval"]["rounds"] == 100
+    assert run("learn", rows, "--state", "s", "--interval", 0.9, "--again")["interval"]["rounds"] == 100
     assert call("predict", rows, "--state", "s").stdout.startswith("prediction,lower,upper")
     assert "conflicts" in refusal("predict", rows, "--state", "s", "--interval", 0.5)
     assert "not a label" in refusal(

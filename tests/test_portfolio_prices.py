@@ -139,3 +139,12 @@ def test_a_market_that_grows_past_the_whole_model_is_the_same_in_parts():
     run("portfolio", write("m.csv", prices[:10].dropna(axis=1)), "--state", "s")
     parts = json.loads(call("portfolio", write("m.csv", prices[10:]), "--state", "s", "--json").stdout)
     assert parts["next_weights"] == run("portfolio", write("m.csv", prices))["next_weights"]
+
+
+def test_a_service_gives_the_drawdown_of_its_periods_in_their_order():
+    """The first window has an ask that ends no period, so it is merged last."""
+    rows = market(60)[ASSETS].to_numpy().tolist()
+    requests = [{"id": id, **part} for id, row in enumerate(rows) for part in [{"ask": {}}, {"tell": row}]]
+    for window in [5, 11, 23]:
+        result = serve([*requests, {"report": True}], "portfolio", "--assets", "a,b,c", "--window", window)[-1]
+        assert result["this_run"]["max_drawdown"] == pytest.approx(result["max_drawdown"])

@@ -262,7 +262,7 @@ def test_day_by_day_equals_the_whole_run_with_every_flag():
         )
     assert Path("d.csv").read_text() == Path("w.csv").read_text()
     assert json.loads(Path("days").read_text())["state"] == json.loads(Path("whole").read_text())["state"]
-    assert "not after the last one" in refusal("provision", "day.csv", "--state", "days")
+    assert "already holds" in refusal("provision", "day.csv", "--state", "days")
 
 
 def test_a_service_follows_names_times_and_counters_as_a_replay_does():
@@ -306,7 +306,7 @@ def test_demands_that_never_come_need_attention_and_can_be_written_off(limit):
     *later, freed = serve(nulls + rounds(range(1000, 1200)), "provision", "--state", "s")
     assert answers[-2]["capacity"] > 400 and later[-2]["capacity"] < 200
     assert "overdue" not in " ".join(freed["attention"]) and freed["missing_rounds"] == 100
-    assert serve(rounds(range(1000), lost), "provision", *flags, "--max-pending", 2)[-3]["capacity"] < 200
+    assert serve(rounds(range(1000), lost), "provision", *flags, "--max-pending", 1)[-3]["capacity"] < 200
 
 
 def test_a_demand_above_its_bound_withdraws_the_guarantee_and_exits_with_3():

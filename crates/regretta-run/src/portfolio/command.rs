@@ -54,8 +54,13 @@ pub(crate) struct Rebalancing {
 }
 
 /// A new fund of the table's assets.
-fn start(flags: &Flags, table: &Table<'_>, is_long: bool) -> Result<(Portfolio, Market), Error> {
-    if !is_long {
+fn start(
+    flags: &Flags,
+    table: &Table<'_>,
+    is_long: bool,
+    is_live: bool,
+) -> Result<(Portfolio, Market), Error> {
+    if !is_long && !is_live {
         flags.settings.drop.iter().try_for_each(|name| table.find(name).map(drop))?;
     }
     let mut market = Market::default();
@@ -309,7 +314,7 @@ impl Command for Rebalancing {
                     "name the assets with --assets, or give their prices in the first request",
                 ));
             }
-            None => start(flags, table, is_long)?,
+            None => start(flags, table, is_long, setup.is_live)?,
         };
         let mut command = Self {
             timeline: Timeline::new(table.time_column().filter(|_| setup.has_row)),
@@ -411,7 +416,7 @@ impl Command for Rebalancing {
     fn restated(&mut self, input: &Input<'_>) -> Result<(), Error> {
         let table = table(input)?;
         let is_past_restated = self.restated_line.replace(table.line()) == table.line().checked_sub(1);
-        let is_last = self.timeline.look(table, self.portfolio.last_instant)?.1 == Step::Same;
+        let is_last = self.timeline.look(table, None)?.0 == self.portfolio.last_instant;
         if is_last && (is_past_restated || table.line() == self.first_line) {
             self.rebased = self.portfolio.rebase(&self.market.quotes(table)?);
         }

@@ -24,6 +24,8 @@ const SIGNS: [f64; 2] = [-1.0, 1.0];
 const WARM_UP: u64 = 3;
 /// Late errors are much alike, so this many are awaited before their quantiles are trusted.
 const FIRST_RATIOS: usize = 20;
+/// After one delay's worth of errors, each end moves out by this share of the width.
+const MARGIN: f64 = 0.35;
 /// The misses that may be owed before an interval is unbounded. Ordinary streams seldom owe half as many.
 const GRACE: f64 = 20.0;
 /// This many misses too many make a side aim at e times fewer.
@@ -168,9 +170,12 @@ impl Intervals {
         let known = self.misses.rounds();
         let is_forced = self.misses.left() < -self.grace();
         let least = if known >= SIGN_EVIDENCE && !self.has_been_negative { 0.0 } else { f64::MIN };
+        // The errors within one delay are much alike, so few delays' worth of them understate the spread.
+        let delays = (self.spread.ratios() as f64 + 1.0) / self.longest_delay as f64;
+        let margin = MARGIN * (reaches[0].1 + reaches[1].1).max(0.0) / delays;
         let [lower, upper] = match self.first_errors.quantile(self.level) {
             Some(reach) => SIGNS.map(|sign| prediction + sign * reach),
-            None => [centre - reaches[0].1, centre + reaches[1].1],
+            None => [centre - reaches[0].1 - margin, centre + reaches[1].1 + margin],
         };
         // At a low level the two sides can cross.
         let middle = lower.midpoint(upper);
@@ -221,7 +226,7 @@ impl Intervals {
     fn steer(&mut self, ticket: &Ticket, off: f64, missed: [bool; 2], delay: u64) {
         let share = self.misses.rate() / 2.0;
         // Feedback that comes late must be gentler, or it overshoots.
-        let patience = PATIENCE + self.misses.rate() * delay as f64;
+        let patience = PATIENCE + 3.0 * self.misses.rate() * delay as f64;
         for (index, side) in self.sides.iter_mut().enumerate() {
             let (reaches, reach) = ticket.reaches[index];
             let distance = SIGNS[index] * off;

@@ -99,6 +99,8 @@ fn summary(summary: &mut Value) -> Option<()> {
 pub(super) fn from_version_2(mut parts: Parts<'_>) {
     for books in parts.scorecards {
         convert(books);
+        let spans = json!({"spans": [[0, books["account"]]]});
+        fill(books, spans);
         books.get_mut("summary").and_then(summary);
     }
     parts.tickets.iter_mut().for_each(|ticket| fill(ticket, json!({"number": 0})));
@@ -128,7 +130,7 @@ pub(super) fn from_version_2(mut parts: Parts<'_>) {
     let Some(mut rules) = own["allocator"]["rules"].as_object().cloned().map(Value::Object) else { return };
     rules["assets"] = json!(length(&sums["mixes"]["caps"]).saturating_sub(1));
     fund["scorecard"] = json!({
-        "rules": rules, "account": own["account"], "uniform_log_wealth": growth - costs, "summary": sums,
+        "rules": rules, "spans": [[0, own["account"]]], "uniform_log_wealth": growth - costs, "summary": sums,
     });
     fund["decisions"] = json!(0);
     fill(state, json!({"has_chosen_assets": false, "gaps": [], "ended": 0}));

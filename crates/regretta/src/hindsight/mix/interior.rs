@@ -6,7 +6,7 @@
 
 use std::iter::zip;
 
-use crate::linalg::kernels::{self, add_scaled, dispatch};
+use crate::linalg::kernels::{LANES, add_scaled, dispatch, dot};
 use crate::linalg::{Cholesky, Triangle, Work};
 
 /// It usually needs 10 to 25.
@@ -41,40 +41,38 @@ struct System {
     unit: Vec<f64>,
 }
 
-fn dot(left: &[f64], right: &[f64]) -> f64 {
-    dispatch(
-        #[inline(always)]
-        || kernels::dot(left, right),
-    )
-}
-
+#[inline(always)]
 fn each(left: &[f64], right: &[f64], combine: impl Fn(f64, f64) -> f64) -> Vec<f64> {
-    zip(left, right).map(|(&left, &right)| combine(left, right)).collect()
+    let mut result = left.to_vec();
+    for (entry, &other) in zip(&mut result, right) {
+        *entry = combine(*entry, other);
+    }
+    result
 }
 
 /// The longest step up to 1 that keeps the values positive.
+#[inline(always)]
 fn step_length(values: &[f64], changes: &[f64]) -> f64 {
-    let mut fastest_fall = CAUTION;
-    for (value, change) in zip(values, changes) {
-        if -change > fastest_fall * value {
-            fastest_fall = -change / value;
+    let faster = |most: f64, fall: f64| if fall > most { fall } else { most };
+    let falls = each(values, changes, |value, change| -change / value);
+    let (chunks, rest) = falls.as_chunks::<LANES>();
+    let mut fastest = [CAUTION; LANES];
+    for chunk in chunks {
+        for lane in 0..LANES {
+            fastest[lane] = faster(fastest[lane], chunk[lane]);
         }
     }
-    CAUTION / fastest_fall
+    CAUTION / fastest.iter().chain(rest).copied().fold(CAUTION, faster)
 }
 
 impl Programme<'_> {
     /// Each row's error under these weights.
+    #[inline(always)]
     fn errors(&self, weights: &[f64]) -> Vec<f64> {
         let mut errors = vec![0.0; self.rows];
-        dispatch(
-            #[inline(always)]
-            || {
-                for (column, &weight) in zip(self.columns, weights) {
-                    add_scaled(&mut errors, weight, column);
-                }
-            },
-        );
+        for (column, &weight) in zip(self.columns, weights) {
+            add_scaled(&mut errors, weight, column);
+        }
         errors
     }
 
@@ -99,6 +97,7 @@ impl Programme<'_> {
         }
     }
 
+    #[inline(always)]
     fn system(&self, point: &Point) -> System {
         let ratios = each(&point.primal, &point.dual, |primal, dual| primal / dual);
         let [below, above, columns] = self.parts(&ratios);
@@ -106,8 +105,9 @@ impl Programme<'_> {
         let mut matrix = Triangle::zeros(columns.len());
         for (index, column) in self.columns.iter().enumerate() {
             let weighted = each(column, &row_weights, |entry, weight| entry * weight);
-            zip(matrix.row_mut(index), self.columns)
-                .for_each(|(entry, other)| *entry = dot(&weighted, other));
+            for (entry, other) in zip(matrix.row_mut(index), self.columns) {
+                *entry = dot(&weighted, other);
+            }
             // The second term keeps every pivot positive when columns are alike.
             matrix[(index, index)] += 1.0 / columns[index] + RIDGE * matrix[(index, index)];
         }
@@ -116,6 +116,7 @@ impl Programme<'_> {
     }
 
     /// The direction that meets the constraints, and changes each product of a primal and a dual by its `aim`.
+    #[inline(always)]
     fn direction(&self, point: &Point, system: &System, aims: &[f64]) -> Point {
         let [shortfalls, excesses, weights] = self.parts(&point.primal);
         let [tilts, _, slacks] = self.parts(&point.dual);
@@ -127,11 +128,12 @@ impl Programme<'_> {
         }
         let pulls = each(&system.row_weights, &gaps, |weight, gap| weight * gap);
         let forces = each(&pulls, tilts, |pull, tilt| pull - (tilt - self.level));
-        let right_side = |(index, column): (usize, &Vec<f64>)| {
-            column_aims[index] / weights[index] + slacks[index] + point.floor + dot(column, &forces)
-        };
-        let mut moves =
-            system.factor.solve(&self.columns.iter().enumerate().map(right_side).collect::<Vec<_>>());
+        let mut right_side = vec![0.0; weights.len()];
+        for (index, column) in self.columns.iter().enumerate() {
+            right_side[index] =
+                column_aims[index] / weights[index] + slacks[index] + point.floor + dot(column, &forces);
+        }
+        let mut moves = system.factor.solve(&right_side);
         let floor = (1.0 - weights.iter().chain(&moves).sum::<f64>()) / system.unit.iter().sum::<f64>();
         add_scaled(&mut moves, floor, &system.unit);
         let misses = each(&self.errors(&moves), &gaps, |error, gap| error - gap);
@@ -151,12 +153,14 @@ impl Programme<'_> {
     }
 
     /// The next point: a bold direction shows how far the products can fall, and a second one corrects it.
+    #[inline(always)]
     fn step(&self, point: &Point) -> Point {
         let system = self.system(point);
         let mut aims = each(&point.primal, &point.dual, |primal, dual| -primal * dual);
         let bold = self.direction(point, &system, &aims);
-        let fall = point.moved(&bold).gap() / point.gap();
-        let centre = fall * fall * fall * point.gap() / aims.len() as f64;
+        let gap = point.gap();
+        let fall = point.moved(&bold).gap() / gap;
+        let centre = fall * fall * fall * gap / aims.len() as f64;
         for (aim, (primal, dual)) in zip(&mut aims, zip(&bold.primal, &bold.dual)) {
             *aim += centre - primal * dual;
         }
@@ -176,10 +180,12 @@ impl Programme<'_> {
 }
 
 impl Point {
+    #[inline(always)]
     fn gap(&self) -> f64 {
         dot(&self.primal, &self.dual)
     }
 
+    #[inline(always)]
     fn moved(&self, direction: &Self) -> Self {
         let mut primal = self.primal.clone();
         let mut dual = self.dual.clone();
@@ -204,12 +210,19 @@ pub(super) fn solve(
     // Where a mix is perfect the floor tends to 0, and no relative gap is ever reached.
     let negligible = 1e-4 * point.floor.abs();
     for _ in (0..MAX_STEPS).take_while(|_| work.spend(cost)) {
-        let next = programme.step(&point);
-        if !(next.gap().is_normal() && next.floor.is_finite()) {
+        let (next, gap) = dispatch(
+            #[inline(always)]
+            || {
+                let next = programme.step(&point);
+                let gap = next.gap();
+                (next, gap)
+            },
+        );
+        if !(gap.is_normal() && next.floor.is_finite()) {
             break;
         }
         point = next;
-        if point.gap() <= tolerance * point.floor.max(negligible) {
+        if gap <= tolerance * point.floor.max(negligible) {
             break;
         }
     }

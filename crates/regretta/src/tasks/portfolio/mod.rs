@@ -61,6 +61,7 @@ pub struct Score {
     pub listings: Vec<Listing>,
     /// The books of this period alone.
     account: Account,
+    periods_before: u64,
     uniform_gain: f64,
     lead: f64,
 }
@@ -265,7 +266,15 @@ impl Task for Fund {
 
         let invested = weights.iter().sum::<f64>().min(1.0);
         let lead = account.log_wealth() - libm::log1p(invested * libm::expm1(uniform_gain));
-        Ok(Score { weights, relatives: relatives.clone(), listings, account, uniform_gain, lead })
+        Ok(Score {
+            weights,
+            relatives: relatives.clone(),
+            listings,
+            account,
+            periods_before: self.rounds() - 1,
+            uniform_gain,
+            lead,
+        })
     }
 
     /// The ticket has the weights that were held, which differ from those decided if a sale was undone.

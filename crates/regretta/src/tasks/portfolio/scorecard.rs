@@ -32,7 +32,9 @@ pub struct Report {
 pub struct Scorecard {
     /// With the assets that there were in its latest period.
     rules: Rules,
-    account: Account,
+    /// The books of each run of consecutive periods, after the number of periods before it. Stretches may be merged in
+    /// any order, and a drawdown depends on it.
+    spans: Vec<(u64, Account)>,
     uniform_log_wealth: f64,
     /// The sum of the periods' leads, and of their squares.
     leads: Option<[f64; 2]>,
@@ -42,14 +44,27 @@ pub struct Scorecard {
 impl Scorecard {
     pub(super) fn new(rules: Rules, is_certified: bool) -> Self {
         let summary = is_certified.then(|| Summary::new(&rules));
-        Self { rules, account: Account::default(), uniform_log_wealth: 0.0, leads: Some([0.0; 2]), summary }
+        Self { rules, spans: Vec::new(), uniform_log_wealth: 0.0, leads: Some([0.0; 2]), summary }
+    }
+
+    fn add_span(&mut self, start: u64, account: &Account) {
+        self.spans.insert(self.spans.partition_point(|span| span.0 < start), (start, account.clone()));
+        self.spans.dedup_by(|later, earlier| {
+            (earlier.0 + earlier.1.periods() == later.0).then(|| earlier.1.append(&later.1)).is_some()
+        });
+    }
+
+    fn account(&self) -> Account {
+        let mut account = Account::default();
+        self.spans.iter().for_each(|(_, span)| account.append(span));
+        account
     }
 }
 
 impl crate::tasks::Scorecard<Fund> for Scorecard {
     fn record(&mut self, _: &Ticket, score: &Score) {
         self.rules.assets = self.rules.assets.max(score.weights.len());
-        self.account.append(&score.account);
+        self.add_span(score.periods_before, &score.account);
         self.uniform_log_wealth += score.uniform_gain;
         self.leads = self.leads.map(|[sum, squares]| [sum + score.lead, squares + score.lead * score.lead]);
         if let Some(summary) = &mut self.summary {
@@ -60,7 +75,7 @@ impl crate::tasks::Scorecard<Fund> for Scorecard {
 
     fn merge(&mut self, later: &Self) {
         self.rules.assets = self.rules.assets.max(later.rules.assets);
-        self.account.append(&later.account);
+        later.spans.iter().for_each(|(start, account)| self.add_span(*start, account));
         self.uniform_log_wealth += later.uniform_log_wealth;
         self.leads = self.leads.zip(later.leads).map(|(own, later)| [own[0] + later[0], own[1] + later[1]]);
         match (&mut self.summary, &later.summary) {
@@ -70,18 +85,19 @@ impl crate::tasks::Scorecard<Fund> for Scorecard {
     }
 
     fn report(&self) -> Report {
-        let certified = |summary: &Summary| summary.guarantee(&self.rules, &self.account);
+        let certified = |summary: &Summary| summary.guarantee(&self.rules, &self.account());
         Report { certificate: self.summary.as_ref().map_or_else(uncertified, certified), ..self.figures() }
     }
 
     fn figures(&self) -> Report {
+        let account = self.account();
         Report {
-            log_wealth: self.account.log_wealth(),
+            log_wealth: account.log_wealth(),
             uniform_log_wealth: self.uniform_log_wealth,
             lead: self.leads.map(|[sum, squares]| [sum, squares.sqrt()]),
-            volatility: self.account.volatility(),
-            max_drawdown: self.account.max_drawdown(),
-            turnover: self.account.turnover(),
+            volatility: account.volatility(),
+            max_drawdown: account.max_drawdown(),
+            turnover: account.turnover(),
             certificate: uncertified(),
         }
     }

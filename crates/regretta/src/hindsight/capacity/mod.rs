@@ -2,6 +2,8 @@
 //!
 //! The proofs are in `docs/proofs/provision.md`.
 
+mod simplex;
+
 use std::collections::BTreeMap;
 
 use crate::Status::{Checked, Enforced};
@@ -10,16 +12,22 @@ use crate::numerics::Solution;
 use crate::numerics::rounding::{Sum, rounding};
 use crate::numerics::vector::{add_scaled, dot, norm};
 use crate::provision::{Terms, Totals};
-use crate::sets::{BoxSet, Polytope, Set};
 use crate::{Error, Guarantee};
 use libm::{asinh, log2};
 use serde::{Deserialize, Serialize};
+use simplex::{Cut, Simplex};
 
 /// The largest size of a policy's weights, with its constant in units of the mean demand.
 const MAX_WEIGHT: f64 = 1e4;
 
 /// It seldom takes a hundred.
 const MAX_CUTS: usize = 1000;
+/// The search ends once its policy is this many mean demands from an allowed one: for rounds, and for cells, whose
+/// pooling loses far more.
+const EXACT: f64 = 1e-8;
+const POOLED: f64 = 1e-6;
+/// The rounds that are summed plainly, before they enter a compensated sum.
+const BLOCK: usize = 32;
 
 /// One round, or the sum of several: the features `(1, four past demands)`, and the demand.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,17 +39,25 @@ impl Round {
         self.1 += other.1;
     }
 
-    fn unserved(&self, policy: &[f64]) -> f64 {
+    fn unserved(&self, policy: &[f64; 5]) -> f64 {
         self.1 - dot(&self.0, policy)
     }
 }
 
-fn sum<'a>(rounds: impl Iterator<Item = &'a Round>) -> Round {
+/// The sum of the rounds that `counts`.
+fn sum(rounds: &[Round], counts: impl Fn(&Round) -> bool) -> Round {
     let mut features = [Sum::default(); 5];
     let mut demand = Sum::default();
-    for round in rounds {
-        features.iter_mut().zip(round.0).for_each(|(sum, feature)| sum.add(feature));
-        demand.add(round.1);
+    for block in rounds.chunks(BLOCK) {
+        let mut part = Round::default();
+        for round in block {
+            // A product, since no branch could be foreseen.
+            let factor = f64::from(u8::from(counts(round)));
+            add_scaled(&mut part.0, factor, &round.0);
+            part.1 += factor * round.1;
+        }
+        features.iter_mut().zip(part.0).for_each(|(sum, feature)| sum.add(feature));
+        demand.add(part.1);
     }
     Round(features.map(Sum::value), demand.value())
 }
@@ -97,7 +113,7 @@ impl Programme {
         };
         // The first feature counts the rounds that were added up, plainly, in each entry.
         let pooled = rounds.iter().map(|round| round.0[0]).fold(1.0, f64::max);
-        let precision = rounding(pooled + 12.0) + rounding(rounds.len() as f64).powi(2);
+        let precision = rounding(pooled + 2.0 * BLOCK as f64 + 12.0) + rounding(rounds.len() as f64).powi(2);
         let rounds: Vec<Round> = rounds.iter().map(scale).collect();
         let max_shortfall = comparator.max_shortfall;
         let scaled = |bound: f64| bound * total.0[0] / total.1;
@@ -109,24 +125,24 @@ impl Programme {
     }
 
     /// The round in which `policy` is furthest past a bound, and by how much.
-    fn furthest_past(&self, policy: &[f64], (side, bound): (f64, f64)) -> Option<(&Round, f64)> {
+    fn furthest_past(&self, policy: &[f64; 5], (side, bound): (f64, f64)) -> Option<(&Round, f64)> {
         let past = |round: &Round| side * (bound - dot(&round.0, policy) / round.0[0]);
         self.rounds.iter().map(|round| (round, past(round))).max_by(|a, b| a.1.total_cmp(&b.1))
     }
 
     /// The inequality of a bound in the round that `policy` breaks it most, if that is by more than rounding.
-    fn cut_at_bound(&self, policy: &[f64], (side, bound): (f64, f64)) -> Option<(Vec<f64>, f64)> {
+    fn cut_at_bound(&self, policy: &[f64; 5], (side, bound): (f64, f64)) -> Option<Cut> {
         let (Round(features, _), past) = self.furthest_past(policy, (side, bound))?;
         let error = self.precision * (2.0 * bound * features[0] + MAX_WEIGHT * features.iter().sum::<f64>());
         let length = norm(features);
-        let normal = features.iter().map(|feature| -side * feature / length).collect();
+        let normal = features.map(|feature| -side * feature / length);
         (past > 1e-8 + 2.0 * error / features[0])
-            .then(|| (normal, (error - side * bound * features[0]) / length))
+            .then(|| Cut(normal, (error - side * bound * features[0]) / length))
     }
 
     /// The sum of the rounds that `policy` leaves short.
-    fn short(&self, policy: &[f64]) -> Round {
-        sum(self.rounds.iter().filter(|round| round.unserved(policy) > 0.0))
+    fn short(&self, policy: &[f64; 5]) -> Round {
+        sum(&self.rounds, |round| round.unserved(policy) > 0.0)
     }
 
     /// How much rounding can have changed the capacity or the unserved demand of a sum, for any policy.
@@ -135,41 +151,41 @@ impl Programme {
     }
 
     /// The inequality that these rounds together leave no more unserved than all may.
-    fn cut(&self, sum: &Round) -> (Vec<f64>, f64) {
+    fn cut(&self, sum: &Round) -> Cut {
         let length = norm(&sum.0);
-        let normal = sum.0.iter().map(|feature| -feature / length).collect();
-        (normal, (self.max_shortfall + self.error(sum) - sum.1) / length)
+        let normal = sum.0.map(|feature| -feature / length);
+        Cut(normal, (self.max_shortfall + self.error(sum) - sum.1) / length)
     }
 
     /// A nearly allowed policy, and a lower bound on the capacity of every allowed one, by cutting planes: the
     /// rounds that a candidate leaves short, taken together, give an inequality that every allowed policy meets.
-    fn relax(&self, total: &Round) -> (Vec<f64>, f64) {
-        let mut cuts = vec![self.cut(total)];
-        let mut policy = vec![0.0; 5];
+    fn relax(&self, total: &Round, tolerance: f64) -> ([f64; 5], f64) {
+        let mut simplex = Simplex::new(total.0);
+        simplex.cuts.push(self.cut(total));
         let mut lower = 1.0 - self.max_shortfall - 2.0 * self.precision;
         let mut work = Work::new(Work::BASE + 3e3 * self.rounds.len() as f64);
-        while cuts.len() < MAX_CUTS && work.spend((10 * self.rounds.len() + 1000 * cuts.len()) as f64) {
-            let allowed =
-                BoxSet::cube(5, -MAX_WEIGHT, MAX_WEIGHT).and_then(|bounds| Polytope::new(bounds, &cuts));
-            let Ok(allowed) = allowed else { break };
-            let gap = allowed.minimise_linear(&total.0, &mut policy);
-            lower = lower.max(dot(&total.0, &policy) - gap - self.error(total));
+        loop {
+            let policy = simplex.solve();
+            lower = lower.max(simplex.lower_bound() - self.error(total));
+            let known = simplex.cuts.len();
+            let is_broken = |short: &Round| {
+                short.unserved(&policy) - self.max_shortfall
+                    > tolerance * short.0[0] + 2.0 * self.error(short)
+            };
             let short = self.short(&policy);
-            let excess = short.unserved(&policy) - self.max_shortfall;
-            let known = cuts.len();
-            if excess > 1e-8 * short.0[0] + 2.0 * self.error(&short) {
-                cuts.push(self.cut(&short));
-            }
-            cuts.extend(self.bounds.iter().filter_map(|&bound| self.cut_at_bound(&policy, bound)));
-            if cuts.len() == known {
-                break;
+            simplex.cuts.extend(is_broken(&short).then(|| self.cut(&short)));
+            simplex.cuts.extend(self.bounds.iter().filter_map(|&bound| self.cut_at_bound(&policy, bound)));
+            if simplex.cuts.len() == known
+                || known >= MAX_CUTS
+                || !work.spend((10 * self.rounds.len()) as f64)
+            {
+                return (policy, lower);
             }
         }
-        (policy, lower)
     }
 
     /// Raises the constant until the limit is kept. Newton's method ends, as the shortfall is piecewise linear.
-    fn repair(&self, policy: &mut [f64]) {
+    fn repair(&self, policy: &mut [f64; 5]) {
         for &least in self.bounds.iter().filter(|&&(side, _)| side > 0.0) {
             policy[0] += self.furthest_past(policy, least).map_or(0.0, |(_, past)| past.max(0.0));
         }
@@ -186,7 +202,11 @@ impl Programme {
 
 /// The policy of least total capacity.
 pub fn best_policy(rounds: &[Round], comparator: Comparator) -> Solution {
-    let raw = sum(rounds.iter());
+    solve(rounds, comparator, EXACT)
+}
+
+fn solve(rounds: &[Round], comparator: Comparator, tolerance: f64) -> Solution {
+    let raw = sum(rounds, |_| true);
     // No policy costs less than the least capacity, so if that serves every demand it is the answer.
     let least = comparator.min_capacity.unwrap_or(0.0);
     if rounds.iter().all(|round| round.1 <= least * round.0[0]) {
@@ -198,14 +218,14 @@ pub fn best_policy(rounds: &[Round], comparator: Comparator) -> Solution {
         };
     }
     let programme = Programme::new(rounds, &raw, comparator);
-    let total = sum(programme.rounds.iter());
-    let (mut policy, lower) = programme.relax(&total);
+    let total = sum(&programme.rounds, |_| true);
+    let (mut policy, lower) = programme.relax(&total, tolerance);
     programme.repair(&mut policy);
     let upper = dot(&total.0, &policy) * raw.1;
     policy[0] *= raw.1 / raw.0[0];
     // So that the gap is still one when it is rounded, as a share of the demand.
     let lower = (lower * raw.1).min(upper) - rounding(rounds.len() as f64 + 4.0) * upper.abs();
-    Solution { weights: policy, lower, upper }
+    Solution { weights: policy.into(), lower, upper }
 }
 
 /// Similar rounds pooled into at most 3,000 cells. Pooling lets a surplus in one round cover a shortage in
@@ -261,7 +281,7 @@ impl Summary {
     /// A lower bound on the total capacity of any allowed policy.
     pub fn least_capacity(&self, comparator: Comparator) -> f64 {
         let cells: Vec<Round> = self.cells.values().copied().collect();
-        best_policy(&cells, comparator).lower
+        solve(&cells, comparator, POOLED).lower
     }
 
     /// C5: a bound on how much more capacity the recorded rounds took, by their `totals`, than any such policy.
