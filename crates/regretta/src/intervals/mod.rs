@@ -24,7 +24,7 @@ const SIGNS: [f64; 2] = [-1.0, 1.0];
 const WARM_UP: u64 = 3;
 /// Late errors are much alike, so this many are awaited before their quantiles are trusted.
 const FIRST_RATIOS: usize = 20;
-/// After one delay's worth of errors, each end moves out by this share of the width.
+/// After one delay's worth of errors, each end moves out by this share of the width, or of a normal one.
 const MARGIN: f64 = 0.35;
 /// The misses that may be owed before an interval is unbounded. Ordinary streams seldom owe half as many.
 const GRACE: f64 = 20.0;
@@ -172,7 +172,7 @@ impl Intervals {
         let least = if known >= SIGN_EVIDENCE && !self.has_been_negative { 0.0 } else { f64::MIN };
         // The errors within one delay are much alike, so few delays' worth of them understate the spread.
         let delays = (self.spread.ratios() as f64 + 1.0) / self.longest_delay as f64;
-        let margin = MARGIN * (reaches[0].1 + reaches[1].1).max(0.0) / delays;
+        let margin = MARGIN * (reaches[0].1 + reaches[1].1).max(3.0 * units[0]) / delays;
         let [lower, upper] = match self.first_errors.quantile(self.level) {
             Some(reach) => SIGNS.map(|sign| prediction + sign * reach),
             None => [centre - reaches[0].1 - margin, centre + reaches[1].1 + margin],

@@ -56,16 +56,6 @@ impl Budget {
         Ok(Self { window: Some(window), ..Self::new(rate)? })
     }
 
-    /// A budget over all rounds, from the totals of earlier ones.
-    pub(crate) fn from_totals(rate: f64, rounds: u64, base: f64, used: f64, squared_uses: f64) -> Self {
-        let mut budget = Self { rate, rounds, ..Self::default() };
-        budget.base.add(base);
-        budget.used.add(used);
-        budget.squared_uses.add(squared_uses);
-        add_net(&mut budget.left, rate, base, used);
-        budget
-    }
-
     /// An empty budget under the same limit.
     #[must_use]
     pub(crate) fn reopened(&self) -> Self {
