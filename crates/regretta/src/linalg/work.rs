@@ -44,6 +44,11 @@ impl Work {
         self.left += units;
     }
 
+    /// Raises what is left to at least this much, for a last step that salvages a bound.
+    pub(crate) fn extend_to(&mut self, units: f64) {
+        self.left = self.left.max(units);
+    }
+
     /// Pays for work that is about to be done, and returns whether to do it.
     pub(crate) fn spend(&mut self, units: f64) -> bool {
         self.left -= units;

@@ -6,7 +6,7 @@ use std::iter::zip;
 
 use crate::linalg::Work;
 use crate::linalg::kernels::{LANES, dispatch};
-use crate::models::{Assessment, Family, Feature, Loss, Standard, Sums, TargetKind};
+use crate::models::{Assessment, Family, Loss, Standard, Sums, TargetKind};
 use crate::numerics::Penalty;
 use crate::numerics::rounding::two_product;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::exact::ExactRow;
 use super::held::{Held, Mapping};
 use super::placement::{CELLS_PER_TARGET, Placement};
+use super::row::Room;
 use super::{Row, Solution, solve_rows};
 
 /// A row is left out if its weight, or that times an entry, is below these: the rounding error of the product could
@@ -202,34 +203,21 @@ impl Cells {
 
     /// The least loss on the cells' means and the rows that are held.
     pub(super) fn solve(&self, loss: Loss, columns: usize, penalty: Penalty, work: &mut Work) -> Solution {
-        let room = RefCell::new((Vec::<Feature>::new(), Vec::new()));
+        let room = RefCell::new(Room::default());
         let scan = |visit: &mut dyn FnMut(&Row<'_>)| {
-            let (features, trailing) = &mut *room.borrow_mut();
+            let room = &mut *room.borrow_mut();
             for (row, weight) in self.held.rows() {
-                features.clear();
-                features.extend(zip(0.., row[2..].iter().copied()).take(columns - 1));
-                features.retain(|&(_, value)| value != 0.0);
-                visit(&Row::single(features, loss.standard(row[0]), weight));
+                room.features.clear();
+                room.features.extend(
+                    zip(0.., &row[2..row.len().min(columns + 1)]).map(|(index, &value)| (index, value)),
+                );
+                if room.features.iter().fold(false, |any, &(_, value)| any | (value == 0.0)) {
+                    room.features.retain(|&(_, value)| value != 0.0);
+                }
+                visit(&Row::single(&room.features, loss.standard(row[0]), weight));
             }
             for (key, sums) in &self.cells {
-                trailing.clear();
-                let mut leading =
-                    |column: usize| sums.split(column + 1, |term| trailing.push((column, term)));
-                let count = leading(0);
-                features.clear();
-                features.extend(zip(0.., (1..columns).map(leading)).filter(|&(_, value)| value != 0.0));
-                let offset = sums.split(0, drop) / count;
-                visit(&Row {
-                    first: count,
-                    features,
-                    trailing,
-                    count,
-                    target: (key / CELLS_PER_TARGET) as f64,
-                    weight: count,
-                    offset,
-                    offset_error: self.offset_error,
-                    guess: -offset,
-                });
+                visit(&Row::mean(sums, columns, (key / CELLS_PER_TARGET) as f64, self.offset_error, room));
             }
             true
         };

@@ -118,6 +118,10 @@ impl Coordinates {
     }
 
     pub(super) fn predict(&self, row: &Row<'_>, weights: &[f64]) -> f64 {
+        if self.is_raw {
+            let terms = row.features.iter().map(|&(index, value)| value * weights[index as usize + 1]);
+            return (row.first * weights[0] + terms.sum::<f64>()) / row.count;
+        }
         let mut sum = 0.0;
         self.express(row, |(position, value)| sum += value * weights[position]);
         sum

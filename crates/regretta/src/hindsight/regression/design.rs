@@ -26,7 +26,8 @@ pub(super) struct Design<'a> {
     thinning: usize,
     /// Whether passes see only the sample.
     pub(super) is_sampling: bool,
-    pub(super) rows: usize,
+    pub(super) has_sample: bool,
+    rows: usize,
     /// The units of work of one Gram matrix.
     pub(super) cost: f64,
     /// The least-squares fit to the rows' guesses, or zeros for raw columns that were asked for.
@@ -46,7 +47,7 @@ impl<'a> Design<'a> {
         }
         let coordinates = Coordinates::of_rows(columns, scan, work);
         // A basis that used up the work still serves to find a model.
-        work.grant(Work::BASE);
+        work.extend_to(Work::BASE);
         Some(Self::fitted(coordinates, LEAST_PIVOT, scan, work)?.0)
     }
 
@@ -83,6 +84,7 @@ impl<'a> Design<'a> {
             kept: Vec::new(),
             thinning: 1,
             is_sampling: false,
+            has_sample: true,
             rows: 0,
             cost: 0.0,
             start,
@@ -142,13 +144,20 @@ impl<'a> Design<'a> {
         let blocks = (SAMPLE_ROWS * self.coordinates.len()).div_ceil(ROWS).max(LEAST_SAMPLE_BLOCKS);
         let step = self.kept.len() / blocks;
         // A sample would miss rare categories.
-        let is_useful = step * self.thinning >= LEAST_THINNING && self.kept.iter().all(Block::is_dense);
+        let is_useful = self.has_sample
+            && step * self.thinning >= LEAST_THINNING
+            && self.kept.iter().all(Block::is_dense);
         is_useful.then_some(step.min((16 / self.thinning).max(1)))
     }
 
     /// The rows of the sample, if there is one.
     pub(super) fn sample_rows(&self) -> Option<usize> {
         self.sample_step().map(|step| self.kept.len().div_ceil(step) * ROWS)
+    }
+
+    /// The blocks that a pass sees.
+    pub(super) fn blocks(&self) -> usize {
+        self.sample_rows().filter(|_| self.is_sampling).unwrap_or(self.rows).div_ceil(ROWS)
     }
 
     /// Shows `visit` each block, and charges `grams` Gram matrices. The pass goes on when the work is spent, and

@@ -2,6 +2,7 @@
 
 use std::iter::zip;
 
+use pulp::{Simd, WithSimd};
 use serde::{Deserialize, Serialize};
 
 use crate::linalg::kernels::LANES;
@@ -20,17 +21,6 @@ pub(super) struct ExactRow<const PARTS: usize> {
     bands: Vec<[Band; PARTS]>,
     /// By rising column.
     long: Vec<(usize, Dyadic)>,
-}
-
-/// Adds the terms, and returns what found no room.
-#[inline(always)]
-fn absorb(parts: &mut [Band], mut terms: Band) -> Band {
-    for part in parts {
-        for lane in 0..LANES {
-            (part[lane], terms[lane]) = two_sum(part[lane], terms[lane]);
-        }
-    }
-    terms
 }
 
 #[inline(always)]
@@ -78,9 +68,15 @@ impl<const PARTS: usize> ExactRow<PARTS> {
     }
 
     #[inline(always)]
-    pub(super) fn add_band(&mut self, band: usize, terms: Band) {
+    pub(super) fn add_band(&mut self, band: usize, mut left: Band) {
         self.grow(band + 1);
-        let left = absorb(&mut self.bands[band], terms);
+        for part in &mut self.bands[band] {
+            let mut sums = *part;
+            for lane in 0..LANES {
+                (sums[lane], left[lane]) = two_sum(sums[lane], left[lane]);
+            }
+            *part = sums;
+        }
         if !is_zero(&left) {
             self.spill(band, left);
         }
@@ -93,38 +89,18 @@ impl<const PARTS: usize> ExactRow<PARTS> {
         }
     }
 
-    /// Adds each factor times its band of values. No product may underflow or overflow.
-    #[inline(always)]
-    pub(super) fn add_products<'a>(
-        &mut self,
-        band: usize,
-        terms: impl Iterator<Item = (f64, &'a Band)> + Clone,
-    ) {
-        #[inline(always)]
-        fn products(factor: f64, values: &Band) -> [Band; 2] {
-            let [mut rounded, mut lost] = [[0.0; LANES]; 2];
-            for lane in 0..LANES {
-                (rounded[lane], lost[lane]) = two_product(factor, values[lane]);
-            }
-            [rounded, lost]
-        }
-        self.grow(band + 1);
-        // The parts stay in registers, in the hope that all finds room.
-        let mut parts = self.bands[band];
-        let mut left: Band = [0.0; LANES];
-        for (factor, values) in terms.clone() {
-            let [rounded, lost] = products(factor, values);
-            let (first, second) = (absorb(&mut parts, rounded), absorb(&mut parts[1..], lost));
-            for lane in 0..LANES {
-                left[lane] =
-                    f64::from_bits(left[lane].to_bits() | first[lane].to_bits() | second[lane].to_bits());
-            }
-        }
-        if is_zero(&left) {
-            self.bands[band] = parts;
-        } else {
-            for term in terms.flat_map(|(factor, values)| products(factor, values)) {
-                self.add_band(band, term);
+    /// Adds to the first `bands` each factor times the values that begin at its start. No product may underflow or
+    /// overflow.
+    pub(super) fn add_products(&mut self, bands: usize, factors: &[(f64, usize)], values: &[Band]) {
+        self.grow(bands);
+        for band in 0..bands {
+            let parts = &mut self.bands[band];
+            if !pulp::Arch::new().dispatch(AddProducts { parts, factors, values: &values[band..] }) {
+                for &(factor, start) in factors {
+                    let products = values[start + band].map(|value| two_product(factor, value));
+                    self.add_band(band, products.map(|(product, _)| product));
+                    self.add_band(band, products.map(|(_, lost)| lost));
+                }
             }
         }
     }
@@ -182,6 +158,52 @@ impl<const PARTS: usize> ExactRow<PARTS> {
     pub(super) fn fits(&self, columns: usize) -> bool {
         (columns..self.bands.len() * LANES).all(|column| self.parts(column) == [0.0; PARTS])
             && self.long.last().is_none_or(|(column, _)| *column < columns)
+    }
+}
+
+struct AddProducts<'a, const PARTS: usize> {
+    parts: &'a mut [Band; PARTS],
+    factors: &'a [(f64, usize)],
+    values: &'a [Band],
+}
+
+impl<const PARTS: usize> WithSimd for AddProducts<'_, PARTS> {
+    /// Whether all found room. If not, nothing is changed.
+    type Output = bool;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> bool {
+        let (mut sums, mut left) = (*self.parts, [0.0; LANES]);
+        for vector in 0..LANES / S::F64_LANES {
+            let mut parts = [simd.splat_f64s(0.0); PARTS];
+            for part in 0..PARTS {
+                parts[part] = S::as_simd_f64s(&sums[part]).0[vector];
+            }
+            let mut leftovers = simd.splat_f64s(0.0);
+            for &(factor, start) in self.factors {
+                let (factor, values) =
+                    (simd.splat_f64s(factor), S::as_simd_f64s(&self.values[start]).0[vector]);
+                let product = simd.mul_f64s(factor, values);
+                let lost = simd.mul_add_f64s(factor, values, simd.neg_f64s(product));
+                for (first, mut term) in [(0, product), (1, lost)] {
+                    for part in &mut parts[first..] {
+                        let sum = simd.add_f64s(*part, term);
+                        let taken = simd.sub_f64s(sum, *part);
+                        term = simd.add_f64s(
+                            simd.sub_f64s(*part, simd.sub_f64s(sum, taken)),
+                            simd.sub_f64s(term, taken),
+                        );
+                        *part = sum;
+                    }
+                    leftovers = simd.or_f64s(leftovers, term);
+                }
+            }
+            for part in 0..PARTS {
+                S::as_mut_simd_f64s(&mut sums[part]).0[vector] = parts[part];
+            }
+            S::as_mut_simd_f64s(&mut left).0[vector] = leftovers;
+        }
+        is_zero(&left).then(|| *self.parts = sums).is_some()
     }
 }
 

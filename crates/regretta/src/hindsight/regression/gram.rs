@@ -143,31 +143,23 @@ impl Gram {
         let bands = self.sums.len().div_ceil(LANES);
         let (layers, _) = layers.as_chunks::<LANES>();
         let mut factors = Vec::new();
-        dispatch(
-            #[inline(always)]
-            || {
-                for (place, sums) in self.sums.iter_mut().enumerate() {
-                    factors.clear();
-                    for (group, weight) in groups {
-                        for layer in group.clone() {
-                            let (high, low) =
-                                two_product(*weight, layers[layer * bands + place / LANES][place % LANES]);
-                            for factor in [high, low] {
-                                if factor != 0.0 {
-                                    factors.extend(group.clone().map(|other| (factor, other * bands)));
-                                }
-                            }
+        for (place, sums) in self.sums.iter_mut().enumerate() {
+            factors.clear();
+            for (group, weight) in groups {
+                for layer in group.clone() {
+                    let value = layers[layer * bands + place / LANES][place % LANES];
+                    let (high, low) = if *weight == 1.0 { (value, 0.0) } else { two_product(*weight, value) };
+                    for factor in [high, low] {
+                        for other in group.clone().filter(|_| factor != 0.0) {
+                            factors.push((factor, other * bands));
                         }
                     }
-                    for band in 0..if factors.is_empty() { 0 } else { place / LANES + 1 } {
-                        sums.add_products(
-                            band,
-                            factors.iter().map(|&(factor, start)| (factor, &layers[start + band])),
-                        );
-                    }
                 }
-            },
-        );
+            }
+            if !factors.is_empty() {
+                sums.add_products(place / LANES + 1, &factors, layers);
+            }
+        }
     }
 
     /// The first block must have enough rows to be well conditioned by itself.

@@ -12,6 +12,7 @@ mod exact;
 mod fit;
 mod gram;
 mod held;
+mod path;
 mod placement;
 mod products;
 mod row;

@@ -1,6 +1,10 @@
 //! A row as the direct solvers see it.
 
+use std::iter::zip;
+
 use crate::models::{Feature, Standard};
+
+use super::exact::ExactRow;
 
 /// A column and a value.
 pub(super) type Term = (usize, f64);
@@ -29,7 +33,42 @@ pub(super) struct Row<'a> {
     pub(super) guess: f64,
 }
 
+/// Memory for the entries of a row that is made up.
+#[derive(Default)]
+pub(super) struct Room {
+    pub(super) features: Vec<Feature>,
+    pub(super) trailing: Vec<Term>,
+}
+
 impl<'a> Row<'a> {
+    /// The mean of pooled rows, from the weighted sums of their offsets and then their columns.
+    pub(super) fn mean(
+        sums: &ExactRow<2>,
+        columns: usize,
+        target: f64,
+        offset_error: f64,
+        room: &'a mut Room,
+    ) -> Self {
+        let Room { features, trailing } = room;
+        trailing.clear();
+        let mut leading = |column: usize| sums.split(column + 1, |term| trailing.push((column, term)));
+        let count = leading(0);
+        features.clear();
+        features.extend(zip(0.., (1..columns).map(leading)).filter(|&(_, value)| value != 0.0));
+        let offset = sums.split(0, drop) / count;
+        Self {
+            first: count,
+            features,
+            trailing,
+            count,
+            target,
+            weight: count,
+            offset,
+            offset_error,
+            guess: -offset,
+        }
+    }
+
     #[inline]
     pub(super) fn single(features: &'a [Feature], standard: Standard, weight: f64) -> Self {
         let Standard { offset, offset_error, target, .. } = standard;

@@ -3,18 +3,19 @@
 use std::array::from_fn;
 use std::iter::zip;
 
-use crate::linalg::kernels::add_scaled;
+use crate::linalg::kernels::{add_scaled, dispatch};
 use crate::linalg::{Cholesky, Newton, Triangle, Work, minimise};
+use crate::models::Family;
 use crate::numerics::rounding::rounding;
 use crate::numerics::vector::{difference, dot};
-use crate::numerics::{LeastSquares, Penalty};
+use crate::numerics::{LeastSquares, Penalty, Real};
 
-use super::Solution;
 use super::balance::{Balance, Share};
 use super::block::{Batch, Block, ROWS};
 use super::design::{Design, LEAST_PIVOT};
 use super::dual::{Line, Tangents};
 use super::surrogate::{Surrogate, Terms};
+use super::{Scan, Solution};
 
 /// A row that can be separated gains 1 in log-odds a step, and a fill value of 1e60 needs 280 before it lets go.
 pub(super) const MOST_STEPS: usize = 320;
@@ -25,6 +26,9 @@ const LEAST_RIDGE_PIVOT: f64 = 1e-10;
 /// The rotations of a row take as long as this many rows of a Gram matrix.
 const ROTATION_COST: f64 = 20.0;
 
+/// The most blocks whose [`Duals`] are kept. With more rows a stand-in is nearly quadratic anyway.
+const MOST_DUAL_BLOCKS: usize = 2048;
+
 /// When a descent ends.
 #[derive(Clone, Copy)]
 pub(super) enum Goal {
@@ -33,6 +37,36 @@ pub(super) enum Goal {
     Minimum { last_move: f64, stalled_gain: f64 },
     /// For a stand-in: near its minimum, and very near if that leaves no more than this share of the loss open.
     Path { gap: f64 },
+}
+
+/// A block's slopes as linear functions of its margins, as the last step took them to be.
+///
+/// Near a kink a stand-in's own curvature misleads Newton's method. Taking the slopes as variables of their own, as
+/// primal-dual methods do, saves most of its steps.
+#[derive(Clone)]
+struct Duals {
+    margin: Batch,
+    slope: Batch,
+    curvature: Batch,
+}
+
+impl Duals {
+    /// Corrects the curvatures for the difference between these slopes and the stand-in's own.
+    fn correct(&self, surrogate: Surrogate, margins: &Batch, terms: &mut Terms) {
+        let (width, (least, greatest)) = (surrogate.width.unwrap_or(0.0), surrogate.loss.slopes(0.0));
+        dispatch(
+            #[inline(always)]
+            || {
+                for row in 0..ROWS {
+                    let (margin, own) = (margins[row], terms.curvature[row]);
+                    let dual = self.slope[row] + self.curvature[row] * (margin - self.margin[row]);
+                    let excess = terms.slope[row] - dual.at_least(least).at_most(greatest);
+                    terms.curvature[row] =
+                        (own + excess * margin / (margin * margin + width * width)).at_least(own);
+                }
+            },
+        );
+    }
 }
 
 /// The loss and its derivatives at a point.
@@ -45,6 +79,7 @@ struct Pass {
     hessian: Option<Triangle>,
     /// Each position's largest magnitude among the rows that count.
     largest: Vec<f64>,
+    duals: Vec<Duals>,
 }
 
 pub(super) struct Search<'a> {
@@ -55,13 +90,15 @@ pub(super) struct Search<'a> {
     /// The step from `weights` that ended the descent, if it is small. The slopes are linearised along it, which makes
     /// them cancel.
     last_step: Option<Vec<f64>>,
-    /// Whether the last descent met the `gap` of its goal.
-    pub(super) is_close: bool,
+    /// The share of the loss that the last stand-in's tangents leave open.
+    pub(super) gap: f64,
     separated: bool,
     goal: Goal,
     last_gain: f64,
     /// That of the point last valued, until a step is taken from it.
     pass: Option<Pass>,
+    /// For each block, if there is a stand-in and they are few enough. They are those of the sample or of all rows.
+    duals: Vec<Duals>,
 }
 
 fn weighted(block: &Block, terms: &Batch) -> Batch {
@@ -94,11 +131,12 @@ impl<'a> Search<'a> {
             surrogate,
             penalty,
             last_step: None,
-            is_close: false,
+            gap: f64::INFINITY,
             separated: false,
             goal: Goal::Path { gap: 0.0 },
             last_gain: f64::INFINITY,
             pass: None,
+            duals: Vec::new(),
         }
     }
 
@@ -116,6 +154,20 @@ impl<'a> Search<'a> {
         errors / weight
     }
 
+    fn duals(&self) -> &[Duals] {
+        if self.surrogate.width.is_some() && self.duals.len() == self.design.blocks() {
+            &self.duals
+        } else {
+            &[]
+        }
+    }
+
+    fn terms(&self, block: &Block, margins: &Batch, duals: Option<&Duals>) -> Terms {
+        let mut terms = self.surrogate.terms(margins, &block.target);
+        duals.into_iter().for_each(|duals| duals.correct(self.surrogate, margins, &mut terms));
+        terms
+    }
+
     fn pass(&self, point: &[f64], has_derivatives: bool, work: &mut Work) -> Option<Pass> {
         let size = self.design.coordinates.len();
         let mut pass = Pass {
@@ -125,12 +177,15 @@ impl<'a> Search<'a> {
             gradient: point.iter().map(|weight| 2.0 * self.ridge() * weight).collect(),
             hessian: has_derivatives.then(|| Triangle::zeros(size)),
             largest: vec![0.0; point.len()],
+            duals: Vec::new(),
         };
+        let keeps_duals = self.surrogate.width.is_some() && self.design.blocks() <= MOST_DUAL_BLOCKS;
+        let mut duals = self.duals().iter();
         let is_whole = self.design.pass(if has_derivatives { 1.0 } else { 0.2 }, work, &mut |block| {
             let margins = margins(block, point);
-            let Terms { value, slope, curvature, gap } = self.surrogate.terms(&margins, &block.target);
-            pass.value += total(block, &value);
-            pass.gap += total(block, &gap);
+            let Terms { value, slope, curvature, gap } = &self.terms(block, &margins, duals.next());
+            pass.value += total(block, value);
+            pass.gap += total(block, gap);
             pass.separated = pass.separated && {
                 let sizes = block.sizes(point);
                 let is_separated = |row: usize| {
@@ -143,9 +198,12 @@ impl<'a> Search<'a> {
                 (0..block.len()).all(is_separated)
             };
             if let Some(hessian) = &mut pass.hessian {
-                let curvatures = weighted(block, &curvature);
+                let curvatures = weighted(block, curvature);
+                if keeps_duals {
+                    pass.duals.push(Duals { margin: margins, slope: *slope, curvature: *curvature });
+                }
                 block.add_products(&curvatures, hessian);
-                block.add_rows(&weighted(block, &slope), &mut pass.gradient);
+                block.add_rows(&weighted(block, slope), &mut pass.gradient);
                 if matches!(self.goal, Goal::Minimum { .. }) {
                     block.widen(&curvatures, &mut pass.largest);
                 }
@@ -154,13 +212,19 @@ impl<'a> Search<'a> {
         is_whole.then_some(pass)
     }
 
+    /// The slopes and the curvatures of the last step, if it was taken from these margins.
+    fn linearised(&self, block: &Block, margins: &Batch, duals: Option<&Duals>) -> (Batch, Batch) {
+        let Terms { slope, curvature, .. } = self.surrogate.terms(margins, &block.target);
+        (slope, duals.map_or(curvature, |duals| duals.curvature))
+    }
+
     /// The step to the minimum of the quadratic model within the ball, by Givens rotations.
     fn rotated_step(&self, point: &[f64], penalty: Penalty, work: &mut Work) -> Option<Vec<f64>> {
         let mut dense = vec![0.0; self.design.coordinates.len()];
-        let mut model = LeastSquares::new(dense.len());
+        let (mut model, mut duals) = (LeastSquares::new(dense.len()), self.duals().iter());
         let is_whole = self.design.pass(ROTATION_COST, work, &mut |block| {
             let predictions = block.predict(point);
-            let Terms { slope, curvature, .. } = self.surrogate.terms(&margins(block, point), &block.target);
+            let (slope, curvature) = self.linearised(block, &margins(block, point), duals.next());
             for row in (0..block.len()).filter(|&row| curvature[row] > 0.0) {
                 dense.fill(0.0);
                 block.copy_row(row, &mut dense);
@@ -190,7 +254,7 @@ impl<'a> Search<'a> {
 
     pub(super) fn descend(&mut self, goal: Goal, most_steps: usize, work: &mut Work) {
         (self.goal, self.last_gain, self.last_step, self.pass) = (goal, f64::INFINITY, None, None);
-        (self.is_close, self.separated) = (false, false);
+        self.separated = false;
         let mut weights = std::mem::take(&mut self.weights);
         minimise(self, &mut weights, most_steps, work);
         self.weights = weights;
@@ -201,6 +265,23 @@ impl<'a> Search<'a> {
         let mut weights = self.weights.clone();
         self.last_step.iter().for_each(|step| add_scaled(&mut weights, 1.0, step));
         weights
+    }
+
+    pub(super) fn accept_step(&mut self) {
+        self.weights = self.model();
+        self.last_step = None;
+    }
+
+    /// Offers the model with its loss on other rows than those that it was fitted to.
+    pub(super) fn offer_on(&self, scan: Scan<'_>, best: &mut Solution) {
+        let (coordinates, model, mut value) = (&self.design.coordinates, self.model(), 0.0);
+        let is_read = scan(&mut |row| {
+            value += row.weight
+                * self.surrogate.loss.value(coordinates.predict(row, &model) + row.offset, row.target);
+        });
+        if is_read {
+            best.offer(coordinates.column_weights(&model), value);
+        }
     }
 
     /// Offers the model with its loss, and the lower bound from its slopes. It takes one pass, even if the work is spent.
@@ -216,12 +297,13 @@ impl<'a> Search<'a> {
             (Balance::new(coordinates.len(), 1), Triangle::zeros(coordinates.len()));
         let (mut tangents, mut slopes, ones) =
             (Tangents::default(), vec![0.0; model.len()], vec![1.0; model.len()]);
+        let mut duals = self.duals().iter();
         let is_whole = self.design.pass(3.0, work, &mut |block| {
             let margins = margins(block, &self.weights);
             let moves = self.last_step.as_ref().map_or([0.0; ROWS], |step| block.predict(step));
             let moved = from_fn(|row| margins[row] + moves[row]);
             value += total(block, &Surrogate::exact(loss).terms(&moved, &block.target).value);
-            let Terms { slope, curvature, .. } = self.surrogate.terms(&margins, &block.target);
+            let (slope, curvature) = self.linearised(block, &margins, duals.next());
             let line = |row: usize| Line {
                 target: block.target[row],
                 weight: block.weight[row],
@@ -276,6 +358,7 @@ impl Newton for Search<'_> {
         if pass.separated {
             return None;
         }
+        self.duals = std::mem::take(&mut pass.duals);
         let step = self.newton_step(point, &mut pass, work)?;
         let gain = -dot(&pass.gradient, &step);
         let is_slow = gain > std::mem::replace(&mut self.last_gain, gain) / 20.0;
@@ -286,8 +369,8 @@ impl Newton for Search<'_> {
                 (largest_move <= last_move, is_slow && gain < stalled_gain)
             }
             Goal::Path { gap } => {
-                self.is_close = pass.gap <= gap * value;
-                let share = if self.is_close { 1e-2 / step.len() as f64 } else { 0.3 };
+                self.gap = pass.gap / value;
+                let share = if self.gap <= gap { 1e-2 / step.len() as f64 } else { 0.3 };
                 (gain <= share * pass.gap, is_slow && gain < 1e-14 * value)
             }
         };

@@ -11,7 +11,7 @@ use libm::{log, log1p};
 
 use crate::linalg::kernels::{add_scaled, dispatch};
 use crate::linalg::{Cholesky, Newton, Triangle, Work, minimise};
-use crate::models::{Feature, Loss, MAX_CLASSES};
+use crate::models::{Loss, MAX_CLASSES};
 use crate::numerics::logistic::decay;
 use crate::numerics::rounding::sum_error;
 use crate::numerics::vector::dot;
@@ -19,9 +19,10 @@ use crate::numerics::vector::dot;
 use super::balance::{Balance, Share};
 use super::block::{Batch, Block, ROWS};
 use super::design::{Design, LEAST_PIVOT};
+use super::row::Room;
 use super::scalar::{FIRST_GAP, LAST_MOVE, PASSES, SAMPLE_STEPS};
 use super::search::MOST_STEPS;
-use super::{DIRECT_FEATURES, Row, Scan, Solution, Term, scalar};
+use super::{DIRECT_FEATURES, Row, Scan, Solution, scalar};
 
 /// The search ends at a gain below this share of the loss.
 const LAST_GAIN: f64 = 1e-8;
@@ -202,7 +203,7 @@ impl Softmax<'_> {
         row: &Row<'_>,
         weights: &[f64],
         columns: usize,
-        room: &mut PairRow,
+        room: &mut Room,
         visit: &mut dyn FnMut(&Row<'_>),
     ) {
         let own = self.numbers[row.target as usize];
@@ -217,7 +218,7 @@ impl Softmax<'_> {
         let rivals = || (0..self.classes).filter(|&class| class != own && powers[class] >= least);
         // The allowance keeps the weights' sum below the row's own.
         let total = rivals().map(|rival| powers[rival]).sum::<f64>() * (1.0 + sum_error(self.classes as u64));
-        let (features, trailing) = room;
+        let Room { features, trailing } = room;
         for rival in rivals() {
             features.clear();
             trailing.clear();
@@ -243,8 +244,6 @@ impl Softmax<'_> {
         }
     }
 }
-
-type PairRow = (Vec<Feature>, Vec<Term>);
 
 impl Newton for Softmax<'_> {
     fn value(&mut self, weights: &[f64], work: &mut Work) -> Option<f64> {

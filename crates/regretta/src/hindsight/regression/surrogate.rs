@@ -6,7 +6,7 @@ use crate::models::{Family, Loss, Smoothed};
 use super::block::{Batch, ROWS};
 
 /// Each width is this share of the last, which leaves the last minimum a few Newton steps from the next.
-pub(super) const NARROWING: f64 = 0.1;
+const NARROWING: f64 = 0.1;
 /// Enough widths to go from the size of the errors to that of their rounding.
 const MOST_WIDTHS: usize = 18;
 
