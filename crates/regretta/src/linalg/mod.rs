@@ -2,9 +2,6 @@
 //!
 //! The kernels use the CPU's widest vectors, and give the same bits on every CPU.
 
-// Its other users are still moving in.
-#![allow(dead_code, unused_imports)]
-
 mod cholesky;
 pub(crate) mod kernels;
 mod newton;

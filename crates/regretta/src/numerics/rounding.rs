@@ -85,7 +85,6 @@ impl ExactSum {
         self.0.push(carry);
     }
 
-    #[allow(dead_code)]
     pub(crate) fn merge(&mut self, other: &Self) {
         other.0.iter().for_each(|&part| self.add(part));
     }

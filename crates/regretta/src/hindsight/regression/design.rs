@@ -27,7 +27,7 @@ pub(super) struct Design<'a> {
     /// Whether passes see only the sample.
     pub(super) is_sampling: bool,
     pub(super) has_sample: bool,
-    rows: usize,
+    pub(super) rows: usize,
     /// The units of work of one Gram matrix.
     pub(super) cost: f64,
     /// The least-squares fit to the rows' guesses, or zeros for raw columns that were asked for.

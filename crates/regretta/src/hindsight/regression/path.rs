@@ -23,7 +23,7 @@ const MOST_STEPS: usize = 60;
 /// For a loss whose curvature jumps, the last step moves no prediction by more than this share of the errors' size.
 const LAST_MOVE: f64 = 1e-4;
 /// The best model's predictions are seldom further from a stand-in's than this many widths, and this many standard
-/// errors of a sample.
+/// errors.
 const BAND_WIDTHS: f64 = 2.0;
 const BAND_ERRORS: f64 = 10.0;
 /// Pooling the rows beyond that band is worth its two passes once the band is this share of the errors' size.
@@ -75,7 +75,8 @@ fn follow_from(
         if (search.gap <= GAP && noise.is_none()) || work.is_spent() {
             break;
         }
-        let band = BAND_WIDTHS * width + BAND_ERRORS * noise.unwrap_or(0.0);
+        let own_error = (width * error_size * positions as f64 / search.design.rows as f64).sqrt();
+        let band = BAND_WIDTHS * width + BAND_ERRORS * noise.unwrap_or(own_error);
         if may_pool && band <= NARROW_BAND * error_size {
             may_pool = false;
             solve_pooled(search, band, scan, best, work);
