@@ -1,9 +1,16 @@
 """The best fixed model of `learn`: its budget, its certificate, and the comparator of --stop-at."""
 
+import os
+from fractions import Fraction
+
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import run, write
+from hostile_rows import table
+from linear_oracle import Problem
+
+CASES = int(os.environ.get("REGRETTA_CASES", "180"))
 
 
 def test_the_certificate_is_at_most_the_regret_plus_the_gap_wherever_hindsight_is_solved():
@@ -65,3 +72,26 @@ def test_a_radius_that_may_exclude_the_best_model_is_named():
     frame["cost"] = frame.revenue + 1e-9 * frame.y
     hidden = run("learn", write("rows.csv", frame), *flags)
     assert "norm at most 2" in hidden["certificate"]["comparator"] and "larger weights" in hidden["attention"][0]
+
+
+@pytest.mark.parametrize("shard", range(3))
+def test_no_model_refutes_the_bounds_on_many_copies_of_a_hard_table(shard):
+    """Copies multiply the least loss, and are enough rows to be pooled, merged, sampled and summed in blocks."""
+    refuted, tight = [], 0
+    seeds = range(10_000 + shard, 10_000 + CASES // 3, 3)
+    for seed in seeds:
+        case = table(seed)
+        copies = (9000 if shard == 0 else 2500) // len(case.rows)
+        least = copies * Problem(case).least_found(case.extreme_rows)
+        frame = pd.DataFrame(case.rows).add_prefix("x").assign(y=case.targets, w=case.counts)
+        flags = [f"--{flag}={value}" for flag, value in case.settings.items()]
+        flags += ["--target=y", "--drop=w" if case.weights is None else "--weight=w", "--window", 700 + 300 * shard]
+        rows = write("rows.csv", pd.concat([frame] * copies))
+        for more in [["--no-hindsight"], []]:
+            certificate = run("learn", rows, *flags, *more, code=None)["certificate"]
+            lower = Fraction(certificate["trivial"]) - Fraction(certificate["value"])
+            refuted += [(seed, more, float(lower), float(least))] * (lower > least)
+        tight += lower >= least * Fraction(999, 1000) - Fraction(certificate["trivial"]) / 10**9
+    assert not refuted
+    # Bounds that say nothing would never be refuted.
+    assert tight >= 0.6 * len(seeds)

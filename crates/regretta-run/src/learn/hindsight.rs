@@ -83,7 +83,9 @@ impl Hindsight {
                 fit.lower = fit.lower.max(summary.least_loss()).min(fit.upper);
             }
             recap.lifetime.certificate = books.certify(fit.lower);
-            recap.this_run.report.certificate = recap.lifetime.certificate.clone();
+            if recap.this_run.rounds == books.rounds() {
+                recap.this_run.report.certificate = recap.lifetime.certificate.clone();
+            }
             if let Some(trace) = &mut trace {
                 trace.close(&stream.predictor, &recap.lifetime);
                 if !is_summed && !stream.has_classes() {

@@ -47,7 +47,7 @@ impl<'a> Design<'a> {
         }
         let coordinates = Coordinates::of_rows(columns, scan, work);
         // A basis that used up the work still serves to find a model.
-        work.extend_to(Work::BASE);
+        work.extend_to(Work::BASE / 5.0);
         Some(Self::fitted(coordinates, LEAST_PIVOT, scan, work)?.0)
     }
 

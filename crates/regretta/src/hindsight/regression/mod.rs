@@ -133,8 +133,13 @@ pub fn fit<R: Rows>(objective: &Objective, rows: &mut R) -> Result<Fit, R::Error
         });
         result.is_ok()
     };
-    let solution =
-        solve_rows(objective.loss, objective.penalty(size.rows), columns, &scan, &mut Work::new(Work::BASE));
+    let solution = solve_rows(
+        objective.loss,
+        objective.penalty(size.rows),
+        columns,
+        &scan,
+        &mut Work::new(2.0 * Work::BASE),
+    );
     source.into_inner().2.map(|()| solution.into_fit(std::iter::zip(used.iter().copied(), 1..)))
 }
 

@@ -191,7 +191,9 @@ impl Summary {
         if let Some(fit) = self.solved.get() {
             return Some(fit.clone());
         }
-        let (penalty, work) = (self.objective.penalty(self.rounds), &mut Work::new(Work::BASE));
+        // A run solves many windows, so a short one gets less work.
+        let work = &mut Work::new(Work::BASE * (self.rounds as f64 / 5000.0).clamp(0.2, 2.0));
+        let penalty = self.objective.penalty(self.rounds);
         let solution = match narrow {
             Narrow::Squares(gram) => squares::solve(&gram.clone().finish(slots.columns()), penalty, work),
             Narrow::Cells(cells) => cells.solve(self.objective.loss, slots.columns(), penalty, work),
