@@ -8,11 +8,13 @@ pub const UNDERFLOW: f64 = 1e-290;
 /// The error of a chain of this many operations, as a share of the sum of the terms' magnitudes.
 ///
 /// It is twice the first-order bound. The other half covers the higher orders and the rounding of the bound.
+#[inline]
 pub fn rounding(operations: f64) -> f64 {
     operations * f64::EPSILON
 }
 
 /// The error of a sum of this many terms, as a share of their magnitudes, if each is itself right to 256 roundings.
+#[inline]
 pub(crate) fn sum_error(terms: u64) -> f64 {
     rounding(terms as f64 + 256.0)
 }

@@ -5,60 +5,76 @@
 
 use std::iter::zip;
 
-use crate::linalg::kernels::LANES;
+use crate::linalg::kernels::{LANES, dispatch};
 use crate::linalg::{Triangle, least_eigenvalue};
-use crate::models::{Family, Loss};
+use crate::models::{Family, Logistic, Loss, Poisson};
+use crate::numerics::Real;
 use crate::numerics::rounding::{Sum, rounding, sum_error};
 use crate::numerics::vector::{argmin, dot, norm};
 
 use super::UNDERFLOW;
-use super::block::{Batch, Block, ROWS};
-use super::dual::Line;
+use super::block::{Batch, Block, ROWS, sum};
 
 /// A column with less room than this, in all, is lost in underflow.
 const LEAST_ROOM: f64 = 1e-200;
 
-/// What a row gives to a [`Balance`], each times the row's weight.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Share {
+/// What the rows of a block give to a [`Balance`], each times the row's weight.
+pub(super) struct Shares {
     /// The height of its line, and the sum of the magnitudes that went into that.
-    pub(super) value: f64,
-    pub(super) size: f64,
+    pub(super) value: Batch,
+    pub(super) size: Batch,
     /// How far its slope may move, and the most that the height then falls.
-    pub(super) room: f64,
-    pub(super) fall: f64,
+    pub(super) room: Batch,
+    pub(super) fall: Batch,
 }
 
-/// At most minus the conjugate, with no logarithm: it only prices a move of the order of rounding.
-#[inline(always)]
-fn least_intercept(loss: Loss, slope: f64, target: f64) -> f64 {
-    match loss {
-        Loss::Logistic => 0.0,
-        Loss::Poisson => -slope * slope / 2.0,
-        _ => loss.intercept(slope, target).iter().sum(),
+impl Shares {
+    pub(super) const NONE: Self =
+        Self { value: [0.0; ROWS], size: [0.0; ROWS], room: [0.0; ROWS], fall: [0.0; ROWS] };
+
+    /// Those of lines with these slopes, through offsets with these errors. Also returns each slope, moved into the
+    /// domain, times the row's weight.
+    pub(super) fn of_lines(loss: Loss, block: &Block, lines: [&Batch; 3]) -> (Self, Batch) {
+        // A floor only prices a move of the order of rounding, so it is not worth a logarithm.
+        dispatch(
+            #[inline(always)]
+            || match loss {
+                Loss::Logistic => Self::of(Logistic, block, lines, 0.0),
+                Loss::Poisson => Self::of(Poisson, block, lines, 0.5),
+                Loss::Huber(huber) => Self::of(huber, block, lines, 0.5),
+                Loss::Quantile(level) => Self::of(level, block, lines, 0.0),
+                Loss::Squared | Loss::Multiclass => (Self::NONE, [0.0; ROWS]),
+            },
+        )
     }
-}
 
-impl Share {
-    /// That of a line, with its slope moved into the domain, and that slope times the weight.
+    /// Minus the conjugate of a standard row is at least `-floor s^2` at every slope `s`.
     #[inline(always)]
-    pub(super) fn of_line(loss: Loss, line: Line) -> (Self, f64) {
-        let (least, greatest) = loss.slopes(line.target);
-        let slope = line.slope.clamp(least, greatest);
-        let reach = (slope - least).min(greatest - slope).min(1.0 + slope.abs()) / 2.0;
-        let ends = [slope - reach, slope + reach];
-        let room = (slope - ends[0]).min(ends[1] - slope);
-        let [first, second, third] = line.intercept(loss, slope);
-        let (height, size) = (first + second + third, first.abs() + second.abs() + third.abs());
-        let fall = |end: f64| {
-            let (floor, shift) = (least_intercept(loss, end, line.target), end * line.offset);
-            height - floor - shift + sum_error(0) * (size + floor.abs() + shift.abs())
-        };
-        let error = (slope.abs() + room) * line.offset_error;
-        let [value, size, room, fall] =
-            [height - error, size + error, room, fall(ends[0]).max(fall(ends[1])).max(0.0)]
-                .map(|part| line.weight * part);
-        (Self { value, size, room, fall }, line.weight * slope)
+    fn of(
+        loss: impl Family,
+        block: &Block,
+        [slopes, offsets, errors]: [&Batch; 3],
+        floor: f64,
+    ) -> (Self, Batch) {
+        let (mut shares, mut weighted) = (Self::NONE, [0.0; ROWS]);
+        for row in 0..ROWS {
+            let (target, weight, offset) = (block.target[row], block.weight[row], offsets[row]);
+            let (least, greatest) = loss.slopes(target);
+            let slope = slopes[row].at_least(least).at_most(greatest);
+            let reach = (slope - least).at_most(greatest - slope).at_most(1.0 + slope.abs()) / 2.0;
+            let (low, high) = (slope - reach, slope + reach);
+            let room = (slope - low).at_most(high - slope);
+            let ([first, second], third) = (loss.intercept(slope, target), slope * offset);
+            let (height, size) = (first + second + third, first.abs() + second.abs() + third.abs());
+            let steepest = slope.abs() + reach;
+            let drop = floor * steepest * steepest + reach * offset.abs();
+            let fall = (first + second + drop).at_least(0.0) + sum_error(0) * (size + drop);
+            let error = (slope.abs() + room) * errors[row];
+            (shares.value[row], shares.size[row]) = (weight * (height - error), weight * (size + error));
+            (shares.room[row], weighted[row]) = (weight * room, weight * slope);
+            shares.fall[row] = if room > 0.0 { weight * fall } else { 0.0 };
+        }
+        (shares, weighted)
     }
 }
 
@@ -92,15 +108,12 @@ impl Balance {
     }
 
     /// Adds a block whose entries are right to a few roundings, with each function's weighted slopes.
-    pub(super) fn add(&mut self, block: &Block, shares: &[Share; ROWS], slopes: &[Batch]) {
+    pub(super) fn add(&mut self, block: &Block, shares: &Shares, slopes: &[Batch]) {
         self.rows += ROWS as u64;
-        self.value.add(shares.iter().map(|share| share.value).sum());
-        self.size += shares.iter().map(|share| share.size).sum::<f64>();
-        block.widen(&shares.map(|share| share.room), &mut self.largest);
-        block.add_magnitudes(
-            &shares.map(|share| if share.room > 0.0 { share.fall } else { 0.0 }),
-            &mut self.exposure,
-        );
+        self.value.add(sum(&shares.value));
+        self.size += sum(&shares.size);
+        block.widen(&shares.room, &mut self.largest);
+        block.add_magnitudes(&shares.fall, &mut self.exposure);
         for (slopes, (sums, sizes)) in zip(slopes, &mut self.imbalance) {
             let mut terms = vec![0.0; sizes.len()];
             block.add_rows(slopes, &mut terms);

@@ -15,6 +15,13 @@ pub(super) type Batch = [f64; ROWS];
 /// Rows with fewer entries than one in this many positions are kept sparse.
 const SPARSE: usize = 5;
 
+/// The sum, in lanes so that it is vectorised.
+#[inline(always)]
+pub(super) fn sum(terms: &Batch) -> f64 {
+    let add = |sums: [f64; LANES], terms: &[f64; LANES]| std::array::from_fn(|lane| sums[lane] + terms[lane]);
+    terms.as_chunks().0.iter().fold([0.0; LANES], add).iter().sum()
+}
+
 #[derive(Clone)]
 pub(super) struct Block {
     len: usize,

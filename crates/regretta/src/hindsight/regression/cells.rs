@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::exact::ExactRow;
 use super::held::{Held, Mapping};
-use super::placement::{CELLS_PER_TARGET, Placement};
+use super::placement::{Bin, CELLS_PER_TARGET, Placement};
 use super::row::Room;
-use super::{Row, Solution, solve_rows};
+use super::{Row, Solution, Source, solve_rows};
 
 /// A row is left out if its weight, or that times an entry, is below these: the rounding error of the product could
 /// underflow. No loss is negative, so a bound on the other rows holds for all.
@@ -24,6 +24,10 @@ const LEAST_PRODUCT: f64 = 1e-280;
 /// Up to this many rows are kept as they are. Nearly each would get a cell of its own, and a window's rows are then
 /// pooled only once, in the books that it is merged into.
 const MOST_HELD: usize = 1024;
+/// On so few rows this share of the loss is nothing beside the regret.
+const HELD_GAP: f64 = 5e-5;
+/// A solve starts from the learner's log-odds, cut off here: Newton's method is slow to come back from further out.
+const SURE_LOG_ODDS: f64 = 5.0;
 
 /// Rows of one standard target with like predictions and like features, summed.
 ///
@@ -42,6 +46,9 @@ pub(super) struct Cells {
     /// For each key, its position in `cells` plus 1, or 0. It is filled in as keys come up.
     #[serde(skip)]
     positions: Vec<u32>,
+    /// Memory for the key, the offset and the weight of each row that is being pooled.
+    #[serde(skip)]
+    placed: Vec<(usize, f64, f64)>,
 }
 
 impl Cells {
@@ -75,29 +82,34 @@ impl Cells {
         }
     }
 
+    /// All rows are placed before any is added, so that the reads of their cells overlap.
     fn pool(&mut self, loss: Loss, held: &Held, assessments: &[(f64, usize, usize)]) {
+        let mut placed = std::mem::take(&mut self.placed);
         dispatch(
             #[inline(always)]
             || {
                 for ((row, weight), &(prediction, rival, classes)) in zip(held.rows(), assessments) {
                     let standard = loss.standard(row[0]);
                     let Standard { offset, offset_error, .. } = standard;
-                    let place = match loss.target_kind() {
-                        TargetKind::Class => {
-                            self.placement.by_rival(row, Assessment { prediction, rival, classes })
-                        }
-                        TargetKind::Label => self.placement.by_margin(row, prediction),
-                        TargetKind::Count if row[0] == 0.0 => self.placement.by_margin(row, prediction),
+                    let bin = match loss.target_kind() {
+                        TargetKind::Class => Bin::by_rival(Assessment { prediction, rival, classes }),
+                        TargetKind::Label => Bin::by_margin(prediction),
+                        TargetKind::Count if row[0] == 0.0 => Bin::by_margin(prediction),
                         TargetKind::Number | TargetKind::Count => {
-                            self.placement.by_error(row, prediction + offset)
+                            self.placement.by_error(prediction + offset)
                         }
                     };
                     self.offset_error = self.offset_error.max(offset_error);
-                    let key = usize::from(standard.target as u8) * CELLS_PER_TARGET + place;
-                    self.add(key, row, offset, standard.weigh(weight));
+                    let key = usize::from(standard.target as u8) * CELLS_PER_TARGET
+                        + self.placement.place(row, bin);
+                    placed.push((key, offset, standard.weigh(weight)));
+                }
+                for ((row, _), (key, offset, weight)) in zip(held.rows(), placed.drain(..)) {
+                    self.add(key, row, offset, weight);
                 }
             },
         );
+        self.placed = placed;
     }
 
     /// Adds a padded row with its offset in place of its target, unless that cannot be done exactly.
@@ -206,7 +218,7 @@ impl Cells {
         let room = RefCell::new(Room::default());
         let scan = |visit: &mut dyn FnMut(&Row<'_>)| {
             let room = &mut *room.borrow_mut();
-            for (row, weight) in self.held.rows() {
+            for ((row, weight), &(prediction, ..)) in zip(self.held.rows(), &self.assessments) {
                 room.features.clear();
                 room.features.extend(
                     zip(0.., &row[2..row.len().min(columns + 1)]).map(|(index, &value)| (index, value)),
@@ -214,13 +226,24 @@ impl Cells {
                 if room.features.iter().fold(false, |any, &(_, value)| any | (value == 0.0)) {
                     room.features.retain(|&(_, value)| value != 0.0);
                 }
-                visit(&Row::single(&room.features, loss.standard(row[0]), weight));
+                let row = Row::single(&room.features, loss.standard(row[0]), weight);
+                let is_label = matches!(loss.target_kind(), TargetKind::Label);
+                visit(&Row {
+                    guess: if is_label { prediction.clamp(-SURE_LOG_ODDS, SURE_LOG_ODDS) } else { row.guess },
+                    ..row
+                });
             }
             for (key, sums) in &self.cells {
                 visit(&Row::mean(sums, columns, (key / CELLS_PER_TARGET) as f64, self.offset_error, room));
             }
             true
         };
-        solve_rows(loss, penalty, columns, &scan, work)
+        let source = Source::new(columns, &scan);
+        solve_rows(
+            loss,
+            penalty,
+            if self.cells.is_empty() { Source { gap: HELD_GAP, ..source } } else { source },
+            work,
+        )
     }
 }

@@ -9,7 +9,7 @@ use crate::numerics::rounding::Sum;
 use super::basis::{Basis, Combination, add_multiple};
 use super::dyadic::Dyadic;
 use super::products::Products;
-use super::{Gram, Row, Scan, Term};
+use super::{Gram, Row, Source, Term};
 
 /// Below this, underflow may have spoilt a compensated sum.
 const LEAST_COMPENSATED: f64 = 1e-150;
@@ -47,11 +47,12 @@ impl Coordinates {
     }
 
     /// In a basis of these rows.
-    pub(super) fn of_rows(columns: usize, scan: Scan<'_>, work: &mut Work) -> Self {
+    pub(super) fn of_rows(source: Source<'_>, work: &mut Work) -> Self {
+        let columns = source.columns;
         let gram = Gram::of_rows(columns, |visit| {
             // This takes a bounded multiple of a pass, so it is not charged.
             let mut free = Work::new(f64::INFINITY);
-            let is_read = scan(&mut |row| {
+            let is_read = source.scan(&mut |row| {
                 if free.spend((row.features.len() as f64 + 8.0).powi(2)) {
                     visit(row);
                 }
@@ -90,6 +91,12 @@ impl Coordinates {
             coordinates.mixed.push(Mixed { position, coefficients });
         }
         coordinates
+    }
+
+    /// The column that is most to blame if putting rows in these coordinates takes too long.
+    pub(super) fn hardest(&self) -> Option<usize> {
+        let longest = zip(&self.directions, &self.columns).max_by_key(|(direction, _)| direction.len());
+        self.unresolved.or(longest.filter(|(direction, _)| direction.len() > 1).map(|(_, &column)| column))
     }
 
     pub(super) fn len(&self) -> usize {

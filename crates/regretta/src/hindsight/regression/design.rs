@@ -4,7 +4,7 @@
 use crate::linalg::kernels::LANES;
 use crate::linalg::{Cholesky, Triangle, Work};
 
-use super::Scan;
+use super::Source;
 use super::basis::INDEPENDENT;
 use super::block::{Block, ROWS};
 use super::coordinates::Coordinates;
@@ -15,11 +15,16 @@ const MOST_BYTES: usize = 24 << 20;
 const SAMPLE_ROWS: usize = 40;
 const LEAST_SAMPLE_BLOCKS: usize = 32;
 const LEAST_THINNING: usize = 4;
+/// A thinner sample would give a worse start, and is taken only to save memory.
+const MOST_THINNING: usize = 16;
 /// A pivot below this share of its diagonal is rounding.
 pub(super) const LEAST_PIVOT: f64 = 1e-13;
 
+/// The column, if any, because of which the work ran out before the rows were read.
+type Blame = Option<usize>;
+
 pub(super) struct Design<'a> {
-    scan: Scan<'a>,
+    source: Source<'a>,
     pub(super) coordinates: Coordinates,
     /// Every `thinning`-th block.
     kept: Vec<Block>,
@@ -35,51 +40,51 @@ pub(super) struct Design<'a> {
 }
 
 impl<'a> Design<'a> {
-    /// In the raw columns, however they are conditioned. It is `None` if the work runs out.
-    pub(super) fn raw(columns: usize, scan: Scan<'a>, work: &mut Work) -> Option<Self> {
-        Self::read(Coordinates::raw(columns), scan, work, |_| {})
+    /// In the raw columns, however they are conditioned.
+    pub(super) fn raw(source: Source<'a>, work: &mut Work) -> Result<Self, Blame> {
+        Self::read(Coordinates::raw(source.columns), source, work, |_| {})
     }
 
     /// In the raw columns if none is close to a combination of the others, and otherwise in an exact basis.
-    pub(super) fn conditioned(columns: usize, scan: Scan<'a>, work: &mut Work) -> Option<Self> {
-        if let (raw, true) = Self::fitted(Coordinates::raw(columns), INDEPENDENT, scan, work)? {
-            return Some(raw);
+    pub(super) fn conditioned(source: Source<'a>, work: &mut Work) -> Result<Self, Blame> {
+        if let (raw, true) = Self::fitted(Coordinates::raw(source.columns), INDEPENDENT, source, work)? {
+            return Ok(raw);
         }
-        let coordinates = Coordinates::of_rows(columns, scan, work);
+        let coordinates = Coordinates::of_rows(source, work);
         // A basis that used up the work still serves to find a model.
         work.extend_to(Work::BASE / 5.0);
-        Some(Self::fitted(coordinates, LEAST_PIVOT, scan, work)?.0)
+        Ok(Self::fitted(coordinates, LEAST_PIVOT, source, work)?.0)
     }
 
     /// Also returns whether every pivot of the Gram matrix is above this share, and far from underflow.
     fn fitted(
         coordinates: Coordinates,
         least_pivot: f64,
-        scan: Scan<'a>,
+        source: Source<'a>,
         work: &mut Work,
-    ) -> Option<(Self, bool)> {
+    ) -> Result<(Self, bool), Blame> {
         let size = coordinates.len();
         let mut products = Triangle::zeros(size);
         let mut moments = vec![0.0; size.next_multiple_of(LANES)];
-        let mut design = Self::read(coordinates, scan, work, |block| {
+        let mut design = Self::read(coordinates, source, work, |block| {
             block.add_products(&block.weight, &mut products);
             block.add_rows(&std::array::from_fn(|row| block.weight[row] * block.guess[row]), &mut moments);
         })?;
         let factor = Cholesky::of(&products, least_pivot);
         design.start[..size].copy_from_slice(&factor.solve(&moments[..size]));
         let is_scaled = products.diagonal().all(|square| (1e-100..1e100).contains(&square));
-        Some((design, factor.is_whole() && is_scaled))
+        Ok((design, factor.is_whole() && is_scaled))
     }
 
     fn read(
         coordinates: Coordinates,
-        scan: Scan<'a>,
+        source: Source<'a>,
         work: &mut Work,
         mut visit: impl FnMut(&Block),
-    ) -> Option<Self> {
+    ) -> Result<Self, Blame> {
         let start = vec![0.0; coordinates.len().next_multiple_of(LANES)];
         let mut design = Self {
-            scan,
+            source,
             coordinates,
             kept: Vec::new(),
             thinning: 1,
@@ -90,11 +95,16 @@ impl<'a> Design<'a> {
             start,
         };
         let (mut kept, mut thinning, mut bytes, mut rows, mut cost) = (Vec::new(), 1, 0, 0_usize, 0.0);
+        let sample_blocks = design.sample_blocks();
         // Copying the rows and one Gram matrix are the least that any solve takes, so only the rest is charged.
         let is_read = design.make_blocks(work, true, &mut |block, work| {
             work.grant(block.cost);
             work.spend(block.cost);
             visit(block);
+            let blocks = source.least_rows / ROWS;
+            if rows == 0 && block.is_dense() && blocks * block.bytes() > MOST_BYTES {
+                thinning = (blocks / sample_blocks).clamp(2, MOST_THINNING);
+            }
             if (rows / ROWS).is_multiple_of(thinning) {
                 bytes += block.bytes();
                 kept.push(block.clone());
@@ -106,7 +116,7 @@ impl<'a> Design<'a> {
             (rows, cost) = (rows + block.len(), cost + block.cost);
         });
         (design.kept, design.thinning, design.rows, design.cost) = (kept, thinning, rows, cost);
-        is_read.then_some(design)
+        if is_read { Ok(design) } else { Err(design.coordinates.hardest()) }
     }
 
     /// Returns whether it saw every row.
@@ -118,7 +128,7 @@ impl<'a> Design<'a> {
     ) -> bool {
         let mut block = Block::new(self.coordinates.len());
         let mut is_whole = true;
-        let is_read = (self.scan)(&mut |row| {
+        let is_read = self.source.scan(&mut |row| {
             if !is_whole {
                 return;
             }
@@ -139,15 +149,20 @@ impl<'a> Design<'a> {
         is_whole && !work.is_interrupted()
     }
 
+    fn sample_blocks(&self) -> usize {
+        (SAMPLE_ROWS * self.coordinates.len()).div_ceil(ROWS).max(LEAST_SAMPLE_BLOCKS)
+    }
+
+    /// Whether some of the rows can stand for the rest. They would miss rare categories.
+    pub(super) fn is_tall(&self) -> bool {
+        self.has_sample && self.rows >= ROWS * self.sample_blocks() && self.kept.iter().all(Block::is_dense)
+    }
+
     /// How many of the kept blocks go by for each one of the sample, if a sample is worth having.
     fn sample_step(&self) -> Option<usize> {
-        let blocks = (SAMPLE_ROWS * self.coordinates.len()).div_ceil(ROWS).max(LEAST_SAMPLE_BLOCKS);
-        let step = self.kept.len() / blocks;
-        // A sample would miss rare categories.
-        let is_useful = self.has_sample
-            && step * self.thinning >= LEAST_THINNING
-            && self.kept.iter().all(Block::is_dense);
-        is_useful.then_some(step.min((16 / self.thinning).max(1)))
+        let step = self.kept.len() / self.sample_blocks();
+        let is_useful = step * self.thinning >= LEAST_THINNING && self.is_tall();
+        is_useful.then_some(step.min((MOST_THINNING / self.thinning).max(1)))
     }
 
     /// The rows of the sample, if there is one.

@@ -39,12 +39,12 @@ impl Fit {
     /// The fit, if `upper` is worth showing as the best loss, or else the reason. It is not if the bounds leave open
     /// over half of it, unless that is nothing beside the loss paid.
     pub fn informative(self, paid: f64) -> Result<Self, &'static str> {
-        if self.upper.is_infinite() {
-            Err("it would take too long to solve for, with these features and classes")
-        } else if self.upper - self.lower <= (self.upper / 2.0).max(1e-6 * paid) {
+        if self.upper.is_finite() && self.upper - self.lower <= (self.upper / 2.0).max(1e-6 * paid) {
             Ok(self)
         } else if self.unresolved.is_some() {
             Err("a column is too close to a combination of the others to prove any model close to the best")
+        } else if self.upper.is_infinite() {
+            Err("there are too many features and classes to solve for it")
         } else {
             Err(
                 "no model could be proved close to the best; with many features, that takes a --ridge large enough to matter",

@@ -35,7 +35,7 @@ use crate::numerics::rounding::sum_error;
 pub use fit::Fit;
 use fit::Solution;
 use gram::Gram;
-use row::{Row, Scan, Term};
+use row::{Row, Source, Term};
 pub use summary::Summary;
 
 /// More than all that underflow can take from a sum of 2^64 terms.
@@ -114,9 +114,9 @@ pub fn fit<R: Rows>(objective: &Objective, rows: &mut R) -> Result<Fit, R::Error
     let used: Vec<u32> = column_of.iter().map(|(feature, _)| feature).collect();
     std::iter::zip(&used, 0..).for_each(|(&feature, index)| *column_of.entry(feature) = index);
     let has_gaps = columns < size.columns;
-    let source = RefCell::new((rows, Vec::new(), Ok(())));
+    let reader = RefCell::new((rows, Vec::new(), Ok(())));
     let scan = |visit: &mut dyn FnMut(&Row<'_>)| {
-        let (rows, packed, result @ Ok(())) = &mut *source.borrow_mut() else { return false };
+        let (rows, packed, result @ Ok(())) = &mut *reader.borrow_mut() else { return false };
         *result = rows.scan(&mut |Example { features, target, weight }| {
             if has_gaps {
                 packed.clear();
@@ -133,34 +133,30 @@ pub fn fit<R: Rows>(objective: &Objective, rows: &mut R) -> Result<Fit, R::Error
         });
         result.is_ok()
     };
-    let solution = solve_rows(
-        objective.loss,
-        objective.penalty(size.rows),
-        columns,
-        &scan,
-        &mut Work::new(2.0 * Work::BASE),
-    );
-    source.into_inner().2.map(|()| solution.into_fit(std::iter::zip(used.iter().copied(), 1..)))
+    let source = Source { least_rows: size.rows as usize, ..Source::new(columns, &scan) };
+    let solution =
+        solve_rows(objective.loss, objective.penalty(size.rows), source, &mut Work::new(2.0 * Work::BASE));
+    reader.into_inner().2.map(|()| solution.into_fit(std::iter::zip(used.iter().copied(), 1..)))
 }
 
 /// Solves by a direct method. With squared loss each row must be a single one.
-fn solve_rows(loss: Loss, penalty: Penalty, columns: usize, scan: Scan<'_>, work: &mut Work) -> Solution {
+fn solve_rows(loss: Loss, penalty: Penalty, source: Source<'_>, work: &mut Work) -> Solution {
     match loss.sums() {
         Sums::Products => {
             let mut gram = Gram::default();
-            scan(&mut |row| gram.add_single(row, columns));
-            squares::solve(&gram.finish(columns), penalty, work)
+            source.scan(&mut |row| gram.add_single(row, source.columns));
+            squares::solve(&gram.finish(source.columns), penalty, work)
         }
         Sums::Pooled if penalty.ridge == 0.0 && penalty.radius.is_none() => {
-            scalar::solve(loss, None, columns, scan, work)
+            scalar::solve(loss, None, source, work)
         }
         Sums::Pooled => {
-            let mut best = scalar::solve(loss, Some(penalty), columns, scan, work);
+            let mut best = scalar::solve(loss, Some(penalty), source, work);
             if !best.is_within(WEAK_PENALTY_GAP) && !work.is_spent() {
-                best.raise(Ok(scalar::solve(loss, None, columns, scan, work).lower));
+                best.raise(Ok(scalar::solve(loss, None, source, work).lower));
             }
             best
         }
-        Sums::PooledByClass => softmax::solve(columns, scan, work),
+        Sums::PooledByClass => softmax::solve(source, work),
     }
 }

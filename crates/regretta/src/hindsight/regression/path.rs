@@ -14,10 +14,8 @@ use super::row::Room;
 use super::scalar::descend;
 use super::search::{Goal, Search};
 use super::surrogate::Surrogate;
-use super::{Row, Scan, Solution};
+use super::{Row, Solution, Source};
 
-/// The gap, as a share of the loss, that ends the search. Each further digit costs a few passes.
-const GAP: f64 = 1e-6;
 /// A stand-in takes about five steps. One that takes this many is lost in rounding.
 const MOST_STEPS: usize = 60;
 /// For a loss whose curvature jumps, the last step moves no prediction by more than this share of the errors' size.
@@ -31,23 +29,23 @@ const NARROW_BAND: f64 = 0.5;
 /// The passes allowed for going back to a wider stand-in when the work is spent.
 const LAST_PASSES: f64 = 30.0;
 
-pub(super) fn follow(search: &mut Search<'_>, scan: Scan<'_>, best: &mut Solution, work: &mut Work) {
+pub(super) fn follow(search: &mut Search<'_>, source: Source<'_>, best: &mut Solution, work: &mut Work) {
     search.design.is_sampling = true;
     let error_size = search.error_size(work);
-    follow_from(error_size, search, scan, best, work);
+    follow_from(error_size, search, source, best, work);
 }
 
 fn follow_from(
     error_size: f64,
     search: &mut Search<'_>,
-    scan: Scan<'_>,
+    source: Source<'_>,
     best: &mut Solution,
     work: &mut Work,
 ) {
     let (loss, positions) = (search.surrogate.loss, search.design.coordinates.len());
     let sample_error =
         search.design.sample_rows().map(|rows| error_size * (positions as f64 / rows as f64).sqrt());
-    let (mut may_be_exact, mut may_pool) = (true, sample_error.is_some());
+    let (mut may_be_exact, mut may_pool) = (true, search.design.is_tall());
     let mut passed = Vec::new();
     for surrogate in Surrogate::narrowing(loss, error_size) {
         let width = surrogate.width.unwrap_or(0.0);
@@ -62,25 +60,25 @@ fn follow_from(
                 work,
             );
             search.report(best, work);
-            if best.is_within(GAP) {
+            if best.is_within(source.gap) {
                 return;
             }
             search.weights = weights;
         }
         let noise = sample_error.filter(|&error| width > error);
         (search.surrogate, search.design.is_sampling) = (surrogate, noise.is_some());
-        search.descend(Goal::Path { gap: GAP }, MOST_STEPS, work);
+        search.descend(Goal::Path { gap: source.gap }, MOST_STEPS, work);
         let model = search.model();
         passed.push((surrogate, search.gap, model.clone()));
-        if (search.gap <= GAP && noise.is_none()) || work.is_spent() {
+        if (search.gap <= source.gap && noise.is_none()) || work.is_spent() {
             break;
         }
         let own_error = (width * error_size * positions as f64 / search.design.rows as f64).sqrt();
         let band = BAND_WIDTHS * width + BAND_ERRORS * noise.unwrap_or(own_error);
         if may_pool && band <= NARROW_BAND * error_size {
             may_pool = false;
-            solve_pooled(search, band, scan, best, work);
-            if best.is_within(GAP) {
+            solve_pooled(search, band, source, best, work);
+            if best.is_within(source.gap) {
                 return;
             }
         }
@@ -91,7 +89,7 @@ fn follow_from(
     // A narrow stand-in may leave its slopes too little room to be balanced, and a wider one then proves more.
     work.extend_to(LAST_PASSES * (search.design.cost + Cholesky::cost(positions)));
     for (surrogate, gap, weights) in passed.into_iter().rev() {
-        if best.is_within(GAP.max(2.0 * gap)) || work.is_spent() {
+        if best.is_within(source.gap.max(2.0 * gap)) || work.is_spent() {
             break;
         }
         (search.surrogate, search.weights) = (surrogate, weights);
@@ -102,12 +100,12 @@ fn follow_from(
 
 /// Solves with the rows on each side of a band around the kink pooled, which can only lower the least loss, and does
 /// not if they stay on their side. This is the preprocessing of Portnoy and Koenker.
-fn solve_pooled(whole: &Search<'_>, band: f64, scan: Scan<'_>, best: &mut Solution, work: &mut Work) {
-    let (model, columns, coordinates) = (whole.model(), best.weights.len(), &whole.design.coordinates);
+fn solve_pooled(whole: &Search<'_>, band: f64, source: Source<'_>, best: &mut Solution, work: &mut Work) {
+    let (model, columns, coordinates) = (whole.model(), source.columns, &whole.design.coordinates);
     let pooled = |visit: &mut dyn FnMut(&Row<'_>)| {
         let mut sides: [ExactRow<2>; 2] = Default::default();
         let mut dense = vec![0.0; (columns + 1).next_multiple_of(LANES)];
-        let is_read = scan(&mut |row| {
+        let is_read = source.scan(&mut |row| {
             let guess = coordinates.predict(row, &model);
             let is_plain = (row.weight, row.count, row.target, row.offset_error) == (1.0, 1.0, 0.0, 0.0);
             if !is_plain || (guess + row.offset).abs() <= band {
@@ -133,11 +131,11 @@ fn solve_pooled(whole: &Search<'_>, band: f64, scan: Scan<'_>, best: &mut Soluti
         }
         is_read
     };
-    let Some(mut design) = Design::conditioned(columns, &pooled, work) else { return };
+    let Ok(mut design) = Design::conditioned(Source::new(columns, &pooled), work) else { return };
     // A sample would miss the pooled rows.
     design.has_sample = false;
     let (mut part, mut own) = (Search::new(design, whole.surrogate, None), Solution::none(columns));
-    follow_from(band / 10.0, &mut part, &pooled, &mut own, work);
+    follow_from(band / 10.0, &mut part, Source::new(columns, &pooled), &mut own, work);
     best.raise(Ok(own.lower));
-    part.offer_on(scan, best);
+    part.offer_on(source, best);
 }

@@ -5,6 +5,7 @@ use std::iter::zip;
 
 use crate::linalg::kernels::LANES;
 use crate::models::{Assessment, Slots};
+use crate::numerics::logistic::{exp, ln};
 use serde::{Deserialize, Serialize};
 
 use super::exact::Band;
@@ -50,6 +51,30 @@ fn bin(margin: f64, bins: usize) -> usize {
     (((1.0 + margin / (6.0 + margin.abs())) * (bins / 2) as f64) as u16 as usize).min(bins - 1)
 }
 
+/// Rows with like predictions, which their features split into `2^bits` cells at most.
+#[derive(Clone, Copy)]
+pub(super) struct Bin {
+    number: usize,
+    bits: usize,
+}
+
+impl Bin {
+    /// For a prediction with no unit, such as log-odds.
+    #[inline(always)]
+    pub(super) fn by_margin(margin: f64) -> Self {
+        Self { number: bin(margin, MARGINS), bits: GROUPS }
+    }
+
+    /// For a row among those of its class: by its rival, and then its log-odds.
+    pub(super) fn by_rival(Assessment { prediction, rival, classes }: Assessment) -> Self {
+        let cells = (CLASS_CELLS / classes.max(1)).min(CELLS_PER_TARGET);
+        let rivals = classes.clamp(1, cells / LEAST_CLASS_MARGINS);
+        let margins = (cells / rivals).isqrt().next_multiple_of(2).max(LEAST_CLASS_MARGINS);
+        let number = (rival % rivals) * margins + bin(prediction, margins);
+        Self { number, bits: (cells / rivals / margins).ilog2() as usize }
+    }
+}
+
 /// The rows that it takes are padded, and begin with the target and the intercept.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Placement {
@@ -92,33 +117,20 @@ impl Placement {
         }
     }
 
-    /// The place of a row whose prediction has no unit, such as log-odds.
+    /// The bin of a row by its error, in units of the recent ones.
     #[inline(always)]
-    pub(super) fn by_margin(&mut self, row: &[f64], margin: f64) -> usize {
-        let bin = bin(margin, MARGINS);
-        (bin << GROUPS) + self.vote(row, bin)
-    }
-
-    /// The place of a row by its error, in units of the recent ones.
-    #[inline(always)]
-    pub(super) fn by_error(&mut self, row: &[f64], error: f64) -> usize {
+    pub(super) fn by_error(&mut self, error: f64) -> Bin {
         if error != 0.0 {
             let rate = (4.0 / (self.count + 4.0)).max(SIZE_RATE);
-            self.log_size += rate * (libm::log(error.abs()) - self.log_size);
+            self.log_size += rate * (ln(error.abs()) - self.log_size);
         }
-        self.by_margin(row, ERROR_SPREAD * error * libm::exp(-self.log_size))
+        Bin::by_margin(ERROR_SPREAD * error * exp(-self.log_size))
     }
 
-    /// The place of a row among those of its class: by its rival, then its log-odds, then its features.
+    /// The row's place among those of its target.
     #[inline(always)]
-    pub(super) fn by_rival(&mut self, row: &[f64], assessment: Assessment) -> usize {
-        let Assessment { prediction, rival, classes } = assessment;
-        let cells = (CLASS_CELLS / classes.max(1)).min(CELLS_PER_TARGET);
-        let rivals = classes.clamp(1, cells / LEAST_CLASS_MARGINS);
-        let margins = (cells / rivals).isqrt().next_multiple_of(2).max(LEAST_CLASS_MARGINS);
-        let patterns = 1 << (cells / rivals / margins).ilog2();
-        let bin = (rival % rivals) * margins + bin(prediction, margins);
-        bin * patterns + self.vote(row, bin) % patterns
+    pub(super) fn place(&mut self, row: &[f64], Bin { number, bits }: Bin) -> usize {
+        (number << bits) + self.vote(row, number) % (1 << bits)
     }
 
     /// A few bits that like rows share. Each bin splits its rows along other directions, so that the cells' means vary

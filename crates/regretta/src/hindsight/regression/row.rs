@@ -9,8 +9,29 @@ use super::exact::ExactRow;
 /// A column and a value.
 pub(super) type Term = (usize, f64);
 
-/// One pass over the rows. It returns `false` if the pass failed, which ends the solve.
-pub(super) type Scan<'a> = &'a dyn Fn(&mut dyn FnMut(&Row<'_>)) -> bool;
+pub(super) type Visit<'a> = &'a mut dyn FnMut(&Row<'_>);
+
+/// The rows of a solve.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'a> {
+    /// One pass. It returns `false` if the pass failed, which ends the solve.
+    pub(super) scan: &'a dyn Fn(Visit<'_>) -> bool,
+    pub(super) columns: usize,
+    /// It has about this many rows or more. That only saves memory.
+    pub(super) least_rows: usize,
+    /// The gap, as a share of the loss, at which a loss with kinks is solved. Each further digit costs a few passes.
+    pub(super) gap: f64,
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn new(columns: usize, scan: &'a dyn Fn(Visit<'_>) -> bool) -> Self {
+        Self { scan, columns, least_rows: 0, gap: 1e-6 }
+    }
+
+    pub(super) fn scan(self, visit: Visit<'_>) -> bool {
+        (self.scan)(visit)
+    }
+}
 
 /// A row on numbered columns, given as the exact sum of the rows that it is the mean of. It costs
 /// `weight * loss(prediction + offset, target)`.

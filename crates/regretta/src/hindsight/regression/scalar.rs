@@ -7,7 +7,7 @@ use crate::numerics::Penalty;
 use super::design::Design;
 use super::search::{Goal, MOST_STEPS, Search};
 use super::surrogate::Surrogate;
-use super::{Row, Scan, Solution, path};
+use super::{Row, Solution, Source, path};
 
 /// The passes that a solve's budget allows for, beyond [`Work::BASE`].
 pub(super) const PASSES: f64 = 200.0;
@@ -29,25 +29,22 @@ const PENALISED_GAP: f64 = 1e-8;
 const ROUGH: Goal = Goal::Minimum { last_move: LAST_MOVE, stalled_gain: STALLED_GAIN };
 const THOROUGH: Goal = Goal::Minimum { last_move: 1e-7, stalled_gain: 0.0 };
 
-pub(super) fn solve(
-    loss: Loss,
-    penalty: Option<Penalty>,
-    columns: usize,
-    scan: Scan<'_>,
-    work: &mut Work,
-) -> Solution {
-    let mut best = Solution::none(columns);
+pub(super) fn solve(loss: Loss, penalty: Option<Penalty>, source: Source<'_>, work: &mut Work) -> Solution {
+    let mut best = Solution::none(source.columns);
     let design = if penalty.is_some() { Design::raw } else { Design::conditioned };
-    let Some(mut design) = design(columns, scan, work) else { return best };
+    let mut design = match design(source, work) {
+        Ok(design) => design,
+        Err(unresolved) => return Solution { unresolved, ..best },
+    };
     // A sample would pay the penalty of all the rows.
     design.has_sample = penalty.is_none();
     // Rotations take longer than a Gram matrix.
-    work.grant(PASSES * penalty.map_or(1.0, |_| 10.0) * (design.cost + Cholesky::cost(columns)));
+    work.grant(PASSES * penalty.map_or(1.0, |_| 10.0) * (design.cost + Cholesky::cost(source.columns)));
     let mut search = Search::new(design, Surrogate::exact(loss), penalty);
     if Surrogate::has_kinks(loss) {
-        path::follow(&mut search, scan, &mut best, work);
+        path::follow(&mut search, source, &mut best, work);
     } else if penalty.is_none() {
-        settle(&mut search, columns, scan, &mut best, work);
+        settle(&mut search, source, &mut best, work);
     } else {
         for goal in [ROUGH, THOROUGH] {
             if !best.is_within(PENALISED_GAP) && !work.is_spent() {
@@ -71,7 +68,7 @@ pub(super) fn descend(search: &mut Search<'_>, goal: Goal, work: &mut Work) {
 }
 
 /// For a smooth loss with no penalty, which may have no minimum.
-fn settle(whole: &mut Search<'_>, columns: usize, scan: Scan<'_>, best: &mut Solution, work: &mut Work) {
+fn settle(whole: &mut Search<'_>, source: Source<'_>, best: &mut Solution, work: &mut Work) {
     let surrogate = whole.surrogate;
     descend(whole, ROUGH, work);
     whole.report(best, work);
@@ -81,7 +78,7 @@ fn settle(whole: &mut Search<'_>, columns: usize, scan: Scan<'_>, best: &mut Sol
     let weights = whole.model();
     for settled in SETTLED_SLOPES {
         let unsettled = |visit: &mut dyn FnMut(&Row<'_>)| {
-            scan(&mut |row| {
+            source.scan(&mut |row| {
                 let guess = whole.design.coordinates.predict(row, &weights);
                 let can_vanish = surrogate.loss.vanishing_side(row.target).is_some();
                 if !can_vanish
@@ -91,14 +88,15 @@ fn settle(whole: &mut Search<'_>, columns: usize, scan: Scan<'_>, best: &mut Sol
                 }
             })
         };
-        let design = (!work.is_spent()).then(|| Design::conditioned(columns, &unsettled, work));
-        let Some(design) = design.flatten() else { return };
+        let design =
+            (!work.is_spent()).then(|| Design::conditioned(Source::new(source.columns, &unsettled), work));
+        let Some(Ok(design)) = design else { return };
         let mut part = Search::new(design, surrogate, None);
-        let mut own = Solution::none(columns);
+        let mut own = Solution::none(source.columns);
         descend(&mut part, ROUGH, work);
         part.report(&mut own, work);
         best.raise(own.unresolved.map_or(Ok(own.lower), Err));
-        part.offer_on(scan, best);
+        part.offer_on(source, best);
         if best.is_within(LATER_GAP) {
             return;
         }

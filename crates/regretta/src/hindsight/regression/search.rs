@@ -10,12 +10,12 @@ use crate::numerics::rounding::rounding;
 use crate::numerics::vector::{difference, dot};
 use crate::numerics::{LeastSquares, Penalty, Real};
 
-use super::balance::{Balance, Share};
-use super::block::{Batch, Block, ROWS};
+use super::balance::{Balance, Shares};
+use super::block::{Batch, Block, ROWS, sum};
 use super::design::{Design, LEAST_PIVOT};
 use super::dual::{Line, Tangents};
 use super::surrogate::{Surrogate, Terms};
-use super::{Scan, Solution};
+use super::{Solution, Source};
 
 /// A row that can be separated gains 1 in log-odds a step, and a fill value of 1e60 needs 280 before it lets go.
 pub(super) const MOST_STEPS: usize = 320;
@@ -105,16 +105,8 @@ fn weighted(block: &Block, terms: &Batch) -> Batch {
     from_fn(|row| block.weight[row] * terms[row])
 }
 
-/// The sum over a block's rows, in lanes so that it is vectorised.
 fn total(block: &Block, terms: &Batch) -> f64 {
-    let terms = weighted(block, terms);
-    terms
-        .as_chunks::<8>()
-        .0
-        .iter()
-        .fold([0.0; 8], |sums, terms| from_fn(|lane| sums[lane] + terms[lane]))
-        .iter()
-        .sum()
+    sum(&weighted(block, terms))
 }
 
 fn margins(block: &Block, weights: &[f64]) -> Batch {
@@ -273,9 +265,9 @@ impl<'a> Search<'a> {
     }
 
     /// Offers the model with its loss on other rows than those that it was fitted to.
-    pub(super) fn offer_on(&self, scan: Scan<'_>, best: &mut Solution) {
+    pub(super) fn offer_on(&self, source: Source<'_>, best: &mut Solution) {
         let (coordinates, model, mut value) = (&self.design.coordinates, self.model(), 0.0);
-        let is_read = scan(&mut |row| {
+        let is_read = source.scan(&mut |row| {
             value += row.weight
                 * self.surrogate.loss.value(coordinates.predict(row, &model) + row.offset, row.target);
         });
@@ -304,31 +296,29 @@ impl<'a> Search<'a> {
             let moved = from_fn(|row| margins[row] + moves[row]);
             value += total(block, &Surrogate::exact(loss).terms(&moved, &block.target).value);
             let (slope, curvature) = self.linearised(block, &margins, duals.next());
-            let line = |row: usize| Line {
-                target: block.target[row],
-                weight: block.weight[row],
-                offset: block.offset[row],
-                offset_error: block.offset_error[row],
-                slope: slope[row] + curvature[row] * moves[row],
-            };
-            let mut pulls = [0.0; ROWS];
+            let mut pulls = from_fn(|row| slope[row] + curvature[row] * moves[row]);
             if self.penalty.is_some() {
-                let sizes = block.sizes(&ones);
-                (0..block.len()).for_each(|row| pulls[row] = tangents.add(loss, line(row), sizes[row]));
+                let (sizes, Block { target, weight, offset, offset_error, .. }) = (block.sizes(&ones), block);
+                for (row, pull) in pulls.iter_mut().enumerate() {
+                    let (target, weight, offset, offset_error) =
+                        (target[row], weight[row], offset[row], offset_error[row]);
+                    *pull = tangents.add(
+                        loss,
+                        Line { target, weight, offset, offset_error, slope: *pull },
+                        sizes[row],
+                    );
+                }
                 return block.add_rows(&pulls, &mut slopes);
             }
             // Models are measured from this one, so that large targets cost the bound no precision.
-            let (sizes, mut shares) = (block.sizes(&self.weights), [Share::default(); ROWS]);
-            for row in 0..block.len() {
-                let size = block.offset[row].abs() + sizes[row];
-                // An entry that underflowed is off by far less than the last term, even times its weight.
-                let error =
-                    block.offset_error[row] + rounding(model.len() as f64 + ENTRY_ROUNDINGS) * size + 1e-200;
-                (shares[row], pulls[row]) =
-                    Share::of_line(loss, Line { offset: margins[row], offset_error: error, ..line(row) });
-            }
+            let (sizes, share) = (block.sizes(&self.weights), rounding(model.len() as f64 + ENTRY_ROUNDINGS));
+            // An entry that underflowed is off by far less than the last term, even times its weight.
+            let errors = from_fn(|row| {
+                block.offset_error[row] + share * (block.offset[row].abs() + sizes[row]) + 1e-200
+            });
+            let (shares, pulls) = Shares::of_lines(loss, block, [&pulls, &margins, &errors]);
             balance.add(block, &shares, &[pulls]);
-            block.add_products(&shares.map(|share| share.room), &mut room);
+            block.add_products(&shares.room, &mut room);
         });
         if is_whole {
             best.offer(coordinates.column_weights(&model), value);

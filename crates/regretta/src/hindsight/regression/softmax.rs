@@ -16,13 +16,13 @@ use crate::numerics::logistic::decay;
 use crate::numerics::rounding::sum_error;
 use crate::numerics::vector::dot;
 
-use super::balance::{Balance, Share};
+use super::balance::{Balance, Shares};
 use super::block::{Batch, Block, ROWS};
 use super::design::{Design, LEAST_PIVOT};
 use super::row::Room;
 use super::scalar::{FIRST_GAP, LAST_MOVE, PASSES, SAMPLE_STEPS};
 use super::search::MOST_STEPS;
-use super::{DIRECT_FEATURES, Row, Scan, Solution, scalar};
+use super::{DIRECT_FEATURES, Row, Solution, Source, scalar};
 
 /// The search ends at a gain below this share of the loss.
 const LAST_GAIN: f64 = 1e-8;
@@ -157,7 +157,7 @@ impl Softmax<'_> {
             let moves = self.scores(block, step);
             let moved = zip(&scores, &moves).map(|(scores, moves)| from_fn(|row| scores[row] + moves[row]));
             value += self.score(block, moved.collect()).loss;
-            let (mut slopes, mut shares) = (vec![[0.0; ROWS]; self.classes], [Share::default(); ROWS]);
+            let (mut slopes, mut shares) = (vec![[0.0; ROWS]; self.classes], Shares::NONE);
             let mut rooms = [0.0; ROWS];
             for row in 0..block.len() {
                 let mean: f64 =
@@ -177,7 +177,8 @@ impl Softmax<'_> {
                 let error = 32.0 * sum_error(self.classes as u64) * (rivals + entropy);
                 rooms[row] = ((1.0 - rivals) / rivals).min(1.0) / 2.0;
                 let size = weight * (entropy + error);
-                shares[row] = Share { value: weight * (entropy - error), size, room: rivals, fall: size };
+                (shares.value[row], shares.size[row]) = (weight * (entropy - error), size);
+                (shares.room[row], shares.fall[row]) = (rivals, size);
             }
             balance.add(block, &shares, &slopes[1..]);
             pairs.add(block, |later, earlier, row| match own[row] {
@@ -302,10 +303,11 @@ impl Newton for Softmax<'_> {
     }
 }
 
-pub(super) fn solve(columns: usize, scan: Scan<'_>, work: &mut Work) -> Solution {
-    let mut best = Solution::none(columns);
+pub(super) fn solve(source: Source<'_>, work: &mut Work) -> Solution {
+    let mut best = Solution::none(source.columns);
+    let columns = source.columns;
     let mut has_row = [false; MAX_CLASSES];
-    let is_read = scan(&mut |row| has_row[row.target as usize] = true);
+    let is_read = source.scan(&mut |row| has_row[row.target as usize] = true);
     let before = |class: usize| has_row[..class].iter().filter(|&&has_row| has_row).count();
     let classes = before(MAX_CLASSES).max(1);
     if !is_read || (classes - 1) * columns > DIRECT_FEATURES {
@@ -313,7 +315,10 @@ pub(super) fn solve(columns: usize, scan: Scan<'_>, work: &mut Work) -> Solution
     } else if classes == 1 {
         return Solution { separable: true, upper: 0.0, ..best };
     }
-    let Some(design) = Design::conditioned(columns, scan, work) else { return best };
+    let design = match Design::conditioned(source, work) {
+        Ok(design) => design,
+        Err(unresolved) => return Solution { unresolved, ..best },
+    };
     let numbers = (0..MAX_CLASSES).map(before).collect();
     let mut softmax = Softmax { design, numbers, classes, pass: None, last_step: None, separated: false };
     // It takes fewer steps than a loss with kinks.
@@ -340,9 +345,10 @@ pub(super) fn solve(columns: usize, scan: Scan<'_>, work: &mut Work) -> Solution
     if !best.is_within(FIRST_GAP) && !work.is_spent() {
         let room = RefCell::default();
         let pair_rows = |visit: &mut dyn FnMut(&Row<'_>)| {
-            scan(&mut |row| softmax.pair_rows(row, &weights, columns, &mut room.borrow_mut(), visit))
+            source.scan(&mut |row| softmax.pair_rows(row, &weights, columns, &mut room.borrow_mut(), visit))
         };
-        let pairs = scalar::solve(Loss::Logistic, None, (classes - 1) * columns + 1, &pair_rows, work);
+        let pairs =
+            scalar::solve(Loss::Logistic, None, Source::new((classes - 1) * columns + 1, &pair_rows), work);
         best.raise(Ok(pairs.lower));
         pairs.unresolved.into_iter().for_each(|column| best.raise(Err(column.saturating_sub(1) % columns)));
     }

@@ -141,6 +141,7 @@ pub(crate) struct Smoothed {
 
 impl Smoothed {
     /// `sqrt(error^2 + width^2)`, for `|error|`.
+    #[inline(always)]
     pub(super) fn absolute(error: f64, width: f64) -> Self {
         let value = (error * error + width * width).sqrt();
         Self { value, slope: error / value, curvature: (width / value).powi(2) / value }

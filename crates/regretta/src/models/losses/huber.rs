@@ -39,11 +39,13 @@ impl Family for Huber {
         check::positive("the Huber threshold", self.0).map(drop)
     }
 
+    #[inline(always)]
     fn value(self, prediction: f64, target: f64) -> f64 {
         let slope = self.derivatives(prediction, target).0;
         slope * (prediction - target - slope / 2.0)
     }
 
+    #[inline(always)]
     fn derivatives(self, prediction: f64, target: f64) -> (f64, f64) {
         let error = prediction - target;
         (error.clamp(-self.0, self.0), f64::from(error.abs() <= self.0))
@@ -61,10 +63,12 @@ impl Family for Huber {
         Standard::of_error(target)
     }
 
+    #[inline(always)]
     fn slopes(self, _target: f64) -> (f64, f64) {
         (-self.0, self.0)
     }
 
+    #[inline(always)]
     fn intercept(self, slope: f64, target: f64) -> [f64; 2] {
         [-slope * target, -slope * slope / 2.0]
     }

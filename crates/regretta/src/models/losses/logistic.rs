@@ -2,11 +2,11 @@
 
 use std::f64::consts::FRAC_PI_8;
 
-use libm::{log, log1p};
+use libm::log;
 
 use super::{Family, Likelihood, Margin, Standard, Sums, TargetKind, Update};
 use crate::numerics::Real;
-use crate::numerics::logistic::{sigmoid, softplus};
+use crate::numerics::logistic::{ln, ln_1p, sigmoid, softplus};
 
 /// No probability is nearer to 0 or 1 than this, so that its complement is not rounded to nothing.
 const LEAST_PROBABILITY: f64 = 1e-15;
@@ -36,12 +36,12 @@ impl Family for Logistic {
         TargetKind::Label
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(self, prediction: f64, target: f64) -> f64 {
         softplus((1.0 - 2.0 * target) * prediction)
     }
 
-    #[inline]
+    #[inline(always)]
     fn derivatives(self, prediction: f64, target: f64) -> (f64, f64) {
         let sign = 1.0 - 2.0 * target;
         let wrong = sigmoid(sign * prediction);
@@ -130,16 +130,16 @@ impl Family for Logistic {
         Standard::plain(target)
     }
 
+    #[inline(always)]
     fn slopes(self, target: f64) -> (f64, f64) {
         (-target, 1.0 - target)
     }
 
     /// The entropy of the probability of the wrong label.
+    #[inline(always)]
     fn intercept(self, slope: f64, _target: f64) -> [f64; 2] {
-        match slope.abs() {
-            0.0 | 1.0 => [0.0; 2],
-            wrong => [-wrong * log(wrong), (wrong - 1.0) * log1p(-wrong)],
-        }
+        let wrong = slope.abs();
+        [-wrong * ln(wrong), (wrong - 1.0) * ln_1p(-wrong)]
     }
 
     fn vanishing_side(self, target: f64) -> Option<f64> {

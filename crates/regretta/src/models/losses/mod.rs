@@ -16,6 +16,7 @@ pub(crate) use family::{Family, Likelihood, Margin, Smoothed, Standard, Sums, Up
 pub use huber::Huber;
 pub(crate) use logistic::{Logistic, label_probability};
 pub use multiclass::MAX_CLASSES;
+pub(crate) use poisson::Poisson;
 pub use quantile::Quantile;
 pub(crate) use squared::Squared;
 

@@ -1,6 +1,8 @@
 //! The Poisson deviance `2 (y ln(y / m) - y + m)` of a count `y`, where the prediction is `ln m`.
 
-use libm::{exp, log, log1p};
+use libm::{exp, log};
+
+use crate::numerics::logistic::{ln, ln_1p};
 
 use super::{Family, Likelihood, Margin, Standard, Sums, TargetKind, Update};
 
@@ -14,7 +16,7 @@ const LOG_ERROR: f64 = 1e-12;
 const MOST_STEPS: usize = 50;
 
 #[derive(Clone, Copy)]
-pub(super) struct Poisson;
+pub(crate) struct Poisson;
 
 /// `x - ln(1 + x)` for `|x| <= 1/4`, by the series of `atanh`, in which nothing cancels.
 fn log_shortfall(x: f64) -> f64 {
@@ -122,14 +124,15 @@ impl Family for Poisson {
         Standard { factor: target, offset: -log(target), offset_error: LOG_ERROR, target: 1.0 }
     }
 
+    #[inline(always)]
     fn slopes(self, target: f64) -> (f64, f64) {
         (-2.0 * target, f64::INFINITY)
     }
 
+    #[inline(always)]
     fn intercept(self, slope: f64, target: f64) -> [f64; 2] {
-        let twice_mean = slope + 2.0 * target;
-        let log_mean = if target == 0.0 { log(slope / 2.0) } else { log1p(slope / 2.0) };
-        [slope, if log_mean.is_finite() { -twice_mean * log_mean } else { 0.0 }]
+        let log_means = [ln(slope.abs() / 2.0), ln_1p(slope / 2.0)];
+        [slope, -(slope + 2.0 * target) * if target == 0.0 { log_means[0] } else { log_means[1] }]
     }
 
     fn vanishing_side(self, target: f64) -> Option<f64> {

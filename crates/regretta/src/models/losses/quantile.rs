@@ -43,10 +43,12 @@ impl Family for Quantile {
         check::probability("the quantile", self.0).map(drop)
     }
 
+    #[inline(always)]
     fn value(self, prediction: f64, target: f64) -> f64 {
         self.derivatives(prediction, target).0 * (prediction - target)
     }
 
+    #[inline(always)]
     fn derivatives(self, prediction: f64, target: f64) -> (f64, f64) {
         match prediction - target {
             0.0 => (0.0, 0.0),
@@ -67,10 +69,12 @@ impl Family for Quantile {
         Standard::of_error(target)
     }
 
+    #[inline(always)]
     fn slopes(self, _target: f64) -> (f64, f64) {
         (-self.0, (1.0 - self.0).next_down())
     }
 
+    #[inline(always)]
     fn intercept(self, slope: f64, target: f64) -> [f64; 2] {
         [-slope * target, 0.0]
     }
@@ -79,6 +83,7 @@ impl Family for Quantile {
         None
     }
 
+    #[inline(always)]
     fn smoothed(self, prediction: f64, target: f64, width: f64) -> Option<Smoothed> {
         let error = prediction - target;
         let tilt = 0.5 - self.0;
