@@ -15,12 +15,7 @@ pub trait Monitor {
 
     /// Hears of something unusual in the current row, each time that it happens. It marks the row's window with
     /// `matter`, a few words, and needs attention until it is long over. `details` gives the place and the values.
-    fn unusual(&self, matter: &str, _details: &dyn Fn() -> String) {
-        self.incident(matter);
-    }
-
-    /// Hears in a few words of something unusual in the current row, each time that it happens.
-    fn incident(&self, _matter: &str) {}
+    fn unusual(&self, _matter: &str, _details: &dyn Fn() -> String) {}
 }
 
 /// A [`Monitor`] that shows nothing and never interrupts.

@@ -242,22 +242,3 @@ mod tests {
         }
     }
 }
-
-/// A time in days since 1970, to the second. A number that can be no such time stays a number.
-pub(crate) fn time(days: f64) -> String {
-    if !(1000.0..100_000.0).contains(&days) {
-        return number(days);
-    }
-    // Counted in eras of 400 years from the 1st of March, so that a leap day ends its year.
-    let seconds = (days * 86_400.0).round() as u64;
-    let (era, day) = ((seconds / 86_400 + 719_468) / 146_097, (seconds / 86_400 + 719_468) % 146_097);
-    let year = (day - day / 1460 + day / 36_524 - day / 146_096) / 365;
-    let day = day - (365 * year + year / 4 - year / 100);
-    let month = (5 * day + 2) / 153;
-    format!(
-        "{}-{:02}-{:02}",
-        400 * era + year + month / 10,
-        (month + 2) % 12 + 1,
-        day - (153 * month + 2) / 5 + 1
-    )
-}

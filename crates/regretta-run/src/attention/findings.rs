@@ -113,11 +113,7 @@ impl Monitor for Watching<'_> {
     }
 
     fn unusual(&self, matter: &str, details: &dyn Fn() -> String) {
-        self.incident(matter);
-        self.findings.raise(matter, &|| format!("{matter} ({})", details()), true, self.monitor);
-    }
-
-    fn incident(&self, matter: &str) {
         self.findings.unfiled.borrow_mut().push(matter.to_owned());
+        self.findings.raise(matter, &|| format!("{matter} ({})", details()), true, self.monitor);
     }
 }

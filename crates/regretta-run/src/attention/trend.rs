@@ -135,7 +135,7 @@ impl Trend {
     }
 
     /// The clearest change for the worse that still lasts, when `rounds` have been scored.
-    pub(crate) fn finding(&self, rounds: u64) -> Option<String> {
+    pub(crate) fn finding(&self, loss: &str, rounds: u64) -> Option<String> {
         let changes = (1..self.blocks.len()).filter_map(|boundary| self.change(boundary));
         let (_, before, after) = changes.max_by(|first, second| first.0.total_cmp(&second.0))?;
         let since = rounds.saturating_sub((after.rounds + self.open.rounds) as u64) + 1;
@@ -144,11 +144,7 @@ impl Trend {
             let fall = (100.0 * (1.0 - after / before)).round();
             format!("the mean reward has fallen by {fall}% since about round {since}")
         } else {
-            format!(
-                "the mean loss has risen from {} to {} since about round {since}",
-                number(before),
-                number(after)
-            )
+            format!("{loss} has risen from {} to {} since about round {since}", number(before), number(after))
         })
     }
 }
@@ -163,7 +159,7 @@ mod tests {
     fn finding(seed: u64, rounds: u64, round: impl Fn(u64, f64) -> Watched) -> Option<String> {
         let (mut random, mut trend) = (ChaCha8Rng::seed_from_u64(seed), Trend::default());
         (0..rounds).for_each(|at| trend.record(round(at, random.random())));
-        trend.finding(rounds)
+        trend.finding("the loss", rounds)
     }
 
     #[test]

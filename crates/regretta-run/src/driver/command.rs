@@ -59,6 +59,9 @@ pub(crate) trait Command: Sized {
     /// The column of an outcome that is told as one value, where otherwise it has several.
     const BARE_OUTCOME: Option<&'static str> = None;
 
+    /// What a [watched](Self::watched) loss is called.
+    const LOSS: &'static str = "the mean loss";
+
     /// The CSV file that gets a row for each decision.
     fn output(_flags: &Self::Flags) -> Option<&Path> {
         None

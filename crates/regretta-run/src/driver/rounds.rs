@@ -324,7 +324,7 @@ impl<C: Command> Driver<C> {
         let Progress { decided, scored, trend, requests, .. } = &self.progress;
         let ThisRun { first_round, unanswered, given_up, .. } = self.this_run;
         let (mut attention, rounds) = (self.attention.clone(), decided + 1 - first_round);
-        if let Some(finding) = trend.finding(*scored) {
+        if let Some(finding) = trend.finding(C::LOSS, *scored) {
             attention.add(Concern::Performance, finding);
         }
         let is_many = |count: u64, of: u64| count >= 10 && 20 * count >= of;

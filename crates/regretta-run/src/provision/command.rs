@@ -184,6 +184,7 @@ impl Command for Planning {
     type Task = Planner;
     type Outcome = Outcome;
 
+    const LOSS: &'static str = "the capacity's mean relative error";
     const NEEDS_ORDER: bool = true;
 
     fn output(flags: &Flags) -> Option<&Path> {

@@ -5,7 +5,7 @@ mod index;
 mod shingles;
 
 use hashbrown::{HashMap, HashSet};
-use regretta_data::{DateOrder, Input, Table, chain_digests, fold};
+use regretta_data::{DateOrder, Input, Table, chain_digests, date_text, fold};
 use serde::{Deserialize, Serialize};
 
 use content::{Inputs, Likeness, Recogniser};
@@ -117,8 +117,8 @@ pub(super) struct Identity {
     unclear: Vec<(u64, Row)>,
     too_late: Vec<(u64, Row)>,
     other_days: Vec<(i64, i64)>,
-    /// The time that a row came too late for, in days.
-    reached: f64,
+    /// The time that a row came too late for.
+    reached: String,
     is_indexed: bool,
     takes_all: bool,
     /// A digest of the current row.
@@ -181,7 +181,7 @@ impl Identity {
             fresh: Vec::new(),
             unclear: Vec::new(),
             too_late: Vec::new(),
-            reached: 0.0,
+            reached: String::new(),
             other_days: Vec::new(),
             takes_all,
             row: 0,
@@ -285,7 +285,10 @@ impl Identity {
                     Verdict::New
                 }
                 Some((now, latest)) if now[0] <= latest[0] && now[1] <= latest[1] => {
-                    self.reached = latest[0];
+                    if self.reached.is_empty() {
+                        let is_date = stamp.is_some_and(|stamp| stamp.is_calendar);
+                        self.reached = if is_date { date_text(latest[0]) } else { latest[0].to_string() };
+                    }
                     if is_remembered { Verdict::TooLate } else { Verdict::Passed }
                 }
                 _ => Verdict::New,
@@ -322,7 +325,7 @@ impl Identity {
 
     /// The time that a row came too late for.
     pub(super) fn latest_time(&self) -> String {
-        crate::text::time(self.reached)
+        self.reached.clone()
     }
 
     /// A digest of all the rows so far.
