@@ -308,7 +308,14 @@ def test_arrays_and_series_are_frames():
         of_frame(rows.set_index(months))[1]
         == of_frame(rows.y.set_axis(months).to_frame().assign(units=rows.units.values))[1]
     )
-    for bad in (np.zeros((1, 1, 1)), [[1], [2, 3]], np.array([1j]), {"a": 1}, {"a": [1], "y": [1, 2]}):
+    for bad in (
+        np.zeros((1, 1, 1)),
+        [[1], [2, 3]],
+        np.array([1j]),
+        {"a": 1},
+        {"y": ["\ud800"]},
+        {"a": [1], "y": [1, 2]},
+    ):
         with pytest.raises(ValueError, match="the data"):
             of_frame(bad)
 

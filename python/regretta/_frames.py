@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Cells = tuple[Literal["array", "truths", "texts", "categories", "arrow", "table"], Any]
+Cells = tuple[Literal["array", "truths", "objects", "categories", "arrow", "table"], Any]
 """A kind of column, and what the native reader needs for it. A "table" stands for all of its columns."""
 
 
@@ -23,7 +23,7 @@ class Frame(NamedTuple):
 
 def _shared(values: NDArray[Any], kind: str, gaps: NDArray[np.bool_] | None = None) -> Cells:
     """An array whose memory the reader shares. `kind` is Arrow's name for its type."""
-    values = np.require(values, values.dtype.newbyteorder("="), "CA")
+    values = np.require(values, values.dtype.newbyteorder("="), ["C", "A"])
     return "array", (values.view(np.uint8), kind, len(values), gaps)
 
 
@@ -77,15 +77,19 @@ def text(value: Any) -> str | None:
 
 
 def _objects(values: Iterable[Any]) -> Cells:
+    """The reader takes texts as they are, and calls `_mixed` if it meets anything else."""
+    is_ready = type(values) is np.ndarray and values.dtype == object
+    return "objects", (values if is_ready else np.fromiter(values, object), _mixed)
+
+
+def _mixed(values: NDArray[np.object_]) -> Cells:
     """Numbers stay numbers, so that `decimal="comma"` applies to texts alone."""
-    values = list(values)
-    if set(map(type, values)) <= {str, type(None)}:
-        return "texts", values
     texts = [text(value) for value in values]
     present = (value for value, written in zip(values, texts, strict=True) if written is not None)
     if all(_is_float(value) for value in present):
         return _numbers(np.array([np.nan if written is None else float(written) for written in texts]))
-    return "texts", texts
+    # Half of a surrogate pair fails here, with its position.
+    return _objects(written and written.encode().decode() for written in texts)
 
 
 def _is_float(value: Any) -> bool:
@@ -107,7 +111,7 @@ def _array(values: Any) -> Cells:
         return _times(values)
     if values.dtype.kind == "m":
         return _numbers(values / np.timedelta64(1, "s"))
-    return _objects(values.tolist())
+    return _objects(values.astype(object, copy=False))
 
 
 def _pandas(values: Any) -> Cells:
@@ -132,7 +136,7 @@ def _pandas(values: Any) -> Cells:
     if kind.kind in "fiu":
         stored = getattr(kind, "numpy_dtype", np.float64)
         return _numbers(values.to_numpy(stored, na_value=0), np.asarray(values.isna()))
-    return _objects(values.tolist())
+    return _objects(np.asarray(values, object))
 
 
 def _polars(series: Any) -> Cells:

@@ -5,6 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use arrow_array::builder::LargeStringBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::ArrayStreamReader;
 use arrow_array::{
@@ -15,9 +16,9 @@ use arrow_buffer::{Buffer, NullBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType, FieldRef};
 use numpy::PyReadonlyArray1;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
+use pyo3::types::{PyCapsule, PyFloat, PyString};
 use regretta_data::{Column, declared_by_pandas};
 
 /// A frame that can be read with the GIL released.
@@ -59,18 +60,31 @@ fn shared(cells: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
     data.build().map(make_array).map_err(refused)
 }
 
+/// Objects that are all texts, `None` or NaN.
+fn texts(objects: &PyReadonlyArray1<'_, Py<PyAny>>) -> Option<LargeStringArray> {
+    let mut texts = LargeStringBuilder::with_capacity(objects.as_array().len(), 0);
+    for object in objects.as_array().iter().map(|object| object.bind(objects.py())) {
+        match object.cast::<PyString>() {
+            Ok(text) => texts.append_value(text.to_str().ok()?),
+            _ if object.is_none() || object.cast::<PyFloat>().ok()?.value().is_nan() => texts.append_null(),
+            _ => return None,
+        }
+    }
+    Some(texts.finish())
+}
+
 fn arrays((kind, cells): Cells<'_>) -> PyResult<Vec<ArrayRef>> {
     let array: ArrayRef = match kind.as_str() {
         "arrow" => return Ok(stream(&cells)?.1),
         "array" => shared(&cells)?,
         "truths" => Arc::new(BooleanArray::from(cells.extract::<Mask<'_>>()?.as_array().to_vec())),
-        "texts" => Arc::new(
-            cells
-                .extract::<Vec<Option<pyo3::pybacked::PyBackedStr>>>()?
-                .iter()
-                .map(Option::as_deref)
-                .collect::<LargeStringArray>(),
-        ),
+        "objects" => {
+            let (objects, convert): (PyReadonlyArray1<'_, Py<PyAny>>, Bound<'_, PyAny>) = cells.extract()?;
+            match texts(&objects) {
+                Some(texts) => Arc::new(texts),
+                None => return arrays(convert.call1((objects.as_any(),))?.extract()?),
+            }
+        }
         "categories" => {
             let (codes, values): (PyReadonlyArray1<'_, i64>, Cells<'_>) = cells.extract()?;
             let codes: Int64Array =
@@ -105,10 +119,19 @@ impl<'py> FromPyObject<'_, 'py> for Frame {
         let (name, columns, index): (String, Vec<(String, Cells<'py>)>, Vec<usize>) = object.extract()?;
         let mut frame = regretta_data::Frame { name, columns: Vec::new(), index };
         for (name, cells) in columns {
-            match cells.0.as_str() {
-                "table" => add_table(&mut frame, &cells.1)?,
-                _ => frame.columns.push((name, Column::Arrow(arrays(cells)?))),
+            if cells.0 == "table" {
+                add_table(&mut frame, &cells.1)?;
+                continue;
             }
+            let py = object.py();
+            let placed = |error: PyErr| match error.is_instance_of::<PyException>(py) {
+                true => {
+                    PyValueError::new_err(format!("{}, column {name:?}: {}", frame.name, error.value(py)))
+                }
+                false => error,
+            };
+            let column = Column::Arrow(arrays(cells).map_err(placed)?);
+            frame.columns.push((name, column));
         }
         Ok(Self(frame))
     }

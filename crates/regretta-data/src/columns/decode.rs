@@ -96,8 +96,11 @@ impl<'a> Decoder<'a> {
         self.decoded
     }
 
+    #[inline]
     fn store(&mut self, cell: Stored) {
-        self.decoded.cells.resize(self.row, Stored::Value(Value::Text("")));
+        if self.decoded.cells.len() < self.row {
+            self.decoded.cells.resize(self.row, Stored::Value(Value::Text("")));
+        }
         self.decoded.cells.push(cell);
     }
 

@@ -259,7 +259,7 @@ impl Columns {
     }
 
     /// What is held for a cell of the cursor's row. Its number is in the block afterwards.
-    #[inline(never)]
+    #[inline]
     pub(crate) fn value(
         &self,
         cursor: &Cursor,
@@ -268,12 +268,23 @@ impl Columns {
         rules: &Rules,
     ) -> Result<Value<'_>, &Error> {
         let Some(row) = cursor.count.checked_sub(1) else { return Ok(Value::Text("")) };
-        let Lazy { reader, decoded } = &self.columns[position];
-        let decoded = decoded.get_or_init(|| {
-            let (numbers, width) = (&cursor.block.numbers[column..], cursor.record().len());
-            let decoder = Decoder::new(&self.part.fields[position], self.is_frame(), numbers, width, rules);
-            self.part.decode(position, &mut reader.borrow_mut(), self.rows.clone(), decoder)
-        });
+        let decoded = self.columns[position].decoded.get();
+        let decoded = decoded.unwrap_or_else(|| self.decoded(cursor, column, position, rules));
         decoded.as_ref().map(|decoded| decoded.value(row))
+    }
+
+    #[cold]
+    fn decoded(
+        &self,
+        cursor: &Cursor,
+        column: usize,
+        position: usize,
+        rules: &Rules,
+    ) -> &Result<Decoded, Error> {
+        let Lazy { reader, decoded } = &self.columns[position];
+        let (numbers, width) = (&cursor.block.numbers[column..], cursor.record().len());
+        let decoder = Decoder::new(&self.part.fields[position], self.is_frame(), numbers, width, rules);
+        decoded
+            .get_or_init(|| self.part.decode(position, &mut reader.borrow_mut(), self.rows.clone(), decoder))
     }
 }

@@ -94,7 +94,10 @@ impl Table<'_> {
     /// A cell of the current row.
     #[inline(always)]
     pub fn cell(&self, column: usize) -> Result<Cell<'_>, Error> {
-        self.plain_number(column).map_or_else(|| self.other_cell(column), |number| Ok(Cell::Number(number)))
+        self.cursor
+            .record()
+            .number(column)
+            .map_or_else(|| self.other_cell(column), |number| Ok(Cell::Number(number)))
     }
 
     #[inline]
@@ -141,7 +144,11 @@ impl Table<'_> {
             let message = format!("an array or an object is not a cell; flatten it, or pass --drop {name}");
             return Err(Failure::Cell(Fault::Other(message)));
         }
-        let cell = match self.value(column).map_err(|error| Failure::Column(error.clone()))? {
+        let value = self.value(column).map_err(|error| Failure::Column(error.clone()))?;
+        if let Some(number) = self.cursor.record().number(column) {
+            return Ok(Cell::Number(number));
+        }
+        let cell = match value {
             Value::Number(value) => self.rules.number(value, || self.text(column)),
             Value::Time { moment, .. } => Ok(Cell::Date(moment.days)),
             Value::Text(text) => self.read_text(column, cleaned(text)),
