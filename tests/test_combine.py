@@ -289,6 +289,12 @@ def test_rows_past_the_limit_on_upcoming_need_attention():
     assert any("7 rows" in finding and "not predicted" in finding for finding in result["attention"])
 
 
+def test_many_rows_without_a_target_need_attention_unless_they_are_the_last():
+    rows = forecasts(200)
+    assert combine(rows.assign(y=rows.y[:100]))["attention"] == []
+    assert "99 of 200 rows lack a target" in " ".join(combine(rows.assign(y=rows.y[::2]))["attention"])
+
+
 def test_a_quantile_that_is_off_its_level_needs_attention():
     rows = forecasts(400)
     rows[NAMES] -= 20

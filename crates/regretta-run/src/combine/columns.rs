@@ -146,7 +146,8 @@ impl Columns {
             |news: &str| setup.caller.monitor.note(&format!("{}: column {name:?} {news}", table.name()));
         if panel.left_out.contains(name) {
             return;
-        } else if table.is_time(column) {
+        }
+        if table.is_time(column) {
             if self.time != Some(column) {
                 note("is taken for a time, and is left out");
             }

@@ -30,6 +30,8 @@ pub(super) struct Combine {
     upcoming: Vec<Upcoming>,
     /// Those of them that were past the limit.
     unpredicted: u64,
+    /// This run's rows that had no target or no forecast.
+    blank_rows: u64,
     has_leaked: bool,
     trace: Option<Trace>,
     arrays: Option<Arrays>,
@@ -136,6 +138,7 @@ impl Command for Combine {
             last_time: None,
             with_weights: flags.with_weights,
             unpredicted: 0,
+            blank_rows: 0,
             has_leaked: false,
             upcoming: Vec::new(),
             trace: setup.caller.wants_page().then(|| Trace::new(panel.combiner.rounds())),
@@ -177,6 +180,7 @@ impl Command for Combine {
             return Ok(Some(Round { context: forecasts, outcome: target }));
         }
         self.foresee(table, forecasts);
+        self.blank_rows += 1;
         self.skipped();
         Ok(None)
     }
@@ -246,6 +250,15 @@ impl Command for Combine {
             let finding = format!(
                 "{} rows without a target after line {} are past the limit of {MAX_UPCOMING}, and were not predicted; give them to a later run on a state",
                 self.unpredicted, last.line
+            );
+            recap.attention.add(Concern::LeftOut, finding);
+        }
+        let unused = self.blank_rows - self.upcoming.len() as u64 - self.unpredicted;
+        if unused >= 10 && 9 * unused > recap.this_run.rounds {
+            let rows = self.blank_rows + recap.this_run.rounds;
+            let finding = format!(
+                "{}: {unused} of {rows} rows lack a target or a forecast, and are in no figure",
+                recap.origin.name
             );
             recap.attention.add(Concern::LeftOut, finding);
         }

@@ -57,7 +57,7 @@ impl Columns {
     fn find_demand(&self, table: &Table<'_>, settings: &Settings, setup: &Setup<'_>) -> Result<usize, Error> {
         let (has_row, is_frame) = (setup.has_row, setup.caller.frame.is_some());
         let is_data = |&column: &usize| {
-            !(has_row && table.is_time(column)) && !table.is_unnamed(column) && !self.is_taken(column)
+            !(table.is_unnamed(column) || self.is_taken(column) || (has_row && table.is_time(column)))
         };
         let mut numeric: Vec<usize> = (0..table.names().len()).filter(is_data).collect();
         if numeric.len() > 1 && has_row {

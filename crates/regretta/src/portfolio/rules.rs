@@ -83,7 +83,7 @@ impl Rules {
     }
 
     /// Whether there is a limit on risk, which is kept by holding cash.
-    pub fn limits_risk(&self) -> bool {
+    pub(crate) fn limits_risk(&self) -> bool {
         self.max_volatility.or(self.max_cvar).or(self.max_drawdown).is_some()
     }
 

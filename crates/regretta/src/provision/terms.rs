@@ -55,7 +55,7 @@ impl Terms {
     }
 
     /// The limit on the shortfall, if there is one.
-    pub fn shortfall_limit(&self) -> Option<f64> {
+    pub(crate) fn shortfall_limit(&self) -> Option<f64> {
         Some(self.max_shortfall).filter(|&share| share < 1.0)
     }
 

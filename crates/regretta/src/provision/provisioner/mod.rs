@@ -233,6 +233,22 @@ impl Provisioner {
         plan.order
     }
 
+    /// Makes these the capacities of the rounds that have not begun.
+    pub(crate) fn impose(&mut self, capacities: &[f64]) {
+        let first = (self.issued - self.rounds) as usize;
+        for (index, &capacity) in (first..).zip(capacities).take(self.terms.lead + 1) {
+            if index == self.plans.len() {
+                self.plan();
+            }
+            let own = self.plans[index].order;
+            self.plans[index].order.capacity = capacity;
+            if own.is_scored && own.capacity != capacity {
+                self.release(&own);
+                self.hold(&Order { capacity, ..own });
+            }
+        }
+    }
+
     /// Counts the demand of an issued round against the capacity that was `served`. Earlier rounds that are
     /// still open are passed as missing: their demands will count, and not be learnt from.
     pub(crate) fn settle(&mut self, order: &Order, served: f64, demand: f64) {

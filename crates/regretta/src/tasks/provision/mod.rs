@@ -155,6 +155,12 @@ impl Planner {
         }
     }
 
+    /// Makes these a service's coming capacities, as when a journal recorded them.
+    pub fn repeat(&mut self, service: usize, capacities: &[f64]) -> Result<(), Error> {
+        capacities.iter().try_for_each(|&capacity| check_amount("capacity", capacity).map(drop))?;
+        self.service(service).map(|workload| workload.provisioner.impose(capacities))
+    }
+
     /// Says how many seconds a service's round lasts, which [`Rule::Kubernetes`] needs.
     pub fn set_step(&mut self, service: usize, seconds: Option<f64>) -> Result<(), Error> {
         self.service(service).map(|workload| workload.rivals.step = seconds)

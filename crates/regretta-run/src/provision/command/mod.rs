@@ -1,27 +1,21 @@
 //! `provision` for the driver.
 
+mod rows;
+
 use std::path::Path;
 
 use regretta::tasks::Task;
 use regretta::tasks::provision::{Planner, Request, Score, Ticket};
-use regretta_data::{Input, Stamp, Table};
+use regretta_data::{Input, Table};
 use serde::Serialize;
 
-use super::columns::{Columns, Mixture, amount, reading};
+use super::columns::{Columns, Mixture, reading};
 use super::history::History;
 use super::names::Names;
 use super::{Flags, Outcome, Provision};
-use crate::attention::Concern;
 use crate::driver::{Cells, Command, Recap, Round, Setup, Watched, table};
-use crate::text::number;
-use crate::timeline::{Instant, Step, Timeline};
+use crate::timeline::{Instant, Timeline};
 use crate::{Error, Monitor, state};
-
-const NEEDS_DATES: &str =
-    "a --period in time needs a date or a time of the calendar in each row; give it in rows";
-
-/// A gap of more rounds than this, and than all before it, is more likely a mistyped time than a closure.
-const LONG_GAP: u64 = 1000;
 
 pub(crate) struct Planning {
     provision: Provision,
@@ -37,145 +31,6 @@ pub(crate) struct Planning {
     rows: u64,
     blank_rows: u64,
     has_had_a_gap: bool,
-}
-
-impl Planning {
-    /// The current row's service, and its name if it is new.
-    fn service<'t>(&self, table: &'t Table<'_>) -> Result<(usize, Option<&'t str>), regretta_data::Error> {
-        let Some(column) = self.columns.service else { return Ok((0, None)) };
-        let name = table.text(column);
-        let known = self.names.find(name).map_err(|problem| table.error(column, problem))?;
-        Ok(known.map_or((self.provision.next_service(), Some(name)), |service| (service, None)))
-    }
-
-    fn stamp(&self, table: &Table<'_>, time: Option<usize>) -> Result<Option<Stamp>, regretta_data::Error> {
-        let time = time.filter(|_| !self.provision.settings.ignore_times);
-        let stamp = time.map(|column| table.stamp(column)).transpose()?.flatten();
-        if self.needs_dates && !stamp.is_some_and(|stamp| stamp.is_calendar) {
-            return Err(regretta_data::Error::row(table.place(table.line()), NEEDS_DATES).fatal());
-        }
-        Ok(stamp)
-    }
-
-    /// Lets a new service join, and moves the service to the row's time.
-    fn arrive(
-        &mut self,
-        table: &Table<'_>,
-        (service, new_name): (usize, Option<&str>),
-        stamp: Option<&Stamp>,
-        monitor: &dyn Monitor,
-    ) -> Result<(), regretta_data::Error> {
-        let place = || table.place(table.line());
-        let refused = |error| regretta_data::Error::row(place(), error).fatal();
-        if let Some(name) = new_name {
-            self.provision.add_service(name).map_err(refused)?;
-            self.names.insert(name, service);
-        }
-        let Some(stamp) = stamp else { return Ok(()) };
-        let begun = self.provision.planner.services()[service].provisioner().begun();
-        let timing = self.provision.keep_time(service, stamp).map_err(refused)?;
-        let gap = || {
-            format!(
-                "{}: by the time stamps, {} round(s) before this one have no row; such rounds are not scored, and the cycle moves on",
-                place(),
-                timing.missing
-            )
-        };
-        if timing.missing > begun.max(LONG_GAP) {
-            monitor.unusual("a long gap in the times", &gap);
-        } else if timing.missing > 0 && !std::mem::replace(&mut self.has_had_a_gap, true) {
-            monitor.note(&gap());
-        }
-        if timing.is_out_of_step {
-            let problem =
-                "the time between rows has changed since the cycles were measured; start a new state";
-            monitor.unusual("the time between rows has changed", &|| format!("{}: {problem}", place()));
-        }
-        Ok(())
-    }
-
-    /// Follows the order of a service's rows within this input.
-    fn follow_order(
-        &mut self,
-        table: &Table<'_>,
-        service: usize,
-        now: Instant,
-        step: Step,
-        monitor: &dyn Monitor,
-    ) {
-        self.above.resize(self.provision.feeds.len(), None);
-        // A later service's first row is no step forward.
-        if self.above[service].replace(now).is_some() || self.rows == 0 {
-            self.timeline.take(table, step);
-        }
-        let (matter, problem) = match step {
-            Step::Same => (
-                "a time repeated",
-                "this time repeats the one above, and each row is a round of its own; if the rows are of several services, pass --by",
-            ),
-            Step::Back => {
-                ("a time went back", "this time is before the one above; rows are taken in their order")
-            }
-            _ => return,
-        };
-        if self.mixture.check().is_ok() {
-            monitor.unusual(matter, &|| format!("{}: {problem}", table.place(table.line())));
-        }
-    }
-
-    /// The demand in a reading, with a warning if it looks like a glitch.
-    fn demand(
-        &mut self,
-        (service, round): (usize, u64),
-        reading: f64,
-        place: &dyn Fn() -> String,
-        monitor: &dyn Monitor,
-    ) -> Option<f64> {
-        let demand = self.provision.demand(service, round, reading)?;
-        let provisioner = self.provision.planner.services()[service].provisioner();
-        if let Some(peak) = provisioner.towers_over(demand).filter(|_| provisioner.is_scoring()) {
-            let matter = "a demand was far above all earlier ones";
-            let details = || {
-                format!(
-                    "{}: the demand {} is far above the highest so far, {}. It counts against the limits; if it is a glitch, leave it out with --missing {reading}, or continue the state with --write-off",
-                    place(),
-                    number(demand),
-                    number(peak)
-                )
-            };
-            monitor.unusual(matter, &details);
-        }
-        Some(demand)
-    }
-
-    fn request(&self, table: &Table<'_>, service: usize) -> Result<Request, regretta_data::Error> {
-        let mut request = Request::of(service);
-        request.given = self.columns.capacity.map(|column| amount(table, column)).transpose()?;
-        Ok(request)
-    }
-
-    /// Adds what this run's rows show as a whole.
-    fn review_rows(&self, recap: &mut Recap<Planner>) {
-        let Recap { attention, origin, .. } = recap;
-        let source = &origin.name;
-        if self.blank_rows >= 3 && 10 * self.blank_rows > self.rows {
-            let finding = format!(
-                "{source}: {} of {} rows have no demand, and are in no figure or limit",
-                self.blank_rows, self.rows
-            );
-            attention.add(Concern::LeftOut, finding);
-        }
-        let Provision { settings, feeds, .. } = &self.provision;
-        let mut meters = feeds.iter().map(|feed| feed.meter);
-        let (matter, remedy) = if settings.counter && meters.all(|meter| meter.looks_like_a_demand()) {
-            ("the counter often falls, as a demand does", "leave out --counter")
-        } else if !settings.counter && meters.any(|meter| meter.looks_like_a_counter()) {
-            ("the demand only ever rises or starts anew, as a cumulative counter does", "pass --counter")
-        } else {
-            return;
-        };
-        attention.add(Concern::Input, format!("{source}: {matter}; if it is one, {remedy}"));
-    }
 }
 
 impl Command for Planning {
@@ -402,6 +257,16 @@ impl Command for Planning {
             capacity: ticket.capacity,
             replicas: settings.replicas(ticket.capacity),
             planned: planned.filter(|_| planner.terms().lead > 0).collect(),
+        }
+    }
+
+    fn as_answered(&mut self, request: &mut Request, answer: &serde_json::Value) {
+        let planned = answer["planned"].as_array().into_iter().flatten();
+        let capacities: Vec<f64> =
+            [&answer["capacity"]].into_iter().chain(planned).filter_map(|value| value.as_f64()).collect();
+        if request.given.is_none() {
+            // Capacities that do not fit leave the planner's own, and the journal is then refused for its answer.
+            let _ = self.provision.planner.repeat(request.service, &capacities);
         }
     }
 
