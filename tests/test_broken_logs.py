@@ -40,7 +40,7 @@ def withdrawn(log, *flags):
 @pytest.mark.parametrize("flags", [[], FLOOR], ids=["open", "floor"])
 def test_lost_rows_are_a_sample_ratio_mismatch(flags):
     log = honest(20_000)
-    assert "sample-ratio mismatch" in withdrawn(log[(log.a == "A") | (log.index % 6 > 0)], *flags)
+    assert "mismatch; restore" in withdrawn(log[(log.a == "A") | (log.index % 6 > 0)], *flags)
     text = call("audit", "log.csv", *A, *flags, "--report", "r.html").stdout
     assert "is the best" not in text and "Certified regret" not in Path("r.html").read_text()
 

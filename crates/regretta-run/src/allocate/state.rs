@@ -1,6 +1,5 @@
 //! The state of `allocate`, which the command line and Python share.
 
-use regretta::tasks::Task;
 use regretta::tasks::allocate::{self, Allocator, MAX_GROUPS};
 use regretta_data::{Cell, Table, fold};
 use serde::{Deserialize, Serialize};

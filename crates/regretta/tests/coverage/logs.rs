@@ -29,7 +29,7 @@ fn refutation(
     let mut auditor = auditor(Some(2), 0.2);
     let (mut previous, mut users) = (0, [None; 20]);
     for _ in 0..1000 {
-        let (chance, user) = ([0.2, 0.8][previous], random.random_range(0..20));
+        let (chance, user) = ([0.8, 0.2][previous], random.random_range(0..20));
         let action = fault(usize::from(random.random_bool(chance)), previous, users[user], &mut random);
         let mut logged = logged(action, [1.0 - chance, chance][action]);
         logged.earlier = vec![users[user].replace(action)];
@@ -56,7 +56,7 @@ fn each_fault_is_refuted_and_named() {
         let sticky = refutation(random(), |own, previous, _, random| {
             [own, previous][usize::from(random.random_bool(0.8))]
         });
-        assert!(sticky.is_some());
+        assert_eq!(sticky, Some(Refutation::Runs));
     }
 }
 

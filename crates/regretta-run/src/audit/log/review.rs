@@ -11,12 +11,11 @@ use crate::text::{number, percent};
 const MOST_UNDRAWN: f64 = 0.05;
 
 /// Whether rounding a probability to its few decimals could have caused about this error in the number of draws.
+/// Shares such as 0.5 and 0.1 are chosen, and seldom rounded.
 fn is_rounding(probability: f64, ratio: f64) -> bool {
     let is_multiple = |unit: &f64| (probability / unit - (probability / unit).round()).abs() < 1e-6;
-    [1e-2, 1e-3, 1e-4, 1e-5]
-        .into_iter()
-        .find(is_multiple)
-        .is_some_and(|unit| (ratio - 1.0).abs() <= unit / probability)
+    let unit = [1e-2, 1e-3, 1e-4, 1e-5].into_iter().find(is_multiple);
+    !is_multiple(&0.1) && unit.is_some_and(|unit| (ratio - 1.0).abs() <= unit / probability)
 }
 
 impl LogAudit {
@@ -27,7 +26,7 @@ impl LogAudit {
                 let name = self.roster.names().get(action)?;
                 let count = format!("{name:.60?} was drawn {} times as often as its probability implies", number(ratio));
                 if is_rounding(least_logged, ratio) {
-                    format!("{count}, probably from rounding that to {least_logged}; log the probabilities with six digits or more")
+                    format!("{count}, a sample-ratio mismatch that is probably from rounding it to {least_logged}; log six digits or more, and keep every row")
                 } else {
                     format!("{count}, a sample-ratio mismatch; restore any rows that were lost, or give the true probabilities")
                 }

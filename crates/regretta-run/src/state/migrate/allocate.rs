@@ -14,7 +14,11 @@ pub(super) fn from_version_2(parts: Parts<'_>) {
 
 fn allocator(allocator: &mut Value) -> Option<()> {
     let mut model = allocator.get_mut("model").filter(|model| model.is_object())?.take();
-    let arms: Option<Vec<Value>> = items(model.get_mut("actions")).map(|weights| arm(weights)).collect();
+    let records = allocator["exploration"]["actions"].as_array()?;
+    let arms: Option<Vec<Value>> = items(model.get_mut("actions"))
+        .zip(records)
+        .map(|(weights, record)| arm(weights, &record["outcomes"]))
+        .collect();
     let exploration = allocator.get_mut("exploration")?.as_object_mut()?;
     exploration.extend(["noise", "steadiness"].map(|key| (key.to_owned(), model[key].take())));
     allocator["scales"] = model["scales"].take();
@@ -27,7 +31,7 @@ fn allocator(allocator: &mut Value) -> Option<()> {
 
 /// The same Gaussian, from its mean and covariance to the filter's factor. That has each weight given the later
 /// ones: its precision, and its regression on them.
-fn arm(weights: &Value) -> Option<Value> {
+fn arm(weights: &Value, rounds: &Value) -> Option<Value> {
     let mean = Vec::<f64>::deserialize(&weights["mean"]).ok()?;
     let packed = Vec::<f64>::deserialize(&weights["covariance"]).ok()?;
     let size = mean.len();
@@ -59,9 +63,10 @@ fn arm(weights: &Value) -> Option<Value> {
         upper[index] = slopes;
     }
     let uncertainty = (0..size).map(|index| entry(index, index).max(0.0)).sum::<f64>() / size.max(1) as f64;
-    let block =
+    let squares =
         json!({"pivots": pivots, "upper": upper, "targets": targets, "energies": pivots, "residual": 0});
-    Some(json!({"block": block, "uncertainty": uncertainty}))
+    let block = json!({"squares": squares, "waiting": [], "errors": [0, 0], "exact_until": 0});
+    Some(json!({"block": block, "rounds": rounds, "uncertainty": uncertainty}))
 }
 
 #[cfg(test)]
@@ -72,7 +77,7 @@ mod tests {
     fn a_covariance_becomes_the_factor_of_its_inverse() {
         // The inverse of this covariance is [[2, -1, 0], [-1, 2, -1], [0, -1, 2]].
         let old = json!({"mean": [1.0, 2.0, 3.0], "covariance": [0.75, 0.5, 1.0, 0.25, 0.5, 0.75]});
-        let block = &arm(&old).unwrap()["block"];
+        let block = &arm(&old, &json!(9)).unwrap()["block"]["squares"];
         let numbers = |value: &Value| Vec::<f64>::deserialize(value).unwrap();
         let found = [&block["pivots"], &block["upper"][0], &block["upper"][1], &block["targets"]]
             .map(numbers)

@@ -6,14 +6,17 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::block::Block;
 use crate::linalg::kernels::{dispatch, dot};
 use crate::models::Feature;
 use crate::numerics::LeastSquares;
 use crate::numerics::logistic::sigmoid;
 
-/// The arms whose variance is worked out in a round, at the square of the terms each. The others are too far behind
-/// for it to matter, and get their usual one.
+/// The most arms whose variance is worked out in a round, at the square of the terms each. The others are too far
+/// behind for it to matter, and get their usual one.
 const CONTENDERS: usize = 4;
+/// An arm is too far behind if this many of its usual standard deviations do not reach the leader's mean.
+const REACH: f64 = 1.5;
 /// How fast that usual variance follows those that are worked out.
 const FOLLOWING: f64 = 0.25;
 
@@ -63,26 +66,22 @@ impl Belief {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Arm {
     /// It lacks the columns that have joined since it last learnt.
-    block: LeastSquares,
+    block: Block,
+    rounds: u64,
     /// A recent mean of the block's variance over the prior's.
     uncertainty: f64,
-    /// The block's weights, or none if they are out of date.
-    #[serde(skip)]
-    weights: Vec<f64>,
 }
 
 impl Arm {
-    fn belief(&self, block: &[f64], work: &mut Vec<f64>) -> Belief {
-        let (known, new) = block.split_at(block.len().min(self.block.columns()));
-        work.clear();
-        work.extend(known);
-        work.resize(self.block.columns(), 0.0);
-        let (mean, variance) = self.block.forecast(work);
-        Belief { mean, variance: variance + new.iter().map(|term| term * term).sum::<f64>() }
-    }
-
-    fn follow(&mut self, uncertainty: f64) {
-        self.uncertainty += FOLLOWING * (uncertainty - self.uncertainty);
+    /// The block's variance at a row whose prior variance is `prior`. The usual one follows it.
+    fn variance(&mut self, block: &[f64], prior: f64, work: &mut Vec<f64>) -> f64 {
+        let squares = self.block.squares();
+        let (known, new) = block.split_at(block.len().min(squares.columns()));
+        known.clone_into(work);
+        work.resize(squares.columns(), 0.0);
+        let variance = squares.forecast(work).1 + new.iter().map(|term| term * term).sum::<f64>();
+        self.uncertainty += FOLLOWING * (variance / prior - self.uncertainty);
+        variance
     }
 }
 
@@ -98,25 +97,25 @@ pub(crate) struct Arms {
     work: Vec<f64>,
 }
 
-fn squared_length(terms: &[f64]) -> f64 {
+fn product(left: &[f64], right: &[f64]) -> f64 {
     dispatch(
         #[inline(always)]
-        || dot(terms, terms),
+        || dot(left, right),
     )
 }
 
 impl Arms {
     pub(crate) fn extend_to(&mut self, arms: usize) {
         self.arms.resize_with(arms, || Arm {
-            block: LeastSquares::default(),
+            block: Block::new(LeastSquares::default()),
+            rounds: 0,
             uncertainty: 1.0,
-            weights: Vec::new(),
         });
     }
 
     pub(crate) fn is_valid(&self, arms: usize, columns: usize) -> bool {
         let fits =
-            |arm: &Arm| arm.block.is_valid() && arm.block.columns() <= columns && arm.uncertainty >= 0.0;
+            |arm: &Arm| arm.block.fits(arm.block.squares().columns().min(columns)) && arm.uncertainty >= 0.0;
         self.arms.len() == arms
             && self.arms.iter().all(fits)
             && self.tail.values().flatten().all(|&(arm, _, variance)| arm < arms && variance >= 0.0)
@@ -132,25 +131,20 @@ impl Arms {
                 beliefs[arm].variance = (beliefs[arm].variance + term * term * (variance - 1.0)).max(0.0);
             }
         }
-        let prior = squared_length(block);
-        // Each has its rank, its arm, and what the tail says of it.
-        let mut contenders = [(f64::NEG_INFINITY, usize::MAX, unknown); CONTENDERS];
-        let is_crowded = self.arms.len() > CONTENDERS;
+        let prior = product(block, block);
+        // Each has its rank, its arm, and the variance of its tail.
+        let mut contenders = [(f64::NEG_INFINITY, usize::MAX, 0.0); CONTENDERS];
         dispatch(
             #[inline(always)]
             || {
-                for (index, (arm, belief)) in self.arms.iter_mut().zip(&mut beliefs).enumerate() {
-                    let of_tail = *belief;
+                for (index, (arm, belief)) in self.arms.iter().zip(&mut beliefs).enumerate() {
+                    let of_tail = belief.variance;
                     belief.variance += arm.uncertainty * prior;
-                    if arm.block.columns() == 0 {
+                    // The prior is exact, and arms that have only that must stay tied.
+                    if arm.rounds == 0 {
                         continue;
-                    } else if !is_crowded {
-                        contenders[index] = (0.0, index, of_tail);
-                        continue;
-                    } else if arm.weights.is_empty() {
-                        arm.weights = arm.block.weights();
                     }
-                    belief.mean += dot(&arm.weights, block);
+                    belief.mean += dot(arm.block.weights(), block);
                     let rank = belief.above(optimism);
                     if rank > contenders[CONTENDERS - 1].0 {
                         let place = contenders.partition_point(|contender| contender.0 >= rank);
@@ -160,11 +154,14 @@ impl Arms {
                 }
             },
         );
-        for (_, index, of_tail) in contenders {
-            if let Some(arm) = self.arms.get_mut(index) {
-                let Belief { mean, variance } = arm.belief(block, &mut self.work);
-                arm.follow(variance / prior);
-                beliefs[index] = Belief { mean: mean + of_tail.mean, variance: variance + of_tail.variance };
+        let lead = beliefs.get(contenders[0].1).map_or(0.0, |belief| belief.mean);
+        let are_close =
+            contenders.map(|(_, arm, _)| beliefs.get(arm).is_some_and(|belief| belief.above(REACH) >= lead));
+        if are_close[1..].contains(&true) {
+            for ((_, arm, of_tail), _) in
+                contenders.into_iter().zip(are_close).filter(|&(_, is_close)| is_close)
+            {
+                beliefs[arm].variance = of_tail + self.arms[arm].variance(block, prior, &mut self.work);
             }
         }
         beliefs
@@ -188,10 +185,18 @@ impl Arms {
             of_tail.variance += term * term * variance;
         }
         let own = &mut self.arms[arm];
-        let known = own.block.columns();
-        own.block.grow(block.len());
-        (known..block.len()).for_each(|column| own.block.shrink(column, 1.0));
-        let Belief { mean, variance } = own.belief(block, &mut self.work);
+        for column in own.block.squares().columns()..block.len() {
+            own.block.settled().grow(block.len());
+            own.block.settled().shrink(column, 1.0);
+        }
+        own.rounds += 1;
+        let (mean, prior) = (product(own.block.weights(), block), product(block, block));
+        // A row that waits needs its variance only to find where to linearise the link.
+        let waits = own.block.takes_batches(own.rounds);
+        let variance = match waits && !own.rounds.is_multiple_of(LeastSquares::BATCH as u64) {
+            true => own.uncertainty * prior,
+            false => own.variance(block, prior, &mut self.work),
+        };
         let belief = Belief { mean: mean + of_tail.mean, variance: variance + of_tail.variance };
         let fitted = belief.revised(target, weight);
         let step = weight * (target - fitted);
@@ -199,15 +204,15 @@ impl Arms {
         let noise = 1.0 / (weight * (fitted * (1.0 - fitted)).max(1e-9));
 
         // To the block, the uncertainty of the tail is more noise.
+        let (precision, error) = (1.0 / (noise + of_tail.variance), step * (noise + belief.variance));
         self.work.clone_from(block);
-        self.work.resize(own.block.columns(), 0.0);
-        own.block.include(
-            1.0 / (noise + of_tail.variance),
-            &mut self.work,
-            mean + step * (noise + belief.variance),
-        );
-        own.weights.clear();
-        own.follow(variance / squared_length(block));
+        self.work.resize(own.block.squares().columns(), 0.0);
+        if waits {
+            own.block.defer(precision, &self.work, [mean, variance], error);
+        } else {
+            own.block.include(precision, &mut self.work, mean + error);
+        }
+        own.block.end_round(own.rounds);
         for &(index, term) in tail {
             let (_, mean, variance) = self.tail_weight(index, arm);
             *mean += step * term * *variance;

@@ -31,7 +31,7 @@ use terms::Scales;
 /// The draw has 53 random bits, so it cannot give a much smaller probability than this.
 const LEAST_PROBABILITY: f64 = 1e-15;
 /// The standard deviations that optimism adds to the log-odds. From 0.6 to 1 it matters little.
-const OPTIMISM: f64 = 0.7;
+const OPTIMISM: f64 = 0.8;
 
 /// What is known before a draw.
 #[derive(Clone, Debug, Default)]
@@ -122,7 +122,7 @@ pub struct Action {
 ///   reward less the price of its cost. The rest is spread evenly, or by inverse-gap weights.
 /// - **Guarantee:** C6, whatever the rewards are: see [`ActionCertifier`]. The budget holds after every round.
 /// - **Source:** inverse-gap weights are those of Abe and Long (1999).
-/// - **Cost:** a step for each term of each action, and the square of up to 64 terms for each of the four best.
+/// - **Cost:** a step for each term of each action, and the square of up to 64 terms for each of the few best.
 ///
 /// ```
 /// use regretta::tasks::Task;
