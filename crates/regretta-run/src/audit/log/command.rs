@@ -64,6 +64,8 @@ pub(crate) struct LogAuditing {
     policies: Vec<usize>,
     targets: Vec<usize>,
     units: Vec<Option<usize>>,
+    /// Those of them that a journal must keep, or that tell a table's rows apart.
+    kept_units: Vec<usize>,
     trace: Option<Trace<Snapshot>>,
 }
 
@@ -124,6 +126,8 @@ impl LogAuditing {
             units.admit(table, &used);
         }
         self.units = units.positions(table);
+        let kept = self.units.iter().enumerate().filter(|&(index, _)| is_live || units.is_named(index));
+        self.kept_units = kept.filter_map(|(_, &column)| column).collect();
     }
 }
 
@@ -191,6 +195,7 @@ impl Command for LogAuditing {
             policies: find(policy)?,
             targets: find(target_probability)?,
             units: Vec::new(),
+            kept_units: Vec::new(),
             trace: setup.caller.wants_page().then(|| Trace::new(Snapshot::of(&audit.auditor))),
             audit,
         };
@@ -231,7 +236,7 @@ impl Command for LogAuditing {
     }
 
     fn reads(&self, column: usize) -> bool {
-        self.named_columns().any(|named| named == column) || self.units.contains(&Some(column))
+        self.named_columns().any(|named| named == column) || self.kept_units.contains(&column)
     }
 
     fn widen(&mut self, input: &Input<'_>, _: &dyn Monitor) -> Result<bool, Error> {

@@ -113,6 +113,11 @@ impl Units {
         self.0.iter().map(|column| &column.name)
     }
 
+    /// Whether the name of the column with this number says that it holds units.
+    pub(super) fn is_named(&self, index: usize) -> bool {
+        self.0[index].is_named
+    }
+
     pub(super) fn is_valid(&self) -> bool {
         self.0.iter().all(|column| [0, SLOTS].contains(&column.slots.len()))
     }
