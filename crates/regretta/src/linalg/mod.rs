@@ -11,5 +11,5 @@ mod work;
 pub(crate) use cholesky::{Cholesky, least_eigenvalue};
 pub(crate) use newton::{Newton, minimise};
 pub(crate) use triangle::Triangle;
-pub(crate) use work::Work;
 pub use work::listening;
+pub(crate) use work::{Work, patiently};

@@ -1,10 +1,12 @@
 //! What keeps a solve from running on: a budget, and the caller's wish to stop.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 /// The work between two questions to the listener: about a millisecond.
 const BETWEEN_QUESTIONS: f64 = 1e6;
+/// The questions that [`patiently`] answers itself.
+const PATIENCE: u64 = 30;
 
 thread_local! {
     static LISTENER: RefCell<Option<Rc<dyn Fn() -> bool>>> = const { RefCell::new(None) };
@@ -21,6 +23,19 @@ pub fn listening<T>(keep_going: impl Fn() -> bool + 'static, job: impl FnOnce() 
     }
     let _earlier = Restore(LISTENER.replace(Some(Rc::new(keep_going))));
     job()
+}
+
+/// Runs `job`, whose solves hear the listener only once they have done some tens of milliseconds of work. So a signal
+/// changes no quick result, and still ends a slow one.
+pub(crate) fn patiently<T>(job: impl FnOnce() -> T) -> T {
+    let (outer, questions) = (LISTENER.with_borrow(Clone::clone), Cell::new(0));
+    listening(
+        move || {
+            questions.replace(questions.get() + 1) < PATIENCE
+                || outer.as_ref().is_none_or(|keep_going| keep_going())
+        },
+        job,
+    )
 }
 
 /// A solve's budget. A unit is about a nanosecond, but is counted and never timed, so that results repeat.
@@ -87,6 +102,7 @@ mod tests {
             ((0..).take_while(|_| work.spend(1e5)).count(), work.is_interrupted())
         };
         assert_eq!(listening(|| false, steps), (9, true));
+        assert_eq!(listening(|| false, || patiently(steps)), (309, true));
         assert_eq!(steps(), (1000, false));
     }
 }

@@ -88,8 +88,8 @@ impl<T: Task> Entry<T> {
 
     fn solve_if_complete(&mut self) {
         if let (true, Books::Open(scorecard)) = (self.scored >= self.length, &self.books) {
-            // A signal must not leave a weaker certificate in the state.
-            self.books = Books::Closed(crate::listening(|| true, || scorecard.report()));
+            // A signal must not leave a weaker certificate in the state, unless waiting would take long.
+            self.books = Books::Closed(crate::linalg::patiently(|| scorecard.report()));
         }
     }
 }

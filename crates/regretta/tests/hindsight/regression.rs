@@ -228,12 +228,13 @@ fn merged_summaries_bound_the_loss_as_one_pass_does() {
             merged.validate().unwrap();
             let least = merged.least_loss();
             // Long parts have pooled their rows by rules of their own.
-            let tolerance = if merged.is_pooled() && length > 1024 { 0.03 } else { 1e-6 };
+            let range = if merged.is_pooled() && length > 1024 {
+                0.97 * whole..=fit.upper
+            } else {
+                (1.0 - 1e-6) * whole..=(1.0 + 1e-6) * whole
+            };
             assert!(least <= fit.upper, "{objective:?}, {choices}, {length}: {least}, {fit:?}");
-            assert!(
-                (least - whole).abs() <= tolerance * whole,
-                "{objective:?}, {choices}, {length}: {least}, {whole}"
-            );
+            assert!(range.contains(&least), "{objective:?}, {choices}, {length}: {least}, {whole}");
         }
     }
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::exact::ExactRow;
 use super::held::{Held, Mapping};
 use super::placement::{Bin, CELLS_PER_TARGET, Placement};
-use super::row::Room;
+use super::row::{Room, Visit};
 use super::{Row, Solution, Source, solve_rows};
 
 /// A row is left out if its weight, or that times an entry, is below these: the rounding error of the product could
@@ -216,7 +216,7 @@ impl Cells {
     /// The least loss on the cells' means and the rows that are held.
     pub(super) fn solve(&self, loss: Loss, columns: usize, penalty: Penalty, work: &mut Work) -> Solution {
         let room = RefCell::new(Room::default());
-        let scan = |visit: &mut dyn FnMut(&Row<'_>)| {
+        let scan = |visit: Visit<'_>| {
             let room = &mut *room.borrow_mut();
             for ((row, weight), &(prediction, ..)) in zip(self.held.rows(), &self.assessments) {
                 room.features.clear();

@@ -15,7 +15,7 @@ use crate::numerics::rounding::two_product;
 use super::dyadic::Dyadic;
 use super::exact::{Band, ExactRow};
 use super::held::{Held, Mapping};
-use super::row::{Row, Term};
+use super::row::{Term, Visit};
 
 /// The error of a rounded block's entry `(i, j)`, as a share of `sqrt(G_ii G_jj)`.
 pub(super) const BLOCK_ERROR: f64 = 64.0 * f64::EPSILON;
@@ -67,21 +67,8 @@ impl Gram {
         self.close_if_full();
     }
 
-    /// The matrix of single rows with their targets and weights.
-    pub(super) fn add_single(&mut self, row: &Row<'_>, columns: usize) {
-        self.rows += 1;
-        self.grow(columns + 1);
-        let terms = row.terms().map(|(column, value)| (column + 1, value)).chain([(0, row.target)]);
-        if SPARSE * row.features.len() < columns {
-            return self.add_terms(&terms.collect::<Vec<_>>(), row.weight);
-        }
-        let dense = self.held.push(columns + 1, row.weight);
-        terms.for_each(|(place, value)| dense[place] = value);
-        self.close_if_full();
-    }
-
     /// The exact matrix of the rows that `scan` shows, with no targets and no weights.
-    pub(super) fn of_rows(columns: usize, scan: impl FnOnce(&mut dyn FnMut(&Row<'_>))) -> Self {
+    pub(super) fn of_rows(columns: usize, scan: impl FnOnce(Visit<'_>)) -> Self {
         let mut gram = Self::default();
         gram.grow(columns + 1);
         // A row with several terms in a column takes several dense rows.

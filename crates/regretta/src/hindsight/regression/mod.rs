@@ -35,7 +35,7 @@ use crate::numerics::rounding::sum_error;
 pub use fit::Fit;
 use fit::Solution;
 use gram::Gram;
-use row::{Row, Source, Term};
+use row::{Row, Source, Term, Visit};
 pub use summary::Summary;
 
 /// More than all that underflow can take from a sum of 2^64 terms.
@@ -115,7 +115,7 @@ pub fn fit<R: Rows>(objective: &Objective, rows: &mut R) -> Result<Fit, R::Error
     std::iter::zip(&used, 0..).for_each(|(&feature, index)| *column_of.entry(feature) = index);
     let has_gaps = columns < size.columns;
     let reader = RefCell::new((rows, Vec::new(), Ok(())));
-    let scan = |visit: &mut dyn FnMut(&Row<'_>)| {
+    let scan = |visit: Visit<'_>| {
         let (rows, packed, result @ Ok(())) = &mut *reader.borrow_mut() else { return false };
         *result = rows.scan(&mut |Example { features, target, weight }| {
             if has_gaps {
@@ -143,8 +143,12 @@ pub fn fit<R: Rows>(objective: &Objective, rows: &mut R) -> Result<Fit, R::Error
 fn solve_rows(loss: Loss, penalty: Penalty, source: Source<'_>, work: &mut Work) -> Solution {
     match loss.sums() {
         Sums::Products => {
-            let mut gram = Gram::default();
-            source.scan(&mut |row| gram.add_single(row, source.columns));
+            let (mut gram, mut dense) = (Gram::default(), vec![0.0; source.columns]);
+            source.scan(&mut |row| {
+                dense.fill(0.0);
+                row.leading().for_each(|(column, value)| dense[column] = value);
+                gram.add(&dense, row.target, row.weight);
+            });
             squares::solve(&gram.finish(source.columns), penalty, work)
         }
         Sums::Pooled if penalty.ridge == 0.0 && penalty.radius.is_none() => {

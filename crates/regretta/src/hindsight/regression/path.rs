@@ -6,11 +6,10 @@ use std::iter::zip;
 
 use crate::linalg::kernels::{LANES, dispatch};
 use crate::linalg::{Cholesky, Work};
-use crate::models::Family;
 
 use super::design::Design;
 use super::exact::ExactRow;
-use super::row::Room;
+use super::row::{Room, Visit};
 use super::scalar::descend;
 use super::search::{Goal, Search};
 use super::surrogate::Surrogate;
@@ -89,7 +88,7 @@ fn follow_from(
     // A narrow stand-in may leave its slopes too little room to be balanced, and a wider one then proves more.
     work.extend_to(LAST_PASSES * (search.design.cost + Cholesky::cost(positions)));
     for (surrogate, gap, weights) in passed.into_iter().rev() {
-        if best.is_within(source.gap.max(2.0 * gap)) || work.is_spent() {
+        if best.is_within((2.0 * gap).clamp(source.gap, 0.5)) || work.is_spent() {
             break;
         }
         (search.surrogate, search.weights) = (surrogate, weights);
@@ -102,7 +101,7 @@ fn follow_from(
 /// not if they stay on their side. This is the preprocessing of Portnoy and Koenker.
 fn solve_pooled(whole: &Search<'_>, band: f64, source: Source<'_>, best: &mut Solution, work: &mut Work) {
     let (model, columns, coordinates) = (whole.model(), source.columns, &whole.design.coordinates);
-    let pooled = |visit: &mut dyn FnMut(&Row<'_>)| {
+    let pooled = |visit: Visit<'_>| {
         let mut sides: [ExactRow<2>; 2] = Default::default();
         let mut dense = vec![0.0; (columns + 1).next_multiple_of(LANES)];
         let is_read = source.scan(&mut |row| {

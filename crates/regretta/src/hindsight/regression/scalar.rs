@@ -5,6 +5,7 @@ use crate::models::{Family, Loss};
 use crate::numerics::Penalty;
 
 use super::design::Design;
+use super::row::Visit;
 use super::search::{Goal, MOST_STEPS, Search};
 use super::surrogate::Surrogate;
 use super::{Row, Solution, Source, path};
@@ -77,7 +78,7 @@ fn settle(whole: &mut Search<'_>, source: Source<'_>, best: &mut Solution, work:
     }
     let weights = whole.model();
     for settled in SETTLED_SLOPES {
-        let unsettled = |visit: &mut dyn FnMut(&Row<'_>)| {
+        let unsettled = |visit: Visit<'_>| {
             source.scan(&mut |row| {
                 let guess = whole.design.coordinates.predict(row, &weights);
                 let can_vanish = surrogate.loss.vanishing_side(row.target).is_some();

@@ -19,7 +19,7 @@ use crate::numerics::vector::dot;
 use super::balance::{Balance, Shares};
 use super::block::{Batch, Block, ROWS};
 use super::design::{Design, LEAST_PIVOT};
-use super::row::Room;
+use super::row::{Room, Visit};
 use super::scalar::{FIRST_GAP, LAST_MOVE, PASSES, SAMPLE_STEPS};
 use super::search::MOST_STEPS;
 use super::{DIRECT_FEATURES, Row, Solution, Source, scalar};
@@ -199,14 +199,7 @@ impl Softmax<'_> {
     }
 
     /// Shows `visit` a row for each likely rival of this one, on a copy of the columns for each class but the first.
-    fn pair_rows(
-        &self,
-        row: &Row<'_>,
-        weights: &[f64],
-        columns: usize,
-        room: &mut Room,
-        visit: &mut dyn FnMut(&Row<'_>),
-    ) {
+    fn pair_rows(&self, row: &Row<'_>, weights: &[f64], columns: usize, room: &mut Room, visit: Visit<'_>) {
         let own = self.numbers[row.target as usize];
         let mut scores = vec![0.0; self.classes];
         self.design.coordinates.express(row, |(position, value)| {
@@ -344,7 +337,7 @@ pub(super) fn solve(source: Source<'_>, work: &mut Work) -> Solution {
     }
     if !best.is_within(FIRST_GAP) && !work.is_spent() {
         let room = RefCell::default();
-        let pair_rows = |visit: &mut dyn FnMut(&Row<'_>)| {
+        let pair_rows = |visit: Visit<'_>| {
             source.scan(&mut |row| softmax.pair_rows(row, &weights, columns, &mut room.borrow_mut(), visit))
         };
         let pairs =
