@@ -71,12 +71,14 @@ def test_a_radius_that_may_exclude_the_best_model_is_named():
     frame = margins()
     frame["cost"] = frame.revenue + 1e-9 * frame.y
     hidden = run("learn", write("rows.csv", frame), *flags)
-    assert "norm at most 2" in hidden["certificate"]["comparator"] and "larger weights" in hidden["attention"][0]
+    assert (
+        "norm at most 2" in hidden["certificate"]["comparator"] and "larger weights" in hidden["attention"][0]
+    )
 
 
 @pytest.mark.parametrize("shard", range(3))
 def test_no_model_refutes_the_bounds_on_many_copies_of_a_hard_table(shard):
-    """Copies multiply the least loss, and are enough rows to be pooled, merged, sampled and summed in blocks."""
+    """Copies multiply the least loss, and are enough rows to be pooled, merged and sampled."""
     refuted, tight = [], 0
     seeds = range(10_000 + shard, 10_000 + CASES // 3, 3)
     for seed in seeds:
@@ -85,7 +87,12 @@ def test_no_model_refutes_the_bounds_on_many_copies_of_a_hard_table(shard):
         least = copies * Problem(case).least_found(case.extreme_rows)
         frame = pd.DataFrame(case.rows).add_prefix("x").assign(y=case.targets, w=case.counts)
         flags = [f"--{flag}={value}" for flag, value in case.settings.items()]
-        flags += ["--target=y", "--drop=w" if case.weights is None else "--weight=w", "--window", 700 + 300 * shard]
+        flags += [
+            "--target=y",
+            "--drop=w" if case.weights is None else "--weight=w",
+            "--window",
+            700 + 300 * shard,
+        ]
         rows = write("rows.csv", pd.concat([frame] * copies))
         for more in [["--no-hindsight"], []]:
             certificate = run("learn", rows, *flags, *more, code=None)["certificate"]

@@ -245,6 +245,8 @@ impl Gram {
             mapping.apply(row, self.held.push(mapping.entries, weight));
             self.close_if_full();
         }
+        // Books that are merged into get no rows for a long time.
+        self.held.shrink_to_fit();
     }
 
     /// Whether it has no more than this many columns.

@@ -61,6 +61,11 @@ impl Held {
         self.weights.clear();
     }
 
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.values.shrink_to_fit();
+        self.weights.shrink_to_fit();
+    }
+
     /// Whether its rows are whole, have no more than this many entries, and hold numbers that a row can have.
     pub(super) fn fits(&self, entries: usize) -> bool {
         let is_row = |(row, weight): (&[f64], f64)| {

@@ -57,8 +57,8 @@ impl Duals {
         dispatch(
             #[inline(always)]
             || {
-                for row in 0..ROWS {
-                    let (margin, own) = (margins[row], terms.curvature[row]);
+                for (row, &margin) in margins.iter().enumerate() {
+                    let own = terms.curvature[row];
                     let dual = self.slope[row] + self.curvature[row] * (margin - self.margin[row]);
                     let excess = terms.slope[row] - dual.at_least(least).at_most(greatest);
                     terms.curvature[row] =
