@@ -61,8 +61,14 @@ fn scorecard(scorecard: &mut Value) {
 fn model(model: &mut Value) {
     fill(Some(model), json!({"row_weights": [0, 0]}));
     // A quantile has other baselines now, so its bound against them begins anew.
-    if model["objective"]["loss"].get("quantile").is_some() {
-        model["mixture"] = Value::Null;
+    if model["objective"]["loss"].get("quantile").is_some()
+        && let Some(mixture) = model.get_mut("mixture").filter(|mixture| mixture.is_object())
+    {
+        let rounds = ["earlier_rounds", "rounds"].map(|key| mixture[key].as_u64().unwrap_or(0));
+        mixture["earlier_rounds"] = json!(rounds[0].saturating_add(rounds[1]));
+        for key in ["rounds", "gap", "unmixed_regret", "magnitude"] {
+            mixture[key] = json!(0);
+        }
     }
     for path in ["/engine/Filter/0", "/engine/Leader/filter"] {
         model.pointer_mut(path).into_iter().for_each(filter);
