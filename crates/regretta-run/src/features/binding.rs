@@ -3,9 +3,8 @@
 use regretta::models::Feature;
 use regretta_data::{Cell, Table};
 
-use super::column::{Kind, level};
-use super::dictionary::Dictionary;
-use super::schema::sort;
+use super::column::Kind;
+use super::known::KnownRows;
 use super::{Alert, Refusal, Schema};
 use crate::{Error, Monitor};
 
@@ -30,15 +29,11 @@ pub(crate) struct Binding {
     /// Whether a row of numbers needs no encoding, and room for one.
     is_plain: bool,
     numbers: Vec<f64>,
-    /// For each column of categories, the feature of each spelling that this table has had.
-    spellings: Vec<Dictionary>,
+    known: KnownRows,
 }
 
-/// The most spellings of a column that are remembered.
-const MAX_SPELLINGS: usize = 1 << 16;
-
 /// Stands for a column that the table lacks, whose cells are all missing.
-const ABSENT: usize = usize::MAX;
+pub(super) const ABSENT: usize = usize::MAX;
 
 /// Whether a cell is a time of the calendar that is written as a number, such as 20240131 or seconds since 1970.
 fn is_numbered_time(table: &Table<'_>, column: usize) -> bool {
@@ -49,7 +44,7 @@ fn is_numbered_time(table: &Table<'_>, column: usize) -> bool {
 
 /// The current cell of a table's column, as the schema's column at `position` takes it.
 #[inline]
-fn cell<'t>(
+pub(super) fn cell<'t>(
     table: &'t Table<'_>,
     column: usize,
     schema: &Schema,
@@ -91,7 +86,7 @@ impl Binding {
             is_bound: Vec::new(),
             is_plain: false,
             numbers: Vec::new(),
-            spellings: Vec::new(),
+            known: KnownRows::default(),
         };
         let mut is_bound = vec![false; table.names().len()];
         for (position, name) in schema.names().into_iter().enumerate() {
@@ -221,7 +216,8 @@ impl Binding {
         let is_known = if self.is_plain && !schema.derived.is_active() {
             self.read_plain(table, row)
         } else {
-            self.read_known(table, schema, row)
+            !schema.derived.is_active()
+                && self.known.read(table, &self.columns, schema, &mut self.numbers, row)
         };
         let notice = |position: usize, alert: Alert| {
             let column = self.columns[position];
@@ -265,48 +261,6 @@ impl Binding {
         row.clear();
         row.extend(self.numbers.iter().enumerate().map(|(position, &value)| (position as u32, value)));
         is_plain
-    }
-
-    /// The same for a row of plain numbers and known categories, from which nothing is derived.
-    fn read_known(&mut self, table: &Table<'_>, schema: &Schema, row: &mut Vec<Feature>) -> bool {
-        if schema.derived.is_active() || self.numbers.len() != self.columns.len() {
-            return false;
-        }
-        self.spellings.resize_with(self.columns.len(), Dictionary::default);
-        row.clear();
-        for (position, (&column, spellings)) in self.columns.iter().zip(&mut self.spellings).enumerate() {
-            let held = schema.column(position);
-            let entry = match &held.kind {
-                _ if column == ABSENT => None,
-                &Kind::Scalar { is_date: false, feature, origin: 0.0, .. } => table
-                    .plain_number(column)
-                    .inspect(|&value| self.numbers[position] = value)
-                    .map(|value| (feature, value)),
-                // The first values show whether it is a column of numbers after all.
-                Kind::Text { levels, .. } if held.values > 2 => {
-                    let text = table.text(column);
-                    let look_up = || {
-                        let cell = cell(table, column, schema, position)
-                            .ok()
-                            .filter(|&cell| cell != Cell::Missing)?;
-                        levels.get(level(cell, &mut String::new())).copied()
-                    };
-                    let feature = spellings.get(text).or_else(|| {
-                        look_up().inspect(|&feature| {
-                            if spellings.len() < MAX_SPELLINGS && !text.is_empty() {
-                                spellings.insert(text, feature);
-                            }
-                        })
-                    });
-                    feature.map(|feature| (feature, 1.0))
-                }
-                _ => None,
-            };
-            let Some(entry) = entry else { return false };
-            row.push(entry);
-        }
-        sort(row);
-        true
     }
 
     /// Hints on columns that may not mean what they were taken for.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::calendar::Calendar;
 use super::column::{Column, Kind, level};
+use super::dictionary::pack;
 use super::recipe::Named;
 use super::terms::{MAX_TERMS, Novelties, Term, Terms};
 use super::words::each_word;
@@ -112,12 +113,16 @@ impl Derived {
     /// Adds each different word once.
     fn push_words(&self, position: usize, text: &str, row: &mut Vec<Feature>, new: &mut Novelties) {
         let mut room = String::new();
-        let mut known = Vec::with_capacity(text.len() / 2 + 1);
+        let mut words = Vec::with_capacity(text.len() / 5);
+        each_word(text, &mut room, |word| words.push((word, pack(word))));
+        let mut known = Vec::with_capacity(words.len());
         let mut unknown = Vec::new();
-        each_word(text, &mut room, |word| match self.terms.word(position, word) {
-            Some(feature) => known.push(feature),
-            None => unknown.push(word),
-        });
+        for (word, packed) in words {
+            match self.terms.word(position, word, packed) {
+                Some(feature) => known.push(feature),
+                None => unknown.push(word),
+            }
+        }
         known.sort_unstable();
         known.dedup();
         unknown.sort_unstable();

@@ -11,9 +11,12 @@ pub(super) struct Dictionary {
     long: HashMap<Box<str>, u32>,
 }
 
+/// A short text as the table holds it. Packing all of a row's texts first lets the look-ups' cache misses overlap.
+pub(super) type Packed = Option<(u64, u64)>;
+
 /// The bytes in order, then zeros, then the length. Loads that overlap spare a copy of variable length.
 #[inline]
-fn pack(text: &str) -> Option<(u64, u64)> {
+pub(super) fn pack(text: &str) -> Packed {
     let bytes = text.as_bytes();
     let length = bytes.len();
     let (low, high) = if length > SHORT {
@@ -35,9 +38,9 @@ impl Dictionary {
         self.short.len() + self.long.len()
     }
 
-    #[inline]
-    pub(super) fn get(&self, text: &str) -> Option<u32> {
-        pack(text).map_or_else(|| self.long.get(text), |key| self.short.get(&key)).copied()
+    #[inline(always)]
+    pub(super) fn get(&self, text: &str, packed: Packed) -> Option<u32> {
+        packed.map_or_else(|| self.long.get(text), |key| self.short.get(&key)).copied()
     }
 
     pub(super) fn insert(&mut self, text: &str, feature: u32) {
@@ -70,7 +73,10 @@ mod tests {
         texts.iter().zip(0..).for_each(|(text, feature)| dictionary.insert(text, feature));
         assert_eq!(dictionary.len(), texts.len());
         for (text, feature) in dictionary.iter() {
-            assert_eq!((dictionary.get(&text), texts[feature as usize]), (Some(feature), &*text));
+            assert_eq!(
+                (dictionary.get(&text, pack(&text)), texts[feature as usize]),
+                (Some(feature), &*text)
+            );
         }
     }
 }

@@ -6,6 +6,8 @@ mod column;
 mod derived;
 mod dictionary;
 mod evidence;
+mod known;
+mod names;
 mod recipe;
 mod schema;
 mod terms;

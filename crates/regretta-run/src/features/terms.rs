@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::dictionary::Dictionary;
+use super::dictionary::{Dictionary, Packed};
 
 /// The most terms that get a feature. The frequent ones tend to come first, so later ones are left out.
 pub(super) const MAX_TERMS: usize = 1 << 20;
@@ -68,8 +68,8 @@ impl Terms {
     }
 
     #[inline]
-    pub(super) fn word(&self, position: usize, word: &str) -> Option<u32> {
-        self.words.get(position)?.get(word)
+    pub(super) fn word(&self, position: usize, word: &str, packed: Packed) -> Option<u32> {
+        self.words.get(position)?.get(word, packed)
     }
 
     #[inline]

@@ -180,17 +180,16 @@ impl BaselineMixture {
         let least = losses.into_iter().fold(f64::INFINITY, f64::at_most);
         // No single row may multiply a weight by more than about e.
         self.temperature = self.temperature.at_least(served - least);
-        // The best expert's is 1, so a pair of exponentials does for all.
-        let best = usize::from(losses[0] != least) * (1 + usize::from(losses[1] != least));
-        let others = [[1, 2], [0, 2], [0, 1]][best];
-        let mut pair = [losses[others[0]], losses[others[1]]];
-        for loss in &mut pair {
-            *loss = decay(((*loss - least) / self.temperature).at_most(LARGEST_EXPONENT));
-        }
-        let mut likelihoods = [1.0; EXPERTS];
-        (likelihoods[others[0]], likelihoods[others[1]]) = pair.into();
-        let evidence = rule.update(&mut self.weights, &likelihoods);
-        self.gap += served - least + self.temperature * log_near_one(evidence);
+        let exponent = |loss: f64| ((loss - least) / self.temperature).at_most(LARGEST_EXPONENT);
+        // Over the model's likelihood, there are only two exponentials, and the evidence is usually all but 1.
+        let own = exponent(losses[0]);
+        let ratio = |loss: f64| {
+            let rise = own - exponent(loss);
+            let fall = decay(rise);
+            std::hint::select_unpredictable(rise > 0.0, 1.0 / fall, fall)
+        };
+        let evidence = rule.update(&mut self.weights, &[1.0, ratio(losses[1]), ratio(losses[2])]);
+        self.gap += served - least + self.temperature * (log_near_one(evidence) - own);
         self.magnitude += served + least + weight * loss.target_kind().rounding_unit();
     }
 

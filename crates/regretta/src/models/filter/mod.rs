@@ -22,9 +22,8 @@ use moments::Moments;
 
 /// After this many values the rows outweigh a column's prior, so it stays: a large value would raise it above them.
 const SETTLED: f64 = 32.0;
-/// The largest leverage of a row in a batch: under least squares, and where a wrong leverage moves the prediction.
+/// The largest leverage of a row in a batch.
 const ORDINARY: f64 = 0.25;
-const ORDINARY_IF_LINEARISED: f64 = 0.1;
 
 /// A row as the filter sees it.
 #[derive(Clone, Debug, Default)]
@@ -133,7 +132,7 @@ impl Filter {
     fn estimate_margin(&self, loss: impl Family, estimate: &mut Estimate) -> f64 {
         estimate.block_mean = kernels::dot(self.block.weights(), &estimate.dense);
         if !(estimate.is_only_predicted && loss.likelihood().is_least_squares()) {
-            self.estimate_variance(loss, estimate);
+            self.estimate_variance(estimate);
         }
         let mut mean = estimate.block_mean + self.offset - estimate.rival.0;
         let mut variance = estimate.block_variance + estimate.rival.1;
@@ -147,11 +146,12 @@ impl Filter {
     }
 
     #[inline]
-    fn estimate_variance(&self, loss: impl Family, estimate: &mut Estimate) {
-        let largest = if loss.likelihood().is_least_squares() { ORDINARY } else { ORDINARY_IF_LINEARISED };
-        estimate.is_ordinary = self.block.takes_batches(self.rounds) && {
+    fn estimate_variance(&self, estimate: &mut Estimate) {
+        // The leverages times the precisions sum to the number of columns.
+        let is_settled = (estimate.dense.len() as f64) < ORDINARY * self.block.squares().first_pivot();
+        estimate.is_ordinary = is_settled && self.block.takes_batches(self.rounds) && {
             estimate.block_variance = self.block.rough_leverage(&estimate.dense, &mut estimate.work);
-            estimate.block_variance < largest
+            estimate.block_variance < ORDINARY
         };
         if !estimate.is_ordinary {
             estimate.work.clone_from(&estimate.dense);

@@ -3,114 +3,20 @@
 mod metrics;
 mod rivals;
 mod scorecard;
+mod ticket;
 
 use crate::intervals::{self, Interval, Intervals};
-use crate::models::{Example, Feature, Forecast, Loss, Method, Model, Objective, TargetKind, check_row};
+use crate::models::{Example, Loss, Method, Model, Objective, TargetKind, check_row};
 use crate::{Error, Guarantee, check};
 use serde::{Deserialize, Serialize};
 
 pub use metrics::{CalibrationBin, Metrics};
 pub use rivals::{Comparisons, Rival};
 pub use scorecard::{Baselines, Report, Scorecard};
+pub use ticket::{Row, Score, Ticket};
 
 use super::{Scorecard as _, Stretch, Task};
 use metrics::Tally;
-
-/// What is known of a row before its target.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Row {
-    /// Its entries, by rising index.
-    pub features: Vec<Feature>,
-    /// A prediction that was served from elsewhere, which is then scored in place of the model's own: a number, the
-    /// probability of label 1, or a mean count.
-    pub served: Option<f64>,
-    /// How many times its loss counts.
-    pub weight: f64,
-}
-
-impl From<Vec<Feature>> for Row {
-    fn from(features: Vec<Feature>) -> Self {
-        Self { features, served: None, weight: 1.0 }
-    }
-}
-
-/// A prediction that awaits its target.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Ticket {
-    row: Row,
-    forecast: Forecast,
-    /// What the ridge cost when the prediction was made.
-    ridge: f64,
-    /// The rounds that had been scored by then.
-    scored_before: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    interval: Option<Box<intervals::Ticket>>,
-}
-
-impl Ticket {
-    /// What was served: a number, the probability of label 1, a mean count, or the likeliest class.
-    #[inline]
-    pub fn expectation(&self) -> f64 {
-        self.row.served.unwrap_or_else(|| self.forecast.expectation())
-    }
-
-    /// The loss of that on a target, before the row's weight.
-    #[inline]
-    pub fn loss(&self, target: f64) -> f64 {
-        self.row
-            .served
-            .map_or_else(|| self.forecast.loss(target), |served| self.forecast.loss_of(served, target))
-    }
-
-    /// The interval around what was served, if the predictor gives intervals.
-    pub fn interval(&self) -> Option<Interval> {
-        self.interval.as_ref().map(|ticket| ticket.interval())
-    }
-
-    /// The model's own forecast.
-    pub fn forecast(&self) -> &Forecast {
-        &self.forecast
-    }
-
-    /// The row.
-    pub fn row(&self) -> &Row {
-        &self.row
-    }
-
-    /// Replaces the row, for a caller that knows its weight or its features' indices only once the target has come.
-    pub fn with_row(self, row: Row) -> Self {
-        Self { row, ..self }
-    }
-
-    /// The row with its target.
-    #[inline]
-    pub fn example(&self, target: f64) -> Example<'_> {
-        Example { features: &self.row.features, target, weight: self.row.weight }
-    }
-
-    /// Takes out the entries of a row that has been scored, so that their memory can serve for the next.
-    #[inline]
-    pub fn take_features(&mut self) -> Vec<Feature> {
-        std::mem::take(&mut self.row.features)
-    }
-}
-
-/// What a prediction cost.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Score {
-    /// The row's target.
-    pub target: f64,
-    /// The row's weight.
-    pub weight: f64,
-    /// The loss of the prediction that was served. None of the losses here is multiplied by the weight.
-    pub loss: f64,
-    /// The losses of the running mean and of the previous target, as they were known then.
-    pub baselines: [f64; 2],
-    /// How many other targets arrived between the prediction and its own.
-    pub delay: u64,
-}
 
 /// Predicts rows, learns their targets whenever they come, and certifies the predictions as they were served.
 ///
