@@ -39,6 +39,9 @@ class LearnResult(TaskResult):
 
     mean_loss: float
     baselines: Record
+    best_baseline: Record | None
+    own: Record
+    """Only with `served`: how regretta's own model did."""
     best_fixed: Record | None
     regret: float | None
     metrics: Record | None

@@ -32,7 +32,7 @@ pub use losses::*;
 pub use model::Model;
 pub use objective::{Method, Objective};
 pub use slots::Slots;
-pub use table::Table;
+pub(crate) use table::Table;
 
 use crate::{Error, check};
 

@@ -4,18 +4,18 @@ use super::MAX_FEATURES;
 
 /// A value for every feature: an array in memory, and only the entries in use when stored.
 #[derive(Clone, Debug, Default)]
-pub struct Table<T>(Vec<T>);
+pub(crate) struct Table<T>(Vec<T>);
 
 impl<T: Copy + Default + PartialEq> Table<T> {
     /// The value of a feature.
     #[inline]
-    pub fn get(&self, index: u32) -> T {
+    pub(crate) fn get(&self, index: u32) -> T {
         self.0.get(index as usize).copied().unwrap_or_default()
     }
 
     /// The value of a feature, to change.
     #[inline]
-    pub fn entry(&mut self, index: u32) -> &mut T {
+    pub(crate) fn entry(&mut self, index: u32) -> &mut T {
         if index as usize >= self.0.len() {
             self.0.resize(index as usize + 1, T::default());
         }
@@ -23,7 +23,7 @@ impl<T: Copy + Default + PartialEq> Table<T> {
     }
 
     /// The features in use, by rising index.
-    pub fn iter(&self) -> impl Iterator<Item = (u32, T)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, T)> {
         (0..).zip(self.0.iter().copied()).filter(|(_, value)| *value != T::default())
     }
 

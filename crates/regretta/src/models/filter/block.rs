@@ -103,6 +103,9 @@ impl Block {
     pub(super) fn defer(&mut self, precision: f64, row: &[f64], [mean, variance]: [f64; 2], error: f64) {
         let square = precision * error * error;
         self.errors = [self.errors[0] + square, self.errors[1] + square * (precision * variance).min(1.0)];
+        if self.waiting.is_empty() {
+            self.waiting.reserve_exact(LeastSquares::BATCH * (row.len() + 2));
+        }
         self.waiting.extend([precision, mean + error]);
         self.waiting.extend_from_slice(row);
     }
