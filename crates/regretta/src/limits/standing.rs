@@ -65,7 +65,7 @@ impl Standing {
 
     /// The same, read as an amount and not as a percentage.
     #[must_use]
-    pub(crate) fn as_amount(self) -> Self {
+    pub(crate) fn into_amount(self) -> Self {
         Self { is_share: false, ..self }
     }
 

@@ -95,7 +95,7 @@ impl Effect {
     }
 
     fn standing(self, name: &str, allowed: f64, used: f64, unit: &str) -> Standing {
-        let standing = Standing::new(name, Kind::Sure, allowed, used).as_amount();
+        let standing = Standing::new(name, Kind::Sure, allowed, used).into_amount();
         Standing { met: true, forced_rounds: self.rounds, ..standing.costing(self.capacity, unit) }
     }
 }

@@ -10,9 +10,9 @@ use super::{Parts, items, learner};
 const BETS: usize = 24;
 
 pub(super) fn from_version_2(kind: &str, parts: Parts<'_>) {
-    let (state, books): (fn(&mut Value) -> _, fn(&mut Value)) =
-        if kind == "audit" { (gradients, learner::certifier) } else { (log, action_certifier) };
-    state(parts.state);
+    let is_log = kind == "audit-log";
+    _ = if is_log { log(parts.state) } else { gradients(parts.state) };
+    let books = if is_log { action_certifier } else { learner::certifier };
     for scorecard in parts.scorecards.into_iter().chain(parts.state.pointer_mut("/auditor/scorecard")) {
         scorecard.get_mut("certifier").into_iter().for_each(books);
     }

@@ -285,7 +285,8 @@ impl Allocator {
 
 /// Each action's reward as a place in the range: the one to hope for, and the one to expect by MacKay's approximation.
 fn rewards(beliefs: &[Belief]) -> [Vec<f64>; 2] {
-    let (mut hopes, mut guesses) = (vec![0.0; beliefs.len()], vec![0.0; beliefs.len()]);
+    // Zeroed memory takes the allocator's slow path.
+    let (mut hopes, mut guesses) = (vec![1.0; beliefs.len()], vec![1.0; beliefs.len()]);
     dispatch(
         #[inline(always)]
         || {

@@ -202,6 +202,6 @@ impl Spending {
             means().reduce(f64::max).zip(means().reduce(f64::min)).map_or(0.0, |(most, least)| most - least);
         let budget = self.budget.iter().map(|(budget, _)| budget.standing("mean spend", Kind::Sure));
         let gap = self.max_gap.map(|limit| Standing::new("the gap between groups", Kind::Paced, limit, gap));
-        budget.chain(gap).map(Standing::as_amount).collect()
+        budget.chain(gap).map(Standing::into_amount).collect()
     }
 }

@@ -101,8 +101,8 @@ impl Scales {
     /// than 0. A term of the tail has twice its feature's index, plus 1 for a bend.
     pub(super) fn absorb(&mut self, features: &[Feature]) -> Terms {
         self.rounds += 1;
-        let mut terms = Terms { block: vec![0.0; self.columns()], tail: Vec::new() };
-        terms.block[0] = INTERCEPT;
+        let mut terms = Terms { block: vec![INTERCEPT; self.columns()], tail: Vec::new() };
+        terms.block[1..].fill(0.0);
         for &(index, value) in features {
             let past = self.features.entry(index);
             past.add(self.rounds, value);
