@@ -108,7 +108,12 @@ def keeping(flag: str, name: str) -> Case:
     def prepare(rows: int) -> tuple[Work, Work]:
         path = Options.folder / ("kept.html" if flag == "report" else "kept")
         work = plain(name, rows, f"--{flag}", path)
-        return lambda: (work(), path.unlink()), plain(name, rows)
+
+        def afresh() -> None:
+            work()
+            path.unlink()
+
+        return afresh, plain(name, rows)
 
     return Case(f"{flag}-{name}", f"`--{flag}`, {name}", "the run without", 1.25, RUNS[name][3], prepare)
 

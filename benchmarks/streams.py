@@ -25,7 +25,7 @@ def targets(random: np.random.Generator, signal: NDArray[Any], loss: str) -> NDA
         return np.where(2 * signal + random.logistic(size=len(signal)) > 0, 1, -1)
     if loss == "poisson":
         return np.asarray(random.poisson(np.exp(1 + signal / 2)))
-    return np.round(3 * signal + random.normal(size=len(signal)), 3)
+    return np.asarray(3 * signal + random.normal(size=len(signal))).round(3)
 
 
 def dense(rows: int, columns: int, loss: str = "squared", classes: int = 10) -> pl.DataFrame:

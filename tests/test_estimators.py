@@ -287,3 +287,14 @@ def test_scikit_learn_takes_the_callers_ids_and_weights():
         told.ask(frame[FEATURES][:2], [5, 5])
     told.tell(["order 1"], target, 3)
     assert told.mean_loss_ == fitted.partial_fit(row, target, 3).mean_loss_ and not told.pending_
+
+
+def test_an_estimator_does_not_grow_with_its_rows_but_adds_to_a_states_windows():
+    frame = stream(30_500).drop(columns="label")
+    short, long = (
+        regretta.sklearn.Regressor().fit(frame[FEATURES][:rows], frame.y[:rows]) for rows in (2500, 30_500)
+    )
+    assert len(pickle.dumps(long)) < 1.5 * len(pickle.dumps(short))  # 28 windows would triple it.
+    run("learn", write("rows.csv", frame[:30]), "--target", "y", "--state", "s", "--window", 10)
+    regretta.sklearn.Regressor.load("s").partial_fit(frame[FEATURES][30:60], frame.y[30:60]).save("s")
+    assert len(run("learn", write("rows.csv", frame[60:90]), "--state", "s")["windows"]) == 9

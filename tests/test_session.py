@@ -29,10 +29,10 @@ TASKS = {
 }
 
 
-def replay(task):
+def replay(task, **more):
     settings, rows, *_ = TASKS[task]
     return getattr(regretta, task)(
-        rows, **{name.replace("demand", "column"): settings[name] for name in settings}
+        rows, **{name.replace("demand", "column"): settings[name] for name in settings}, **more
     )
 
 
@@ -219,3 +219,9 @@ def test_threads_share_a_session():
         run("allocate", write("p.csv", patients(5)), "--rewards", "treat,wait", "--state", "s")["rounds"]
         == 405
     )
+
+
+@pytest.mark.parametrize("task", ["learn", "combine", "allocate", "portfolio", "provision"])
+def test_a_retry_gives_the_same_figures(task):
+    first, again = (replay(task, state="s", resume=True, input_id="monday") for _ in range(2))
+    assert (again.rounds, again.certificate, repr(again)) == (first.rounds, first.certificate, repr(first))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
@@ -53,9 +52,10 @@ def allocate(
     Beside the command's keys, the result has the arrays `action`, `probability` and `reward`, with an entry
     for each round that was scored.
     """
-    report = run("allocate", data, locals())
-    names = np.array([policy["name"] for policy in json.loads(report.json)["policies"]])
-    return AllocateResult(report, action=names[report.arrays["action"].astype(int)])
+    result = AllocateResult(run("allocate", data, locals()))
+    names = np.array([policy.name for policy in result.policies])
+    result._shape("action", lambda positions: names[positions.astype(int)])
+    return result
 
 
 class Choice(NamedTuple):

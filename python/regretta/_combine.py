@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
@@ -40,6 +39,6 @@ def combine(
     >>> combine(rows, "sold", convex=True).weights[1].tolist()
     [1.0, 0.0]
     """
-    report = run("combine", data, locals())
-    forecasters = json.loads(report.json)["forecasters"]
-    return CombineResult(report, weights=report.arrays["weights"].reshape(-1, len(forecasters)))
+    result = CombineResult(run("combine", data, locals()))
+    result._shape("weights", lambda flat: flat.reshape(-1, len(result.forecasters)))
+    return result

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -55,6 +54,6 @@ def portfolio(
     Beside the command's keys, the result has `weights`, with a row of what was held in each period, and
     `log_wealth_history`. `state` is a file to continue or to create, which the command line reads too.
     """
-    report = run("portfolio", data, locals())
-    count = len(json.loads(report.json)["assets"])
-    return PortfolioResult(report, weights=report.arrays["weights"].reshape(-1, count))
+    result = PortfolioResult(run("portfolio", data, locals()))
+    result._shape("weights", lambda flat: flat.reshape(-1, len(result.assets)))
+    return result

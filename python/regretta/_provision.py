@@ -68,5 +68,6 @@ def provision(
     if capacity is not None and not isinstance(capacity, str):
         arguments["capacity"] = str(getattr(capacity, "name", None) or "capacity")
         demand = _with_capacity(demand, capacity, arguments["capacity"])
-    report = run("provision", demand, arguments)
-    return ProvisionResult(report, service=report.arrays["service"].astype(int))
+    result = ProvisionResult(run("provision", demand, arguments))
+    result._shape("service", lambda positions: positions.astype(int))
+    return result

@@ -2,24 +2,31 @@
 
 import json
 import pathlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._convert import Path
+from ._convert import Array, Path
 
 
 class Record(Mapping[str, Any]):
     """Fields that are read as `record.name` or as `record["name"]`."""
 
     def __init__(self, fields: Mapping[str, Any]) -> None:
-        self._fields = {name: _field(value) for name, value in fields.items()}
+        self._fields = dict(fields)
 
     def __getitem__(self, name: str) -> Any:
-        return self._fields[name]
+        value = self._fields[name]
+        if not isinstance(value, dict | list):
+            return value
+        # Most of a result is never read, so its parts become records and arrays only then.
+        read = self.__dict__.setdefault("_read", {})
+        if name not in read:
+            read[name] = _field(value)
+        return read[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._fields)
@@ -32,7 +39,7 @@ class Record(Mapping[str, Any]):
             raise AttributeError(name)
         if name not in self._fields:
             raise AttributeError(f"there is no field {name!r}; the fields are {', '.join(self._fields)}")
-        return self._fields[name]
+        return self[name]
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._fields]
@@ -41,7 +48,7 @@ class Record(Mapping[str, Any]):
         return isinstance(other, Record) and self.to_dict() == other.to_dict()
 
     def __repr__(self) -> str:
-        return f"Record({', '.join(f'{name}={value!r}' for name, value in self._fields.items())})"
+        return f"Record({', '.join(f'{name}={value!r}' for name, value in self.items())})"
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain dicts, lists and numbers, ready for JSON."""
@@ -82,6 +89,8 @@ def _field(value: Any) -> Any:
 def _plain(value: Any) -> Any:
     if isinstance(value, Record):
         return value.to_dict()
+    if isinstance(value, dict):
+        return {name: _plain(entry) for name, entry in value.items()}
     if isinstance(value, list):
         return [_plain(entry) for entry in value]
     return value.tolist() if isinstance(value, np.ndarray) else value
@@ -115,6 +124,10 @@ class Result(Record):
 
     def __repr__(self) -> str:
         return self._text.rstrip()
+
+    def _shape(self, name: str, shape: Callable[[Array], Any]) -> None:
+        """Gives one of the flat arrays its form. A run that had no rounds of its own may lack it."""
+        self._fields[name] = shape(self._fields.get(name, np.empty(0)))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_report": _Drawn(self._report.html(), self.figures())}

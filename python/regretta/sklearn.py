@@ -44,7 +44,7 @@ def _cells(X: Any, first_index: int) -> tuple[str, Any]:
 
 
 def _listed(ids: ArrayLike) -> list[Any]:
-    return np.ravel(np.asarray(ids, object)).tolist()
+    return list(np.ravel(np.asarray(ids, object)))
 
 
 def _unnamed(count: int) -> list[str]:

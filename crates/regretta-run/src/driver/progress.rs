@@ -25,7 +25,7 @@ pub(crate) struct Progress<T: Task> {
     pub(super) decided: u64,
     /// Those of them that had been scored when this was last brought up to date.
     pub(super) scored: u64,
-    pub(super) windows: Windows<T>,
+    pub(crate) windows: Windows<T>,
     pub(super) trend: Trend,
     /// The outcomes that a replay is holding back, oldest first.
     pub(super) late: VecDeque<(Issued<T>, T::Outcome)>,

@@ -146,6 +146,19 @@ impl<T: Task> Windows<T> {
         }
     }
 
+    /// Forgets the oldest windows that are closed, for a caller who never shows them.
+    #[inline]
+    pub fn forget_closed(&mut self) {
+        while self.entries.front().is_some_and(|entry| matches!(entry.books, Books::Closed(_))) {
+            self.entries.pop_front();
+        }
+    }
+
+    /// Whether any window is closed.
+    pub fn has_closed(&self) -> bool {
+        self.entries.iter().any(|entry| matches!(entry.books, Books::Closed(_)))
+    }
+
     /// Opens a window of `length` decisions from `first_round` on.
     pub fn open(&mut self, task: &T, first_round: u64, length: u64, time: Option<f64>) {
         self.opened += 1;

@@ -35,6 +35,9 @@ pub struct Estimator {
     /// get theirs only when it is about to.
     unquoted: Vec<f64>,
     hasher: DefaultHashBuilder,
+    /// An estimator shows no windows, and they would soon outweigh its model. So it keeps them only to add to a
+    /// history that the command line began.
+    keeps_windows: bool,
 }
 
 /// Appends a forecast's one number, or its probability of each class.
@@ -73,7 +76,14 @@ impl Estimator {
         progress.requests.max_pending.get_or_insert(MAX_PENDING);
         let mut driver = Driver::new(Learn::unbound(stream), progress, None, false);
         driver.release(0, &Unwatched)?;
-        Ok(Self { driver, quotes: Quotes::default(), unquoted: Vec::new(), hasher: Default::default() })
+        let keeps_windows = driver.progress.windows.has_closed();
+        Ok(Self {
+            driver,
+            quotes: Quotes::default(),
+            unquoted: Vec::new(),
+            hasher: Default::default(),
+            keeps_windows,
+        })
     }
 
     /// Reads the bytes of a state file. `name` is for messages.
@@ -180,7 +190,7 @@ impl Estimator {
         &mut self,
         reader: &Reader<'_>,
         [count, width]: [usize; 2],
-        remember: bool,
+        [expected, remember]: [bool; 2],
         numbers: &mut Vec<f64>,
         monitor: &dyn Monitor,
     ) -> Result<usize, Error> {
@@ -188,10 +198,8 @@ impl Estimator {
         while done < count {
             let length = (BLOCK_CELLS / width.max(1)).clamp(1, count - done);
             let Some(block) = reader.block(done, length, &mut room) else { break };
-            self.stream()
-                .predictor
-                .model()
-                .forecast_dense(block, width, |forecast| write(forecast, true, numbers))?;
+            let model = self.stream().predictor.model();
+            model.forecast_dense(block, width, |forecast| write(forecast, expected, numbers))?;
             if remember && count - done <= MAX_QUOTES + length {
                 self.unquoted.extend(block);
             }
@@ -221,14 +229,9 @@ impl Estimator {
         let (mut reader, count) = (self.reader(rows)?, rows.shape[0]);
         // A matrix that is predicted again was only looked at the first time.
         let replaces = remember && !rows.is_open && count > 1;
-        let is_number = match self.stream().loss().target_kind() {
-            TargetKind::Number | TargetKind::Count => true,
-            TargetKind::Label => expected,
-            TargetKind::Class => false,
-        };
         let (mut numbers, mut first) = (Vec::with_capacity(count), 0);
-        if is_number && !replaces {
-            first = self.predict_plain(&reader, rows.shape, remember, &mut numbers, monitor)?;
+        if !replaces {
+            first = self.predict_plain(&reader, rows.shape, [expected, remember], &mut numbers, monitor)?;
         }
         if first == count {
             return Ok(numbers);
@@ -256,6 +259,13 @@ impl Estimator {
         quotes.iter().filter(|_| replaces).for_each(|&(fingerprint, _)| self.quotes.withdraw(fingerprint));
         quotes.into_iter().for_each(|(fingerprint, ticket)| self.quotes.keep(fingerprint, ticket));
         Ok(numbers)
+    }
+
+    #[inline]
+    fn tidy(&mut self) {
+        if !self.keeps_windows {
+            self.driver.progress.windows.forget_closed();
+        }
     }
 
     fn check_outcomes(&self, targets: &[f64], weights: &[f64], count: usize) -> Result<(), Error> {
@@ -308,6 +318,7 @@ impl Estimator {
                 Some(ticket) => self.driver.play_quoted(ticket.with_row(row), target, place, &Unwatched)?,
                 None => self.driver.play(row, target, None, |_, _, _| Ok(()), place, &Unwatched)?,
             }
+            self.tidy();
         }
         Ok(())
     }
@@ -353,6 +364,7 @@ impl Estimator {
                 issued.ticket = issued.ticket.clone().with_row(row);
             }
             self.driver.tell(id, Some(target), &|| format!("id {id}"), &Unwatched)?;
+            self.tidy();
         }
         Ok(())
     }
