@@ -146,61 +146,63 @@ impl Drift {
             kernels::subtract(centred, &estimate.dense, filter.means());
         }
         let correction = |_, tracker: &Tracker| tracker.correction(centred);
+        let limits =
+            if matches!(loss.target_kind(), TargetKind::Number) { self.range.limits() } else { [0.0; 2] };
         let (limited, prediction) =
-            self.correct(loss, filter, [unlimited, estimate.margin.expected], correction, candidates);
+            self.correct(loss, filter, limits, [unlimited, estimate.margin.expected], correction, candidates);
         (scratch.unlimited, scratch.limited) = (unlimited, limited);
         prediction
     }
 
-    /// For a number: shows `serve` what [`predict`](Self::predict) returns and leaves in `scratch` for each of some
-    /// rows of the features from 0 on, or `None` for a row that needs a closer look.
+    /// For a number: fills `served` with what `serve` makes of each row's [prediction](Self::predict) and of its mixed
+    /// candidates, or with NaN for a row that needs a closer look. The rows have the features from 0 on.
     #[inline(always)]
-    pub(super) fn predict_dense<E>(
+    pub(super) fn predict_dense(
         &self,
         filter: &Filter,
         rows: &[f64],
         width: usize,
-        mut serve: impl FnMut(&[f64], Option<(f64, &Candidates)>) -> Result<(), E>,
-    ) -> Result<(), E> {
+        served: &mut [f64],
+        serve: impl Fn(f64, f64) -> f64,
+    ) {
         /// Few enough rows for the first cache.
         const CHUNK: usize = 32;
-        let mut dense = Vec::new();
+        let (mut dense, bounds, limits) = (Vec::new(), filter.tame_bounds(), self.range.limits());
         let mut products = [[0.0; CHUNK]; TRACKERS];
-        for chunk in rows.chunks(CHUNK * width) {
-            let count = chunk.len() / width;
-            if !filter.predict_dense(chunk, width, &mut dense, &mut products[0][..count]) {
-                chunk.chunks(width).try_for_each(|row| serve(row, None))?;
+        for (chunk, served) in rows.chunks(CHUNK * width).zip(served.chunks_mut(CHUNK)) {
+            if !filter.predict_dense(chunk, width, &bounds, &mut dense, served) {
+                served.fill(f64::NAN);
                 continue;
             }
-            kernels::centre_rows(filter.means(), &mut dense);
-            for (products, tracker) in products[1..].iter_mut().zip(&self.active()[1..]) {
-                tracker.corrections(&dense, width + 1, &mut products[..count]);
+            if self.active().len() > 1 {
+                kernels::centre_rows(filter.means(), &mut dense);
             }
-            for (place, row) in chunk.chunks(width).enumerate() {
-                let unlimited = products[0][place];
-                let mut candidates = Candidates::default();
+            for (products, tracker) in products[1..].iter_mut().zip(&self.active()[1..]) {
+                tracker.corrections(&dense, width + 1, &mut products[..served.len()]);
+            }
+            for (place, served) in (0..CHUNK).zip(served) {
+                let (unlimited, mut candidates) = (*served, Candidates::default());
                 let correction = |index: usize, _: &Tracker| products[index][place];
                 let (_, prediction) =
-                    self.correct(Squared, filter, [unlimited; 2], correction, &mut candidates);
-                serve(row, (!unlimited.is_nan()).then_some((prediction, &candidates)))?;
+                    self.correct(Squared, filter, limits, [unlimited; 2], correction, &mut candidates);
+                *served = if unlimited.is_nan() { unlimited } else { serve(prediction, candidates.mixed) };
             }
         }
-        Ok(())
     }
 
-    /// Takes the filter's prediction with the target that it expects, and each tracker's correction. Returns that
+    /// Takes a number's limits, the filter's prediction with the target that it expects, and each tracker's correction. Returns that
     /// prediction within the limits, without and with the mean correction.
     #[inline(always)]
     fn correct(
         &self,
         loss: impl Family,
         filter: &Filter,
+        [least, greatest]: [f64; 2],
         [unlimited, expected]: [f64; 2],
         correction: impl Fn(usize, &Tracker) -> f64,
         candidates: &mut Candidates,
     ) -> (f64, f64) {
         let kind = loss.target_kind();
-        let [least, greatest] = self.range.limits();
         let floor = least.at_least(self.range.floor());
         let limit = |prediction: f64| match kind {
             TargetKind::Number => prediction.at_least(floor).at_most(greatest),

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::baseline_mixture::{self, BaselineMixture};
+use super::baseline_mixture::{self, BaselineMixture, Mixed};
 use super::baselines::Baselines;
-use super::drift::{Candidates, Scratch};
+use super::drift::{Candidates, Drift, Scratch};
 use super::engine::Engine;
 use super::first_rows::FirstRows;
 use super::level::Level;
@@ -126,7 +126,7 @@ impl Model {
     }
 
     /// Shows `see` the [`forecast`](Self::forecast) of each row of a matrix, whose `width` columns are the features
-    /// from 0 on. It is far quicker than a call for each row, and its forecasts are only to be read.
+    /// from 0 on. Its forecasts are only to be read.
     pub fn forecast_dense(
         &self,
         rows: &[f64],
@@ -136,32 +136,43 @@ impl Model {
         if width == 0 || !rows.len().is_multiple_of(width) {
             return Err(Error::invalid("a matrix", "must have columns, and whole rows"));
         }
-        let mut scratch = Scratch::default();
-        let mut features = Vec::new();
-        let mut serve = |row: &[f64], known: Option<(f64, &Candidates)>| {
-            match known {
-                Some((prediction, candidates)) => {
-                    if self.objective.loss.quantile_level().is_none() {
-                        see(&self.serve(Squared, prediction, candidates, &scratch).linked(Squared))
-                    } else {
-                        let loss = self.objective.loss;
-                        see(&self.serve(loss, prediction, candidates, &scratch).linked(loss))
-                    }
-                }
-                None => {
-                    features.clear();
-                    features.extend((0..).zip(row.iter().copied()));
-                    see(&self.forecast_in(&features, &mut scratch)?);
-                }
-            }
-            Ok(())
-        };
-        match (&self.engine, self.objective.loss.target_kind()) {
-            (Engine::Filter(filter, drift), TargetKind::Number) => {
-                drift.predict_dense(filter, rows, width, serve)
-            }
-            _ => rows.chunks(width).try_for_each(|row| serve(row, None)),
+        let (mut scratch, mut features) = (Scratch::default(), Vec::new());
+        for row in rows.chunks(width) {
+            features.clear();
+            features.extend((0..).zip(row.iter().copied()));
+            see(&self.forecast_in(&features, &mut scratch)?);
         }
+        Ok(())
+    }
+
+    /// Fills `expected` with the [expectation](Forecast::expectation) of each of those. For a number it is far quicker.
+    pub fn expect_dense(&self, rows: &[f64], width: usize, expected: &mut [f64]) -> Result<(), Error> {
+        if width == 0 || rows.len() != width * expected.len() {
+            return Err(Error::invalid("a matrix", "must have columns, and a row for each prediction"));
+        }
+        let loss = self.objective.loss;
+        match (&self.engine, loss.target_kind()) {
+            (Engine::Filter(filter, drift), TargetKind::Number) => {
+                let [mean, previous] = self.experts(loss, drift, self.baselines.expected(loss));
+                drift.predict_dense(filter, rows, width, expected, |prediction, own| {
+                    self.mixed(Squared, drift, [own, mean, previous])
+                        .map_or(prediction, |mixed| mixed.expected)
+                });
+            }
+            _ => expected.fill(f64::NAN),
+        }
+        let mut first = 0;
+        for run in expected.chunk_by_mut(|one, next| one.is_nan() == next.is_nan()) {
+            let rows = &rows[first * width..][..run.len() * width];
+            first += run.len();
+            if run[0].is_nan() {
+                let mut places = run.iter_mut();
+                self.forecast_dense(rows, width, |forecast| {
+                    places.next().into_iter().for_each(|place| *place = forecast.expectation());
+                })?;
+            }
+        }
+        Ok(())
     }
 
     /// Learns from a row, and returns what [`predict`](Self::predict) gave for it just before.
@@ -245,22 +256,8 @@ impl Model {
         };
         match &self.engine {
             Engine::Filter(_, drift) => {
-                // The baselines take in outliers too, and must not pass them on.
-                let [mean, previous] = match loss.target_kind() {
-                    // A quantile of the next target may well lie beyond all the earlier ones.
-                    TargetKind::Number if self.level.is_some() => {
-                        let [least, greatest] = drift.range.limits();
-                        baselines.map(|expected| expected.max(least).min(greatest))
-                    }
-                    TargetKind::Number => baselines.map(|expected| drift.range.clamp(expected)),
-                    TargetKind::Count => baselines.map(|mean| mean.min(drift.range.clamp(mean).max(0.5))),
-                    TargetKind::Label | TargetKind::Class => baselines,
-                };
-                let experts = [candidates.mixed, mean, previous];
-                forecast.mixed = self.mixture.as_ref().map(|mixture| mixture.mix(loss, experts));
-                if let (Some(level), Some(mixed)) = (&self.level, &mut forecast.mixed) {
-                    mixed.expected = (mixed.expected + level.shift).max(drift.range.floor());
-                }
+                let [mean, previous] = self.experts(loss, drift, baselines);
+                forecast.mixed = self.mixed(loss, drift, [candidates.mixed, mean, previous]);
                 forecast.linear = scratch.limited;
             }
             Engine::Softmax(softmax) => {
@@ -271,6 +268,30 @@ impl Model {
             Engine::Leader(_) | Engine::Descent(_) => {}
         }
         forecast
+    }
+
+    /// The baselines as the mixture takes them. They take in outliers too, and must not pass them on.
+    #[inline(always)]
+    fn experts(&self, loss: impl Family, drift: &Drift, baselines: [f64; 2]) -> [f64; 2] {
+        match loss.target_kind() {
+            // A quantile of the next target may well lie beyond all the earlier ones.
+            TargetKind::Number if self.level.is_some() => {
+                let [least, greatest] = drift.range.limits();
+                baselines.map(|expected| expected.max(least).min(greatest))
+            }
+            TargetKind::Number => baselines.map(|expected| drift.range.clamp(expected)),
+            TargetKind::Count => baselines.map(|mean| mean.min(drift.range.clamp(mean).max(0.5))),
+            TargetKind::Label | TargetKind::Class => baselines,
+        }
+    }
+
+    #[inline(always)]
+    fn mixed(&self, loss: impl Family, drift: &Drift, experts: [f64; 3]) -> Option<Mixed> {
+        let mut mixed = self.mixture.as_ref()?.mix(loss, experts);
+        if let Some(level) = &self.level {
+            mixed.expected = (mixed.expected + level.shift).max(drift.range.floor());
+        }
+        Some(mixed)
     }
 
     /// Learns the target of the row that the engine has just predicted.

@@ -11,6 +11,12 @@ pub fn least_distance([low, high]: [f64; 2], count: f64) -> f64 {
     (RANGES + SMALL_SAMPLE / (count * count)) * (high - low)
 }
 
+/// A range in which no value is wild, with room for rounding.
+pub(super) fn tame_range([low, high]: [f64; 2]) -> [f64; 2] {
+    let margin = RANGES / 2.0 * (high - low);
+    [low - margin, high + margin]
+}
+
 /// Whether a value is wild beside `count` others with this range. None is, until they differ.
 #[inline]
 pub fn is_wild(value: f64, range @ [low, high]: [f64; 2], count: f64) -> bool {

@@ -162,6 +162,8 @@ impl<T: Task> Windows<T> {
     /// Opens a window of `length` decisions from `first_round` on.
     pub fn open(&mut self, task: &T, first_round: u64, length: u64, time: Option<f64>) {
         self.opened += 1;
+        // An entry is large, and many tasks never have two.
+        self.entries.reserve_exact(usize::from(self.entries.is_empty()));
         let books = Books::Open(task.scorecard(Stretch::window(self.opened, self.certifies || T::MERGES)));
         let (incidents, is_unmerged) = (Vec::new(), T::MERGES);
         self.entries.push_back(Entry {

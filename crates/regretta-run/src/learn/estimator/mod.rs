@@ -1,5 +1,6 @@
 //! `learn` on a program's own rows, for the scikit-learn and River estimators: a loop over the session.
 
+mod predicting;
 mod quotes;
 mod rows;
 
@@ -7,13 +8,13 @@ use std::num::NonZeroU32;
 use std::path::Path;
 
 use hashbrown::{DefaultHashBuilder, HashSet};
-use regretta::models::{Feature, Forecast, TargetKind};
 use regretta::tasks::learn::Row;
 use regretta::{Guarantee, check};
 
-use quotes::{MAX_QUOTES, Quotes};
+use predicting::write;
+use quotes::Quotes;
 pub use rows::{Cells, Rows, Value};
-use rows::{Reader, fingerprint_of_numbers};
+use rows::{Reader, TILE, are_usual, write_plain};
 
 use super::{Learn, Settings, Stream};
 use crate::driver::{Driver, Progress, Stored};
@@ -22,10 +23,6 @@ use crate::{Code, Error, Monitor, Unwatched, pulse, state};
 
 /// One call may ask for a whole matrix, so more may wait than in a service.
 const MAX_PENDING: NonZeroU32 = NonZeroU32::new(1_000_000).unwrap();
-/// The cells that are predicted together, which fit the first cache.
-const BLOCK_CELLS: usize = 4096;
-/// The most cells that are kept in place of their quotes.
-const MAX_UNQUOTED: usize = 1 << 23;
 
 /// A call that is refused changes nothing. An id is the JSON of a whole number or a text.
 pub struct Estimator {
@@ -38,15 +35,6 @@ pub struct Estimator {
     /// An estimator shows no windows, and they would soon outweigh its model. So it keeps them only to add to a
     /// history that the command line began.
     keeps_windows: bool,
-}
-
-/// Appends a forecast's one number, or its probability of each class.
-fn write(forecast: &Forecast, expected: bool, numbers: &mut Vec<f64>) {
-    match forecast.target_kind() {
-        TargetKind::Class => numbers.extend(forecast.probabilities()),
-        TargetKind::Label if !expected => numbers.push(forecast.prediction()),
-        TargetKind::Number | TargetKind::Count | TargetKind::Label => numbers.push(forecast.expectation()),
-    }
 }
 
 /// Names the row in an error, if it is one of several.
@@ -164,103 +152,6 @@ impl Estimator {
         self.reader(rows)
     }
 
-    fn keep_quote(&mut self, fingerprint: u64, features: Vec<Feature>) -> Result<Vec<Feature>, Error> {
-        let mut ticket = self.stream().predictor.quote(features.into())?;
-        let features = ticket.take_features();
-        self.quotes.keep(fingerprint, ticket);
-        Ok(features)
-    }
-
-    /// Makes the quotes that were put off.
-    fn quote_all(&mut self) -> Result<(), Error> {
-        if self.unquoted.is_empty() {
-            return Ok(());
-        }
-        let (names, mut features) = (rows::name_hashes(&self.hasher, self.stream().columns()), Vec::new());
-        for numbers in std::mem::take(&mut self.unquoted).chunks(names.len()) {
-            features.clear();
-            features.extend((0..).zip(numbers.iter().copied()));
-            features = self.keep_quote(fingerprint_of_numbers(&self.hasher, &names, numbers), features)?;
-        }
-        Ok(())
-    }
-
-    /// Predicts rows that are their own features, many at a time. Returns how many of the first rows were.
-    fn predict_plain(
-        &mut self,
-        reader: &Reader<'_>,
-        [count, width]: [usize; 2],
-        [expected, remember]: [bool; 2],
-        numbers: &mut Vec<f64>,
-        monitor: &dyn Monitor,
-    ) -> Result<usize, Error> {
-        let (mut room, mut done) = (Vec::new(), 0);
-        while done < count {
-            let length = (BLOCK_CELLS / width.max(1)).clamp(1, count - done);
-            let Some(block) = reader.block(done, length, &mut room) else { break };
-            let model = self.stream().predictor.model();
-            model.forecast_dense(block, width, |forecast| write(forecast, expected, numbers))?;
-            if remember && count - done <= MAX_QUOTES + length {
-                self.unquoted.extend(block);
-            }
-            done += length;
-            if done < count && !monitor.keep_waiting() {
-                return Err(Error::Interrupted);
-            }
-        }
-        if self.unquoted.len() > MAX_UNQUOTED {
-            self.unquoted.drain(..self.unquoted.len().saturating_sub(MAX_QUOTES * width));
-        }
-        if self.unquoted.len() > MAX_UNQUOTED {
-            self.quote_all()?;
-        }
-        Ok(done)
-    }
-
-    /// What is expected for each row, or its probability of each class. Unless `expected`, a label has its log-odds.
-    /// With `remember`, a later target for an equal row is scored against this prediction.
-    pub fn predict(
-        &mut self,
-        rows: Rows<'_>,
-        expected: bool,
-        remember: bool,
-        monitor: &dyn Monitor,
-    ) -> Result<Vec<f64>, Error> {
-        let (mut reader, count) = (self.reader(rows)?, rows.shape[0]);
-        // A matrix that is predicted again was only looked at the first time.
-        let replaces = remember && !rows.is_open && count > 1;
-        let (mut numbers, mut first) = (Vec::with_capacity(count), 0);
-        if !replaces {
-            first = self.predict_plain(&reader, rows.shape, [expected, remember], &mut numbers, monitor)?;
-        }
-        if first == count {
-            return Ok(numbers);
-        }
-        let names = if remember { reader.name_hashes(&self.hasher) } else { Vec::new() };
-        let (Stream { schema, settings, predictor, .. }, mut row, mut quotes) =
-            (self.stream(), Vec::new(), Vec::new());
-        for index in first..count {
-            pulse(monitor, index as u64)?;
-            let read = reader.load(index).and_then(|()| reader.encode(schema, settings, &mut row));
-            read.map_err(in_row(index, count))?;
-            if remember && count - index <= MAX_QUOTES {
-                let fingerprint = reader.fingerprint(&self.hasher, &names, settings, &row)?;
-                let mut ticket = predictor.quote(row.into())?;
-                write(ticket.forecast(), expected, &mut numbers);
-                row = ticket.take_features();
-                quotes.push((fingerprint, ticket));
-            } else {
-                write(&predictor.model().forecast(&row)?, expected, &mut numbers);
-            }
-        }
-        if remember {
-            self.quote_all()?;
-        }
-        quotes.iter().filter(|_| replaces).for_each(|&(fingerprint, _)| self.quotes.withdraw(fingerprint));
-        quotes.into_iter().for_each(|(fingerprint, ticket)| self.quotes.keep(fingerprint, ticket));
-        Ok(numbers)
-    }
-
     #[inline]
     fn tidy(&mut self) {
         if !self.keeps_windows {
@@ -300,7 +191,28 @@ impl Estimator {
         }
         self.quote_all()?;
         let names = if self.quotes.is_empty() { Vec::new() } else { reader.name_hashes(&self.hasher) };
-        for (index, (target, &weight)) in targets.iter().zip(weights).enumerate() {
+        let [count, width] = rows.shape;
+        let mut first = 0;
+        // Plain rows need no reader, unless a quote waits for one of them.
+        while self.quotes.is_empty() && first < count {
+            let length = TILE.min(count - first);
+            let Some(block) = reader.block(first, length, &mut room).filter(|block| are_usual(block)) else {
+                break;
+            };
+            pulse(monitor, first as u64)?;
+            for (numbers, index) in block.chunks_exact(width).zip(first..) {
+                let Learn { stream, spare, .. } = &mut self.driver.command;
+                let mut row = Row::from(std::mem::take(spare));
+                row.weight = weights[index];
+                write_plain(numbers, &mut row.features);
+                stream.schema.absorb_plain(numbers, |_, _| {});
+                let place = &|| format!("row {index}");
+                self.driver.play(row, &targets[index], None, |_, _, _| Ok(()), place, &Unwatched)?;
+            }
+            self.tidy();
+            first += length;
+        }
+        for (index, (target, &weight)) in targets.iter().zip(weights).enumerate().skip(first) {
             pulse(monitor, index as u64)?;
             let Learn { stream: Stream { schema, settings, .. }, spare, .. } = &mut self.driver.command;
             let mut row = Row::from(std::mem::take(spare));

@@ -11,6 +11,9 @@ use crate::features::{Refusal, Schema};
 use crate::learn::Settings;
 use crate::{Error, Reading, Unwatched};
 
+/// The rows of a matrix that are gathered together.
+pub(super) const TILE: usize = 32;
+
 /// One cell of a row.
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
@@ -62,8 +65,17 @@ pub(super) struct Reader<'a> {
     index: usize,
 }
 
-fn is_usual(value: f64) -> bool {
-    value.abs() <= MAX_MAGNITUDE
+/// Whether none is missing or too large.
+#[inline]
+pub(super) fn are_usual(numbers: &[f64]) -> bool {
+    numbers.iter().fold(true, |all, value| all & (value.abs() <= MAX_MAGNITUDE))
+}
+
+/// Writes numbers as the features from 0 on.
+#[inline]
+pub(super) fn write_plain(numbers: &[f64], row: &mut Vec<Feature>) {
+    row.clear();
+    row.extend(numbers.iter().enumerate().map(|(position, &value)| (position as u32, value)));
 }
 
 impl<'a> Reader<'a> {
@@ -106,14 +118,12 @@ impl<'a> Reader<'a> {
     pub(super) fn is_safe(&self, schema: &Schema) -> bool {
         match self.rows.cells {
             _ if self.rows.shape[0] <= 1 => true,
-            Cells::Dense(values, _) => {
-                schema.is_numeric() && values.iter().fold(true, |all, &value| all & is_usual(value))
-            }
+            Cells::Dense(values, _) => schema.is_numeric() && are_usual(values),
             _ => false,
         }
     }
 
-    /// The rows from `first` on, one after the other and in the schema's order, if all are their own features.
+    /// The rows from `first` on, one after the other and in the schema's order, if their numbers are their features.
     pub(super) fn block<'b>(
         &'b self,
         first: usize,
@@ -123,10 +133,10 @@ impl<'a> Reader<'a> {
         let (values, by_column) = match self.rows.cells {
             Cells::Dense(values, by_column) if self.is_plain => (values, by_column),
             Cells::Record(values) if self.is_plain => {
-                room.reserve(values.len());
+                room.clear();
                 for &(_, column) in &self.columns {
                     let Value::Cell(Cell::Number(value)) = values[column] else { return None };
-                    room.push(Some(value).filter(|&value| is_usual(value))?);
+                    room.push(value);
                 }
                 return Some(room);
             }
@@ -138,13 +148,16 @@ impl<'a> Reader<'a> {
         } else {
             room.resize(count * width, 0.0);
             let [down, across] = if by_column { [1, rows] } else { [width, 1] };
-            for &(position, column) in &self.columns {
-                let cells = values[first * down + column * across..].iter().step_by(down);
-                room[position..].iter_mut().step_by(width).zip(cells).for_each(|(to, &from)| *to = from);
+            // In tiles, so that both the reads and the writes stay in the first cache.
+            for (tile, start) in room.chunks_mut(TILE * width).zip((first..).step_by(TILE)) {
+                for &(position, column) in &self.columns {
+                    let cells = values[start * down + column * across..].iter().step_by(down);
+                    tile.chunks_exact_mut(width).zip(cells).for_each(|(row, &cell)| row[position] = cell);
+                }
             }
             room
         };
-        block.iter().fold(true, |all, &value| all & is_usual(value)).then_some(block)
+        Some(block)
     }
 
     /// Moves to a row. Those of a frame must be taken in turn.
@@ -271,8 +284,8 @@ impl<'a> Reader<'a> {
                 let [first, across] = if by_column { [self.index, rows] } else { [self.index * width, 1] };
                 row.extend((0..width).map(|column| (column as u32, values[first + column * across])));
             }
-            _ if self.is_plain && self.has_numbers && self.numbers.iter().all(|&value| is_usual(value)) => {
-                row.extend((0..).zip(self.numbers.iter().copied()));
+            _ if self.is_plain && self.has_numbers && are_usual(&self.numbers) => {
+                write_plain(&self.numbers, row);
                 return Ok(true);
             }
             _ => return Ok(false),

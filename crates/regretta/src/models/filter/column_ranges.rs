@@ -61,9 +61,10 @@ impl ColumnRanges {
         kernels::is_outside(&self.lifetime.lowest, &self.lifetime.highest, row)
     }
 
-    /// Puts NaN in the place of each row for which that is so.
-    pub(super) fn mark_exceeded(&self, rows: &[f64], marks: &mut [f64]) {
-        kernels::mark_outside(&self.lifetime.lowest, &self.lifetime.highest, rows, marks);
+    /// The least and the greatest values between which none [jumps](Self::jumps).
+    pub(super) fn tame_bounds(&self) -> [Vec<f64>; 2] {
+        let ranges = self.lifetime.lowest.iter().zip(&self.lifetime.highest);
+        ranges.map(|(&low, &high)| wild::tame_range([low, high]).into()).unzip().into()
     }
 
     /// The columns in which the row jumps to a wild value.

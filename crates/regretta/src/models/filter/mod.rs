@@ -265,6 +265,7 @@ impl Filter {
         &self,
         rows: &[f64],
         width: usize,
+        [lowest, highest]: &[Vec<f64>; 2],
         dense: &mut Vec<f64>,
         predictions: &mut [f64],
     ) -> bool {
@@ -274,9 +275,14 @@ impl Filter {
             kernels::shift_rows(self.slots.blank(), rows, dense);
             kernels::dot_rows(self.block.weights(), dense, predictions);
             predictions.iter_mut().for_each(|prediction| *prediction += self.offset);
-            self.ranges.mark_exceeded(dense, predictions);
+            kernels::mark_outside(lowest, highest, dense, predictions);
         }
         fits
+    }
+
+    /// The bounds that [`predict_dense`](Self::predict_dense) takes.
+    pub(super) fn tame_bounds(&self) -> [Vec<f64>; 2] {
+        self.ranges.tame_bounds()
     }
 
     /// The whole model, given the block's weights.

@@ -19,12 +19,13 @@ fn a_matrix_is_predicted_with_the_bits_of_its_rows() {
             }
             let mut matrix = draw(&mut random, 70 * width, 1.0);
             matrix[40 * width + 1] = 1e9;
-            let mut found = Vec::new();
-            model.forecast_dense(&matrix, width, |forecast| found.push(forecast.expectation())).unwrap();
+            matrix[50 * width + 2] = 7.0;
+            let mut found = vec![0.0; 70];
+            model.expect_dense(&matrix, width, &mut found).unwrap();
             let single = |row| model.forecast(&indexed(row)).unwrap().expectation();
             assert_eq!(found, matrix.chunks(width).map(single).collect::<Vec<_>>(), "{loss:?} {width}");
             matrix[5] = f64::NAN;
-            assert!(model.forecast_dense(&matrix, width, |_| {}).is_err());
+            assert!(model.expect_dense(&matrix, width, &mut found).is_err());
         }
     }
 }
