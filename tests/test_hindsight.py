@@ -87,14 +87,9 @@ def test_no_model_refutes_the_bounds_on_many_copies_of_a_hard_table(shard):
         least = copies * Problem(case).least_found(case.extreme_rows)
         frame = pd.DataFrame(case.rows).add_prefix("x").assign(y=case.targets, w=case.counts)
         flags = [f"--{flag}={value}" for flag, value in case.settings.items()]
-        flags += [
-            "--target=y",
-            "--drop=w" if case.weights is None else "--weight=w",
-            "--window",
-            700 + 300 * shard,
-        ]
+        flags += ["--target=y", "--drop=w" if case.weights is None else "--weight=w"]
         rows = write("rows.csv", pd.concat([frame] * copies))
-        for more in [["--no-hindsight"], []]:
+        for more in [["--no-hindsight", *["--window=1300"] * (shard == 1)], []]:
             certificate = run("learn", rows, *flags, *more, code=None)["certificate"]
             lower = Fraction(certificate["trivial"]) - Fraction(certificate["value"])
             refuted += [(seed, more, float(lower), float(least))] * (lower > least)
