@@ -27,6 +27,8 @@ const GROWTH: f64 = 4.0;
 const LEAST_SQUARE: f64 = 1e-200;
 /// A row with fewer entries than one in this many columns is summed by itself.
 const SPARSE: usize = 8;
+/// A matrix of up to this many columns holds back this many rows, so that many small models fit in memory.
+const SMALL_BLOCK: usize = 16;
 
 /// The Gram matrix of the target, which comes first so that columns can be added at the end, and of the columns.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -149,12 +151,16 @@ impl Gram {
         }
     }
 
+    #[inline]
+    fn block_rows(&self) -> usize {
+        if self.sums.len() <= SMALL_BLOCK { SMALL_BLOCK } else { Triangle::ROWS_AT_ONCE }
+    }
+
     /// The first block must have enough rows to be well conditioned by itself.
     #[inline]
     fn close_if_full(&mut self) {
         let rows = self.held.len();
-        if rows.is_multiple_of(Triangle::ROWS_AT_ONCE)
-            && (!self.rounded.is_empty() || rows >= 2 * self.sums.len())
+        if rows.is_multiple_of(self.block_rows()) && (!self.rounded.is_empty() || rows >= 2 * self.sums.len())
         {
             self.close();
         }
@@ -177,6 +183,7 @@ impl Gram {
             groups.chunks(Triangle::ROWS_AT_ONCE).for_each(|groups| self.add_groups(held.values(), groups));
         }
         held.clear();
+        held.shrink_to(self.block_rows());
         self.held = held;
     }
 
@@ -246,7 +253,10 @@ impl Gram {
             self.close_if_full();
         }
         // Books that are merged into get no rows for a long time.
-        self.held.shrink_to_fit();
+        if !self.rounded.is_empty() {
+            self.close();
+        }
+        self.held.shrink_to(0);
     }
 
     /// Whether it has no more than this many columns.

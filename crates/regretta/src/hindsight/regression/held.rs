@@ -61,9 +61,10 @@ impl Held {
         self.weights.clear();
     }
 
-    pub(super) fn shrink_to_fit(&mut self) {
-        self.values.shrink_to_fit();
-        self.weights.shrink_to_fit();
+    /// Frees the memory that this many rows do not need.
+    pub(super) fn shrink_to(&mut self, rows: usize) {
+        self.values.shrink_to(rows * self.stride);
+        self.weights.shrink_to(rows);
     }
 
     /// Whether its rows are whole, have no more than this many entries, and hold numbers that a row can have.
