@@ -27,7 +27,7 @@ def played(task, rows, shaped, output, random, **settings):
     """Runs a task on a table, whole or in parts on a state. Gives its output CSV, JSON and summary."""
     for name in ["state", "out.csv"]:
         Path(name).unlink(missing_ok=True)
-    cuts = sorted({*random.integers(8, len(rows), pick(random, 0, 0, 1, 2))})
+    cuts = sorted({*random.integers(min(8, len(rows) - 1), len(rows), pick(random, 0, 0, 1, 2))})
     if cuts:
         settings |= {"state": "state", "append": True}
     settings |= {output: "out.csv", "window": pick(random, None, 7, 20)}
