@@ -146,5 +146,7 @@ def test_a_service_gives_the_drawdown_of_its_periods_in_their_order():
     rows = market(60)[ASSETS].to_numpy().tolist()
     requests = [{"id": id, **part} for id, row in enumerate(rows) for part in [{"ask": {}}, {"tell": row}]]
     for window in [5, 11, 23]:
-        result = serve([*requests, {"report": True}], "portfolio", "--assets", "a,b,c", "--window", window)[-1]
+        result = serve([*requests, {"report": True}], "portfolio", "--assets", "a,b,c", "--window", window)[
+            -1
+        ]
         assert result["this_run"]["max_drawdown"] == pytest.approx(result["max_drawdown"])
