@@ -71,7 +71,8 @@ def portfolio(random):
     }
 
     def shaped(rows):
-        wide = rows.dropna(axis=1, how="all").reset_index()
+        # A file with none of the state's assets is refused, so the first always has its column.
+        wide = rows.loc[:, rows.notna().any() | (rows.columns == "A")].reset_index()
         return wide.melt("date", var_name="ticker").dropna() if settings["by"] else wide
 
     return prices, *played(
