@@ -4,6 +4,7 @@ use regretta::hindsight::Solution;
 use regretta::hindsight::capacity::{Round, best_policy};
 use regretta::tasks::provision::{Planner, Ticket, Workload};
 
+use crate::Monitor;
 use crate::driver::Setup;
 
 /// The most rounds of several services that are kept for their best policies, at 48 bytes each.
@@ -58,11 +59,15 @@ impl History {
         }
     }
 
-    pub(super) fn best(&self, planner: &Planner) -> Best {
+    pub(super) fn best(&self, planner: &Planner, monitor: &dyn Monitor) -> Best {
         let seen = self.seen.as_ref().map_err(|reason| *reason)?;
         let solve = |(service, workload): (usize, &Workload)| {
-            best_policy(seen.get(service).map_or(&[], Vec::as_slice), workload.comparator())
+            let rounds = seen.get(service).map_or(&[][..], Vec::as_slice);
+            monitor
+                .keep_waiting()
+                .then(|| best_policy(rounds, workload.comparator()))
+                .ok_or("the run was interrupted")
         };
-        Ok(planner.services().iter().enumerate().map(solve).collect())
+        planner.services().iter().enumerate().map(solve).collect()
     }
 }

@@ -57,7 +57,7 @@ fn no_allowed_mix_beats_the_certificate_but_one_beats_that_of_a_tighter_limit() 
 #[test]
 fn the_search_for_the_best_mix_stops_when_it_is_told_to() {
     let mut random = random(0);
-    let relatives: Vec<f64> = (0..100 * 200).map(|_| random.random_range(0.9..1.1)).collect();
+    let relatives: Vec<f64> = (0..100 * 2000).map(|_| random.random_range(0.9..1.1)).collect();
     let stopped = regretta::listening(|| false, || best_mix(&Rules::new(100), &relatives));
     let best = best_mix(&Rules::new(100), &relatives);
     assert!(

@@ -215,14 +215,14 @@ impl Command for Planning {
         Ok(self.timeline.refuse_newest_first()?)
     }
 
-    fn finish(&mut self, mut recap: Recap<Planner>, _: &dyn Monitor) -> Result<Outcome, Error> {
+    fn finish(&mut self, mut recap: Recap<Planner>, monitor: &dyn Monitor) -> Result<Outcome, Error> {
         let planner = &self.provision.planner;
         if planner.rounds() == 0 && recap.is_stateless {
             let problem =
                 "it has no demand after the warm-up, which lasts for one --period and for the --lead";
             return Err(Error::input(format!("{}: {problem}", recap.origin.name)));
         }
-        let best = self.history.best(planner);
+        let best = self.history.best(planner, monitor);
         self.review_rows(&mut recap);
         let rounds = self.history.rounds.take().unwrap_or_default();
         Ok(Outcome::new(&self.provision, &best, rounds, recap))

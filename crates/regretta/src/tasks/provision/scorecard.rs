@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Planner, Score, Ticket};
 use crate::hindsight::capacity::{Round, Summary, together, trivial_guarantee};
+use crate::linalg::Work;
 use crate::provision::{Terms, Totals};
 use crate::tasks::{self, Scorecard as _};
 use crate::{Error, Guarantee};
@@ -85,8 +86,16 @@ impl Scorecard {
     pub(super) fn by_service(&self, services: usize) -> Report {
         let (summaries, none) = (self.pooled().unwrap_or_default(), Default::default());
         let books = (0..services).map(|service| summaries.get(&service).unwrap_or(&none));
-        let certificates: Vec<_> =
-            books.map(|(totals, summary)| summary.guarantee(&self.terms, totals)).collect();
+        // One solve is too short to ask whether to stop, and there may be thousands.
+        let mut work = Work::new(f64::INFINITY);
+        let certify = |(totals, summary): &(Totals, Summary)| {
+            if work.spend(Work::BASE / 1e4) {
+                summary.guarantee(&self.terms, totals)
+            } else {
+                trivial_guarantee(&self.terms, totals)
+            }
+        };
+        let certificates: Vec<_> = books.map(certify).collect();
         Report { certificate: together(&self.terms, &certificates, services), certificates, ..self.figures() }
     }
 }
