@@ -34,8 +34,6 @@ pub(crate) struct Setup<'a> {
     pub(crate) is_live: bool,
     /// Whether the input is at its first row. It always is when there is no earlier state.
     pub(crate) has_row: bool,
-    /// Whether rows that the state holds are to be left out.
-    pub(crate) resumes: bool,
 }
 
 /// One run of a command: its state, and what it knows of the input at hand.
@@ -144,11 +142,6 @@ pub(crate) trait Command: Sized {
     /// otherwise a copy of the state begins anew. An error changes nothing.
     fn widen(&mut self, _input: &Input<'_>, _monitor: &dyn Monitor) -> Result<bool, Error> {
         Ok(false)
-    }
-
-    /// Whether the certificate takes each row for a fresh random draw, so that one counted twice would make it false.
-    fn needs_fresh_rows(&self) -> bool {
-        false
     }
 
     /// Counts a bad row that was left out.

@@ -43,7 +43,7 @@ impl<T: Task> ThisRun<T> {
     /// Merges the books of a window that begins with the decision `first_round`.
     fn merge(&mut self, task: &mut T, first_round: u64, window: &T::Scorecard) {
         let own = self.books.as_mut().filter(|_| first_round >= self.first_round);
-        task.books().into_iter().chain(own).for_each(|books| books.merge(window));
+        [task.books()].into_iter().chain(own).for_each(|books| books.merge(window));
     }
 
     /// The books that will not get the decision `round` from its window. `window` is that one's first round, if it
@@ -56,7 +56,7 @@ impl<T: Task> ThisRun<T> {
         window: Option<u64>,
     ) -> impl Iterator<Item = &'a mut T::Scorecard> {
         let is_own = round >= self.first_round && window.is_none_or(|first| first < self.first_round);
-        let lifetime = if window.is_none() { task.books() } else { None };
+        let lifetime = window.is_none().then(|| task.books());
         lifetime.into_iter().chain(self.books.as_mut().filter(|_| is_own))
     }
 }
@@ -146,7 +146,7 @@ impl<C: Command> Driver<C> {
     ) -> Result<(), Error> {
         let task = self.command.task_mut();
         // A ticket can be large, so it is used where it lies.
-        match if C::Task::MERGES { task.play_step(context, outcome) } else { task.play(context, outcome) } {
+        match task.play_step(context, outcome) {
             Ok((ref mut ticket, score)) => {
                 let round = self.issue(ticket, row);
                 decided(&self.command, round, ticket)?;
@@ -285,14 +285,11 @@ impl<C: Command> Driver<C> {
             return job(self);
         }
         let task = self.command.task_mut();
-        let kept: [Option<Books<C>>; 2] = [task.books().cloned(), self.this_run.books.clone()];
+        let (lifetime, own): (Books<C>, _) = (task.books().clone(), self.this_run.books.clone());
         self.progress.windows.unmerged().for_each(|(first, window)| self.this_run.merge(task, first, window));
         let result = job(self);
-        let [lifetime, own] = kept;
         self.this_run.books = own;
-        if let Some((books, kept)) = self.command.task_mut().books().zip(lifetime) {
-            *books = kept;
-        }
+        *self.command.task_mut().books() = lifetime;
         result
     }
 

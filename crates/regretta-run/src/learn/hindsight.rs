@@ -57,7 +57,7 @@ impl Hindsight {
             self.source = if !is_pooled && stream.is_numeric() && stream.width() <= Slots::NARROW {
                 Source::Summary("no row was scored")
             } else {
-                stream.predictor.books().into_iter().for_each(|books| books.defer_certificate());
+                stream.predictor.books().defer_certificate();
                 Source::Rows(Spool::default())
             };
         }

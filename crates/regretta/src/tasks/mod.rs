@@ -39,44 +39,17 @@ pub trait Task {
     /// The task's measures of a stretch of rounds, with a certificate of their regret.
     type Report: Storable;
 
-    /// Makes a decision.
-    fn decide(&mut self, context: Self::Context) -> Result<Self::Ticket, Error>;
+    /// The books of the task's whole life. No decision may depend on them.
+    fn books(&mut self) -> &mut Self::Scorecard;
 
-    /// Scores a decision and learns from its outcome. Show each ticket once at most.
-    fn observe(&mut self, ticket: &Self::Ticket, outcome: &Self::Outcome) -> Result<Self::Score, Error>;
+    /// Makes a decision, but leaves it out of the [`books`](Self::books). The caller enters it in a stretch's, and
+    /// merges those in.
+    fn decide_step(&mut self, context: Self::Context) -> Result<Self::Ticket, Error>;
 
-    /// Decides, and observes the outcome at once. It gives the same bits as the two calls, and may be faster.
-    fn play(
-        &mut self,
-        context: Self::Context,
-        outcome: &Self::Outcome,
-    ) -> Result<(Self::Ticket, Self::Score), Error> {
-        let ticket = self.decide(context)?;
-        let score = self.observe(&ticket, outcome)?;
-        Ok((ticket, score))
-    }
+    /// Scores a decision and learns from its outcome, but leaves the round out of the books.
+    fn step(&mut self, ticket: &Self::Ticket, outcome: &Self::Outcome) -> Result<Self::Score, Error>;
 
-    /// Whether the task's books merge.
-    const MERGES: bool = false;
-
-    /// The books of the task's whole life, if they merge. [`observe`](Self::observe) is then
-    /// [`step`](Self::step), and a record in them.
-    fn books(&mut self) -> Option<&mut Self::Scorecard> {
-        None
-    }
-
-    /// Makes a decision, but leaves it out of the task's [`books`](Self::books).
-    fn decide_step(&mut self, context: Self::Context) -> Result<Self::Ticket, Error> {
-        self.decide(context)
-    }
-
-    /// Scores a decision and learns from its outcome, but leaves the round out of the task's [`books`](Self::books).
-    /// The caller records it in a stretch's, and merges those in. So no decision may depend on the books.
-    fn step(&mut self, ticket: &Self::Ticket, outcome: &Self::Outcome) -> Result<Self::Score, Error> {
-        self.observe(ticket, outcome)
-    }
-
-    /// Decides, and takes the step at once. It gives the same bits as the two calls, and may be faster.
+    /// Takes both steps at once. It gives the same bits as the two calls, and may be faster.
     fn play_step(
         &mut self,
         context: Self::Context,
@@ -84,6 +57,38 @@ pub trait Task {
     ) -> Result<(Self::Ticket, Self::Score), Error> {
         let ticket = self.decide_step(context)?;
         let score = self.step(&ticket, outcome)?;
+        Ok((ticket, score))
+    }
+
+    /// Makes a decision.
+    fn decide(&mut self, context: Self::Context) -> Result<Self::Ticket, Error> {
+        let ticket = self.decide_step(context)?;
+        if Self::is_scored(&ticket) {
+            self.books().issue(&ticket);
+        }
+        Ok(ticket)
+    }
+
+    /// Scores a decision and learns from its outcome. Show each ticket once at most.
+    fn observe(&mut self, ticket: &Self::Ticket, outcome: &Self::Outcome) -> Result<Self::Score, Error> {
+        let score = self.step(ticket, outcome)?;
+        if Self::is_scored(ticket) {
+            self.books().record(ticket, &score);
+        }
+        Ok(score)
+    }
+
+    /// Decides, and observes the outcome at once.
+    fn play(
+        &mut self,
+        context: Self::Context,
+        outcome: &Self::Outcome,
+    ) -> Result<(Self::Ticket, Self::Score), Error> {
+        let (ticket, score) = self.play_step(context, outcome)?;
+        if Self::is_scored(&ticket) {
+            self.books().issue(&ticket);
+            self.books().record(&ticket, &score);
+        }
         Ok((ticket, score))
     }
 
@@ -112,21 +117,19 @@ pub trait Task {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Stretch {
-    /// Whether to keep the sums of a certificate. Without them there is only the bound that needs no analysis.
-    pub certified: bool,
     /// The share of the task's failure probability that its certificate may spend.
     pub share: f64,
 }
 
 impl Stretch {
-    /// A certified stretch that is read on its own.
-    pub const ALONE: Self = Self { certified: true, share: 1.0 };
+    /// A stretch that is read on its own.
+    pub const ALONE: Self = Self { share: 1.0 };
 
     /// The window that is opened `ordinal`-th, from 1. The shares sum to 1, so all windows' certificates hold
     /// together.
-    pub fn window(ordinal: u64, certified: bool) -> Self {
+    pub fn window(ordinal: u64) -> Self {
         let ordinal = ordinal as f64;
-        Self { certified, share: 1.0 / (ordinal * (ordinal + 1.0)) }
+        Self { share: 1.0 / (ordinal * (ordinal + 1.0)) }
     }
 }
 
@@ -140,7 +143,7 @@ pub trait Scorecard<T: Task + ?Sized>: Storable {
 
     /// Adds what other books of the same task have issued and recorded. These keep their own share of the failure
     /// probability.
-    fn merge(&mut self, _other: &Self) {}
+    fn merge(&mut self, other: &Self);
 
     /// How the stretch stands.
     fn report(&self) -> T::Report;

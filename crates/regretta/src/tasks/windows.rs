@@ -164,8 +164,8 @@ impl<T: Task> Windows<T> {
         self.opened += 1;
         // An entry is large, and many tasks never have two.
         self.entries.reserve_exact(usize::from(self.entries.is_empty()));
-        let books = Books::Open(task.scorecard(Stretch::window(self.opened, self.certifies || T::MERGES)));
-        let (incidents, is_unmerged) = (Vec::new(), T::MERGES);
+        let books = Books::Open(task.scorecard(Stretch::window(self.opened)));
+        let (incidents, is_unmerged) = (Vec::new(), true);
         self.entries.push_back(Entry {
             first_round,
             length,

@@ -219,7 +219,7 @@ fn each_window_needs_its_share_of_delta() {
             certifier.certificate().value.is_none_or(|bound| regret > bound)
         })
     };
-    let share = |window: u64| regretta::tasks::Stretch::window(window, true).share;
+    let share = |window: u64| regretta::tasks::Stretch::window(window).share;
     assert_covers("shared", |mut random| (1..=20).any(|window| misses(&mut random, DELTA * share(window))));
     assert_fails("not shared", |mut random| (1..=1000).any(|_| misses(&mut random, DELTA)));
 }

@@ -105,7 +105,7 @@ fn merged_windows_give_the_intervals_of_one_pass() {
             [whole.decide(logged(action, 1.0 / 3.0)), merged.decide_step(logged(action, 1.0 / 3.0))];
         let tickets = tickets.map(Result::unwrap);
         if round % 300 == 7 {
-            merged.books().unwrap().merge(&window);
+            merged.books().merge(&window);
             window = merged.scorecard(Stretch::ALONE);
         }
         window.issue(&tickets[1]);
@@ -114,7 +114,7 @@ fn merged_windows_give_the_intervals_of_one_pass() {
             window.record(&second, &merged.step(&second, &reward).unwrap());
         }
     }
-    merged.books().unwrap().merge(&window);
+    merged.books().merge(&window);
     let figures = |auditor: &LogAuditor| -> Vec<f64> {
         let intervals = auditor.standings().into_iter().flat_map(|policy| policy.interval.unwrap());
         intervals.chain(auditor.report().certificate.value).collect()

@@ -106,11 +106,6 @@ impl Summary {
         }
     }
 
-    /// A summary that keeps nothing of the rows, and so gives only the trivial certificate.
-    pub(crate) fn without_sums(objective: Objective) -> Self {
-        Self { exact: None, tangents: None, ..Self::new(objective) }
-    }
-
     /// Whether it has this many rounds of this objective.
     pub(crate) fn is_of(&self, objective: &Objective, rounds: u64) -> bool {
         self.objective == *objective && self.rounds == rounds

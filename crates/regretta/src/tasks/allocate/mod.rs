@@ -307,10 +307,8 @@ impl Task for Allocator {
     type Scorecard = Scorecard;
     type Report = Report;
 
-    const MERGES: bool = true;
-
-    fn books(&mut self) -> Option<&mut Scorecard> {
-        Some(&mut self.scorecard)
+    fn books(&mut self) -> &mut Scorecard {
+        &mut self.scorecard
     }
 
     fn decide_step(&mut self, Context { features, group, answered }: Context) -> Result<Ticket, Error> {
@@ -343,10 +341,6 @@ impl Task for Allocator {
         Ok(Ticket { action, probability, cost, expected, terms, draw })
     }
 
-    fn decide(&mut self, context: Context) -> Result<Ticket, Error> {
-        self.decide_step(context).inspect(|ticket| self.scorecard.issue(ticket))
-    }
-
     fn step(&mut self, ticket: &Ticket, rewards: &Rewards) -> Result<Score, Error> {
         self.validate_ticket(ticket)?;
         let shown: &[f64] = match rewards {
@@ -372,10 +366,6 @@ impl Task for Allocator {
         let dispersion = self.exploration.learn(ticket.action, range.place(reward), ticket.expected);
         self.model.learn(&ticket.terms, ticket.action, range.place(reward), 1.0 / dispersion);
         Ok(Score { reward, rewards: rewards.clone(), actions: self.actions(), breach })
-    }
-
-    fn observe(&mut self, ticket: &Ticket, rewards: &Rewards) -> Result<Score, Error> {
-        self.step(ticket, rewards).inspect(|score| self.scorecard.record(ticket, score))
     }
 
     fn trim(ticket: &mut Ticket) {

@@ -235,10 +235,8 @@ impl Task for Auditor {
     type Scorecard = Scorecard;
     type Report = Report;
 
-    const MERGES: bool = true;
-
-    fn books(&mut self) -> Option<&mut Scorecard> {
-        Some(&mut self.scorecard)
+    fn books(&mut self) -> &mut Scorecard {
+        &mut self.scorecard
     }
 
     fn decide_step(&mut self, decision: Vec<f64>) -> Result<Ticket, Error> {
@@ -246,10 +244,6 @@ impl Task for Auditor {
         self.validate_ticket(&ticket)?;
         self.issued += 1;
         Ok(ticket)
-    }
-
-    fn decide(&mut self, decision: Vec<f64>) -> Result<Ticket, Error> {
-        self.decide_step(decision).inspect(|ticket| self.scorecard.issue(ticket))
     }
 
     fn step(&mut self, ticket: &Ticket, feedback: &Feedback) -> Result<Score, Error> {
@@ -260,10 +254,6 @@ impl Task for Auditor {
         self.breach = self.breach.take().or_else(|| measures.breach.clone());
         let is_late = self.latest.replace(ticket.position).is_some_and(|latest| latest > ticket.position);
         Ok(Score { feedback: feedback.clone(), measures, is_late })
-    }
-
-    fn observe(&mut self, ticket: &Ticket, feedback: &Feedback) -> Result<Score, Error> {
-        self.step(ticket, feedback).inspect(|score| self.scorecard.record(ticket, score))
     }
 
     fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {

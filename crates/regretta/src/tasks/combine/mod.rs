@@ -73,7 +73,7 @@ impl Combiner {
             intervals: interval.map(Intervals::new).transpose()?,
             present: Vec::new(),
             rounds: 0,
-            scorecard: Scorecard::new(criterion, true),
+            scorecard: Scorecard::new(criterion),
             answered: None,
         })
     }
@@ -136,7 +136,7 @@ impl Task for Combiner {
     type Scorecard = Scorecard;
     type Report = Report;
 
-    fn decide(&mut self, mut forecasts: Vec<Option<f64>>) -> Result<Ticket, Error> {
+    fn decide_step(&mut self, mut forecasts: Vec<Option<f64>>) -> Result<Ticket, Error> {
         forecasts.resize(forecasts.len().max(self.forecasters()), None);
         let mut ticket = self.preview(forecasts)?;
         if let Some((prediction, ends)) = self.answered.take() {
@@ -148,14 +148,8 @@ impl Task for Combiner {
         Ok(ticket)
     }
 
-    const MERGES: bool = true;
-
-    fn books(&mut self) -> Option<&mut Scorecard> {
-        Some(&mut self.scorecard)
-    }
-
-    fn observe(&mut self, ticket: &Ticket, target: &f64) -> Result<Score, Error> {
-        self.step(ticket, target).inspect(|score| self.scorecard.record(ticket, score))
+    fn books(&mut self) -> &mut Scorecard {
+        &mut self.scorecard
     }
 
     fn step(&mut self, ticket: &Ticket, &target: &f64) -> Result<Score, Error> {
@@ -168,13 +162,9 @@ impl Task for Combiner {
         Ok(Score { target, loss: self.aggregator.criterion().value(ticket.combination.prediction - target) })
     }
 
-    fn play(&mut self, forecasts: Vec<Option<f64>>, target: &f64) -> Result<(Ticket, Score), Error> {
-        self.play_step(forecasts, target).inspect(|(ticket, score)| self.scorecard.record(ticket, score))
-    }
-
     fn play_step(&mut self, forecasts: Vec<Option<f64>>, target: &f64) -> Result<(Ticket, Score), Error> {
         check::number("the target", *target)?;
-        let ticket = self.decide(forecasts)?;
+        let ticket = self.decide_step(forecasts)?;
         self.step(&ticket, target).map(|score| (ticket, score))
     }
 
@@ -196,7 +186,7 @@ impl Task for Combiner {
         self.scorecard.report()
     }
 
-    fn scorecard(&self, stretch: Stretch) -> Scorecard {
-        Scorecard::new(self.aggregator.criterion(), stretch.certified)
+    fn scorecard(&self, _: Stretch) -> Scorecard {
+        Scorecard::new(self.aggregator.criterion())
     }
 }

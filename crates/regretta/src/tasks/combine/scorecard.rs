@@ -82,11 +82,11 @@ pub struct Scorecard {
     total_bias: f64,
     below_and_above: Option<[u64; 2]>,
     records: Vec<Record>,
-    summary: Option<Summary>,
+    summary: Summary,
 }
 
 impl Scorecard {
-    pub(super) fn new(criterion: Criterion, certified: bool) -> Self {
+    pub(super) fn new(criterion: Criterion) -> Self {
         Self {
             criterion,
             rounds: 0,
@@ -97,7 +97,7 @@ impl Scorecard {
             total_bias: 0.0,
             below_and_above: Some([0; 2]),
             records: Vec::new(),
-            summary: certified.then(|| Summary::new(criterion)),
+            summary: Summary::new(criterion),
         }
     }
 
@@ -188,9 +188,7 @@ impl crate::tasks::Scorecard<Combiner> for Scorecard {
         self.below_and_above = self
             .below_and_above
             .map(|[below, above]| [below + u64::from(error > 0.0), above + u64::from(error < 0.0)]);
-        if let Some(summary) = &mut self.summary {
-            summary.record(&errors);
-        }
+        self.summary.record(&errors);
     }
 
     fn merge(&mut self, other: &Self) {
@@ -209,15 +207,12 @@ impl crate::tasks::Scorecard<Combiner> for Scorecard {
         self.total_bias += other.total_bias;
         self.below_and_above =
             self.below_and_above.zip(other.below_and_above).map(|(a, b)| [a[0] + b[0], a[1] + b[1]]);
-        match (&mut self.summary, &other.summary) {
-            (Some(own), Some(other)) => own.merge(other),
-            _ => self.summary = None,
-        }
+        self.summary.merge(&other.summary);
     }
 
     fn report(&self) -> Report {
         let mut report = self.figures();
-        let Some(summary) = &self.summary else { return report };
+        let summary = &self.summary;
         if self.rounds == 0 {
             report.best_fixed.reason = Some("no round has been scored".to_owned());
             return Report { certificate: self.certificate(0.0), ..report };
@@ -254,7 +249,7 @@ impl crate::tasks::Scorecard<Combiner> for Scorecard {
     }
 
     fn size(&self) -> usize {
-        size_of_val(&self.records[..]) + size_of::<f64>() * self.summary.as_ref().map_or(0, Summary::size)
+        size_of_val(&self.records[..]) + size_of::<f64>() * self.summary.size()
     }
 
     fn validate(&self, task: &Combiner) -> Result<(), Error> {
@@ -265,8 +260,6 @@ impl crate::tasks::Scorecard<Combiner> for Scorecard {
         if !fits {
             return Err(Error::invalid("the scorecard", "must match the loss and the forecasters"));
         }
-        self.summary
-            .iter()
-            .try_for_each(|summary| summary.validate(self.criterion, self.rounds, self.records.len()))
+        self.summary.validate(self.criterion, self.rounds, self.records.len())
     }
 }

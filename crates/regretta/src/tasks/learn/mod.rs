@@ -61,7 +61,7 @@ impl Predictor {
 
     fn of(model: Model) -> Self {
         Self {
-            scorecard: Scorecard::new(*model.objective(), true),
+            scorecard: Scorecard::new(*model.objective()),
             model,
             decided: 0,
             rounds: 0,
@@ -244,26 +244,15 @@ impl Task for Predictor {
     type Scorecard = Scorecard;
     type Report = Report;
 
-    const MERGES: bool = true;
-
-    fn books(&mut self) -> Option<&mut Scorecard> {
-        Some(&mut self.scorecard)
+    fn books(&mut self) -> &mut Scorecard {
+        &mut self.scorecard
     }
 
-    fn decide(&mut self, row: Row) -> Result<Ticket, Error> {
+    fn decide_step(&mut self, row: Row) -> Result<Ticket, Error> {
         let ticket = self.quote(row);
         self.recorded = None;
         self.decided += u64::from(ticket.is_ok());
         ticket
-    }
-
-    fn observe(&mut self, ticket: &Ticket, target: &f64) -> Result<Score, Error> {
-        self.step(ticket, target).inspect(|score| self.scorecard.record(ticket, score))
-    }
-
-    #[inline]
-    fn play(&mut self, row: Row, target: &f64) -> Result<(Ticket, Score), Error> {
-        self.play_step(row, target).inspect(|(ticket, score)| self.scorecard.record(ticket, score))
     }
 
     fn step(&mut self, ticket: &Ticket, &target: &f64) -> Result<Score, Error> {
@@ -312,7 +301,7 @@ impl Task for Predictor {
         self.scorecard.report()
     }
 
-    fn scorecard(&self, stretch: Stretch) -> Scorecard {
-        Scorecard::new(*self.model.objective(), stretch.certified)
+    fn scorecard(&self, _: Stretch) -> Scorecard {
+        Scorecard::new(*self.model.objective())
     }
 }

@@ -75,7 +75,7 @@ pub struct Scorecard {
 }
 
 impl Scorecard {
-    pub(super) fn new(objective: Objective, certified: bool) -> Self {
+    pub(super) fn new(objective: Objective) -> Self {
         Self {
             objective,
             rounds: 0,
@@ -85,7 +85,7 @@ impl Scorecard {
             baseline_totals: [0.0; 2],
             rivals: Rivals::default(),
             provenance: Provenance::default(),
-            summary: if certified { Summary::new(objective) } else { Summary::without_sums(objective) },
+            summary: Summary::new(objective),
             scratch: Vec::new(),
             is_deferred: false,
         }

@@ -111,7 +111,7 @@ impl Fund {
             uncapped: None,
             relaxed: Vec::new(),
             decisions: 0,
-            scorecard: Scorecard::new(rules, true),
+            scorecard: Scorecard::new(rules),
         };
         for (limit, _) in rules.limits() {
             let shadow = |strategy| Investor::shadow(rules.without(limit), strategy, holdings);
@@ -225,19 +225,13 @@ impl Task for Fund {
     type Scorecard = Scorecard;
     type Report = Report;
 
-    fn decide(&mut self, (): ()) -> Result<Ticket, Error> {
+    fn decide_step(&mut self, (): ()) -> Result<Ticket, Error> {
         self.decisions += 1;
         Ok(Ticket { weights: self.weights().to_vec(), number: self.decisions })
     }
 
-    const MERGES: bool = true;
-
-    fn books(&mut self) -> Option<&mut Scorecard> {
-        Some(&mut self.scorecard)
-    }
-
-    fn observe(&mut self, ticket: &Ticket, period: &Period) -> Result<Score, Error> {
-        self.step(ticket, period).inspect(|score| self.scorecard.record(ticket, score))
+    fn books(&mut self) -> &mut Scorecard {
+        &mut self.scorecard
     }
 
     fn step(&mut self, ticket: &Ticket, period: &Period) -> Result<Score, Error> {
@@ -286,10 +280,6 @@ impl Task for Fund {
         Ok((ticket, score))
     }
 
-    fn play(&mut self, (): (), period: &Period) -> Result<(Ticket, Score), Error> {
-        self.play_step((), period).inspect(|(ticket, score)| self.scorecard.record(ticket, score))
-    }
-
     /// A ticket may be older than the latest assets.
     fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {
         check_weights("the weights", &ticket.weights, ticket.weights.len().clamp(1, self.rules().assets))
@@ -303,7 +293,7 @@ impl Task for Fund {
         self.scorecard.report()
     }
 
-    fn scorecard(&self, stretch: Stretch) -> Scorecard {
-        Scorecard::new(*self.rules(), stretch.certified)
+    fn scorecard(&self, _: Stretch) -> Scorecard {
+        Scorecard::new(*self.rules())
     }
 }

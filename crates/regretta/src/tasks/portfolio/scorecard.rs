@@ -38,12 +38,12 @@ pub struct Scorecard {
     uniform_log_wealth: f64,
     /// The sum of the periods' leads, and of their squares.
     leads: Option<[f64; 2]>,
-    summary: Option<Summary>,
+    summary: Summary,
 }
 
 impl Scorecard {
-    pub(super) fn new(rules: Rules, is_certified: bool) -> Self {
-        let summary = is_certified.then(|| Summary::new(&rules));
+    pub(super) fn new(rules: Rules) -> Self {
+        let summary = Summary::new(&rules);
         Self { rules, spans: Vec::new(), uniform_log_wealth: 0.0, leads: Some([0.0; 2]), summary }
     }
 
@@ -67,10 +67,8 @@ impl crate::tasks::Scorecard<Fund> for Scorecard {
         self.add_span(score.periods_before, &score.account);
         self.uniform_log_wealth += score.uniform_gain;
         self.leads = self.leads.map(|[sum, squares]| [sum + score.lead, squares + score.lead * score.lead]);
-        if let Some(summary) = &mut self.summary {
-            summary.list(&self.rules, &score.listings);
-            summary.record(&score.weights, &score.relatives);
-        }
+        self.summary.list(&self.rules, &score.listings);
+        self.summary.record(&score.weights, &score.relatives);
     }
 
     fn merge(&mut self, later: &Self) {
@@ -78,15 +76,11 @@ impl crate::tasks::Scorecard<Fund> for Scorecard {
         later.spans.iter().for_each(|(start, account)| self.add_span(*start, account));
         self.uniform_log_wealth += later.uniform_log_wealth;
         self.leads = self.leads.zip(later.leads).map(|(own, later)| [own[0] + later[0], own[1] + later[1]]);
-        match (&mut self.summary, &later.summary) {
-            (Some(own), Some(later)) => own.merge(&self.rules, later),
-            _ => self.summary = None,
-        }
+        self.summary.merge(&self.rules, &later.summary);
     }
 
     fn report(&self) -> Report {
-        let certified = |summary: &Summary| summary.guarantee(&self.rules, &self.account());
-        Report { certificate: self.summary.as_ref().map_or_else(uncertified, certified), ..self.figures() }
+        Report { certificate: self.summary.guarantee(&self.rules, &self.account()), ..self.figures() }
     }
 
     fn figures(&self) -> Report {
@@ -103,7 +97,7 @@ impl crate::tasks::Scorecard<Fund> for Scorecard {
     }
 
     fn size(&self) -> usize {
-        size_of::<Self>() + size_of::<f64>() * self.summary.as_ref().map_or(0, Summary::size)
+        size_of::<Self>() + size_of::<f64>() * self.summary.size()
     }
 
     fn validate(&self, fund: &Fund) -> Result<(), Error> {
@@ -112,6 +106,6 @@ impl crate::tasks::Scorecard<Fund> for Scorecard {
         if rules != self.rules {
             return Err(Error::invalid("a window", "was made for other rules"));
         }
-        self.summary.iter().try_for_each(|summary| summary.validate(&rules))
+        self.summary.validate(&rules)
     }
 }

@@ -105,7 +105,7 @@ impl Planner {
     /// A planner with one service, which has seen no demand.
     pub fn new(terms: Terms, policy: Policy) -> Result<Self, Error> {
         let mut planner =
-            Self { terms, policy, services: Vec::new(), rounds: 0, scorecard: Scorecard::new(terms, true) };
+            Self { terms, policy, services: Vec::new(), rounds: 0, scorecard: Scorecard::new(terms) };
         planner.add_service().and(Ok(planner))
     }
 
@@ -216,24 +216,14 @@ impl Task for Planner {
     type Scorecard = Scorecard;
     type Report = Report;
 
-    fn decide(&mut self, Request { service, given }: Request) -> Result<Ticket, Error> {
+    fn decide_step(&mut self, Request { service, given }: Request) -> Result<Ticket, Error> {
         given.map(|capacity| check_amount("capacity", capacity)).transpose()?;
         let order = self.service(service)?.provisioner.issue();
         Ok(Ticket { service, capacity: given.unwrap_or(order.capacity), is_given: given.is_some(), order })
     }
 
-    const MERGES: bool = true;
-
-    fn books(&mut self) -> Option<&mut Scorecard> {
-        Some(&mut self.scorecard)
-    }
-
-    fn observe(&mut self, ticket: &Ticket, demand: &f64) -> Result<Score, Error> {
-        let score = self.step(ticket, demand)?;
-        if ticket.is_scored() {
-            self.scorecard.record(ticket, &score);
-        }
-        Ok(score)
+    fn books(&mut self) -> &mut Scorecard {
+        &mut self.scorecard
     }
 
     fn step(&mut self, ticket: &Ticket, &demand: &f64) -> Result<Score, Error> {
@@ -243,13 +233,8 @@ impl Task for Planner {
         Ok(Score { demand, capacity: ticket.capacity })
     }
 
-    fn play(&mut self, request: Request, demand: &f64) -> Result<(Ticket, Score), Error> {
-        let ticket = check_amount("demand", *demand).and_then(|_| self.decide(request))?;
-        self.observe(&ticket, demand).map(|score| (ticket, score))
-    }
-
     fn play_step(&mut self, request: Request, demand: &f64) -> Result<(Ticket, Score), Error> {
-        let ticket = check_amount("demand", *demand).and_then(|_| self.decide(request))?;
+        let ticket = check_amount("demand", *demand).and_then(|_| self.decide_step(request))?;
         self.step(&ticket, demand).map(|score| (ticket, score))
     }
 
@@ -278,7 +263,7 @@ impl Task for Planner {
         report
     }
 
-    fn scorecard(&self, stretch: Stretch) -> Scorecard {
-        Scorecard::new(self.terms, stretch.certified)
+    fn scorecard(&self, _: Stretch) -> Scorecard {
+        Scorecard::new(self.terms)
     }
 }

@@ -43,8 +43,7 @@ type Pooled = BTreeMap<usize, (Totals, Summary)>;
 pub struct Scorecard {
     terms: Terms,
     totals: Totals,
-    /// `None` unless the stretch is certified.
-    summaries: Option<Pooled>,
+    summaries: Pooled,
     /// The latest rounds, each with its service and its capacity. They are pooled by the books that they are merged
     /// into, whose longer past tells better which are alike.
     unpooled: Vec<(usize, f64, Round)>,
@@ -59,32 +58,25 @@ fn pool(summaries: &mut Pooled, rounds: &[(usize, f64, Round)]) {
 }
 
 impl Scorecard {
-    pub(super) fn new(terms: Terms, is_certified: bool) -> Self {
-        Self {
-            terms,
-            totals: Totals::default(),
-            summaries: is_certified.then(BTreeMap::new),
-            unpooled: Vec::new(),
-        }
+    pub(super) fn new(terms: Terms) -> Self {
+        Self { terms, totals: Totals::default(), summaries: BTreeMap::new(), unpooled: Vec::new() }
     }
 
-    fn pooled(&self) -> Option<Cow<'_, Pooled>> {
-        let mut summaries = Cow::Borrowed(self.summaries.as_ref()?);
+    fn pooled(&self) -> Cow<'_, Pooled> {
+        let mut summaries = Cow::Borrowed(&self.summaries);
         if !self.unpooled.is_empty() {
             pool(summaries.to_mut(), &self.unpooled);
         }
-        Some(summaries)
+        summaries
     }
 
-    fn flush(&mut self) -> Option<&mut Pooled> {
-        let summaries = self.summaries.as_mut()?;
-        pool(summaries, &std::mem::take(&mut self.unpooled));
-        Some(summaries)
+    fn flush(&mut self) {
+        pool(&mut self.summaries, &std::mem::take(&mut self.unpooled));
     }
 
     /// The report, with a certificate for each of this many services.
     pub(super) fn by_service(&self, services: usize) -> Report {
-        let (summaries, none) = (self.pooled().unwrap_or_default(), Default::default());
+        let (summaries, none) = (self.pooled(), Default::default());
         let books = (0..services).map(|service| summaries.get(&service).unwrap_or(&none));
         // One solve is too short to ask whether to stop, and there may be thousands.
         let mut work = Work::new(f64::INFINITY);
@@ -103,9 +95,7 @@ impl Scorecard {
 impl tasks::Scorecard<Planner> for Scorecard {
     fn record(&mut self, ticket: &Ticket, score: &Score) {
         self.totals.add(ticket.capacity, score.demand);
-        if self.summaries.is_some() {
-            self.unpooled.push((ticket.service, ticket.capacity, ticket.round(score.demand)));
-        }
+        self.unpooled.push((ticket.service, ticket.capacity, ticket.round(score.demand)));
         if self.unpooled.len() >= MAX_UNPOOLED {
             self.flush();
         }
@@ -113,19 +103,17 @@ impl tasks::Scorecard<Planner> for Scorecard {
 
     fn merge(&mut self, other: &Self) {
         self.totals = self.totals.and(other.totals);
-        let Some((own, theirs)) = self.flush().zip(other.summaries.as_ref()) else {
-            return self.summaries = None;
-        };
-        for (&service, (totals, summary)) in theirs {
-            let sums = own.entry(service).or_default();
+        self.flush();
+        for (&service, (totals, summary)) in &other.summaries {
+            let sums = self.summaries.entry(service).or_default();
             sums.0 = sums.0.and(*totals);
             sums.1.merge(summary);
         }
-        pool(own, &other.unpooled);
+        pool(&mut self.summaries, &other.unpooled);
     }
 
     fn report(&self) -> Report {
-        let Some(summaries) = self.pooled() else { return self.figures() };
+        let summaries = self.pooled();
         let is_solved = |totals: &Totals| summaries.len() == 1 || totals.rounds >= FEW_ROUNDS;
         let solved = summaries.values().filter(|(totals, _)| is_solved(totals));
         let mut parts: Vec<_> =
@@ -147,12 +135,12 @@ impl tasks::Scorecard<Planner> for Scorecard {
     }
 
     fn size(&self) -> usize {
-        let pooled = self.summaries.iter().flat_map(BTreeMap::values).map(|(_, summary)| summary.size());
+        let pooled = self.summaries.values().map(|(_, summary)| summary.size());
         size_of_val(&self.unpooled[..]) + pooled.sum::<usize>()
     }
 
     fn validate(&self, _: &Planner) -> Result<(), Error> {
         self.terms.validate()?;
-        self.pooled().unwrap_or_default().values().try_for_each(|(_, summary)| summary.validate())
+        self.pooled().values().try_for_each(|(_, summary)| summary.validate())
     }
 }

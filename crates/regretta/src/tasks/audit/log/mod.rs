@@ -310,10 +310,8 @@ impl Task for LogAuditor {
     type Scorecard = Scorecard;
     type Report = Report;
 
-    const MERGES: bool = true;
-
-    fn books(&mut self) -> Option<&mut Scorecard> {
-        Some(&mut self.scorecard)
+    fn books(&mut self) -> &mut Scorecard {
+        &mut self.scorecard
     }
 
     fn decide_step(&mut self, mut logged: Logged) -> Result<Ticket, Error> {
@@ -331,10 +329,6 @@ impl Task for LogAuditor {
         Ok(Ticket { draw, probability })
     }
 
-    fn decide(&mut self, logged: Logged) -> Result<Ticket, Error> {
-        self.decide_step(logged).inspect(|ticket| self.scorecard.issue(ticket))
-    }
-
     fn step(&mut self, ticket: &Ticket, &reward: &Option<f64>) -> Result<Option<f64>, Error> {
         self.validate_ticket(ticket)?;
         reward.map(|reward| check::number("the reward", reward)).transpose()?;
@@ -350,10 +344,6 @@ impl Task for LogAuditor {
             self.tallies[policy].weighted_reward += weight * reward;
         }
         Ok(Some(reward))
-    }
-
-    fn observe(&mut self, ticket: &Ticket, reward: &Option<f64>) -> Result<Option<f64>, Error> {
-        self.step(ticket, reward).inspect(|score| self.scorecard.record(ticket, score))
     }
 
     fn trim(ticket: &mut Ticket) {
