@@ -50,7 +50,7 @@ pub const MAX_ROW_BYTES: usize = 32 << 20;
 /// The most columns of a table.
 pub const MAX_COLUMNS: usize = 100_000;
 /// Every svmlight index is below this.
-pub const MAX_INDEX: u32 = 1 << 22;
+const MAX_INDEX: u32 = 1 << 22;
 /// The largest size of a number.
 pub const MAX_MAGNITUDE: f64 = 1e60;
 
