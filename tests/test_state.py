@@ -87,6 +87,7 @@ def test_a_state_with_a_list_cut_short_never_crashes_a_run(name):
     run(name, write("first.csv", task.rows[:130]), *task.flags.split(), "--state", "s", code=None)
     rest = write("rest.csv", task.rows[130:])
     stored = json.loads(Path("s").read_text())
+    del stored["retry"], stored["retry_sha256"]
     codes = []
     for entries in list(lists_in(stored)):
         last = entries.pop()
