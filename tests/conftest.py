@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,11 @@ import pytest
 BINARY = os.environ.get("REGRETTA_COMMAND")
 COMMAND = [BINARY] if BINARY else [sys.executable, "-m", "regretta"]
 ROOT = Path(__file__).parents[1]
+
+# A background job inherits ignored signals, and the command would leave them ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def call(*arguments, stdin=None):

@@ -3,6 +3,7 @@
 mod content;
 mod index;
 mod shingles;
+mod values;
 
 use hashbrown::{HashMap, HashSet};
 use regretta_data::{DateOrder, Input, Table, chain_digests, date_text, fold};
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use content::{Inputs, Likeness, Recogniser};
 use index::{DAY, Index, Lookup, Matcher, Row};
+use values::Values;
 
 use super::Command;
 use crate::Error;
@@ -104,8 +106,7 @@ enum Basis {
 pub(super) struct Identity {
     basis: Basis,
     time: Option<usize>,
-    /// The columns that are compared, each with a digest of its name.
-    columns: Vec<(usize, u64)>,
+    values: Values,
     matcher: Matcher,
     recogniser: Recogniser,
     /// This input's ids, and the series of which it has had a new row.
@@ -173,7 +174,7 @@ impl Identity {
             recogniser: Recogniser::new(&known.inputs, name),
             basis,
             time,
-            columns,
+            values: Values::new(columns),
             matcher,
             ids: HashMap::new(),
             begun: HashSet::new(),
@@ -200,14 +201,13 @@ impl Identity {
             None => 0,
             Some(Input::Svmlight(rows)) => rows.digest(),
             Some(Input::Table(table)) => {
-                let cell = |&(column, name): &(usize, u64)| Some(chain_digests(name, table.digest(column)?));
-                let values = self.columns.iter().filter_map(cell).fold(0, u64::wrapping_add);
+                let values = self.values.digest(table);
                 let (place, verdict) = self.look_up(table, (values >> 32) as u32, command)?;
                 indexed = verdict;
                 chain_digests(place, values)
             }
         };
-        let likeness = self.recogniser.push(self.row, row, &self.columns);
+        let likeness = self.recogniser.push(self.row, row, &self.values.columns);
         let is_alike = matches!(likeness, Likeness::Alike | Likeness::Complete | Likeness::Parted);
         // Where the index cannot tell, the rows join it once they are known to be new.
         match likeness {
