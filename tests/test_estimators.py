@@ -47,6 +47,7 @@ def test_batches_rows_dicts_and_the_command_line_give_the_same_bits(kind, target
         target,
         "--loss",
         loss,
+        "--no-hindsight",
         "--predictions",
         "p.csv",
     )

@@ -144,10 +144,12 @@ def test_codes_are_categories_and_markers_are_missing_cells_when_that_is_said():
     assert run(*learn, "--categorical", "code", "--missing", -999)["best_fixed"]["mean_loss"] < 0.15
 
 
-def test_without_hindsight_there_is_the_same_certificate_and_no_regret():
+def test_without_hindsight_there_is_a_certificate_all_but_as_tight_and_no_regret():
     learn = ["learn", write("rows.csv", stream(200)), *LOGISTIC]
     solved, plain = run(*learn), run(*learn, "--no-hindsight")
+    tight, loose = solved["certificate"].pop("value"), plain["certificate"].pop("value")
     assert plain["regret"] is None and plain["certificate"] == solved["certificate"]
+    assert solved["regret"] <= tight <= loose <= tight + 1e-9
 
 
 def test_one_wild_target_is_named_and_leaves_the_later_loss_alone():

@@ -65,6 +65,8 @@ def test_a_session_gives_the_result_of_its_function_across_pickles_and_files(tas
 @pytest.mark.parametrize("task", TASKS)
 def test_a_result_has_the_fields_and_the_types_that_it_declares(task):
     found = [replay(task)]
+    if task == "learn":
+        found.append(replay(task, served="c"))
     if task == "audit":
         draws = {"action": ["a", "b", "b", "a"], "reward": [0, 1, 1, 0]}
         found.append(regretta.audit(draws, action="action", probability=0.5, reward="reward"))

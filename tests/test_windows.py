@@ -85,7 +85,7 @@ def test_a_column_that_goes_blank_and_a_baseline_that_wins_are_warned_of():
     rows.loc[200:, "b"] = np.nan
     warnings = call("learn", write("rows.csv", rows), *LEARN, "--served", "old").stderr
     assert 'line 211, column 2 ("b")' in warnings and "gone blank" in warnings
-    assert "has beaten" in warnings
+    assert "beat the served predictions" in warnings
 
 
 def test_a_quiet_stream_needs_no_attention_and_a_label_gets_a_hint():

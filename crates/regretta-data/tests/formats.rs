@@ -128,13 +128,6 @@ fn objects_are_given_one_at_a_time() {
     assert_eq!((table.cell(0).unwrap(), table.text(1)), (Cell::Missing, "NaN \" NaN"));
     table.load_object(5, r#"{"size": -Infinity}"#).unwrap();
     assert!(table.cell(0).unwrap_err().to_string().contains("beyond the limit"));
-    for (size, text) in [(2.0, "2"), (0.5, "0.5"), (f64::NAN, "")] {
-        table.load_cells(6, [(0, Cell::Number(size)), (2, Cell::Text(" 25% "))]);
-        assert_eq!(
-            (table.text(0), table.cell(1).unwrap(), table.number(2).unwrap()),
-            (text, Cell::Missing, 0.25)
-        );
-    }
 }
 
 #[test]

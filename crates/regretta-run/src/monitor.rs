@@ -35,7 +35,7 @@ impl Monitor for Unwatched {
 
 /// Reports progress on every thousandth row. It looks for an interrupt more often, as a wide row takes long.
 #[inline]
-pub fn pulse(monitor: &dyn Monitor, rows: u64) -> Result<(), crate::Error> {
+pub(crate) fn pulse(monitor: &dyn Monitor, rows: u64) -> Result<(), crate::Error> {
     let goes_on = match rows {
         _ if !rows.is_multiple_of(16) => true,
         _ if rows.is_multiple_of(1024) => monitor.proceed(rows, None),

@@ -55,7 +55,7 @@ pub struct Reading {
 impl Reading {
     /// These options, with those of an earlier run where they say nothing.
     #[must_use]
-    pub fn continuing(mut self, earlier: &Self) -> Self {
+    pub(crate) fn continuing(mut self, earlier: &Self) -> Self {
         self.no_header |= earlier.no_header;
         self.date_order_seen = earlier.date_order_seen;
         if self.missing.is_empty() {
@@ -103,7 +103,11 @@ impl Reading {
     }
 
     /// Opens a frame.
-    pub fn open_frame<'a>(&mut self, frame: &'a Frame, monitor: &dyn Monitor) -> Result<Input<'a>, Error> {
+    pub(crate) fn open_frame<'a>(
+        &mut self,
+        frame: &'a Frame,
+        monitor: &dyn Monitor,
+    ) -> Result<Input<'a>, Error> {
         let input = Input::from_frame(frame, &self.options(None))?;
         self.take_note(&input, monitor);
         Ok(input)

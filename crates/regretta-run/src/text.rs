@@ -18,12 +18,12 @@ pub fn number(value: f64) -> String {
 }
 
 /// As [`number`], but never below the value.
-pub fn upper_bound(value: f64) -> String {
+pub(crate) fn upper_bound(value: f64) -> String {
     rounded_towards(value, 1.0)
 }
 
 /// As [`number`], but never above the value.
-pub fn lower_bound(value: f64) -> String {
+pub(crate) fn lower_bound(value: f64) -> String {
     rounded_towards(value, -1.0)
 }
 
@@ -50,7 +50,7 @@ pub fn percent(probability: f64) -> String {
 }
 
 /// A confidence as a percentage, rounded down. Only 1 is 100%.
-pub fn percent_at_least(probability: f64) -> String {
+pub(crate) fn percent_at_least(probability: f64) -> String {
     // Moving the point in the text is exact, which a product with 100 is not.
     let text = probability.to_string();
     let Some(digits) = text.strip_prefix("0.").filter(|_| probability >= 0.1) else {

@@ -7,7 +7,7 @@ use crate::columns::Columns;
 use crate::date::Moment;
 use crate::feed::{Feed, Parser};
 use crate::workbook::Sheet;
-use crate::{Cell, Error, date_text, json, number};
+use crate::{Error, json};
 
 /// What fills a table's blocks.
 pub(super) enum Rows<'a> {
@@ -130,25 +130,6 @@ impl Table<'_> {
         let loaded = json::load(&json::strict_json(object), &self.names, self.cursor.reset());
         self.take_loaded(line);
         loaded.map_err(|message| Error::row(self.place(line), message))
-    }
-
-    /// Makes these cells, each with its column, the current row of a table [`of_objects`](Table::of_objects). The
-    /// others are missing, and so is NaN. A text is read as a file's cell is, so times and long integers go as texts.
-    pub fn load_cells<'c>(&mut self, line: u64, cells: impl IntoIterator<Item = (usize, Cell<'c>)>) {
-        let block = self.cursor.reset();
-        block.add_cells(self.columns.len());
-        for (column, cell) in cells {
-            match cell {
-                Cell::Number(value) if number::is_allowed(value) => block.set(column, "", Some(value)),
-                Cell::Number(value) if !value.is_nan() => block.set(column, &number::to_text(value), None),
-                Cell::Date(days) | Cell::EitherDate(days, _) => {
-                    block.set(column, &date_text(days), None);
-                }
-                Cell::Text(text) => block.set(column, text, None),
-                _ => {}
-            }
-        }
-        self.take_loaded(line);
     }
 
     fn take_loaded(&mut self, line: u64) {

@@ -62,7 +62,7 @@ pub(super) type StoredStream = Stored<Stream, Predictor>;
 
 impl StoredStream {
     /// Reads a state file.
-    pub fn from_file(path: &Path) -> Result<Self, Error> {
+    pub(crate) fn from_file(path: &Path) -> Result<Self, Error> {
         Self::load::<Learn>(path)
     }
 }

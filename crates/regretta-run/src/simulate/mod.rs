@@ -19,7 +19,7 @@ use regretta_report::Page;
 use regretta_sim::Plan;
 pub use replay::Replay;
 pub use runner::{Local, Runner};
-pub use settings::{Settings, parse_scenario};
+pub use settings::Settings;
 use single::Single;
 use sweep::Sweep;
 

@@ -100,7 +100,7 @@ pub struct Settings {
 }
 
 /// Reads a scenario in TOML. `name` is for messages.
-pub fn parse_scenario(name: &str, text: &str) -> Result<Scenario, Error> {
+pub(crate) fn parse_scenario(name: &str, text: &str) -> Result<Scenario, Error> {
     toml::from_str(text).map_err(|error| Error::input(format!("{name}: {}", error.to_string().trim_end())))
 }
 

@@ -72,7 +72,7 @@ impl Ticket {
     }
 
     /// Makes it the interval that was served, as a journal recorded it. `None` is the unbounded one.
-    pub fn set_ends(&mut self, ends: Option<[f64; 2]>) {
+    pub(crate) fn set_ends(&mut self, ends: Option<[f64; 2]>) {
         self.ends = ends;
     }
 }

@@ -143,7 +143,7 @@ impl Slots {
     }
 
     /// Weights on dense rows, as an intercept and weights on the raw features.
-    pub fn raw_weights(&self, dense: &[f64]) -> (f64, Vec<Feature>) {
+    pub(crate) fn raw_weights(&self, dense: &[f64]) -> (f64, Vec<Feature>) {
         let weights = self.lookup.iter().map(|&(index, column)| (index, dense[column])).collect();
         (crate::numerics::vector::dot(dense, &self.blank), weights)
     }

@@ -19,7 +19,7 @@ pub(super) fn tame_range([low, high]: [f64; 2]) -> [f64; 2] {
 
 /// Whether a value is wild beside `count` others with this range. None is, until they differ.
 #[inline]
-pub fn is_wild(value: f64, range @ [low, high]: [f64; 2], count: f64) -> bool {
+pub(crate) fn is_wild(value: f64, range @ [low, high]: [f64; 2], count: f64) -> bool {
     let distance = (low - value).max(value - high);
     distance > RANGES * (high - low) && high > low && distance > least_distance(range, count)
 }

@@ -51,7 +51,7 @@ impl Quadratic {
 
     /// A convex function that is nowhere above this one on the set: a concave part gives way to its
     /// chord over the enclosing ball.
-    pub fn convex_on(mut self, set: &dyn Set) -> Self {
+    pub(crate) fn convex_on(mut self, set: &dyn Set) -> Self {
         if self.curvature < 0.0 {
             let ball = set.enclosing_ball();
             let radius = ball.radius() + rounding(1.0) * norm(ball.centre());

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// More than all the products of a run can lose by underflow.
-pub const UNDERFLOW: f64 = 1e-290;
+pub(crate) const UNDERFLOW: f64 = 1e-290;
 
 /// The error of a chain of this many operations, as a share of the sum of the terms' magnitudes.
 ///
@@ -54,7 +54,7 @@ impl Sum {
 
     /// Adds a product with its rounding error. It counts as two terms.
     #[inline(always)]
-    pub fn add_product(&mut self, left: f64, right: f64) {
+    pub(crate) fn add_product(&mut self, left: f64, right: f64) {
         let (product, lost) = two_product(left, right);
         self.add(product);
         self.1 += lost;

@@ -31,7 +31,7 @@ pub fn minimise(set: &dyn Set, objective: &Quadratic, constraints: &[Quadratic],
 
 /// Minimises the largest constraint; if `verdict_is_enough`, only until it is known whether all can be met.
 /// A positive `lower` proves that they cannot.
-pub fn most_feasible(
+pub(crate) fn most_feasible(
     set: &dyn Set,
     constraints: &[Quadratic],
     effort: Effort,

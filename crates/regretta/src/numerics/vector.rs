@@ -47,7 +47,7 @@ pub fn lane<R: Real>(values: &[R], index: usize) -> Vec<f64> {
 }
 
 /// The largest absolute entry.
-pub fn largest_magnitude(values: &[f64]) -> f64 {
+pub(crate) fn largest_magnitude(values: &[f64]) -> f64 {
     values.iter().fold(0.0, |largest, value| value.abs().at_least(largest))
 }
 

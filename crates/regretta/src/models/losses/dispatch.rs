@@ -55,7 +55,7 @@ impl Loss {
     }
 
     /// What the two baselines are under this loss.
-    pub fn baseline_names(self) -> [&'static str; 2] {
+    pub(crate) fn baseline_names(self) -> [&'static str; 2] {
         match Family::quantile_level(self) {
             Some(_) => ["the running quantile", "the previous target plus the quantile of its errors"],
             None => ["the running mean", "the previous target"],
@@ -83,7 +83,7 @@ impl Loss {
     /// The loss of a prediction that is given as its [`expectation`](Self::expectation). It is infinite if that
     /// rules the target out.
     #[inline]
-    pub fn of_served(self, expected: f64, target: f64) -> f64 {
+    pub(crate) fn of_served(self, expected: f64, target: f64) -> f64 {
         Family::of_served(self, expected, target)
     }
 
