@@ -1,4 +1,4 @@
-"""What the driver notices for every task, and that one list feeds the warnings, the summary and the report."""
+"""What the driver notices for every task, and where the findings show."""
 
 from pathlib import Path
 

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import COMMAND, call, read, refusal, run, stream, write
+from conftest import COMMAND, read, refusal, run, stream, write
 from tasks import NAMES, tasks
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL]
