@@ -257,7 +257,7 @@ impl Identity {
                     self.is_indexed = false;
                     return Ok((0, None));
                 };
-                (key.map_or(0, |key| digest(&fold(table.text(key))) >> 16), time)
+                (key.map_or(0, |key| digest(fold(table.text(key))) >> 16), time)
             }
             Basis::Content => return Ok((time.unwrap_or(0) as u64, None)),
         };
@@ -275,7 +275,7 @@ impl Identity {
             Lookup::Forgotten => Verdict::Passed,
         };
         if C::NEEDS_ORDER && matches!(verdict, Verdict::New | Verdict::Late) && found != Lookup::Unclear {
-            let series = command.key_column().map_or(0, |key| digest(&fold(table.text(key))));
+            let series = command.key_column().map_or(0, |key| digest(fold(table.text(key))));
             let reached = stamp.zip(command.latest_time(table)).filter(|_| !self.begun.contains(&series));
             let is_remembered = !is_timed || self.matcher.spans(key, place);
             verdict = match reached.map(|(stamp, latest)| (stamp.days, latest)) {
