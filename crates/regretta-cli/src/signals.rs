@@ -1,5 +1,6 @@
 //! Ctrl-C, SIGTERM and SIGHUP each ask the run to save its state and end.
 
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -42,8 +43,14 @@ fn ignore(signal: libc::c_int) -> bool {
     unsafe { libc::signal(signal, libc::SIG_IGN) == libc::SIG_IGN }
 }
 
-/// A signal that the caller ignores, as `nohup` does, stays ignored.
 pub(crate) fn listen() {
+    // A process can have only one handler, and Python may run the command again and again.
+    static INSTALL: Once = Once::new();
+    INSTALL.call_once(install);
+}
+
+/// A signal that the caller ignores, as `nohup` does, stays ignored.
+fn install() {
     #[cfg(unix)]
     let ignored = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].map(|signal| ignore(signal).then_some(signal));
     let _ = ctrlc::set_handler(on_signal);
