@@ -43,6 +43,7 @@ def allocate(
     delay: int | None = None,
     batch: int | None = None,
     decisions: Path | None = None,
+    with_probabilities: bool = False,
     delta: float | None = None,
     state: Path | None = None,
     **options: Unpack[Options],

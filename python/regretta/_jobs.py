@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -72,8 +73,15 @@ def audit(
     set: Set | str | None = None,
     *,
     action: str | None = None,
-    probability: str | float | None = None,
+    probability: str | float | Fraction | Mapping[Any, str | float | Fraction] | None = None,
     reward: str | None = None,
+    cost: str | None = None,
+    baseline: Hashable | None = None,
+    margin: float | None = None,
+    covariates: Sequence[str] = (),
+    cap: float | None = None,
+    default_reward: float | None = None,
+    count: str | None = None,
     reward_range: Sequence[float] | str | None = None,
     least_probability: float | None = None,
     actions: Sequence[Hashable] = (),
@@ -93,7 +101,8 @@ def audit(
 ) -> AuditResult:
     """Certifies a log with a row for each round.
 
-    A bandit or A/B log is one table, whose columns `action`, `probability` and `reward` name.
+    A bandit or A/B log is one table, whose columns `action`, `probability` and `reward` name. The result
+    has the `lifts` over the `baseline`. `probability` may be a dict, with a number or a column for each action.
 
     Otherwise pass the decisions, their gradients and the set; `Certifier` says which argument gives which
     certificate. `constraint_values` has shape (rounds, constraints), and `constraint_gradients` one more
@@ -101,6 +110,11 @@ def audit(
     """
     logged = ("decisions", "gradients", "constraint_values", "constraint_gradients")
     known = {name: value for name, value in locals().items() if name not in (*logged, "logged")}
+    if isinstance(probability, Mapping):
+        known["probability"] = ",".join(f"{name}={share}" for name, share in probability.items())
+    elif probability is not None:
+        known["probability"] = str(probability)
+    known["baseline"] = None if baseline is None else str(baseline)
     if gradients is None:
         if constraint_values is not None or constraint_gradients is not None or isinstance(set, Set):
             raise TypeError("audit() needs the gradients beside the decisions")
@@ -114,11 +128,11 @@ def audit(
     space = Set(set, dimension) if isinstance(set, str) else set
     if space.dimension != dimension:
         raise ValueError(f"the set has dimension {space.dimension}, and the decisions {dimension}")
-    count = 0
+    limits = 0
     if constraint_values is not None and constraint_gradients is not None:
         values = _table("constraint_values", constraint_values)
-        slopes, count = floats("constraint_gradients", constraint_gradients, 1, 2, 3), values.shape[1]
-        shape = (rounds, count, dimension)
+        slopes, limits = floats("constraint_gradients", constraint_gradients, 1, 2, 3), values.shape[1]
+        shape = (rounds, limits, dimension)
         if len(values) != rounds or slopes.squeeze().shape != tuple(size for size in shape if size != 1):
             raise ValueError(
                 f"the constraints need shapes {shape[:2]} and {shape}, got {values.shape} and {slopes.shape}"
@@ -127,7 +141,7 @@ def audit(
     elif constraint_values is not None or constraint_gradients is not None:
         raise ValueError("constraint_values and constraint_gradients go together")
     axes = range(1, dimension + 1)
-    constraints = [f"q{index}" for index in range(1, count + 1)]
+    constraints = [f"q{index}" for index in range(1, limits + 1)]
     names = [f"{letter}{axis}" for letter in "xg" for axis in axes] + constraints
     names += [f"{constraint}_g{axis}" for constraint in constraints for axis in axes]
     known["set"] = set if isinstance(set, str) else repr(set)

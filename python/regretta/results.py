@@ -92,8 +92,14 @@ class AllocateResult(TaskResult):
 
 
 class AuditResult(TaskResult):
-    """A log of draws has `mean_reward` and `policies`. A log of gradients has `dimension` and `limits`."""
+    """A log of draws has `lifts` and `policies`. A log of gradients has `dimension` and `limits`."""
 
+    lifts: list[Record]
+    """Each has `name`, `baseline`, `estimate`, `lower`, `upper`, `relative` and `verdict`."""
+    best: str | None
+    ruled_out: list[str]
+    lift_rounds: Record
+    """The rounds that the lifts cover, and those that wait."""
     mean_reward: float
     missing_rewards: int
     policies: list[Record]

@@ -114,6 +114,15 @@ impl Series {
         Self { intervals, ..Self::new(label, Stroke::Marked, colour, points) }
     }
 
+    /// The same with no markers, for an interval that holds all along the line.
+    pub fn banded(
+        label: impl Into<String>,
+        colour: usize,
+        points: impl IntoIterator<Item = (f64, f64, [f64; 2])>,
+    ) -> Self {
+        Self { stroke: Stroke::Solid, ..Self::measured(label, colour, points) }
+    }
+
     /// A value for each round from `first` on. Of a long one, each stretch keeps its lowest and highest
     /// point, so that no spike is lost.
     pub fn over_rounds(

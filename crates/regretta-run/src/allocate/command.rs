@@ -29,6 +29,7 @@ pub(crate) struct Allocating {
     binding: Binding,
     rewards: RewardColumns,
     group: Option<usize>,
+    with_probabilities: bool,
     pub(super) trace: Option<Trace<Snapshot>>,
     /// This run's rounds, if the caller wants them.
     rounds: Option<Rounds>,
@@ -114,6 +115,11 @@ impl Command for Allocating {
             None if setup.is_live => Allocation::new(settings.seeded()?, flags.source.clone())?,
             None => Allocation::new(settings, flags.source.clone())?,
         };
+        if flags.with_probabilities && (flags.decisions.is_none() || allocation.roster.is_open()) {
+            return Err(Error::input(
+                "--with-probabilities adds a column for each action to --decisions, so it needs that, and the actions named with --actions or --rewards",
+            ));
+        }
         if flags.source.columns().next().is_some() {
             allocation.source = flags.source.clone();
         }
@@ -146,6 +152,7 @@ impl Command for Allocating {
             binding: Binding::new(table, schema, &choice, setup.caller.monitor)?,
             rewards,
             group,
+            with_probabilities: flags.with_probabilities,
             trace: setup.caller.wants_page().then(|| Trace::new(Snapshot::of(allocator))),
             rounds: (setup.caller.wants_arrays && !setup.is_live).then(Rounds::default),
             allocation,
@@ -198,12 +205,20 @@ impl Command for Allocating {
     }
 
     fn header(&self) -> Vec<String> {
-        ["action", "probability", "reward"].map(String::from).into()
+        let names = self.allocation.roster.names().iter().filter(|_| self.with_probabilities);
+        ["action", "probability", "reward"]
+            .map(String::from)
+            .into_iter()
+            .chain(names.map(|name| format!("p_{name}")))
+            .collect()
     }
 
     fn write(&self, _: &Input<'_>, ticket: &Ticket, rewards: &Rewards, cells: &mut Cells) {
         cells.texts.push(self.allocation.roster.names()[ticket.action].clone());
         cells.numbers.extend([ticket.probability, rewards.of(ticket)]);
+        if self.with_probabilities {
+            cells.numbers.extend(self.allocation.allocator.latest_probabilities());
+        }
     }
 
     fn scored(&mut self, ticket: &mut Ticket, score: Score, place: &dyn Fn() -> String) -> Result<(), Error> {

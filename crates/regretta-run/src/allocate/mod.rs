@@ -5,7 +5,7 @@ mod outcome;
 mod page;
 pub(crate) mod policies;
 pub(crate) mod roster;
-mod state;
+pub(crate) mod state;
 
 use std::path::PathBuf;
 
@@ -94,6 +94,9 @@ pub struct Flags {
     /// Write each round's action, its probability and its reward
     #[arg(long, value_name = "FILE.csv")]
     decisions: Option<PathBuf>,
+    /// Add a column p_ACTION for each action to --decisions, with which `audit` gives narrower intervals
+    #[arg(long)]
+    with_probabilities: bool,
 }
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::text::{self, lower_bound, number, upper_bound};
 
 /// The policies that a summary lists. The JSON and the report have all.
-const LISTED: usize = 12;
+pub(crate) const LISTED: usize = 12;
 /// The policies that a figure tells apart by colour.
 pub(crate) const DRAWN: usize = 6;
 /// A trace has from this many snapshots to twice as many.

@@ -51,7 +51,7 @@ fn parse_cost(entry: &str) -> Result<(String, f64), Error> {
 }
 
 /// The entries of a flag in the order of the actions, each of which needs exactly one.
-pub(super) fn by_action<'a, T>(
+pub(crate) fn by_action<'a, T>(
     roster: &Roster,
     flag: &str,
     entries: impl IntoIterator<Item = (&'a String, T)>,

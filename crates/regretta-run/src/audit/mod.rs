@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use command::Auditing;
 use log::LogAuditing;
+pub(crate) use log::default_baseline;
 use outcome::Outcome;
 
 use crate::driver::{self, Caller, Job};

@@ -16,8 +16,8 @@ mod sums;
 mod values;
 pub(crate) mod wide;
 
-pub(crate) use actions::DrawTest;
 pub use actions::{ActionCertifier, Draw, Outlook, Refutation, RewardRange};
+pub(crate) use actions::{Credits, DrawTest, Entry, Joint, Part, Play, SupportTest};
 pub use batches::BatchCertifier;
 pub use certifier::Certifier;
 pub(crate) use certifier::Measures;

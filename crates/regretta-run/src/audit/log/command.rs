@@ -2,58 +2,20 @@
 
 use regretta::tasks::Task;
 use regretta::tasks::allocate::MAX_ACTIONS;
-use regretta::tasks::audit::log::{LAST_DIGITS, LogAuditor, Logged, Ticket};
-use regretta_data::{Cell, Input, Table, find_name};
+use regretta::tasks::audit::log::{Baseline, LAST_DIGITS, LogAuditor, Logged, MAX_COUNT, Ticket};
+use regretta_data::{Input, Table, find_name};
 use serde::Serialize;
 
+use super::design::{fraction, no_baseline};
 use super::outcome::{Outcome, Snapshot};
-use super::{LogAudit, LogSettings, WHY_PROBABILITY};
+use super::rows::{self, Probability, constant};
+use super::{LogAudit, LogSettings};
 use crate::allocate::policies::Trace;
-use crate::allocate::roster::reward;
 use crate::audit::Flags;
 use crate::driver::{Command, Recap, Round, Setup, Watched, table};
+use crate::features::{Binding, Choice};
+use crate::monitor::Unwatched;
 use crate::{Error, Monitor, state};
-
-/// The least probability whose reciprocal is within the limit on all numbers.
-const SMALLEST: f64 = 1.0 / regretta::check::MAX_MAGNITUDE;
-
-enum Probability {
-    Column(usize),
-    Constant(f64),
-}
-
-impl Probability {
-    fn new(table: &Table<'_>, name: &str) -> Result<Self, Error> {
-        // A loose match would take 0.5 for the column "05".
-        match constant(name).filter(|_| !table.names().iter().any(|column| column == name)) {
-            Some(probability) => Ok(Self::Constant(probability)),
-            None => Ok(Self::Column(table.find(name)?)),
-        }
-    }
-
-    fn read(&self, table: &Table<'_>) -> Result<f64, regretta_data::Error> {
-        let column = match *self {
-            Self::Constant(probability) => return Ok(probability),
-            Self::Column(column) => column,
-        };
-        let found = match table.cell(column)? {
-            Cell::Number(probability) if (SMALLEST..=1.0 + LAST_DIGITS).contains(&probability) => {
-                return Ok(probability.min(1.0));
-            }
-            Cell::Missing => "it is missing".to_owned(),
-            _ => format!("got {:.60}", table.text(column)),
-        };
-        let problem = format!(
-            "the drawn action's probability must be above 0 and at most 1, and {found}: {WHY_PROBABILITY}"
-        );
-        Err(table.error(column, problem))
-    }
-}
-
-/// The probability that `--probability` gives in the place of a column.
-fn constant(name: &str) -> Option<f64> {
-    name.parse().ok().filter(|probability| (SMALLEST..1.0).contains(probability))
-}
 
 pub(crate) struct LogAuditing {
     audit: LogAudit,
@@ -61,6 +23,13 @@ pub(crate) struct LogAuditing {
     probability: Probability,
     /// `None` in a service, which is told its rewards.
     reward: Option<usize>,
+    count: Option<usize>,
+    /// The column of the totals' times.
+    time: Option<usize>,
+    covariates: Option<Binding>,
+    /// The action that the policies are compared with, if it joined during the run.
+    baseline: Option<usize>,
+    is_live: bool,
     policies: Vec<usize>,
     targets: Vec<usize>,
     units: Vec<Option<usize>>,
@@ -71,9 +40,14 @@ pub(crate) struct LogAuditing {
 
 impl LogAuditing {
     /// Reads all but the reward. An error changes nothing.
-    fn logged(&mut self, table: &Table<'_>) -> Result<Logged, regretta_data::Error> {
-        let LogAudit { roster, auditor, units, undrawn, .. } = &mut self.audit;
-        let mut logged = Logged::new(self.probability.read(table)?);
+    fn logged(&mut self, table: &Table<'_>, monitor: &dyn Monitor) -> Result<Logged, regretta_data::Error> {
+        let LogAudit { roster, auditor, units, undrawn, schema, period, .. } = &mut self.audit;
+        let drawn = self
+            .action
+            .map(|column| roster.number(table, column).map(|action| (action, column)))
+            .transpose()?;
+        let mut logged = self.probability.read(table, drawn)?;
+        logged.baseline = self.baseline;
         for &column in &self.targets {
             let target = table.number(column)?;
             if !(0.0..=1.0 + LAST_DIGITS).contains(&target) {
@@ -83,13 +57,23 @@ impl LogAuditing {
             }
             logged.targets.push(target.min(1.0));
         }
-        let Some(column) = self.action else { return Ok(logged) };
-        let action = roster.number(table, column)?;
         logged.choices =
             self.policies.iter().map(|&policy| roster.read(table, policy)).collect::<Result<_, _>>()?;
-        if let Some(units) = units {
+        if let Some((binding, schema)) = self.covariates.as_mut().zip(schema.as_mut()) {
+            binding.read(table, schema, &mut logged.features, monitor)?;
+            schema.scored(&logged.features, None);
+        }
+        let Some((action, column)) = drawn else { return Ok(logged) };
+        if let Some((count, period)) = self.count.zip(period.as_mut()) {
+            if action as f64 >= (1.0 / logged.probability).round() && roster.is_open() {
+                return Err(table.error(column, "there are more actions than the even split has").fatal());
+            }
+            logged.count = rows::count(table, count, MAX_COUNT)?;
+            logged.opens_period = period.take(period.time(table, self.time)?, action);
+        } else if let Some(units) = units {
             logged.earlier = units.earlier(table, &self.units, action, roster.names().len());
         }
+        let is_new = action == roster.names().len();
         roster.admit(action, table.text(column));
         logged.action = Some(action);
         let first_action = self.policies.len() + self.targets.len();
@@ -105,22 +89,52 @@ impl LogAuditing {
                 }
             }
         }
+        if is_new {
+            self.follow_baseline();
+        }
         Ok(logged)
     }
 
-    /// The columns that the settings name.
+    /// The columns that the settings name, but for the covariates.
     fn named_columns(&self) -> impl Iterator<Item = usize> {
-        let probability =
-            if let Probability::Column(column) = self.probability { Some(column) } else { None };
-        let single = [self.action, probability, self.reward].into_iter().flatten();
-        single.chain(self.policies.iter().chain(&self.targets).copied())
+        let single = [self.action, self.reward, self.count].into_iter().flatten();
+        single.chain(self.probability.columns()).chain(self.policies.iter().chain(&self.targets).copied())
+    }
+
+    fn bind_covariates(&mut self, table: &Table<'_>, setup: &Setup<'_>) -> Result<(), Error> {
+        let LogAudit { settings, auditor, .. } = &self.audit;
+        let own = settings.covariates.iter().map(|name| table.find(name)).collect::<Result<Vec<_>, _>>()?;
+        let told = settings.measured().map_or("reward", String::as_str);
+        // A policy names its action before the draw.
+        let is_refused = |column: &usize| own.contains(column) && !self.policies.contains(column);
+        if let Some(column) = self.named_columns().chain(table.position(told)).find(is_refused) {
+            let name = &table.names()[column];
+            return Err(Error::input(format!(
+                "--covariates names {name:.60?}, which is part of the draw or its outcome"
+            )));
+        }
+        let reserved: Vec<usize> = (0..table.names().len()).filter(|column| !own.contains(column)).collect();
+        let grows = auditor.rounds() == 0 || setup.is_live;
+        let choice = Choice { reserved: &reserved, drop: &[], categorical: &[], grows, is_strict: false };
+        let bind = |schema| Binding::new(table, schema, &choice, setup.caller.monitor);
+        self.covariates = self.audit.schema.as_mut().map(bind).transpose()?;
+        Ok(())
+    }
+
+    /// Notes the baseline once an earlier round has drawn it, if policies are compared with an action that joins.
+    fn follow_baseline(&mut self) {
+        let LogAudit { settings, roster, auditor, .. } = &self.audit;
+        let policies = self.policies.len() + self.targets.len();
+        if policies > 0 && auditor.settings().design.baseline == Baseline::Joining {
+            self.baseline = settings.find_baseline(roster).and_then(|policy| policy.checked_sub(policies));
+        }
     }
 
     /// Finds the columns that may hold units. A later table adds none, as its rows would then not be known again.
     fn bind_units(&mut self, table: &Table<'_>, is_live: bool) {
-        let told = self.audit.settings.reward.as_ref().and_then(|name| table.position(name));
+        let told = self.audit.settings.measured().and_then(|name| table.position(name));
         let used: Vec<usize> = self.named_columns().chain(told).collect();
-        let admits = self.action.is_some() && (is_live || self.audit.units.is_none());
+        let admits = self.action.is_some() && self.count.is_none() && (is_live || self.audit.units.is_none());
         let units = self.audit.units.get_or_insert_default();
         if admits {
             units.admit(table, &used);
@@ -131,15 +145,6 @@ impl LogAuditing {
     }
 }
 
-/// The reward in a cell; `None` for a blank one, which counts at its worst.
-fn reward_if_known(table: &Table<'_>, column: usize) -> Result<Option<f64>, regretta_data::Error> {
-    match table.cell(column) {
-        Ok(Cell::Number(reward)) => Ok(Some(reward)),
-        Ok(Cell::Missing) => Ok(None),
-        _ => reward(table, column).map(Some),
-    }
-}
-
 impl Command for LogAuditing {
     type Flags = Flags;
     type State = LogAudit;
@@ -147,6 +152,11 @@ impl Command for LogAuditing {
     type Outcome = Outcome;
 
     fn check_flags(flags: &Flags) -> Result<(), Error> {
+        if let Some(margin) =
+            flags.log.margin.filter(|margin| !(*margin > 0.0 && *margin <= regretta::check::MAX_MAGNITUDE))
+        {
+            return Err(Error::input(format!("--margin must be a positive number, got {margin}")));
+        }
         let mut others = state::stated(&flags.settings).chain(state::stated(&flags.columns));
         others.next().map_or(Ok(()), |(name, _)| {
             let flag = name.replace('_', "-");
@@ -157,12 +167,12 @@ impl Command for LogAuditing {
     }
 
     fn check_new(flags: &Flags) -> Result<(), Error> {
-        LogAudit::new(flags.log.clone()).map(drop)
+        LogAudit::new(flags.log.clone(), &[]).map(drop)
     }
 
     fn known_column(flags: &Flags, earlier: Option<&LogAudit>) -> Option<String> {
         let settings = earlier.map_or(&flags.log, |audit| &audit.settings);
-        settings.action.clone().or(settings.reward.clone())
+        settings.action.clone().or(settings.measured().cloned())
     }
 
     fn begin(
@@ -174,29 +184,38 @@ impl Command for LogAuditing {
         let given = LogSettings { delta: setup.caller.delta, ..flags.log.clone() };
         let audit = match earlier {
             Some(mut audit) => {
-                audit.settings.reward = audit.settings.reward.or(given.reward.clone());
+                audit.reread(&given)?;
                 state::agree(&audit.settings, &given).and(Ok(audit))?
             }
-            None => LogAudit::new(given)?,
+            None => LogAudit::new(given, table(input)?.names())?,
         };
+        if let Input::Table(table) = input {
+            table.allow_keys(&audit.settings.covariates);
+        }
         let table = table(input)?;
-        let LogSettings { action, probability, reward, policy, target_probability, .. } = &audit.settings;
+        let LogSettings { action, count, policy, target_probability, .. } = &audit.settings;
+        let count = count.as_ref().map(|name| table.find(name)).transpose()?;
         let find =
             |names: &[String]| names.iter().map(|name| table.find(name)).collect::<Result<Vec<_>, _>>();
         let no_reward = || Error::input("name the column of the rewards with --reward COL");
         let mut auditing = Self {
             action: action.as_ref().map(|name| table.find(name)).transpose()?,
-            probability: Probability::new(table, probability.as_deref().unwrap_or_default())?,
+            probability: Probability::new(table, &audit)?,
+            count,
+            time: count.and_then(|_| table.time_column()),
+            covariates: None,
+            baseline: None,
+            is_live: setup.is_live,
             reward: if setup.is_live {
                 None
             } else {
-                Some(table.find(reward.as_ref().ok_or_else(no_reward)?)?)
+                Some(table.find(audit.settings.measured().ok_or_else(no_reward)?)?)
             },
             policies: find(policy)?,
             targets: find(target_probability)?,
             units: Vec::new(),
             kept_units: Vec::new(),
-            trace: setup.caller.wants_page().then(|| Trace::new(Snapshot::of(&audit.auditor))),
+            trace: setup.caller.wants_page().then(|| Trace::new(Snapshot::of(&audit))),
             audit,
         };
         if auditing.action.is_some_and(|action| auditing.policies.contains(&action)) {
@@ -204,7 +223,9 @@ impl Command for LogAuditing {
                 "--policy names the drawn action itself, and a policy must choose before the draw",
             ));
         }
+        auditing.bind_covariates(table, setup)?;
         auditing.bind_units(table, setup.is_live);
+        auditing.follow_baseline();
         Ok(auditing)
     }
 
@@ -223,20 +244,25 @@ impl Command for LogAuditing {
     fn read(
         &mut self,
         input: &Input<'_>,
-        _: &dyn Monitor,
+        monitor: &dyn Monitor,
     ) -> Result<Option<Round<LogAuditor>>, regretta_data::Error> {
         let table = table(input)?;
-        let outcome = self.reward.map_or(Ok(None), |column| reward_if_known(table, column))?;
-        Ok(Some(Round { context: self.logged(table)?, outcome }))
+        let draws = self.count.map_or(Ok(1), |column| rows::count(table, column, MAX_COUNT))?;
+        let outcome =
+            self.reward.map_or(Ok(None), |column| self.audit.settings.read_reward(table, column, draws))?;
+        Ok(Some(Round { context: self.logged(table, monitor)?, outcome }))
     }
 
     /// To leave a round out for its reward would bias the intervals, so it counts as one without a reward.
     fn remains(&mut self, input: &Input<'_>) -> Option<Round<LogAuditor>> {
-        Some(Round { context: self.logged(table(input).ok()?).ok()?, outcome: None })
+        Some(Round { context: self.logged(table(input).ok()?, &Unwatched).ok()?, outcome: None })
     }
 
     fn reads(&self, column: usize) -> bool {
-        self.named_columns().any(|named| named == column) || self.kept_units.contains(&column)
+        self.named_columns().any(|named| named == column)
+            || self.kept_units.contains(&column)
+            || self.time == Some(column)
+            || self.covariates.iter().any(|binding| binding.reads(column))
     }
 
     fn widen(&mut self, input: &Input<'_>, _: &dyn Monitor) -> Result<bool, Error> {
@@ -244,15 +270,27 @@ impl Command for LogAuditing {
         Ok(true)
     }
 
+    fn key_column(&self) -> Option<usize> {
+        self.action.filter(|_| self.count.is_some())
+    }
+
+    fn given_up(&mut self, ticket: &Ticket) {
+        self.audit.auditor.give_up(ticket);
+    }
+
     fn skipped(&mut self) {
         self.audit.skipped_rows += 1;
     }
 
     fn scored(&mut self, _: &mut Ticket, _: Option<f64>, place: &dyn Fn() -> String) -> Result<(), Error> {
-        let LogAudit { auditor, breach, .. } = &mut self.audit;
+        let LogAudit { auditor, breach, settings, .. } = &mut self.audit;
         if let Some(found) = auditor.breach().filter(|_| breach.is_none()) {
-            let flag = if found.starts_with("a reward") {
+            let flag = if found.starts_with("a reward") && settings.cost.is_some() {
+                "a reward is minus a cost, so state the range of the costs with --reward-range"
+            } else if found.starts_with("a reward") {
                 "state the range with --reward-range"
+            } else if found.starts_with("an even split") {
+                "give --probability the true split, or a column"
             } else {
                 "correct --least-probability"
             };
@@ -262,6 +300,7 @@ impl Command for LogAuditing {
     }
 
     fn watched(&self, reward: &Option<f64>) -> Option<Watched> {
+        let reward = &reward.filter(|_| self.count.is_none());
         Some(Watched::Reward(((*reward)? - self.audit.auditor.settings().range.at(0.0)).max(0.0)))
     }
 
@@ -270,7 +309,7 @@ impl Command for LogAuditing {
     }
 
     fn trace(&mut self) {
-        self.trace.iter_mut().for_each(|trace| trace.push(Snapshot::of(&self.audit.auditor)));
+        self.trace.iter_mut().for_each(|trace| trace.push(Snapshot::of(&self.audit)));
     }
 
     fn finish(&mut self, recap: Recap<LogAuditor>, _: &dyn Monitor) -> Result<Outcome, Error> {
@@ -281,16 +320,28 @@ impl Command for LogAuditing {
                 recap.origin.name
             )));
         }
-        let trace = self.trace.as_ref().map_or(Vec::new(), |trace| trace.ending(Snapshot::of(auditor)));
+        let LogAudit { settings, roster, .. } = &self.audit;
+        if let Some(name) = settings.baseline.as_ref().filter(|_| settings.find_baseline(roster).is_none())
+            && recap.is_stateless
+            && !self.is_live
+        {
+            return Err(no_baseline(roster, name));
+        }
+        let trace = self.trace.as_ref().map_or(Vec::new(), |trace| trace.ending(Snapshot::of(&self.audit)));
         Ok(Outcome::new(&self.audit, trace, recap))
     }
 
     fn ask_columns(_: &Flags, audit: &LogAudit) -> Vec<String> {
         let settings = &audit.settings;
-        let probability = settings.probability.iter().filter(|name| constant(name).is_none());
+        let probability =
+            settings.probability.iter().filter(|name| constant(name).is_none() && audit.split.is_empty());
+        let shares = audit.split.iter().filter(|share| fraction(share).is_none());
+        let others = shares.chain(&settings.covariates).chain(&settings.count);
         let mut names: Vec<String> = Vec::new();
         let units = audit.units.iter().flat_map(|units| units.names());
-        for name in settings.action.iter().chain(probability).chain(settings.policies()).chain(units) {
+        for name in
+            settings.action.iter().chain(probability).chain(settings.policies()).chain(others).chain(units)
+        {
             if find_name(&names, name).is_none() {
                 names.push(name.clone());
             }
@@ -298,8 +349,8 @@ impl Command for LogAuditing {
         names
     }
 
-    fn ask(&mut self, input: &Input<'_>, _: &dyn Monitor) -> Result<Logged, Error> {
-        Ok(self.logged(table(input)?)?)
+    fn ask(&mut self, input: &Input<'_>, monitor: &dyn Monitor) -> Result<Logged, Error> {
+        Ok(self.logged(table(input)?, monitor)?)
     }
 
     fn answer(&self, _: &Ticket) -> impl Serialize {
@@ -311,15 +362,15 @@ impl Command for LogAuditing {
     }
 
     fn outcome_columns(&self) -> Vec<String> {
-        vec![self.audit.settings.reward.clone().unwrap_or("reward".to_owned())]
+        vec![self.audit.settings.measured().cloned().unwrap_or("reward".to_owned())]
     }
 
     fn outcome(
         &mut self,
-        _: &Ticket,
+        ticket: &Ticket,
         told: &Table<'_>,
         _: &dyn Monitor,
     ) -> Result<Option<Option<f64>>, Error> {
-        Ok(Some(reward_if_known(told, 0)?))
+        Ok(Some(self.audit.settings.read_reward(told, 0, ticket.count.unwrap_or(1))?))
     }
 }

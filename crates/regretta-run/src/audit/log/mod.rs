@@ -1,8 +1,11 @@
 //! `audit` of a bandit or A/B log: actions that were drawn at random, with their probabilities and their rewards.
 
 mod command;
+mod decision;
+mod design;
 mod outcome;
 mod review;
+mod rows;
 mod units;
 
 use std::collections::BTreeMap;
@@ -16,6 +19,7 @@ pub(super) use command::LogAuditing;
 use units::Units;
 
 use crate::allocate::roster::Roster;
+use crate::features::{Recipe, Schema};
 use crate::state::{self, State};
 use crate::{DEFAULT_DELTA, Error};
 
@@ -29,12 +33,33 @@ pub(super) struct LogSettings {
     /// The column of the action that was drawn
     #[arg(long, value_name = "COL")]
     action: Option<String>,
-    /// The column of the probability with which it was drawn, or one number for all rows
+    /// The column of the probability with which it was drawn; a number such as 1/3, for an even split; or A=0.9,B=0.1 with a number or a column for each action
     #[arg(long, value_name = "COL")]
     probability: Option<String>,
     /// The column of its reward; a blank one has not come, and counts at its worst
     #[arg(long, value_name = "COL")]
     reward: Option<String>,
+    /// In place of --reward, a column in which lower is better; the range and the cap are then of the costs
+    #[arg(long, value_name = "COL")]
+    cost: Option<String>,
+    /// The action or the policy that the others are compared with [default: control, or else the first]
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
+    baseline: Option<String>,
+    /// A difference in the mean reward below this does not matter
+    #[arg(long, value_name = "M")]
+    margin: Option<f64>,
+    /// Columns that were known before the draw; they narrow the lifts as far as they predict the reward
+    #[arg(long, value_delimiter = ',', value_name = "COL,..")]
+    covariates: Vec<String>,
+    /// Count a larger reward as this, which is then the top of the range; fix it before the run
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    cap: Option<f64>,
+    /// Count a blank reward as this
+    #[arg(long, value_name = "R", allow_hyphen_values = true)]
+    default_reward: Option<f64>,
+    /// Each row is a total: this many draws, of which --reward had the reward 1
+    #[arg(long, value_name = "COL")]
+    count: Option<String>,
     /// The least and the largest reward that any action could have [default: 0:1]
     #[arg(long, value_name = "LO:HI", allow_hyphen_values = true)]
     reward_range: Option<RewardRange>,
@@ -64,6 +89,10 @@ impl LogSettings {
             Self { probability: None, .. } => format!(
                 "name the column of each drawn action's probability with --probability COL (or give 0.5 for a fair coin): {WHY_PROBABILITY}"
             ),
+            Self { reward: Some(_), cost: Some(_), .. } => "give --reward or --cost, not both".to_owned(),
+            Self { count: Some(_), default_reward: Some(default), .. } if *default != 0.0 => {
+                "with --count, --default-reward can only be 0".to_owned()
+            }
             Self { action: Some(_), .. } => return Ok(()),
             _ if self.target_probability.is_empty()
                 || !self.policy.is_empty()
@@ -97,6 +126,11 @@ pub(crate) struct LogAudit {
     units: Option<Units>,
     /// For each policy that names actions, how often it named each before the log had drawn it.
     undrawn: Vec<BTreeMap<String, u64>>,
+    /// Each action's probability as a number or a column, if there is a split.
+    split: Vec<String>,
+    /// Of the covariates.
+    schema: Option<Schema>,
+    period: Option<rows::Period>,
 }
 
 impl State for LogAudit {
@@ -104,6 +138,7 @@ impl State for LogAudit {
 
     fn validate(&self) -> Result<(), regretta::Error> {
         self.auditor.validate()?;
+        self.schema.iter().try_for_each(Schema::validate)?;
         let named = self.settings.policies().count() + self.roster.names().len();
         if self.roster.is_valid()
             && named == self.auditor.policies()
@@ -117,18 +152,33 @@ impl State for LogAudit {
 }
 
 impl LogAudit {
-    fn new(mut settings: LogSettings) -> Result<Self, Error> {
+    /// `columns` are those of the first table, if there is one yet.
+    fn new(mut settings: LogSettings, columns: &[String]) -> Result<Self, Error> {
         settings.check()?;
-        let roster = Roster::new(&settings.actions)?;
+        let (roster, split, shares) = settings.split(columns)?;
         let mut known = log::Settings::default();
         known.named = settings.policy.len();
         known.randomised = settings.target_probability.len();
         known.actions = (settings.action.is_none() || !roster.is_open()).then_some(roster.names().len());
-        known.range = *settings.reward_range.get_or_insert_default();
+        known.range = settings.range()?;
+        known.design = settings.design(&roster, split)?;
         known.least_probability = settings.least_probability.unwrap_or(0.0);
         known.delta = *settings.delta.get_or_insert(DEFAULT_DELTA);
         let (auditor, undrawn) = (LogAuditor::new(&known)?, vec![BTreeMap::new(); known.named]);
-        Ok(Self { settings, roster, auditor, breach: None, skipped_rows: 0, units: None, undrawn })
+        let schema = known.design.has_covariates.then(|| Schema::new(&Recipe::default())).transpose()?;
+        let period = known.design.has_totals.then(rows::Period::default);
+        Ok(Self {
+            settings,
+            roster,
+            auditor,
+            breach: None,
+            skipped_rows: 0,
+            units: None,
+            undrawn,
+            split: shares,
+            schema,
+            period,
+        })
     }
 }
 
@@ -141,4 +191,11 @@ pub(super) fn is_state(path: &Path) -> bool {
     let bytes = if path.is_file() { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
     let envelope = Envelope::deserialize(&mut serde_json::Deserializer::from_slice(&bytes));
     envelope.is_ok_and(|envelope| envelope.kind == LogAudit::KIND)
+}
+
+/// The baseline's number under stored settings, unless it is one of the actions that join.
+pub(crate) fn default_baseline(settings: &serde_json::Value, roster: &serde_json::Value) -> Option<usize> {
+    let (settings, roster) = (LogSettings::deserialize(settings).ok()?, Roster::deserialize(roster).ok()?);
+    let is_open = roster.is_open();
+    settings.find_baseline(&roster).filter(|&policy| !is_open || policy < settings.policies().count())
 }

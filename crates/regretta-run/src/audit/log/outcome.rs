@@ -8,6 +8,7 @@ use regretta::{Guarantee, Status};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 use serde::Serialize;
 
+use super::decision::Decision;
 use super::{LogAudit, LogSettings};
 use crate::allocate::policies::{self, DRAWN, Policy};
 use crate::attention::Attention;
@@ -20,21 +21,40 @@ pub(super) struct Snapshot {
     round: f64,
     intervals: Vec<Option<[f64; 2]>>,
     certificate: Option<f64>,
+    decision: Decision,
 }
 
 impl Snapshot {
-    pub(super) fn of(auditor: &LogAuditor) -> Self {
+    pub(super) fn of(audit: &LogAudit) -> Self {
+        let (auditor, decision) = (&audit.auditor, Decision::lifts(audit));
         Self {
-            round: auditor.rounds() as f64,
+            round: if audit.period.is_some() { decision.lift_rounds.rounds } else { auditor.rounds() } as f64,
+            decision,
             intervals: auditor.standings().iter().map(|policy| policy.interval).collect(),
             certificate: auditor.report().certificate.value,
         }
     }
 }
 
+/// The decision in words.
+#[derive(Debug)]
+struct Words {
+    sentences: String,
+    facts: Vec<Fact>,
+    listing: String,
+    section: Option<Section>,
+}
+
 /// What the audit of a log found.
 #[derive(Debug, Serialize)]
 pub(crate) struct Outcome {
+    #[serde(flatten)]
+    decision: Decision,
+    #[serde(skip)]
+    words: Words,
+    /// The rounds that the certificate covers.
+    #[serde(skip)]
+    certified: u64,
     rounds: u64,
     mean_reward: Option<f64>,
     /// The rounds among `rounds` whose reward is blank.
@@ -65,7 +85,21 @@ impl Outcome {
             certificate.reason = Some(reason.clone());
             recap.attention.guarantee("the certificate", &certificate);
         }
-        audit.review(&recap.lifetime, audit.auditor.rounds() + recap.unscored, &mut recap.attention);
+        let (decision, confidence) = (Decision::new(audit), text::confidence(&certificate));
+        let earlier: Vec<&Decision> = trace.iter().map(|snapshot| &snapshot.decision).collect();
+        let words = Words {
+            sentences: decision.sentences(audit, &confidence),
+            facts: decision.facts(audit),
+            listing: decision.listing(audit, &confidence),
+            section: decision.section(audit, &confidence, &earlier),
+        };
+        let [mut rounds, mut certified] = [0, recap.unscored].map(|more| audit.auditor.rounds() + more);
+        if audit.period.is_some() {
+            // A window has rows, and may end within a period.
+            recap.windows.clear();
+            (rounds, certified) = (decision.lift_rounds.rounds, decision.lift_rounds.rounds);
+        }
+        audit.review(&recap.lifetime, certified, &mut recap.attention);
         if audit.skipped_rows > 0 {
             let condition = format!(
                 "the {} row(s) left out were bad whatever their action and reward",
@@ -79,7 +113,10 @@ impl Outcome {
         };
         let names = audit.settings.policies().chain(audit.roster.names());
         Self {
-            rounds: audit.auditor.rounds(),
+            decision,
+            words,
+            certified,
+            rounds,
             mean_reward,
             missing_rewards,
             certificate,
@@ -90,43 +127,32 @@ impl Outcome {
         }
     }
 
-    /// The policy whose interval is above all the others, if there is one.
-    fn winner(&self) -> Option<&Policy> {
-        let best =
-            self.policies.iter().max_by(|a, b| a.lower.unwrap_or(0.0).total_cmp(&b.lower.unwrap_or(0.0)))?;
-        let rivals = self.policies.iter().filter(|policy| policy.upper >= best.lower).count();
-        (self.policies.len() > 1 && rivals == 1).then_some(best)
-    }
-
     fn headline(&self) -> String {
-        let regret =
-            policies::sentence("the logged actions", &self.certificate, self.rounds + self.recap.unscored);
-        let verdict = match self.winner() {
-            Some(winner) => format!(" The intervals show that {:?} is the best.", winner.name),
-            None if self.policies.len() > 1 && self.certificate.value.is_some() => {
-                " The intervals do not yet show which is the best.".to_owned()
-            }
-            None => String::new(),
-        };
-        format!("{regret}{verdict} {}", self.recap.attention.sentence())
+        let regret = policies::sentence("the logged actions", &self.certificate, self.certified);
+        format!("{}{regret} {}", self.words.sentences, self.recap.attention.sentence())
     }
 
     fn facts(&self) -> Vec<Fact> {
         let known = self.rounds - self.missing_rewards;
-        let mean = policies::mean_reward(self.mean_reward, known, self.rounds + self.recap.unscored);
+        let mean = policies::mean_reward(self.mean_reward, known, self.certified);
         let mut facts = vec![fact("rounds", self.rounds), fact("mean reward", mean)];
-        let unknown = self.missing_rewards + self.recap.unscored;
+        let unknown = self.missing_rewards + self.certified - self.rounds;
         if unknown > 0 {
             facts.push(fact("without a reward", format!("{unknown}, which count at their worst")));
         }
-        facts.extend(self.recap.this_run_fact(|report| {
-            let Window { first_round, last_round, rounds, .. } = self.recap.this_run;
-            let known = rounds.saturating_sub(report.missing_rewards);
-            format!(
-                "a mean reward of {}",
-                policies::mean_reward(report.mean_reward, known, last_round + 1 - first_round)
-            )
-        }));
+        facts.extend(
+            self.recap
+                .this_run_fact(|report| {
+                    let Window { first_round, last_round, rounds, .. } = self.recap.this_run;
+                    let known = rounds.saturating_sub(report.missing_rewards);
+                    format!(
+                        "a mean reward of {}",
+                        policies::mean_reward(report.mean_reward, known, last_round + 1 - first_round)
+                    )
+                })
+                .filter(|_| self.settings.count.is_none()),
+        );
+        facts.extend(self.words.facts.iter().cloned());
         facts.push(fact("regret", text::claim(&self.certificate)));
         facts
     }
@@ -137,7 +163,7 @@ impl fmt::Display for Outcome {
         // The certificate rests on what the user stated, so its conditions are no fine print.
         let facts = text::aligned(&self.facts()) + &text::conditions(&self.certificate);
         let policies = policies::listing("policy", &self.policies, self.settings.policies().count());
-        write!(f, "{}\n\n{facts}\n{policies}", text::wrapped(&self.headline()))
+        write!(f, "{}\n\n{}{facts}\n{policies}", text::wrapped(&self.headline()), self.words.listing)
     }
 }
 
@@ -152,15 +178,15 @@ impl crate::Outcome for Outcome {
             self.trace.iter().map(|snapshot| (snapshot.round, &snapshot.intervals[..])).collect();
         let narrowing = policies::narrowing(&self.policies, &shown, &intervals);
         let result = Section::new("Result").text(self.headline()).facts(self.facts());
-        let mut sections = vec![
-            if self.trace.is_empty() { result } else { result.figure(regret) },
-            policies::section("policy", &self.policies, &self.certificate, narrowing),
-        ];
+        let mut sections = vec![result];
+        sections.extend(self.words.section.clone());
+        sections.push(policies::section("policy", &self.policies, &self.certificate, narrowing));
         let reward = |report: &Report| report.mean_reward.unwrap_or(f64::NAN);
         sections.extend(
             self.recap.section("mean reward", &[("mean reward", &reward)], |report| &report.certificate),
         );
-        sections.push(text::guarantee_section("Certificate", &self.certificate));
+        let certificate = text::guarantee_section("Certificate", &self.certificate);
+        sections.push(if self.trace.is_empty() { certificate } else { certificate.figure(regret) });
         sections.push(self.recap.provenance(&self.settings));
         Page::new("regretta audit", sections)
     }

@@ -48,7 +48,7 @@ impl LogAudit {
         let blank = report.missing_rewards as f64 / rounds.max(1) as f64;
         if blank > MOST_UNKNOWN {
             attention.add(Concern::LeftOut, format!(
-                "{} of {rounds} rewards are blank, so they count at their worst and nothing is estimated; if a blank means 0, write 0 in its place",
+                "{} of {rounds} rewards are blank, so they count at their worst and nothing is estimated; if a blank means 0, write 0 in its place or pass --default-reward 0",
                 report.missing_rewards
             ));
         }
@@ -73,7 +73,25 @@ impl LogAudit {
                 attention.add(Concern::Input, finding);
             }
         }
-        if self.settings.least_probability.is_some() && self.settings.action.is_none() {
+        for name in
+            self.auditor.unsupported().into_iter().filter_map(|policy| self.settings.policies().nth(policy))
+        {
+            attention.add(Concern::Input, format!(
+                "the policy {name:?} has no lift, as its weights are too low: it seems to take actions that the log cannot draw"
+            ));
+        }
+        if let Some(name) = self
+            .settings
+            .baseline
+            .as_ref()
+            .filter(|_| rounds > 0 && self.settings.find_baseline(&self.roster).is_none())
+        {
+            attention.add(
+                Concern::Input,
+                format!("there are no lifts, as the baseline {name:.60?} has not been drawn"),
+            );
+        }
+        if self.settings.least_probability.is_some() && self.settings.action.is_none() && first_action < 2 {
             attention.add(Concern::Input, "--least-probability can narrow no interval without --action");
         }
     }

@@ -1,7 +1,7 @@
 //! States of `audit`, and the certifier of drawn actions that `allocate` has too.
 
 use regretta::numerics::rounding::rounding;
-use regretta::tasks::audit::log::{LogAuditor, Settings};
+use regretta::tasks::audit::log::{Baseline, Design, LogAuditor, Settings};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -11,11 +11,23 @@ const BETS: usize = 24;
 
 pub(super) fn from_version_2(kind: &str, parts: Parts<'_>) {
     let is_log = kind == "audit-log";
-    _ = if is_log { log(parts.state) } else { gradients(parts.state) };
+    let design = design(parts.state);
+    _ = if is_log { log(parts.state, design.clone()) } else { gradients(parts.state) };
     let books = if is_log { action_certifier } else { learner::certifier };
     for scorecard in parts.scorecards.into_iter().chain(parts.state.pointer_mut("/auditor/scorecard")) {
         scorecard.get_mut("certifier").into_iter().for_each(books);
+        if let Some(Value::Object(settings)) = scorecard.get_mut("settings").filter(|_| is_log) {
+            settings.insert("design".to_owned(), json!(design));
+        }
     }
+}
+
+/// No split was stated, and the baseline is the default one.
+fn design(state: &Value) -> Design {
+    let mut design = Design::default();
+    design.baseline = crate::audit::default_baseline(&state["settings"], &state["roster"])
+        .map_or(Baseline::Joining, Baseline::Policy);
+    design
 }
 
 /// What the next round needs has moved out of the books.
@@ -34,17 +46,20 @@ fn gradients(state: &mut Value) -> Option<()> {
     Some(())
 }
 
-/// The same for a log of actions, whose test of the draws begins with the next round.
-fn log(state: &mut Value) -> Option<()> {
+/// The same for a log of actions, whose lifts and test of the draws begin with the next round.
+fn log(state: &mut Value, design: Design) -> Option<()> {
     let auditor = state.get_mut("auditor")?;
     let books = auditor.get("scorecard")?.clone();
     let mut settings = Settings::deserialize(&books["settings"]).ok()?;
+    settings.design = design;
     let actions =
         auditor["tallies"].as_array()?.len().checked_sub(settings.named.checked_add(settings.randomised)?)?;
     let fixed = settings.actions.replace(actions);
     // With no action yet, it could have no policy at all.
     settings.actions = if actions == 0 { fixed } else { settings.actions };
-    auditor["test"] = serde_json::to_value(LogAuditor::new(&settings).ok()?).ok()?["test"].take();
+    let mut new = serde_json::to_value(LogAuditor::new(&settings).ok()?).ok()?;
+    (auditor["test"], auditor["queue"]) = (new["test"].take(), new["queue"].take());
+    auditor["queue"]["earlier"] = books["certifier"]["rounds"].clone();
     auditor["test"]["fixed_actions"] = json!(fixed);
     auditor["breach"] = books["certifier"]["breach"].clone();
     auditor["ended"] = json!(books["scored"].as_u64()?.checked_add(books["missing"].as_u64()?)?);
@@ -53,6 +68,7 @@ fn log(state: &mut Value) -> Option<()> {
     for tally in items(auditor.get_mut("tallies")) {
         tally.as_object_mut()?.insert("standing".to_owned(), blind());
     }
+    state["split"] = json!([]);
     state["undrawn"] = json!(vec![json!({}); settings.named]);
     Some(())
 }

@@ -211,8 +211,22 @@ impl DrawTest {
         }
     }
 
+    /// Adds draws of one action whose order is unknown. [`look`](Self::look) only once a period has all its totals.
+    pub(crate) fn record_total(&mut self, action: usize, probability: f64, count: u64) {
+        self.rounds += count;
+        self.runs.idle += count;
+        let Some(own) = self.actions.get_mut(action) else { return };
+        own.least_logged = own.least_logged.at_most(probability);
+        let weight = 1.0 / probability.at_least(self.least_probability);
+        for (bettor, stakes) in [(&mut own.surplus, &self.more), (&mut own.shortage, &self.fewer)] {
+            bettor.hits += count;
+            bettor.weight += count as f64 * weight;
+            bettor.wealth.multiply_often(|bet| 1.0 + stakes.odds[bet] * weight, count);
+        }
+    }
+
     /// A look costs time for each action, so there are rounds for each between two.
-    fn look(&mut self) {
+    pub(crate) fn look(&mut self) {
         let rounds = self.rounds;
         self.next_look = rounds + (rounds / 32).clamp(1, 16 * (self.actions.len() as u64 + 2));
         let mut wealth = OTHER_SHARE * self.runs.look(&self.more, rounds);

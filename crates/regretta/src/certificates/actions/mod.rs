@@ -3,6 +3,7 @@
 
 mod draw;
 mod draw_test;
+mod lift;
 mod range;
 mod total;
 mod wealth;
@@ -19,6 +20,7 @@ use draw::Evidence;
 pub use draw::{Draw, Outlook};
 pub(crate) use draw_test::DrawTest;
 pub use draw_test::Refutation;
+pub(crate) use lift::{Credits, Entry, Joint, Part, Play, SupportTest};
 pub use range::RewardRange;
 use range::Side;
 use total::{Drawn, Total};
@@ -141,6 +143,17 @@ impl ActionCertifier {
     /// The rounds issued.
     pub(crate) fn rounds(&self) -> u64 {
         self.rounds
+    }
+
+    /// The rounds whose reward has come.
+    pub(crate) fn told(&self) -> u64 {
+        self.told
+    }
+
+    /// The mean of their rewards, if they are at least half of the rounds.
+    pub(crate) fn mean_reward(&self) -> Option<f64> {
+        (self.told > 0 && 2 * self.told >= self.rounds)
+            .then(|| self.range.at(1.0 - self.paid / self.told as f64))
     }
 
     /// The number of policies.

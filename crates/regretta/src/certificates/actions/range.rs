@@ -37,6 +37,11 @@ impl RewardRange {
         Err(Error::invalid("the range of rewards", format!("must rise from LO to HI, got {self}")))
     }
 
+    /// The least and the largest reward.
+    pub fn ends(self) -> [f64; 2] {
+        [self.0, self.1]
+    }
+
     /// The largest reward minus the least.
     pub fn width(self) -> f64 {
         self.1 - self.0
@@ -72,7 +77,7 @@ impl RewardRange {
     }
 
     /// The range less these shares of it at its low and its high end, rounded outwards.
-    pub(super) fn narrowed(self, gain: f64, loss: f64) -> [f64; 2] {
+    pub(crate) fn narrowed(self, gain: f64, loss: f64) -> [f64; 2] {
         let lower = (self.0 + gain * self.width()).next_down().clamp(self.0, self.1);
         let upper = (self.1 - loss * self.width()).next_up().clamp(self.0, self.1);
         [lower.min(upper), lower.max(upper)]

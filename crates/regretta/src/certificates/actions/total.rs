@@ -5,7 +5,7 @@ use std::array::from_fn;
 use libm::{log, log1p};
 use serde::{Deserialize, Serialize};
 
-use super::wealth::{COUNT, Grid, Wealth, bets};
+use super::wealth::{COUNT, Grid, Wealth, bets, root};
 use crate::numerics::Real;
 use crate::numerics::rounding::rounding;
 
@@ -164,7 +164,7 @@ impl Total {
         self.seen * (1.0 - rounding(rounds + 8.0))
     }
 
-    /// The bound that fails with probability `delta`, over all rounds together.
+    /// The bound that fails with probability `delta`, over all rounds together. It averages the bets' wealths.
     pub(super) fn bound(&self, rounds: f64, delta: f64) -> f64 {
         let price = log(COUNT as f64 / delta);
         let at = |bet: usize, log_wealth: f64| {
@@ -173,13 +173,7 @@ impl Total {
             let of_products = rounding(256.0) * (rounds + log_wealth.abs() + price);
             linear - of_sums + (log_wealth - price - of_products) * RECIPROCALS[bet]
         };
-        // Logarithms are taken only at the bets that could be the best.
-        let rough: Grid = from_fn(|bet| at(bet, self.wealth.rough_log(bet)));
-        let least = rough.into_iter().fold(self.sure_bound(rounds), f64::max);
-        (0..COUNT)
-            .filter(|&bet| rough[bet] + Wealth::ROUGHNESS * RECIPROCALS[bet] >= least)
-            .map(|bet| at(bet, self.wealth.log(bet)))
-            .fold(self.sure_bound(rounds), f64::max)
+        root(&BETS, &from_fn(|bet| BETS[bet] * at(bet, self.wealth.log(bet)))).max(self.sure_bound(rounds))
     }
 }
 

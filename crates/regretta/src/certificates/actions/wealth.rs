@@ -22,6 +22,27 @@ pub(super) const fn bets(largest: f64) -> Grid {
     bets
 }
 
+/// The `x` at which `exp(log - bet x)` sums to 1 over the bets, from below. The logarithm of that sum is convex and
+/// falls, so Newton's method never passes the root from where one term alone is 1.
+pub(super) fn root(bets: &Grid, logs: &Grid) -> f64 {
+    let mut x = (0..COUNT).map(|bet| logs[bet] / bets[bet]).fold(f64::NEG_INFINITY, f64::max);
+    for _ in 0..20 {
+        let (mut sum, mut slope) = (0.0, 0.0);
+        for (log, bet) in logs.iter().zip(bets).filter(|&(log, bet)| log - bet * x > -40.0) {
+            let term = libm::exp(log - bet * x);
+            (sum, slope) = (sum + term, slope + bet * term);
+        }
+        if sum <= 1.0 {
+            break;
+        }
+        x += libm::log(sum) * sum / slope;
+        if sum < 1.0 + 1e-6 {
+            break;
+        }
+    }
+    x
+}
+
 /// Each wealth is `mantissa * 2^exponent`, so that a round needs no logarithm and no run can overflow it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Wealth {
@@ -38,9 +59,6 @@ impl Default for Wealth {
 }
 
 impl Wealth {
-    /// The most that [`log`](Self::log) is above [`rough_log`](Self::rough_log).
-    pub(super) const ROUGHNESS: f64 = 0.06;
-
     /// Multiplies each wealth by its bet's factor, which must be from 1e-300 to 1e300.
     #[inline(always)]
     pub(super) fn multiply(&mut self, factor: impl Fn(usize) -> f64) {
@@ -51,6 +69,19 @@ impl Wealth {
             let bits = (self.mantissas[bet] * factor(bet)).to_bits();
             self.mantissas[bet] = f64::from_bits((bits & FRACTION) | 1.0_f64.to_bits());
             self.exponents[bet] += f64::from_bits((bits >> 52) | CARRIER.to_bits()) - (CARRIER + 1023.0);
+        }
+    }
+
+    /// Multiplies by the same factors many times, by squaring.
+    pub(super) fn multiply_often(&mut self, factor: impl Fn(usize) -> f64, mut times: u64) {
+        let mut power = Self::default();
+        power.multiply(factor);
+        while times > 0 {
+            if times % 2 == 1 {
+                self.merge(&power);
+            }
+            power.merge(&power.clone());
+            times /= 2;
         }
     }
 
@@ -94,7 +125,7 @@ mod tests {
         for bet in 0..COUNT {
             let expected = 1000.0 * (0..3).map(|round| factor(round, bet).ln()).sum::<f64>();
             assert!((plain.log(bet) - expected).abs() < 1e-9);
-            assert!((-1e-9..Wealth::ROUGHNESS).contains(&(plain.log(bet) - plain.rough_log(bet))));
+            assert!((-1e-9..0.06).contains(&(plain.log(bet) - plain.rough_log(bet))));
         }
     }
 }

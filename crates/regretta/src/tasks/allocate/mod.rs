@@ -151,6 +151,8 @@ pub struct Allocator {
     breach: Option<String>,
     /// Whether another learner made its latest decisions, and so perhaps the answers that a journal holds.
     is_converted: bool,
+    #[serde(skip)]
+    latest: Vec<f64>,
     scorecard: Scorecard,
 }
 
@@ -169,6 +171,7 @@ impl Allocator {
             scored: 0,
             breach: None,
             is_converted: false,
+            latest: Vec::new(),
             scorecard: Scorecard::new(&settings, settings.certifier()?),
             settings,
         };
@@ -214,6 +217,11 @@ impl Allocator {
     /// The number of draws, whether or not their rewards have come.
     pub fn decisions(&self) -> u64 {
         self.draws.iter().sum()
+    }
+
+    /// Every action's probability in the draw that it has just made.
+    pub fn latest_probabilities(&self) -> &[f64] {
+        &self.latest
     }
 
     /// How each action stands. The intervals all hold together, after every round, with probability `1 - delta`.
@@ -337,6 +345,7 @@ impl Task for Allocator {
             draw = Draw::of_actions(&probabilities, &guesses, action);
         }
         self.draws[action] += 1;
+        self.latest = probabilities;
         let cost = self.spending.as_mut().map_or(0.0, |spending| spending.pay(group, action));
         Ok(Ticket { action, probability, cost, expected, terms, draw })
     }

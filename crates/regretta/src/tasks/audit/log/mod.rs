@@ -1,20 +1,32 @@
 //! A certificate for actions that some other system drew, from their probabilities and their rewards.
 
+mod design;
+mod guesses;
+mod ledger;
+mod lifts;
+mod queue;
 mod scorecard;
+mod totals;
 
 use serde::{Deserialize, Serialize};
 
 use crate::certificates::{ActionCertifier, Draw, DrawTest, Outlook, Refutation, RewardRange};
+use crate::models::{Feature, check_row};
 use crate::numerics::vector::check_length;
 use crate::tasks::allocate::MAX_ACTIONS;
 use crate::tasks::{Scorecard as _, Stretch, Task};
 use crate::{Error, check};
+pub use design::{Baseline, Design, Split, check_split};
+pub use lifts::{Lift, Lifts, Ranking, Verdict};
+use queue::Queue;
 pub use scorecard::{Report, Scorecard};
 
 /// A probability in single precision, or with six digits, is off by less than this share.
 pub const LAST_DIGITS: f64 = 1e-5;
 /// With more than this share of the rewards unknown, those that are known need not be typical.
 pub const MOST_UNKNOWN: f64 = 0.1;
+/// The most draws in one total. Up to this, a share of them gives back their number exactly.
+pub const MAX_COUNT: u64 = 1_000_000_000_000;
 /// After its first draws, an action's guess is renewed once in this many, as each renewal takes time.
 const RENEWAL: u64 = 32;
 /// A log may give its probabilities to two decimals, so theirs can sum to this much over 1.
@@ -38,6 +50,9 @@ pub struct Settings {
     pub least_probability: f64,
     /// The probability with which the certificate may fail.
     pub delta: f64,
+    /// How the actions were drawn, and what is compared.
+    #[serde(default)]
+    pub design: Design,
 }
 
 impl Default for Settings {
@@ -49,6 +64,7 @@ impl Default for Settings {
             range: RewardRange::UNIT,
             least_probability: 0.0,
             delta: 0.05,
+            design: Design::default(),
         }
     }
 }
@@ -61,6 +77,11 @@ impl Settings {
     /// Why a logged probability withdraws the certificate once there are this many policies, if it does.
     #[inline]
     fn breach(&self, probability: f64, policies: usize) -> Option<String> {
+        if let Split::Even(count) = self.design.split
+            && policies > self.first_action() + count
+        {
+            return Some(format!("an even split of {count} has drawn more than {count} actions"));
+        }
         let least = self.least_probability;
         if probability < least {
             return Some(ActionCertifier::below_the_least(probability, least));
@@ -81,6 +102,7 @@ impl Settings {
                 format!("must be at most {MAX_ACTIONS}"),
             ));
         }
+        self.check_design()?;
         let Some(actions) = self.actions else {
             let mut certifier = ActionCertifier::open(self.range, self.delta)?;
             return certifier.extend_to(self.first_action()).and(Ok(certifier));
@@ -103,12 +125,33 @@ pub struct Logged {
     pub targets: Vec<f64>,
     /// For each column of units, such as users, the action that this round's unit last had. A column keeps its place.
     pub earlier: Vec<Option<usize>>,
+    /// Under [`Split::Logged`], every action's probability.
+    pub distribution: Vec<f64>,
+    /// The covariates by rising index, which must have been known before the draw.
+    pub features: Vec<Feature>,
+    /// Under [`Baseline::Joining`], the action that is the baseline, if an earlier round has drawn it.
+    pub baseline: Option<usize>,
+    /// For totals, the draws of its action. Its reward is then the share of them whose reward was 1.
+    pub count: u64,
+    /// For totals, whether all of its draws, and those of later rounds, came after those of the earlier rounds.
+    pub opens_period: bool,
 }
 
 impl Logged {
     /// A round whose action was drawn with this probability; set the other fields as the settings call for.
     pub fn new(probability: f64) -> Self {
-        Self { probability, action: None, choices: Vec::new(), targets: Vec::new(), earlier: Vec::new() }
+        Self {
+            probability,
+            action: None,
+            choices: Vec::new(),
+            targets: Vec::new(),
+            earlier: Vec::new(),
+            distribution: Vec::new(),
+            features: Vec::new(),
+            baseline: None,
+            count: 1,
+            opens_period: false,
+        }
     }
 }
 
@@ -117,6 +160,11 @@ impl Logged {
 pub struct Ticket {
     draw: Draw,
     probability: f64,
+    /// Its number among the rounds of the lifts, if it is one of them.
+    number: Option<u64>,
+    /// The draws of a total.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
 }
 
 /// How one policy stands.
@@ -157,6 +205,23 @@ impl Tally {
 /// Certifies a bandit or A/B log, whatever system made it, and gives each policy an interval for its mean reward.
 ///
 /// It also tests the draws against their probabilities. A log that fails has no certificate, for any of its rounds.
+///
+/// ```
+/// use rand::{Rng, SeedableRng};
+/// use regretta::tasks::Task;
+/// use regretta::tasks::audit::log::{LogAuditor, Logged, Settings, Split, Verdict};
+/// let mut settings = Settings::default();
+/// (settings.actions, settings.design.split) = (Some(2), Split::Even(2));
+/// let (mut auditor, mut random) = (LogAuditor::new(&settings)?, rand_chacha::ChaCha8Rng::seed_from_u64(1));
+/// for _ in 0..5000 {
+///     let (mut logged, action) = (Logged::new(0.5), random.random_range(0..2));
+///     logged.action = Some(action);
+///     auditor.play(logged, &Some(f64::from(random.random_bool([0.1, 0.17][action]))))?;
+/// }
+/// assert_eq!(auditor.lifts(0, 0.0)?.lifts[0].verdict, Some(Verdict::Better));
+/// assert_eq!(auditor.ranking().best, Some(1));
+/// # Ok::<(), regretta::Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LogAuditor {
     tallies: Vec<Tally>,
@@ -167,6 +232,7 @@ pub struct LogAuditor {
     rewarded: u64,
     reward: f64,
     scorecard: Scorecard,
+    queue: Queue,
 }
 
 impl LogAuditor {
@@ -175,12 +241,13 @@ impl LogAuditor {
         let certifier = settings.certifier()?;
         Ok(Self {
             tallies: vec![Tally::default(); certifier.policies()],
-            test: DrawTest::new(settings.actions, settings.first_action(), settings.least_probability),
+            test: DrawTest::new(settings.actions, settings.first_action(), settings.floor()),
             breach: None,
             ended: 0,
             rewarded: 0,
             reward: 0.0,
             scorecard: Scorecard::new(settings, certifier),
+            queue: Queue::new(settings)?,
         })
     }
 
@@ -207,6 +274,7 @@ impl LogAuditor {
         let fits = |actions: usize| {
             self.settings().actions.is_none_or(|fixed| fixed == actions)
                 && self.test.is_valid(actions, first_action)
+                && self.queue.is_valid(self.settings(), actions)
         };
         if self.policies().checked_sub(first_action).is_some_and(fits) {
             return Ok(());
@@ -221,18 +289,34 @@ impl LogAuditor {
 
     /// How the draws contradict their probabilities, if they do. It withdraws the certificates of all stretches.
     pub fn refutation(&self) -> Option<Refutation> {
-        self.test.refutation()
+        self.queue
+            .settled(self.settings())
+            .totals
+            .as_ref()
+            .map_or(&self.test, |totals| &totals.test)
+            .refutation()
+    }
+
+    /// Says that a round's reward will never come, so that the lifts of the later rounds need not wait for it.
+    pub fn give_up(&mut self, ticket: &Ticket) {
+        ticket.number.into_iter().for_each(|number| self.queue.end(&self.scorecard.settings, number, None));
     }
 
     /// How each policy stands. The intervals all hold together, after every round, with probability `1 - delta`.
     pub fn standings(&self) -> Vec<Policy> {
-        let certifier = &self.scorecard.certifier;
-        let intervals = certifier.intervals().filter(|_| self.refutation().is_none());
-        let is_typical = self.rewarded as f64 >= (1.0 - MOST_UNKNOWN) * certifier.rounds() as f64;
+        let queue = self.queue.settled(self.settings());
+        let certifier = queue.totals.as_ref().map_or(&self.scorecard.certifier, |totals| &totals.certifier);
+        let intervals =
+            certifier.intervals().filter(|_| self.refutation().is_none() && self.breach.is_none());
+        let is_typical = certifier.told() as f64 >= (1.0 - MOST_UNKNOWN) * certifier.rounds() as f64;
+        let estimate = |policy: usize, tally: &Tally| match (&queue.totals, queue.ledger.arms.get(policy)) {
+            (Some(_), Some(arm)) => (arm.weights[0] > 0.0).then(|| arm.weights[1] / arm.weights[0]),
+            _ => tally.estimate(),
+        };
         let standing = |(policy, tally): (usize, &Tally)| Policy {
             draws: tally.draws,
             interval: intervals.as_ref().and_then(|intervals| intervals.get(policy).copied()),
-            estimate: tally.estimate().filter(|_| intervals.is_some() && is_typical),
+            estimate: estimate(policy, tally).filter(|_| intervals.is_some() && is_typical),
         };
         self.tallies.iter().enumerate().map(standing).collect()
     }
@@ -246,7 +330,13 @@ impl LogAuditor {
             return Err(Error::invalid("a target probability", format!("must be from 0 to 1, got {target}")));
         }
         let known = self.tallies.len() - settings.first_action();
-        let allowed = if settings.actions.is_some() { known } else { MAX_ACTIONS.min(known + 1) };
+        settings.check_round(logged)?;
+        check_row(&logged.features)?;
+        if logged.baseline.is_some_and(|action| action >= known || !self.queue.allows(settings, action)) {
+            return Err(Error::invalid("the baseline", "must be an action that is known, and stay the same"));
+        }
+        let most = settings.arms().filter(|_| settings.design.has_totals).unwrap_or(MAX_ACTIONS);
+        let allowed = if settings.actions.is_some() { known } else { most.min(known + 1) };
         match logged.action {
             Some(action) if action < allowed => Ok(()),
             None if settings.actions == Some(0) => Ok(()),
@@ -264,9 +354,13 @@ impl LogAuditor {
     }
 
     /// How the round bears on each policy.
-    fn draw(&mut self, logged: &Logged) -> Draw {
-        let Settings { named, least_probability, .. } = *self.settings();
-        let first_action = self.settings().first_action();
+    fn draw(&mut self, logged: &Logged, common: f64) -> Draw {
+        let settings = &self.scorecard.settings;
+        let (named, first_action, varies) = (settings.named, settings.first_action(), settings.varies());
+        let outlook = |action: usize| {
+            let (least, guess) = self.queue.prospect(settings, logged, common, action);
+            Outlook::new(least, settings.range.at(guess))
+        };
         let mut draw = Draw::default();
         for (policy, target) in (named..).zip(&logged.targets) {
             draw.weighted(policy, self.guess(policy), target / logged.probability);
@@ -274,15 +368,27 @@ impl LogAuditor {
         let known = self.tallies.len() - first_action;
         for (policy, &choice) in logged.choices.iter().enumerate() {
             // The least probability says nothing of an action that the log may be unable to draw.
-            let least = if choice.is_some_and(|action| action < known) { least_probability } else { 0.0 };
+            let own = match choice.filter(|&action| action < known) {
+                Some(action) if varies => outlook(action),
+                Some(action) if settings.least(action) > 0.0 => {
+                    Outlook::new(settings.least(action), self.guess(policy))
+                }
+                _ => Outlook::BLIND,
+            };
             if choice.is_some() && choice == logged.action {
-                draw.drawn(policy, Outlook::new(least, self.guess(policy)), logged.probability);
-            } else if least > 0.0 {
-                draw.passed(policy, Outlook::new(least, self.guess(policy)));
+                draw.drawn(policy, own, logged.probability);
+            } else if own != Outlook::BLIND {
+                draw.passed(policy, own);
             }
         }
-        let Some(policy) = logged.action.map(|action| first_action + action) else { return draw };
+        let Some(action) = logged.action else { return draw };
+        let policy = first_action + action;
+        for other in (0..if varies { known } else { 0 }).filter(|&other| other != action) {
+            draw.passed(first_action + other, outlook(other));
+        }
+        let least_probability = if varies { 0.0 } else { settings.least(action) };
         match self.tallies.get(policy) {
+            Some(_) if varies => draw.drawn(policy, outlook(action), logged.probability),
             Some(tally) => draw.drawn(policy, tally.standing, logged.probability),
             None => {
                 // This very draw named the action, so no bet is placed on it.
@@ -316,23 +422,32 @@ impl Task for LogAuditor {
 
     fn decide_step(&mut self, mut logged: Logged) -> Result<Ticket, Error> {
         self.check(&logged)?;
-        let least = self.settings().least_probability;
+        let least = self.settings().least_probability.max(self.settings().stated(&logged).unwrap_or(0.0));
         if logged.probability >= least * (1.0 - LAST_DIGITS) {
             logged.probability = logged.probability.max(least);
         }
-        let (draw, probability) = (self.draw(&logged), logged.probability);
-        draw.weights(probability).for_each(|(policy, _)| self.tallies[policy].draws += 1);
+        let (known, common) =
+            (self.tallies.len() - self.settings().first_action(), self.queue.common(&logged));
+        let (draw, probability) = (self.draw(&logged, common), logged.probability);
+        draw.weights(probability).for_each(|(policy, _)| self.tallies[policy].draws += logged.count);
+        // For totals this test is not read, but it keeps the list of the actions.
         self.test.record((logged.action, probability), &logged.earlier, draw.weights(probability));
+        let count = self.settings().design.has_totals.then_some(logged.count);
+        let number = Some(self.queue.issue(&self.scorecard.settings, logged, known, common));
         if self.breach.is_none() {
             self.breach = self.settings().breach(probability, self.tallies.len());
         }
-        Ok(Ticket { draw, probability })
+        Ok(Ticket { draw, probability, number, count })
     }
 
     fn step(&mut self, ticket: &Ticket, &reward: &Option<f64>) -> Result<Option<f64>, Error> {
         self.validate_ticket(ticket)?;
         reward.map(|reward| check::number("the reward", reward)).transpose()?;
         self.ended += 1;
+        if let Some(number) = ticket.number {
+            let settings = &self.scorecard.settings;
+            self.queue.end(settings, number, reward.map(|reward| settings.range.place(reward)));
+        }
         let Some(reward) = reward else { return Ok(None) };
         if self.breach.is_none() {
             self.breach = self.settings().range.breach(reward);
@@ -361,6 +476,13 @@ impl Task for LogAuditor {
 
     fn report(&self) -> Report {
         let mut report = self.scorecard.report();
+        let queue = self.queue.settled(self.settings());
+        if let Some(totals) = &queue.totals {
+            let certificate = self.scorecard.certificate_of(&totals.certifier);
+            report.certificate = self.breach.iter().fold(certificate, crate::Guarantee::withdraw);
+            report.mean_reward = totals.certifier.mean_reward();
+            report.missing_rewards = queue.ledger.unknown;
+        }
         if self.refutation().is_some() {
             report.certificate =
                 report.certificate.withdraw("the draws contradict their logged probabilities");

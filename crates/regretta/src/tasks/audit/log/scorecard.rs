@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{LogAuditor, Settings, Ticket};
+use super::{LogAuditor, Settings, Split, Ticket};
 use crate::Status::{Assumed, Checked};
 use crate::certificates::ActionCertifier;
 use crate::numerics::rounding::Sum;
@@ -47,15 +47,33 @@ impl Scorecard {
         }
     }
 
-    fn certificate(&self) -> Guarantee {
-        let mut guarantee =
-            Guarantee { comparator: self.comparator().to_owned(), ..self.certifier.certificate() }
-                .assuming(Assumed, "each action was drawn at random, with the probability in the log")
-                .assuming(Assumed, "the log has every round, in the order of the draws")
-                .assuming(Checked, "a test of the draws has not refuted those two");
+    pub(super) fn certificate_of(&self, certifier: &ActionCertifier) -> Guarantee {
+        let mut guarantee = Guarantee { comparator: self.comparator().to_owned(), ..certifier.certificate() }
+            .assuming(Assumed, "each action was drawn at random, with the probability in the log")
+            .assuming(Assumed, "the log has every round, in the order of the draws")
+            .assuming(Checked, "a test of the draws has not refuted those two");
         if self.settings.first_action() > 0 {
             guarantee =
                 guarantee.assuming(Assumed, "the policies were fixed before the run, not fitted to this log");
+        }
+        let design = &self.settings.design;
+        let split = match design.split {
+            Split::Even(count) => {
+                Some(format!("the same {count} actions were equally likely in every round"))
+            }
+            Split::Fixed(_) => Some("the split was the stated one in every round".to_owned()),
+            Split::Logged => {
+                Some("the actions that were not drawn had the probabilities that the log implies".to_owned())
+            }
+            Split::Unknown => None,
+        };
+        let covariates =
+            design.has_covariates.then(|| "the covariates were known before the draw".to_owned());
+        let totals = "each period has all its totals, and a reward counts in the period of its draw";
+        for condition in
+            [split, covariates, design.has_totals.then(|| totals.to_owned())].into_iter().flatten()
+        {
+            guarantee = guarantee.assuming(Assumed, condition);
         }
         let least = self.settings.least_probability;
         if least > 0.0 && self.settings.actions != Some(0) {
@@ -71,6 +89,12 @@ impl Scorecard {
 
     fn with(&self, certificate: Guarantee) -> Report {
         let mean_reward = mean_reward(self.reward, self.scored, self.certifier.rounds());
+        if self.settings.design.has_totals {
+            let certificate = unsolved(self.comparator());
+            let certificate =
+                Guarantee { reason: Some("totals are certified only as a whole".to_owned()), ..certificate };
+            return Report { mean_reward: None, missing_rewards: self.missing, certificate };
+        }
         Report { mean_reward, missing_rewards: self.missing, certificate }
     }
 }
@@ -104,7 +128,7 @@ impl crate::tasks::Scorecard<LogAuditor> for Scorecard {
     }
 
     fn report(&self) -> Report {
-        self.with(self.certificate())
+        self.with(self.certificate_of(&self.certifier))
     }
 
     fn figures(&self) -> Report {

@@ -1,0 +1,240 @@
+//! The sums of C9 over a log's first rounds, which are entered in the order of their draws.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Baseline, Settings};
+use crate::certificates::{Entry, Joint, Part, Play, SupportTest};
+use crate::models::Feature;
+
+/// A pair with sums of its own costs time in every round, so only this many actions have any.
+pub(super) const PAIRED: usize = 32;
+
+/// An action's least probability, and the guess of its reward.
+pub(super) type Prospect = (f64, f64);
+
+/// What a round knows beyond its action, if the log has policies, covariates or changing probabilities.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Detail {
+    /// Each named policy's action, if that was known before the draw.
+    pub(super) choices: Vec<Option<usize>>,
+    pub(super) targets: Vec<f64>,
+    /// Those of the first actions, and then that of each named policy.
+    pub(super) prospects: Vec<Prospect>,
+    /// That of any mix of the actions.
+    pub(super) mixed: Prospect,
+    /// The baseline's number among the policies, with its prospect if it is an action.
+    pub(super) baseline: Option<(usize, Prospect)>,
+    pub(super) features: Vec<Feature>,
+}
+
+/// One round, as it stood at its draw.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Round {
+    pub(super) action: Option<usize>,
+    pub(super) probability: f64,
+    /// The draws that it stands for.
+    pub(super) count: u64,
+    /// What stood for its action in the split form; `None` if this very draw named the action.
+    pub(super) standing: Option<Prospect>,
+    /// What stands for each action from this round on, if that changes.
+    pub(super) renewal: Vec<Prospect>,
+    pub(super) detail: Option<Box<Detail>>,
+}
+
+impl Round {
+    /// A policy's part in the round, and the action that it takes if that is known.
+    #[inline]
+    fn play(&self, detail: &Detail, policy: usize) -> (Play, Option<usize>) {
+        let (named, first_action) = (detail.choices.len(), detail.choices.len() + detail.targets.len());
+        let (action, prospect) = if policy < named {
+            (detail.choices[policy], detail.prospects.get(detail.prospects.len() - named + policy).copied())
+        } else if policy < first_action {
+            let ((least, guess), weight) = (detail.mixed, detail.targets[policy - named] / self.probability);
+            return (Play { least, guess, weight }, None);
+        } else {
+            let listed = detail.prospects[..detail.prospects.len() - named].get(policy - first_action);
+            let own = detail.baseline.filter(|baseline| baseline.0 == policy).map(|baseline| baseline.1);
+            (Some(policy - first_action), own.or(listed.copied()))
+        };
+        let (least, guess) = prospect.unwrap_or_default();
+        let weight = if action.is_some() && action == self.action { 1.0 / self.probability } else { 0.0 };
+        (Play { least, guess, weight }, action)
+    }
+
+    pub(super) fn is_valid(&self, settings: &Settings, actions: usize) -> bool {
+        let is_share = |share: &f64| (0.0..=1.0).contains(share);
+        let is_sound = |(least, guess): &Prospect| is_share(least) && is_share(guess);
+        let fits = |detail: &Detail| {
+            (detail.choices.len(), detail.targets.len()) == (settings.named, settings.randomised)
+                && detail.prospects.len() >= settings.named
+                && detail.prospects.iter().chain([&detail.mixed]).all(is_sound)
+                && detail.targets.iter().all(is_share)
+                && detail
+                    .baseline
+                    .is_none_or(|(policy, own)| policy < settings.first_action() + actions && is_sound(&own))
+        };
+        crate::check::fraction("", self.probability).is_ok()
+            && self.action.is_none_or(|action| action < actions)
+            && self.standing.iter().chain(&self.renewal).all(is_sound)
+            && self.detail.as_deref().is_none_or(fits)
+    }
+}
+
+/// The sums of one policy against another, or against earning nothing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Pair {
+    pub(super) policies: (usize, Option<usize>),
+    /// The rounds before it was known, which count at their worst.
+    pub(super) missed: u64,
+    pub(super) sums: Joint,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Arm {
+    pub(super) part: Part,
+    /// The sums of its importance weights, and of those times the rewards.
+    pub(super) weights: [f64; 2],
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Ledger {
+    /// The draws entered, and those of them whose reward is unknown.
+    pub(super) rounds: u64,
+    pub(super) unknown: u64,
+    pub(super) scale: f64,
+    pub(super) arms: Vec<Arm>,
+    pub(super) pairs: Vec<Pair>,
+    pub(super) supports: Vec<SupportTest>,
+    pub(super) baseline: Option<usize>,
+    /// The actions that have their pairs.
+    paired: usize,
+}
+
+impl Ledger {
+    pub(super) fn new(settings: &Settings, actions: usize) -> Self {
+        let mut ledger = Self {
+            rounds: 0,
+            unknown: 0,
+            scale: settings.scale(),
+            arms: vec![Arm::default(); actions],
+            pairs: Vec::new(),
+            supports: vec![SupportTest::default(); settings.randomised],
+            baseline: None,
+            paired: 0,
+        };
+        if let Baseline::Policy(policy) = settings.design.baseline {
+            ledger.compare_with(settings, policy);
+        }
+        ledger.pair_actions(settings);
+        ledger
+    }
+
+    pub(super) fn is_valid(&self, settings: &Settings, actions: usize) -> bool {
+        let policies = settings.first_action() + self.arms.len();
+        let fits = |Pair { policies: (first, second), missed, sums }: &Pair| {
+            *first.max(&second.unwrap_or(0)) < policies && *missed <= self.rounds && sums.is_valid()
+        };
+        (settings.arms().unwrap_or(0)..=actions).contains(&self.arms.len())
+            && self.scale == settings.scale()
+            && self.unknown <= self.rounds
+            && self.supports.len() == settings.randomised
+            && self.arms.iter().all(|arm| arm.part.is_valid())
+            && self.pairs.iter().all(fits)
+    }
+
+    fn open(&mut self, first: usize, second: Option<usize>) {
+        self.pairs.push(Pair { policies: (first, second), missed: self.rounds, sums: Joint::default() });
+    }
+
+    fn compare_with(&mut self, settings: &Settings, baseline: usize) {
+        let first_action = settings.first_action();
+        self.baseline = Some(baseline);
+        self.pairs.retain(|pair| pair.policies.0 >= first_action);
+        for policy in 0..first_action {
+            self.open(policy, (policy != baseline).then_some(baseline));
+        }
+    }
+
+    fn pair_actions(&mut self, settings: &Settings) {
+        let first_action = settings.first_action();
+        for action in (self.paired..self.arms.len().min(PAIRED)).map(|action| first_action + action) {
+            if let Some(baseline) = self.baseline.filter(|&baseline| baseline < first_action) {
+                self.open(action, Some(baseline));
+            }
+            if settings.varies() {
+                (first_action..action).map(Some).chain([None]).for_each(|other| self.open(action, other));
+            }
+            self.paired += 1;
+        }
+    }
+
+    /// Enters the next round, with its mean reward as a place in the range if that is known.
+    #[inline]
+    pub(super) fn enter(&mut self, settings: &Settings, round: &Round, reward: Option<f64>) {
+        for (arm, &standing) in self.arms.iter_mut().zip(&round.renewal) {
+            arm.part.stand(standing, self.rounds, self.scale);
+        }
+        if let Some(detail) = &round.detail {
+            if let Some((baseline, _)) = detail.baseline.filter(|baseline| Some(baseline.0) != self.baseline)
+            {
+                self.compare_with(settings, baseline);
+            }
+            for (policy, test) in (settings.named..).zip(&mut self.supports).filter(|_| detail.mixed.0 > 0.0)
+            {
+                test.enter(round.play(detail, policy).0);
+            }
+        }
+        let position = self.rounds;
+        match reward {
+            Some(share) if settings.design.has_totals => {
+                let ones = (share * round.count as f64).round() as u64;
+                self.credit(round, position, Entry::Known(1.0, ones));
+                self.credit(round, position, Entry::Known(0.0, round.count.saturating_sub(ones)));
+            }
+            Some(reward) => self.credit(round, position, Entry::Known(reward, 1)),
+            None => {
+                self.credit(round, position, Entry::Unknown(round.count));
+                self.unknown += round.count;
+            }
+        }
+        self.rounds += round.count;
+        // This very draw named the action, so its sums count this round and the earlier ones at their worst.
+        if round.action == Some(self.arms.len()) {
+            self.arms.push(Arm::default());
+            self.pair_actions(settings);
+        }
+    }
+
+    /// Takes the reward of a round that was entered without it, after `position` others.
+    pub(super) fn amend(&mut self, round: &Round, position: u64, reward: f64) {
+        self.unknown = self.unknown.saturating_sub(1);
+        self.credit(round, position, Entry::Late(reward));
+    }
+
+    #[inline]
+    fn credit(&mut self, round: &Round, position: u64, entry: Entry) {
+        let arm = round.action.and_then(|action| self.arms.get_mut(action));
+        if let Some((arm, (least, guess))) = arm.zip(round.standing) {
+            let (weight, (reward, times)) = (1.0 / round.probability, entry.seen());
+            arm.part.enter(Play { least, guess, weight }, entry, self.scale);
+            arm.weights = [arm.weights[0] + times * weight, arm.weights[1] + times * weight * reward];
+        }
+        let Some(detail) = &round.detail else { return };
+        let randomised = detail.choices.len()..detail.choices.len() + detail.targets.len();
+        for pair in self.pairs.iter_mut().filter(|pair| pair.missed <= position) {
+            let (mut first, action) = round.play(detail, pair.policies.0);
+            let Some(other) = pair.policies.1 else {
+                pair.sums.enter(first, Play::NOTHING, entry);
+                continue;
+            };
+            let (mut second, other_action) = round.play(detail, other);
+            if randomised.contains(&pair.policies.0) || randomised.contains(&other) {
+                // With one guess for both, the noise cancels as far as they agree.
+                (first.guess, second.guess) = (detail.mixed.1, detail.mixed.1);
+            }
+            if action.is_none() || action != other_action {
+                pair.sums.enter(first, second, entry);
+            }
+        }
+    }
+}
