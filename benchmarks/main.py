@@ -16,7 +16,7 @@ from harness import Case, Options, header, line, race, scaled, use_cores
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
-    groups = "targets (the default), others, cores, growth, memory, simulate or all"
+    groups = "targets (the default), others, cores, growth, memory, lift, simulate or all"
     parser.add_argument("names", nargs="*", help=f"rows, patterns such as 'state-*', or the groups {groups}")
     parser.add_argument("--list", action="store_true", help="list the rows")
     parser.add_argument("--command", type=Path, default="target/release/regretta", help="the program to time")
@@ -60,6 +60,7 @@ def main() -> None:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", POLARS_MAX_THREADS="1")
     import calls
     import commands
+    import lifting
     import scaling
     import simulating
 
@@ -70,6 +71,7 @@ def main() -> None:
         "cores": ["cores"],
         "growth": [f"growth-{name}" for name in scaling.GROWTH],
         "memory": ["memory"],
+        "lift": ["lift"],
         "simulate": [row.__name__ for row in simulating.ROWS],
     }
     if arguments.list:
@@ -90,6 +92,8 @@ def main() -> None:
             scaling.growth(names)
         if "memory" in chosen:
             scaling.memory()
+        if "lift" in chosen:
+            lifting.table()
         if rows := [row for row in simulating.ROWS if row.__name__ in chosen]:
             simulating.table(rows)
 

@@ -76,8 +76,39 @@ def drawn_claims(
     ends = {name: [float(end) for end in row[1].split(" to ")] for name, row in listed(text).items()}
     inside = [low - 1e-12 <= rewards[name].mean() <= high + 1e-12 for name, (low, high) in ends.items()]
     yield Claim("intervals", all(inside), delta)
+
+
+def lift_claims(text: str, rewards: dict[str, Array], actions: list[str]) -> Iterator[Claim]:
+    """`actions` are those that the log could draw. The lifts and the verdicts are one claim."""
+    words = " ".join(text.split())
+    if not (terms := re.search(r"hold together, however often you look, " + CONFIDENCE, words)):
+        assert "lift of" not in text and "is the best" not in words and "Ruled out" not in words, text
+        return
+    means, truths, relatives = {name: values.mean() for name, values in rewards.items()}, [], []
+
+    def fits(verdict: str, lift: float) -> bool:
+        return {"better": lift > 0, "worse": lift < 0, "undecided": True}[verdict]
+
+    for line in text.split("\n\n")[1].splitlines()[1:]:
+        name, baseline, interval, *rest = re.split(r" {2,}", line.strip())
+        if interval != "withdrawn":
+            lift, (low, high) = means[name] - means[baseline], map(float, interval.split(" to "))
+            truths += [low - 1e-12 <= lift <= high + 1e-12, fits(rest[-1], lift)]
+            if shares := re.fullmatch(r"(\S+)% to (\S+)%", rest[0]):
+                relatives.append(float(shares[1]) <= 100 * lift / abs(means[baseline]) <= float(shares[2]))
+    lead = r'"(.+?)" (?:is (better|worse) than|against) "(.+?)"(?: is undecided)?: over (\d+) rounds '
+    if found := re.match(lead + r"it earned (\S+) to (\S+) a round (more|less)", words):
+        name, verdict, baseline, rounds, low, high, direction = found.groups()
+        lift = means[name] - means[baseline]
+        size = lift if direction == "more" else -lift
+        truths += [float(low) - 1e-12 <= size <= float(high) + 1e-12, fits(verdict or "undecided", lift)]
+        yield Claim("rounds of the lift", int(rounds) == len(rewards[name]))
     if winner := re.search(r'show that "(.+?)" is the best', words):
-        yield Claim("winner", all(rewards[winner[1]].sum() >= rewards[name].sum() for name in ends), delta)
+        truths += [means[winner[1]] > means[name] for name in actions if name != winner[1]]
+    if losers := re.search(r"Ruled out as the best action: (.+?)\. ", words):
+        truths += [means[name] < max(map(means.get, actions)) for name in re.findall(r'"(.+?)"', losers[1])]
+    yield Claim("lifts", all(truths), delta_of(terms[1]))
+    yield Claim("relative lifts", all(relatives), 2 * delta_of(terms[1]))
 
 
 def log_claims(paths: list[str], flags: dict[str, str], text: str) -> Iterator[Claim]:
@@ -107,6 +138,12 @@ def log_claims(paths: list[str], flags: dict[str, str], text: str) -> Iterator[C
     }
     earned, is_known = following("shown"), columns["won"] != ""
     yield from drawn_claims(text, earned, truth | policies, best)
+    mix = flags.get("--target-probability")
+    leaves_the_log = mix and any(
+        columns[f"{mix}_{name}"].astype(float).any() for name in truth.keys() - drawn
+    )
+    if not (leaves_the_log and "takes only actions that the log can draw" in " ".join(text.split())):
+        yield from lift_claims(text, truth | policies, fixed or drawn)
     mean = re.search(r"mean reward  +([^\s,]+)(.*)", text)
     if mean[1] != "unknown":
         yield Claim("mean", is_printed(mean[1], earned[is_known].mean()) and is_known.all() == (not mean[2]))

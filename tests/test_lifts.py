@@ -222,3 +222,22 @@ def test_our_own_decisions_audit_as_tightly_as_their_run():
     )
     again = run("audit", "d.csv", "--action", "action", "--probability", "probability", "--reward", "reward")
     assert again["certificate"]["value"] == pytest.approx(own["certificate"]["value"], rel=0.1)
+
+
+def test_rows_that_go_back_in_time_need_attention_for_good():
+    log = trial(2000, {"A": 0.2, "B": 0.2})
+    log["time"] = pd.Timestamp("2025-03-01") + pd.to_timedelta(log.index, "min")
+    audit(log[:1000].sort_values("r", kind="stable"), *EVEN, "--state", "s.json")
+    assert any(
+        "go back in time" in finding for finding in audit(log[1000:], "--state", "s.json")["attention"]
+    )
+
+
+def test_rewards_that_change_under_a_state_withdraw_the_lifts_for_good():
+    log = trial(3000, {"A": 0.2, "B": 0.5})
+    log["time"] = pd.Timestamp("2025-03-01") + pd.to_timedelta(log.index, "min")
+    assert audit(log[:1000].assign(r=log.r * (log.index < 900)), *EVEN, "--state", "s.json")["best"] == "B"
+    for part in [log[:2000], log[2000:]]:
+        result = audit(part, "--state", "s.json", "--resume", code=3)
+        assert result["best"] is None and result["lifts"][0]["verdict"] is None
+        assert any("whose reward is final" in finding for finding in result["attention"])

@@ -86,6 +86,20 @@ def trial(count: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def checkout(count: int) -> pd.DataFrame:
+    """An even test of three checkouts. A blank is a visitor who bought nothing."""
+    random = np.random.default_rng(4)
+    page, visits = random.integers(0, 3, count), random.poisson(random.gamma(0.6, 5, count))
+    bought = random.random(count) < np.minimum(0.03 + 0.04 * visits, 0.8) + np.take([0, 0.07, 0.01], page)
+    columns = {
+        "page": np.take(["control", "short", "video"], page),
+        "visits": visits,
+        "bought": 1 * bought,
+        "spent": pd.Series(random.lognormal(3.5, 0.6, count).round()).where(bought).astype("Int64"),
+    }
+    return pd.DataFrame(columns)
+
+
 tables = {
     "sales": sales(900),
     "prices": prices(500),
@@ -93,6 +107,7 @@ tables = {
     "forecasts": forecasts(601),
     "patients": patients(4000),
     "trial": trial(3000),
+    "checkout": checkout(9000),
 }
 for name, table in tables.items():
     table.to_csv(FOLDER / f"{name}.csv", index=False)

@@ -73,7 +73,7 @@ def audit(
     set: Set | str | None = None,
     *,
     action: str | None = None,
-    probability: str | float | Fraction | Mapping[Any, str | float | Fraction] | None = None,
+    probability: str | float | Fraction | Mapping[Hashable, str | float | Fraction] | None = None,
     reward: str | None = None,
     cost: str | None = None,
     baseline: Hashable | None = None,
@@ -102,7 +102,7 @@ def audit(
     """Certifies a log with a row for each round.
 
     A bandit or A/B log is one table, whose columns `action`, `probability` and `reward` name. The result
-    has the `lifts` over the `baseline`. `probability` may be a dict, with a number or a column for each action.
+    has the `lifts` over the `baseline`. `probability` may be a dict, of each action's number or column.
 
     Otherwise pass the decisions, their gradients and the set; `Certifier` says which argument gives which
     certificate. `constraint_values` has shape (rounds, constraints), and `constraint_gradients` one more

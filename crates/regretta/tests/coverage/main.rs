@@ -4,6 +4,7 @@
 mod actions;
 mod batches;
 mod intervals;
+mod lifts;
 mod logs;
 mod values;
 

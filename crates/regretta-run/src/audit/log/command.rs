@@ -24,7 +24,7 @@ pub(crate) struct LogAuditing {
     /// `None` in a service, which is told its rewards.
     reward: Option<usize>,
     count: Option<usize>,
-    /// The column of the totals' times.
+    /// The column of the rows' times.
     time: Option<usize>,
     covariates: Option<Binding>,
     /// The action that the policies are compared with, if it joined during the run.
@@ -41,7 +41,7 @@ pub(crate) struct LogAuditing {
 impl LogAuditing {
     /// Reads all but the reward. An error changes nothing.
     fn logged(&mut self, table: &Table<'_>, monitor: &dyn Monitor) -> Result<Logged, regretta_data::Error> {
-        let LogAudit { roster, auditor, units, undrawn, schema, period, .. } = &mut self.audit;
+        let LogAudit { roster, auditor, units, undrawn, schema, period, order, .. } = &mut self.audit;
         let drawn = self
             .action
             .map(|column| roster.number(table, column).map(|action| (action, column)))
@@ -62,6 +62,9 @@ impl LogAuditing {
         if let Some((binding, schema)) = self.covariates.as_mut().zip(schema.as_mut()) {
             binding.read(table, schema, &mut logged.features, monitor)?;
             schema.scored(&logged.features, None);
+        }
+        if let Some(column) = self.time.filter(|_| self.count.is_none()) {
+            order.get_or_insert_default().take(table, column);
         }
         let Some((action, column)) = drawn else { return Ok(logged) };
         if let Some((count, period)) = self.count.zip(period.as_mut()) {
@@ -202,7 +205,7 @@ impl Command for LogAuditing {
             action: action.as_ref().map(|name| table.find(name)).transpose()?,
             probability: Probability::new(table, &audit)?,
             count,
-            time: count.and_then(|_| table.time_column()),
+            time: table.time_column(),
             covariates: None,
             baseline: None,
             is_live: setup.is_live,
@@ -261,7 +264,7 @@ impl Command for LogAuditing {
     fn reads(&self, column: usize) -> bool {
         self.named_columns().any(|named| named == column)
             || self.kept_units.contains(&column)
-            || self.time == Some(column)
+            || (self.count.is_some() && self.time == Some(column))
             || self.covariates.iter().any(|binding| binding.reads(column))
     }
 
@@ -272,6 +275,12 @@ impl Command for LogAuditing {
 
     fn key_column(&self) -> Option<usize> {
         self.action.filter(|_| self.count.is_some())
+    }
+
+    fn restated(&mut self, input: &Input<'_>) -> Result<(), Error> {
+        let name = table(input)?.name();
+        self.audit.restated.get_or_insert_with(|| name.to_string());
+        Ok(())
     }
 
     fn given_up(&mut self, ticket: &Ticket) {

@@ -88,6 +88,11 @@ impl Decision {
         };
         let names: Vec<&String> = settings.policies().chain(roster.names()).collect();
         let lift = |lift: &log::Lift| {
+            let mut lift = lift.clone();
+            if audit.restated.is_some() {
+                (lift.estimate, lift.interval, lift.relative, lift.verdict, lift.rounds_needed) =
+                    Default::default();
+            }
             Some(Lift {
                 name: names.get(lift.policy)?.to_string(),
                 baseline: names.get(baseline?)?.to_string(),
@@ -111,7 +116,8 @@ impl Decision {
 
     pub(super) fn new(audit: &LogAudit) -> Self {
         let log::Ranking { best, ruled_out, .. } = audit.auditor.ranking();
-        let name = |action: usize| audit.roster.names().get(action).cloned();
+        let name =
+            |action: usize| audit.roster.names().get(action).filter(|_| audit.restated.is_none()).cloned();
         Self {
             best: best.and_then(name),
             ruled_out: ruled_out.into_iter().filter_map(name).collect(),
@@ -186,7 +192,7 @@ impl Decision {
         let known = audit.auditor.settings();
         let is_open = known.actions.is_none() && known.design.split == Split::Unknown;
         if let Some(best) = &self.best {
-            let among = if is_open { "of the actions drawn" } else { "action" };
+            let among = if is_open { "of the actions drawn so far" } else { "action" };
             words += &format!("The lifts show that {best:?} is the best {among}. ");
         } else if !self.ruled_out.is_empty() {
             let shown: Vec<String> =
@@ -204,8 +210,18 @@ impl Decision {
         if audit.settings.cost.is_some() {
             facts.push(fact("reward", "minus the cost, so a positive lift is a saving"));
         }
+        facts.extend(
+            audit.settings.cap.map(|cap| fact("cap", format!("every figure counts a larger value as {cap}"))),
+        );
+        facts.extend(audit.settings.default_reward.map(|value| fact("blanks", format!("count as {value}"))));
         if self.lifts.iter().all(|lift| lift.verdict.is_none()) {
             return facts;
+        }
+        if audit.period.as_ref().is_some_and(|period| !period.has_times()) {
+            facts.push(fact(
+                "assumed",
+                "with no times, an action's next total starts a period of later draws",
+            ));
         }
         if *first_round > 1 {
             facts.push(fact(

@@ -131,6 +131,9 @@ pub(crate) struct LogAudit {
     /// Of the covariates.
     schema: Option<Schema>,
     period: Option<rows::Period>,
+    order: Option<rows::Order>,
+    /// The first input in which a row that the state held came again with other values.
+    restated: Option<String>,
 }
 
 impl State for LogAudit {
@@ -178,6 +181,8 @@ impl LogAudit {
             split: shares,
             schema,
             period,
+            order: None,
+            restated: None,
         })
     }
 }

@@ -4,6 +4,7 @@ use regretta::certificates::Refutation;
 use regretta::tasks::audit::log::{MOST_UNKNOWN, Report};
 
 use super::LogAudit;
+use super::rows::Order;
 use crate::attention::{Attention, Concern};
 use crate::text::{number, percent};
 
@@ -72,6 +73,16 @@ impl LogAudit {
                     format!("the policy {name:?} never agrees with the log, which so says nothing of it");
                 attention.add(Concern::Input, finding);
             }
+        }
+        if let Some(name) = &self.restated {
+            attention.add(Concern::Withdrawn, format!(
+                "the lifts are withdrawn, as {name} changed rows that the state had counted; audit the whole log without a state, or export only rows whose reward is final"
+            ));
+        }
+        if let Some(rows) = self.order.as_ref().map(Order::rows_back).filter(|&rows| rows > 0) {
+            attention.add(Concern::Input, format!(
+                "{rows} row(s) go back in time by more than an hour, and nothing here holds if the order of the rows depends on their rewards; sort the log by the time of the draw, and audit it anew"
+            ));
         }
         for name in
             self.auditor.unsupported().into_iter().filter_map(|policy| self.settings.policies().nth(policy))

@@ -149,6 +149,10 @@ pub(super) struct Period {
 }
 
 impl Period {
+    pub(super) fn has_times(&self) -> bool {
+        self.time.is_some()
+    }
+
     /// The current row's time, which must not have passed.
     pub(super) fn time(&self, table: &Table<'_>, column: Option<usize>) -> Result<Option<[f64; 2]>, Error> {
         let Some(column) = column else { return Ok(None) };
@@ -171,5 +175,33 @@ impl Period {
         self.actions.extend((opens || !is_known).then_some(action));
         self.time = time.or(self.time);
         opens
+    }
+}
+
+/// How the dates of a log's rows run. A log in another order than that of its draws can name a false winner.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub(super) struct Order {
+    latest: [f64; 2],
+    /// The rows that went back, if the day comes first and if the month does.
+    back: [u64; 2],
+}
+
+impl Order {
+    /// Several servers may log a little out of turn.
+    const JITTER_DAYS: f64 = 1.0 / 24.0;
+
+    pub(super) fn take(&mut self, table: &Table<'_>, column: usize) {
+        let Some(stamp) = table.stamp(column).ok().flatten().filter(|stamp| stamp.is_calendar) else {
+            return;
+        };
+        for (reading, time) in stamp.days.into_iter().enumerate() {
+            self.back[reading] +=
+                u64::from(self.latest[reading] > 0.0 && time < self.latest[reading] - Self::JITTER_DAYS);
+            self.latest[reading] = self.latest[reading].max(time);
+        }
+    }
+
+    pub(super) fn rows_back(&self) -> u64 {
+        self.back[0].min(self.back[1])
     }
 }
