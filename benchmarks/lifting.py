@@ -23,7 +23,8 @@ def ours(is_b: Any, won: Any, looks: list[int]) -> Iterator[bool]:
 
 def betting(is_b: Any, won: Any, looks: list[int]) -> Iterator[bool]:
     """The hedged capital on the weighted difference, scaled to [0, 1]. Its interval excludes 0 at 1/alpha."""
-    from confseq.betting import betting_mart
+    vars(np).setdefault("float_", np.float64)  # It was written for NumPy 1.
+    from confseq.betting import betting_mart  # type: ignore[import-not-found]
 
     differences = np.where(is_b, won, -won)
     capital = betting_mart((1 + differences) / 2, 0.5, alpha=0.05)
@@ -32,7 +33,7 @@ def betting(is_b: Any, won: Any, looks: list[int]) -> Iterator[bool]:
 
 def estimators(is_b: Any, won: Any, looks: list[int]) -> Iterator[bool]:
     """It has an interval for each policy, and none for a difference. So B wins once the two part."""
-    from estimators.bandits.cs import Interval
+    from estimators.bandits.cs import Interval  # type: ignore[import-not-found]
 
     intervals = [Interval(), Interval()]
     for start, end in zip([0, *looks], looks, strict=False):
