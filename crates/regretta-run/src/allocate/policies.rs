@@ -13,7 +13,7 @@ pub(crate) const LISTED: usize = 12;
 /// The policies that a figure tells apart by colour.
 pub(crate) const DRAWN: usize = 6;
 /// A trace has from this many snapshots to twice as many.
-const SNAPSHOTS: usize = 40;
+const SNAPSHOTS: usize = 20;
 
 /// How one policy stands.
 #[derive(Debug, Serialize)]
