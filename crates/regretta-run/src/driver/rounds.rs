@@ -305,15 +305,10 @@ impl<C: Command> Driver<C> {
         self.write(&mut bytes).and_then(|()| state::end(None::<&()>, &mut bytes)).and(Ok(bytes))
     }
 
-    /// Replaces a state file atomically.
-    pub(crate) fn save(&self, path: &Path) -> Result<(), Error> {
-        state::save(self.command.state(), Some(&self.progress), path)
-    }
-
     /// Solves what need not be kept, and replaces a state file.
     pub(crate) fn checkpoint(&mut self, path: &Path) -> Result<(), Error> {
         self.progress.windows.solve();
-        self.save(path)
+        state::save(self.command.state(), Some(&self.progress), path)
     }
 
     /// What the driver itself can see.

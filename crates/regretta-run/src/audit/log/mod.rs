@@ -189,13 +189,8 @@ impl LogAudit {
 
 /// Whether the file is the state of such an audit. If it cannot be read, loading it will say why.
 pub(super) fn is_state(path: &Path) -> bool {
-    #[derive(Deserialize)]
-    struct Envelope {
-        kind: String,
-    }
     let bytes = if path.is_file() { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
-    let envelope = Envelope::deserialize(&mut serde_json::Deserializer::from_slice(&bytes));
-    envelope.is_ok_and(|envelope| envelope.kind == LogAudit::KIND)
+    crate::state::kind_of(&bytes).as_deref() == Some(LogAudit::KIND)
 }
 
 /// The baseline's number under stored settings, unless it is one of the actions that join.
