@@ -34,6 +34,9 @@ pub(crate) struct Setup<'a> {
     pub(crate) is_live: bool,
     /// Whether the input is at its first row. It always is when there is no earlier state.
     pub(crate) has_row: bool,
+    /// Under `--by`, the name of the key that gets these rows. Keys must draw independently.
+    #[allow(dead_code)]
+    pub(crate) key: Option<&'a str>,
 }
 
 /// One run of a command: its state, and what it knows of the input at hand.

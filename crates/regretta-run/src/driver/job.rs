@@ -4,14 +4,11 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use regretta_data::{Frame, Input};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::OnBadRow;
 use super::replay::Repeats;
 use crate::{Error, Monitor, Reading, named};
-
-/// The most outcomes that may be held back, as they wait in memory and in the state.
-const MAX_LATE: u64 = 1_000_000;
 
 /// What the front end gives a run beside its flags.
 #[derive(Clone, Copy)]
@@ -57,34 +54,6 @@ impl<'a> Caller<'a> {
             Some(frame) => reading.open_frame(frame, self.monitor),
             None => reading.open(file, known_column, self.monitor, keep_waiting),
         }
-    }
-}
-
-/// When the outcomes in a table become known. A state remembers it until a run says otherwise.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
-#[serde(default)]
-pub(crate) struct Timing {
-    /// A row's outcome is known only after N more rows have been decided
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=MAX_LATE))]
-    delay: Option<u64>,
-    /// Outcomes are known only after each N rows
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_LATE))]
-    batch: Option<u64>,
-}
-
-impl Timing {
-    pub(super) fn or(self, earlier: Self) -> Self {
-        Self { delay: self.delay.or(earlier.delay), batch: self.batch.or(earlier.batch) }
-    }
-
-    pub(crate) fn is_immediate(self) -> bool {
-        self.delay.unwrap_or(0) == 0 && self.batch.unwrap_or(1) <= 1
-    }
-
-    /// How many outcomes are still unknown at most, once `decided` rows are; `None` if none arrives now.
-    pub(super) fn still_unknown(self, decided: u64) -> Option<u64> {
-        decided.is_multiple_of(self.batch.unwrap_or(1)).then_some(self.delay.unwrap_or(0))
     }
 }
 

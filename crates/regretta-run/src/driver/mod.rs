@@ -6,16 +6,19 @@
 mod command;
 mod identity;
 mod job;
+mod late;
 mod progress;
 mod recap;
 mod replay;
+mod requests;
 mod rounds;
 mod rows;
 mod waiting;
 
 pub(crate) use command::{Cells, Command, Round, Setup, Ticket};
+pub(crate) use job::Keeping;
 pub use job::{Caller, Job};
-pub(crate) use job::{Keeping, Timing};
+pub(crate) use late::Timing;
 pub(crate) use progress::Progress;
 pub use progress::Stored;
 pub(crate) use recap::{BOUND, Measure, Origin, Recap, rounds_of};

@@ -11,7 +11,7 @@ use regretta_data::Input;
 use super::recap::{Origin, Recap};
 use super::{Command, Issued, Progress, Ticket};
 use crate::attention::{Attention, Concern, Findings};
-use crate::{Code, Error, Monitor, state};
+use crate::{Error, Monitor, state};
 
 /// Long enough that a window's mean is steady, and short enough to show a bad day in hourly or finer rows.
 const DEFAULT_WINDOW: u64 = 1000;
@@ -29,14 +29,14 @@ fn calendar_time(input: Option<&Input<'_>>) -> Option<f64> {
 }
 
 /// The decisions since this session began.
-struct ThisRun<T: Task> {
-    first_round: u64,
+pub(super) struct ThisRun<T: Task> {
+    pub(super) first_round: u64,
     scored: u64,
     /// `None` while this run is the whole life of the task.
     books: Option<T::Scorecard>,
     /// The decisions that ended with no outcome, and those of them that `--max-pending` gave up.
-    unanswered: u64,
-    given_up: u64,
+    pub(super) unanswered: u64,
+    pub(super) given_up: u64,
 }
 
 impl<T: Task> ThisRun<T> {
@@ -68,7 +68,7 @@ pub(crate) struct Driver<C: Command> {
     pub(crate) incidents: Findings,
     /// What the front has found, which holds for the whole run.
     pub(crate) attention: Attention,
-    this_run: ThisRun<C::Task>,
+    pub(super) this_run: ThisRun<C::Task>,
 }
 
 impl<C: Command> Driver<C> {
@@ -204,81 +204,6 @@ impl<C: Command> Driver<C> {
         Ok(())
     }
 
-    /// Shows the task the outcomes that a replay held back, but for the latest `kept`.
-    pub(crate) fn release(&mut self, kept: u64, monitor: &dyn Monitor) -> Result<(), Error> {
-        while self.progress.late.len() as u64 > kept
-            && let Some((mut issued, outcome)) = self.progress.late.pop_front()
-        {
-            let round = issued.round.unwrap_or_default();
-            let score = self.command.task_mut().step(&issued.ticket, &outcome)?;
-            self.book(issued.round, &mut issued.ticket, score, &|| format!("round {round}"), monitor)?;
-        }
-        Ok(())
-    }
-
-    /// Refuses an id that has been asked. An id is the JSON of a number or a text.
-    pub(crate) fn check_unused(&mut self, id: &str) -> Result<(), Error> {
-        let requests = &self.progress.requests;
-        if requests.find(id).is_none() && !requests.has_ended(id) {
-            return Ok(());
-        } else if requests.ended_long_ago(id) {
-            let finding = "ids of long ago were asked again, and as most such ids are forgotten, their rounds may now count twice";
-            self.attention.add(Concern::Withdrawn, finding);
-        }
-        Err(Error::Refused(Code::DuplicateId, format!("the id {id} has been asked before")))
-    }
-
-    /// Decides, and keeps the decision under an [unused](Self::check_unused) id until its outcome is told.
-    pub(crate) fn ask(
-        &mut self,
-        id: &str,
-        context: Context<C>,
-        row: Option<&Input<'_>>,
-        monitor: &dyn Monitor,
-    ) -> Result<(), Error> {
-        let issued = self.decide(context, row)?;
-        if let Some(oldest) = self.progress.requests.insert(id.to_owned(), issued) {
-            self.command.given_up(&oldest.ticket);
-            self.this_run.given_up += 1;
-            if self.this_run.given_up == 1 {
-                monitor.warn("too many decisions await an outcome, so the oldest are given up; --max-pending raises the limit");
-            }
-        }
-        Ok(())
-    }
-
-    /// The decision that waits under an id.
-    pub(crate) fn ticket(&self, id: &str) -> Result<&Ticket<C>, Error> {
-        self.progress.ticket(id)
-    }
-
-    /// Scores the decision of an id as it was made, and learns from it. With no outcome it ends unscored.
-    pub(crate) fn tell(
-        &mut self,
-        id: &str,
-        outcome: Option<&Told<C>>,
-        place: &dyn Fn() -> String,
-        monitor: &dyn Monitor,
-    ) -> Result<(), Error> {
-        let ticket = self.progress.ticket(id)?;
-        let score = outcome.map(|outcome| self.command.task_mut().step(ticket, outcome)).transpose()?;
-        let Some(Issued { round, mut ticket }) = self.progress.requests.end(id, true) else { return Ok(()) };
-        match score {
-            Some(score) => self.book(round, &mut ticket, score, place, monitor),
-            None => {
-                self.this_run.unanswered += u64::from(round.is_some());
-                Ok(())
-            }
-        }
-    }
-
-    /// Ends the decision of an id, for a caller who knows that its outcome will not come.
-    pub(crate) fn forget(&mut self, id: &str) -> Result<(), Error> {
-        self.command.given_up(self.progress.ticket(id)?);
-        self.progress.requests.end(id, false);
-        Ok(())
-    }
-
     /// Runs a job while the task's books and this run's hold the open windows' rounds too.
     pub(crate) fn with_all_rounds<R>(&mut self, job: impl FnOnce(&mut Self) -> R) -> R {
         if self.progress.windows.unmerged().next().is_none() {
@@ -313,33 +238,12 @@ impl<C: Command> Driver<C> {
 
     /// What the driver itself can see.
     fn review(&self) -> Attention {
-        let Progress { decided, scored, trend, requests, .. } = &self.progress;
-        let ThisRun { first_round, unanswered, given_up, .. } = self.this_run;
-        let (mut attention, rounds) = (self.attention.clone(), decided + 1 - first_round);
+        let Progress { decided, scored, trend, .. } = &self.progress;
+        let (mut attention, rounds) = (self.attention.clone(), decided + 1 - self.this_run.first_round);
         if let Some(finding) = trend.finding(C::LOSS, *scored) {
             attention.add(Concern::Performance, finding);
         }
-        let is_many = |count: u64, of: u64| count >= 10 && 20 * count >= of;
-        if let Some((count, first)) =
-            requests.overdue().filter(|(count, first)| is_many(*count, decided.saturating_sub(*first)))
-        {
-            let finding = format!(
-                "{count} of the {decided} decisions, from round {first} on, are long overdue for their outcome, so the figures are of the others alone; tell every outcome, also a bad one"
-            );
-            attention.add(Concern::LeftOut, finding);
-        }
-        if given_up > 0 {
-            let finding = format!(
-                "{given_up} decision(s) since round {first_round} were given up with no outcome; --max-pending raises the limit"
-            );
-            attention.add(Concern::LeftOut, finding);
-        }
-        if is_many(unanswered, rounds) {
-            attention.add(
-                Concern::LeftOut,
-                format!("{unanswered} decisions since round {first_round} were told a blank outcome"),
-            );
-        }
+        self.review_requests(&mut attention);
         let memory = (2 * self.window_length()).max(if self.incidents.is_live { 0 } else { rounds / 2 });
         self.incidents.review(decided.saturating_sub(memory), &mut attention);
         attention

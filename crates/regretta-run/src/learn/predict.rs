@@ -201,7 +201,7 @@ pub fn run(job: &Job, prints_rows: bool, caller: &Caller<'_>) -> Result<Outcome,
     let known = stream.columns().first().copied().or(stream.settings.target.as_deref()).map(str::to_owned);
     let mut input = caller.open(&job.file, &mut reading, known.as_deref(), &keep_waiting)?;
     let kept = job.keep.iter().map(|name| table(&input)?.find(name)).collect::<Result<Vec<_>, _>>()?;
-    let setup = Setup { caller, reading: &reading, is_live: false, has_row: false };
+    let setup = Setup { caller, reading: &reading, is_live: false, has_row: false, key: None };
     let columns = Columns::new(&mut input, &mut stream, Purpose::Predicting { kept: &kept }, &setup)?;
 
     warn_of_stale_target(&stream, monitor);

@@ -107,7 +107,7 @@ pub(super) fn run(job: &Job<Flags>, level: f64, caller: &Caller<'_>) -> Result<O
     let keep_waiting = || monitor.keep_waiting();
     let target = job.flags.settings.target.as_deref();
     let mut input = caller.open(&job.file, &mut job.reading.clone(), target, &keep_waiting)?;
-    let setup = Setup { caller, reading: &job.reading, is_live: false, has_row: false };
+    let setup = Setup { caller, reading: &job.reading, is_live: false, has_row: false, key: None };
     let mut learn = Learn::begin(&job.flags, Some(stream), &mut input, &setup)?;
     let (rows, targets) = read(&mut learn, &mut input, BadRows::new(job.on_bad_row), monitor)?;
     let stream = learn.state();

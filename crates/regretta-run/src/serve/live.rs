@@ -119,7 +119,7 @@ impl<C: Command> Live<C> {
             &self.flags,
             earlier,
             asked,
-            &Setup { caller, reading: &self.options.reading, is_live: true, has_row },
+            &Setup { caller, reading: &self.options.reading, is_live: true, has_row, key: None },
         )
     }
 

@@ -125,7 +125,7 @@ fn attempt<C: Command<Flags: clap::Args>>(
         return Err(Error::input(format!("{}: there is no usable row under the header", input.name())).into());
     }
     progress.known.declare(&job.id, job.time.as_deref(), &mut input)?;
-    let setup = Setup { caller: &watched, reading: &progress.reading, is_live: false, has_row };
+    let setup = Setup { caller: &watched, reading: &progress.reading, is_live: false, has_row, key: None };
     let command =
         C::begin(&job.flags, earlier, &mut input, &setup).inspect_err(|_| findings.show(&[], monitor))?;
     let has_state = job.keeping.state.is_some();

@@ -82,23 +82,14 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
     }
 
     #[inline]
-    fn play(&mut self, Round { context, outcome }: Round<C::Task>, input: &Input<'_>) -> Result<(), Error> {
-        let place = || place(input);
+    fn play(&mut self, round: Round<C::Task>, input: &Input<'_>) -> Result<(), Error> {
         let Self { driver, output, monitor, .. } = self;
-        let mut write = |command: &C, round: Option<u64>, ticket: &_| {
+        let write = |command: &C, round: Option<u64>, ticket: &_, outcome: &_| {
             let Some((output, round)) = output.as_mut().zip(round) else { return Ok(()) };
-            command.write(input, ticket, &outcome, &mut output.cells);
+            command.write(input, ticket, outcome, &mut output.cells);
             output.write(round)
         };
-        let timing = driver.progress.timing;
-        if timing.is_immediate() {
-            return driver.play(context, &outcome, Some(input), write, &place, *monitor);
-        }
-        let issued =
-            driver.decide(context, input).map_err(|error| Error::input(format!("{}: {error}", place())))?;
-        write(&driver.command, issued.round, &issued.ticket)?;
-        driver.progress.late.push_back((issued, outcome));
-        timing.still_unknown(driver.progress.decided).map_or(Ok(()), |kept| driver.release(kept, *monitor))
+        driver.take_round(round, input, write, *monitor)
     }
 
     /// The result, once the state has been written. The state keeps the outcomes that are not yet due, but the result
