@@ -2,10 +2,9 @@
 
 use std::str::FromStr;
 
+use regretta_data::Duration;
 use serde::{Deserialize, Serialize};
 
-const UNITS: [(&str, f64); 6] =
-    [("s", 1.0), ("min", 60.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0), ("w", 604_800.0)];
 const MAX_CYCLES: usize = 3;
 
 /// One count of rows is a number in JSON, and anything else is the flag's text.
@@ -16,29 +15,16 @@ pub(super) enum Periods {
     Listed(String),
 }
 
-enum Cycle {
-    Rows(usize),
-    Seconds(f64),
-}
-
-impl Cycle {
-    fn parse(text: &str) -> Option<Self> {
-        let in_unit =
-            |&(unit, seconds): &(&str, f64)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * seconds);
-        let seconds =
-            || UNITS.iter().find_map(in_unit).filter(|seconds| *seconds > 0.0 && seconds.is_finite());
-        text.parse().ok().map(Self::Rows).or_else(|| seconds().map(Self::Seconds))
-    }
-}
-
 impl FromStr for Periods {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.to_lowercase().replace(' ', "");
-        if text.split(',').count() > MAX_CYCLES || text.split(',').any(|part| Cycle::parse(part).is_none()) {
+        if text.split(',').count() > MAX_CYCLES
+            || text.split(',').any(|part| part.parse::<Duration>().is_err())
+        {
             return Err(format!(
-                "give up to {MAX_CYCLES} cycles, each as rows or as a time in s, min, h, d or w, such as 24 or 1d,1w"
+                "give up to {MAX_CYCLES} cycles, each as rows or as a time in s, min, h, d, w or mo, such as 24 or 1d,1w"
             ));
         }
         Ok(text.parse().map_or(Self::Listed(text), Self::Rows))
@@ -46,23 +32,23 @@ impl FromStr for Periods {
 }
 
 impl Periods {
-    fn cycles(&self) -> Vec<Cycle> {
+    fn cycles(&self) -> Vec<Duration> {
         match self {
-            &Self::Rows(rows) => vec![Cycle::Rows(rows)],
-            Self::Listed(text) => text.split(',').filter_map(Cycle::parse).collect(),
+            &Self::Rows(rows) => vec![Duration::Rows(rows as u64)],
+            Self::Listed(text) => text.split(',').filter_map(|part| part.parse().ok()).collect(),
         }
     }
 
     /// Whether their length in rounds depends on the time between two rounds.
     pub(super) fn are_timed(&self) -> bool {
-        self.cycles().iter().any(|cycle| matches!(cycle, Cycle::Seconds(_)))
+        self.cycles().iter().any(|cycle| cycle.seconds().is_some())
     }
 
     /// Their rounds, shortest first, when a round lasts this many seconds.
     pub(super) fn in_rounds(&self, step: f64) -> Vec<usize> {
-        let rounds = |cycle: Cycle| match cycle {
-            Cycle::Rows(rows) => rows,
-            Cycle::Seconds(seconds) => (seconds / step).round().max(1.0) as usize,
+        let rounds = |cycle: Duration| match cycle {
+            Duration::Rows(rows) => rows as usize,
+            _ => (cycle.seconds().unwrap_or(step) / step).round().max(1.0) as usize,
         };
         let mut periods: Vec<usize> = self.cycles().into_iter().map(rounds).collect();
         periods.sort_unstable();
