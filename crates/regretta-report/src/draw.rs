@@ -12,17 +12,20 @@ use kuva::render::render::{Scene, render_multiple, render_twin_y};
 use crate::scale::Scale;
 use crate::{Axis, Figure, Series, Stroke};
 
-/// Okabe and Ito's colours, which colour-blind readers can tell apart.
-const PALETTE: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
-const ALARM: &str = "#d7191c";
 const MARKERS: [MarkerShape; 4] =
     [MarkerShape::Circle, MarkerShape::Square, MarkerShape::Triangle, MarkerShape::Diamond];
 
-/// The patterns of dashed and of dotted lines, short enough to show in the legend.
-type Dashes = [&'static str; 2];
-const VECTOR_DASHES: Dashes = ["4.5 3", "1.6 2.6"];
-/// The library's rasteriser does not scale patterns, and gives each dash round ends.
-const RASTER_DASHES: Dashes = ["8 9", "0.5 7.5"];
+/// Where a figure is shown.
+#[derive(Clone, Copy, PartialEq)]
+enum Medium {
+    Svg,
+    Png,
+    /// The page has the title, the legend and the axes' labels as text, which wraps on a narrow screen.
+    Page,
+}
+
+/// The size on a page, at which the ticks can still be read on a phone.
+const PAGE_SIZE: [f64; 2] = [560.0, 270.0];
 
 /// Users' text, short enough for a label and free of what the library or XML would interpret.
 fn literal(text: &str, most: usize) -> String {
@@ -31,109 +34,129 @@ fn literal(text: &str, most: usize) -> String {
     shown.chain(ellipsis).collect::<String>().replace('$', "\\$")
 }
 
-fn plots(series: &Series, x: &Scale, y: &Scale, [dashed, dotted]: Dashes) -> Vec<Plot> {
-    let colour = series.colour.map_or("#6b6b6b", |colour| PALETTE[colour % PALETTE.len()]);
-    let points: Vec<(f64, f64)> =
-        series.points.iter().filter_map(|point| x.place(point.0).zip(y.place(point.1))).collect();
-    if points.is_empty() {
-        return Vec::new();
-    }
-    let label = literal(&series.label, 36);
-    let mut plots = Vec::new();
+fn band(series: &Series, x: &Scale, y: &Scale) -> Option<BandPlot> {
     let spans = series.points.iter().zip(&series.intervals);
     let (along, (lows, highs)): (Vec<f64>, (Vec<f64>, Vec<f64>)) = spans
-        .filter_map(|(point, [low, high])| x.place(point.0).zip(y.place(*low).zip(y.place(*high))))
+        .filter_map(|(point, [low, high])| x.place(point.0).zip(y.place_end(*low).zip(y.place_end(*high))))
         .unzip();
-    if along.len() > 1 {
-        plots.push(Plot::Band(BandPlot::new(along, lows, highs).with_color(colour).with_opacity(0.22)));
+    (along.len() > 1).then(|| BandPlot::new(along, lows, highs).with_color(series.ink()).with_opacity(0.22))
+}
+
+fn plots(series: &Series, x: &Scale, y: &Scale, medium: Medium) -> Vec<Plot> {
+    let points: Vec<(f64, f64)> =
+        series.points.iter().filter_map(|point| x.place(point.0).zip(y.place(point.1))).collect();
+    // The library's rasteriser does not scale patterns, and gives each dash round ends.
+    let [dashed, dotted] = if medium == Medium::Png { ["8 9", "0.5 7.5"] } else { ["4.5 3", "1.6 2.6"] };
+    // A page enlarges the markers with the figure, but not the lines.
+    let size = if medium == Medium::Page { 0.75 } else { 1.0 };
+    let label = (medium != Medium::Page).then(|| literal(&series.label, 36));
+    let mut dots = ScatterPlot::new().with_data(points.clone()).with_color(series.ink());
+    let mut line = LinePlot::new().with_data(points.clone()).with_color(series.ink()).with_stroke_width(1.8);
+    let mut band = band(series, x, y);
+    match (series.stroke, &mut band) {
+        (Stroke::Band, Some(band)) => band.legend_label = label,
+        (Stroke::Scatter | Stroke::Flagged, _) => dots.legend_label = label,
+        _ => line.legend_label = label,
     }
-    let dots = ScatterPlot::new().with_data(points.clone()).with_color(colour);
-    let line = LinePlot::new()
-        .with_data(points.clone())
-        .with_color(colour)
-        .with_stroke_width(1.8)
-        .with_legend(&label);
-    plots.push(match series.stroke {
-        Stroke::Scatter => {
-            Plot::Scatter(dots.clone().with_size(2.0).with_marker_opacity(0.35).with_legend(&label))
-        }
+    let mut plots: Vec<Plot> = band.into_iter().map(Plot::Band).collect();
+    let line = match series.stroke {
+        _ if points.is_empty() => return plots,
+        Stroke::Band => return plots,
+        Stroke::Scatter => return vec![Plot::Scatter(dots.with_size(2.0 * size).with_marker_opacity(0.45))],
         Stroke::Flagged => {
-            let marks = dots.with_color(ALARM).with_size(8.0).with_marker(MarkerShape::Diamond);
-            return vec![Plot::Scatter(marks.with_legend(&label))];
+            return vec![Plot::Scatter(dots.with_size(7.0 * size).with_marker(MarkerShape::Diamond))];
         }
-        Stroke::Solid | Stroke::Marked => Plot::Line(line),
-        Stroke::Thin => Plot::Line(line.with_stroke_width(0.9)),
-        Stroke::Dashed => Plot::Line(line.with_line_style(LineStyle::Custom(dashed.to_owned()))),
-        Stroke::Dotted => Plot::Line(line.with_line_style(LineStyle::Custom(dotted.to_owned()))),
-    });
+        Stroke::Solid | Stroke::Marked => line,
+        Stroke::Thin => line.with_stroke_width(1.0),
+        Stroke::Dashed => line.with_line_style(LineStyle::Custom(dashed.to_owned())),
+        Stroke::Dotted => line.with_line_style(LineStyle::Custom(dotted.to_owned())),
+    };
+    plots.push(Plot::Line(line));
     if series.stroke == Stroke::Marked || points.len() == 1 {
-        plots.push(Plot::Scatter(
-            dots.with_size(3.2).with_marker(MARKERS[series.colour.unwrap_or(0) % MARKERS.len()]),
-        ));
+        let marker = MARKERS[series.colour.unwrap_or(0) % MARKERS.len()];
+        plots.push(Plot::Scatter(dots.with_size(3.2 * size).with_marker(marker)));
     }
     plots
 }
 
 impl Figure {
     /// The scale of the left or the right axis, and the series that are drawn against it.
-    fn side(&self, axis: &Axis, on_right: bool, x: &Scale, dashes: Dashes) -> (Scale, Vec<Plot>) {
+    fn side(&self, axis: &Axis, on_right: bool, x: &Scale, medium: Medium) -> (Scale, Vec<Plot>) {
         let series = || self.series.iter().filter(|series| series.on_right == on_right);
         let values = series().flat_map(|series| &series.points).map(|point| point.1);
         let ends = series().flat_map(|series| series.intervals.iter().flatten().copied());
         let y = Scale::new(axis, values.chain(ends));
-        let plots = series().flat_map(|series| plots(series, x, &y, dashes)).collect();
+        let plots = series().flat_map(|series| plots(series, x, &y, medium)).collect();
         (y, plots)
     }
 
-    fn scene(&self, dashes: Dashes) -> Scene {
+    fn scene(&self, medium: Medium) -> Scene {
         let points = self.series.iter().flat_map(|series| &series.points);
         let x = Scale::new(&self.x, points.map(|point| point.0));
-        let (y, plots) = self.side(&self.y, false, &x, dashes);
+        let (y, plots) = self.side(&self.y, false, &x, medium);
         let mut layout =
             if plots.is_empty() { Layout::new(x.range, y.range) } else { Layout::auto_from_plots(&plots) };
         layout.log_x = x.is_log();
         layout.log_y = y.is_log();
         layout.x_datetime = x.calendar();
         let layout = layout
-            .with_width(900.0)
-            .with_height(440.0)
-            .with_title(literal(&self.title, 70))
-            .with_title_size(16)
-            .with_x_label(literal(&self.x.label, 70))
-            .with_y_label(literal(&self.y.label, 50))
             .with_x_axis_min(x.range.0)
             .with_x_axis_max(x.range.1)
             .with_y_axis_min(y.range.0)
             .with_y_axis_max(y.range.1)
             .with_x_tick_format(x.format())
-            .with_y_tick_format(y.format())
-            .with_legend_position(LegendPosition::OutsideRightTop)
-            .with_legend_box(false);
+            .with_y_tick_format(y.format());
+        let layout = if medium == Medium::Page {
+            let layout = layout.with_width(PAGE_SIZE[0]).with_height(PAGE_SIZE[1]).with_tick_size(15);
+            let right = if self.right.is_some() { 70.0 } else { 36.0 };
+            layout.with_ticks(5).with_force_margins(70.0, right).with_force_margins_y(8.0, 28.0)
+        } else {
+            layout
+                .with_width(900.0)
+                .with_height(440.0)
+                .with_title(literal(&self.title, 70))
+                .with_title_size(16)
+                .with_x_label(literal(&self.x.label, 70))
+                .with_y_label(literal(&self.y.label, 50))
+                .with_legend_position(LegendPosition::OutsideRightTop)
+                .with_legend_box(false)
+        };
         let Some(axis) = &self.right else { return render_multiple(plots, layout) };
-        let (right, right_plots) = self.side(axis, true, &x, dashes);
+        let (right, right_plots) = self.side(axis, true, &x, medium);
         let mut layout = layout
             .with_y2_auto(&right_plots)
-            .with_y2_label(literal(&axis.label, 50))
             .with_y2_axis_min(right.range.0)
             .with_y2_axis_max(right.range.1)
             .with_y2_tick_format(right.format());
+        layout.y2_label = (medium != Medium::Page).then(|| literal(&axis.label, 50));
         layout.log_y2 = right.is_log();
         render_twin_y(plots, right_plots, layout)
     }
 
-    /// The figure as an SVG document.
-    pub fn svg(&self) -> String {
-        let svg = SvgBackend.render_scene(&self.scene(VECTOR_DASHES));
-        // The library numbers clip paths by the order of calls, which would make equal figures differ.
+    /// The library numbers clip paths by the order of calls, which would make equal figures differ.
+    fn svg_with(&self, medium: Medium, clip: &str) -> String {
+        let svg = SvgBackend.render_scene(&self.scene(medium));
         let mut parts = svg.split("kuva-clip-");
         let start = parts.next().unwrap_or_default().to_owned();
         parts.fold(start, |svg, part| {
-            svg + "clip" + part.trim_start_matches(|character: char| character.is_ascii_digit())
+            svg + clip + part.trim_start_matches(|character: char| character.is_ascii_digit())
         })
+    }
+
+    /// The figure as an SVG document.
+    pub fn svg(&self) -> String {
+        self.svg_with(Medium::Svg, "clip")
+    }
+
+    /// The plot alone, as an element with ids of its own and a size that follows the window.
+    pub(crate) fn inline(&self, section: &usize, block: &usize) -> String {
+        let [width, height] = PAGE_SIZE;
+        let svg = self.svg_with(Medium::Page, &format!("clip-{section}-{block}"));
+        svg.replacen("<svg ", &format!("<svg role=\"img\" viewBox=\"0 0 {width} {height}\" "), 1)
     }
 
     /// The figure as a PNG image at twice the size, or the library's complaint.
     pub fn png(&self) -> Result<Vec<u8>, String> {
-        PngBackend::new().with_scale(2.0).render_scene(&self.scene(RASTER_DASHES))
+        PngBackend::new().with_scale(2.0).render_scene(&self.scene(Medium::Png))
     }
 }

@@ -59,6 +59,8 @@ pub enum Stroke {
     Scatter,
     /// Large red points, for what needs attention.
     Flagged,
+    /// The intervals alone, as a shaded area.
+    Band,
 }
 
 /// One line or cloud of points.
@@ -77,7 +79,7 @@ pub struct Series {
 }
 
 impl Series {
-    /// A series in the palette's `colour`.
+    /// Series of one figure that have the same `colour` share one. On a page, a label keeps its colour in every figure.
     pub fn new(
         label: impl Into<String>,
         stroke: Stroke,
@@ -123,6 +125,16 @@ impl Series {
         Self { stroke: Stroke::Solid, ..Self::measured(label, colour, points) }
     }
 
+    /// Intervals with no line through them. An infinite end reaches the edge of the figure.
+    pub fn band(
+        label: impl Into<String>,
+        colour: usize,
+        intervals: impl IntoIterator<Item = (f64, [f64; 2])>,
+    ) -> Self {
+        let points = intervals.into_iter().map(|(x, interval)| (x, f64::NAN, interval));
+        Self { stroke: Stroke::Band, ..Self::measured(label, colour, points) }
+    }
+
     /// A value for each round from `first` on. Of a long one, each stretch keeps its lowest and highest
     /// point, so that no spike is lost.
     pub fn over_rounds(
@@ -152,7 +164,7 @@ impl Series {
     }
 }
 
-/// A plot with two axes and a legend beside it.
+/// A plot with two axes and a legend.
 #[derive(Clone, Debug)]
 pub struct Figure {
     /// Its title.
@@ -178,5 +190,24 @@ impl Figure {
         self.series.extend(series.into_iter().map(|series| Series { on_right: true, ..series }));
         self.right = Some(axis);
         self
+    }
+
+    /// Turns an axis of rounds into one of dates. `day` gives a round's time in days since 1970. The rounds stay if
+    /// one of them has no time, or if time does not go forward along a line.
+    #[must_use]
+    pub fn dated(mut self, day: impl Fn(u64) -> Option<f64>) -> Self {
+        let days = |series: &Series| series.points.iter().map(|point| day(point.0 as u64)).collect();
+        let days: Option<Vec<Vec<f64>>> = self.series.iter().map(days).collect();
+        let goes_forward = |days: &Vec<Vec<f64>>| {
+            // An hour comes twice when the clocks are put back.
+            days.iter().all(|days| days.is_sorted_by(|earlier, later| earlier - later < 0.05))
+                && days.iter().any(|days| days.first() < days.last())
+        };
+        let Some(days) = days.filter(goes_forward) else { return self };
+        let points = self.series.iter_mut().flat_map(|series| &mut series.points);
+        for (point, day) in points.zip(days.concat()) {
+            point.0 = day;
+        }
+        Self { x: Axis::time("date"), ..self }
     }
 }

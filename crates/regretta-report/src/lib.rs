@@ -1,5 +1,6 @@
 //! Numbers to SVG, PNG and HTML.
 
+mod colour;
 mod draw;
 mod figure;
 mod page;

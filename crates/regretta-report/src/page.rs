@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use crate::Figure;
+use crate::{Figure, colour};
 
 #[derive(Clone, Debug)]
 enum Block {
@@ -17,12 +17,13 @@ enum Block {
 pub struct Section {
     heading: String,
     blocks: Vec<Block>,
+    is_urgent: bool,
 }
 
 impl Section {
     /// An empty section.
     pub fn new(heading: impl Into<String>) -> Self {
-        Self { heading: heading.into(), blocks: Vec::new() }
+        Self { heading: heading.into(), blocks: Vec::new(), is_urgent: false }
     }
 
     fn with(mut self, block: Block) -> Self {
@@ -69,13 +70,18 @@ pub struct Page {
 impl Page {
     /// A page.
     pub fn new(title: impl Into<String>, sections: impl IntoIterator<Item = Section>) -> Self {
-        Self { title: title.into(), sections: sections.into_iter().collect() }
+        let mut sections: Vec<Section> = sections.into_iter().collect();
+        let blocks = sections.iter_mut().flat_map(|section| &mut section.blocks);
+        colour::harmonise(
+            blocks.filter_map(|block| if let Block::Figure(figure) = block { Some(figure) } else { None }),
+        );
+        Self { title: title.into(), sections }
     }
 
-    /// Puts sections before the others.
+    /// Puts what needs attention before the other sections, and marks it.
     #[must_use]
     pub fn beginning_with(mut self, sections: impl IntoIterator<Item = Section>) -> Self {
-        self.sections.splice(..0, sections);
+        self.sections.splice(..0, sections.into_iter().map(|section| Section { is_urgent: true, ..section }));
         self
     }
 
@@ -85,13 +91,8 @@ impl Page {
         blocks.filter_map(|block| if let Block::Figure(figure) = block { Some(figure) } else { None })
     }
 
-    /// A figure as an element of the page, with ids of its own and a size that follows the window.
-    fn inline(figure: &Figure, section: &usize, block: &usize) -> String {
-        let id = format!("clip-{section}-{block}");
-        let svg = figure
-            .svg()
-            .replace("id=\"clip\"", &format!("id=\"{id}\""))
-            .replace("url(#clip)", &format!("url(#{id})"));
-        svg.replacen("<svg ", "<svg role=\"img\" viewBox=\"0 0 900 440\" ", 1)
+    /// A short cell stays on one line, so that a table scrolls on a narrow screen. A long one wraps.
+    fn class_of(cell: &str) -> &'static str {
+        if cell.chars().count() > 32 { "long" } else { "short" }
     }
 }

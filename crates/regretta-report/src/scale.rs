@@ -67,6 +67,11 @@ impl Scale {
         Some(value / self.unit).filter(|placed| (self.range.0..=self.range.1).contains(placed))
     }
 
+    /// As `place`, for the end of an interval, which stops at the edge.
+    pub(crate) fn place_end(&self, value: f64) -> Option<f64> {
+        (!value.is_nan()).then(|| (value / self.unit).clamp(self.range.0, self.range.1))
+    }
+
     pub(crate) fn format(&self) -> TickFormat {
         let unit = self.unit;
         let is_log = self.is_log();
@@ -77,14 +82,14 @@ impl Scale {
 
     /// For a time axis, the finest round step of the calendar whose labels do not touch.
     pub(crate) fn calendar(&self) -> Option<DateTimeAxis> {
-        const MOST_TICKS: f64 = 6.0;
+        const MOST_TICKS: f64 = 5.0;
         let minutes = (self.range.1 - self.range.0) / 60.0 / MOST_TICKS;
         let days = minutes / 1440.0;
         let choices: [(DateTimeAxis, f64, &[usize]); 5] = [
-            (DateTimeAxis::minutes("%b %-d %H:%M"), minutes, &[1, 2, 5, 10, 15, 30]),
-            (DateTimeAxis::hours("%b %-d %H:%M"), minutes / 60.0, &[1, 2, 3, 6, 12]),
-            (DateTimeAxis::days("%Y-%m-%d"), days, &[1, 2, 4, 7, 14]),
-            (DateTimeAxis::months("%b %Y"), days / 30.0, &[1, 2, 3, 6]),
+            (DateTimeAxis::minutes("%b %-d %H:%M"), minutes, &[1, 2, 5, 10, 15, 20, 30]),
+            (DateTimeAxis::hours("%b %-d %H:%M"), minutes / 60.0, &[1, 2, 3, 4, 6, 12]),
+            (DateTimeAxis::days("%Y-%m-%d"), days, &[1, 2, 3, 4, 7, 14, 21]),
+            (DateTimeAxis::months("%b %Y"), days / 30.0, &[1, 2, 3, 4, 6]),
             (DateTimeAxis::years("%Y"), days / 365.0, &[1, 2, 5, 10, 20, 50, 100, 500, 5000]),
         ];
         choices.into_iter().filter(|_| self.spacing == Spacing::Time).find_map(|(axis, least, steps)| {
@@ -101,7 +106,7 @@ mod tests {
     fn a_time_axis_has_ticks_on_the_calendar() {
         // Day 18262 is 1 January 2020.
         for (days, label) in
-            [(0.1, ">Jan 1 01:00<"), (5.0, ">2020-01-03<"), (300.0, "2020<"), (1500.0, ">2022<")]
+            [(0.1, ">Jan 1 01:00<"), (4.0, ">2020-01-03<"), (300.0, "2020<"), (1500.0, ">2022<")]
         {
             let series = Series::new("load", Stroke::Solid, 0, [(18262.0, 1.0), (18262.0 + days, 2.0)]);
             let svg = Figure::new("Load", Axis::time("date"), Axis::linear("load"), [series]).svg();
