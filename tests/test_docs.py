@@ -1,4 +1,4 @@
-"""The code in the README and the docs runs and prints what they show, and their links lead somewhere."""
+"""The code in the README and the docs runs and prints what they show, and their links lead to every page."""
 
 import os
 import re
@@ -21,7 +21,7 @@ def blocks(language):
     """Each block of code, with the output that is shown right under it."""
     pattern = rf"```{language}\n((?:(?!```).)*)```(?:\n+```text\n(.*?)```)?"
     return [
-        pytest.param(code, shown, id=path.stem)
+        pytest.param(code, shown, id=str(path.relative_to(ROOT).with_suffix("")).removeprefix("docs/"))
         for path, text in PAGES.items()
         for code, shown in re.findall(pattern, text, re.DOTALL)
         if "regretta" in code and "cargo" not in code
@@ -61,3 +61,11 @@ def test_the_links_lead_somewhere():
             headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
             assert target.exists() and anchor in ["", *anchors], (path.name, name, anchor)
+
+
+def test_every_page_can_be_reached_from_the_readme():
+    reached = [ROOT / "README.md"]
+    for path in reached:
+        names = re.findall(r"\]\(([^#\s)]+)", PAGES[path])
+        reached += {(path.parent / name).resolve() for name in names} & set(PAGES) - set(reached)
+    assert set(reached) == set(PAGES)

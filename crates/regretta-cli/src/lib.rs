@@ -22,7 +22,7 @@ const INTERRUPTED: u8 = 130;
 
 pub use explain::flags_of;
 
-/// Online convex optimization that certifies its own regret.
+/// Online learning, bandits and A/B tests, with bounds that hold however often you look.
 #[derive(Parser)]
 #[command(name = "regretta", version, max_term_width = 110)]
 struct Cli {

@@ -16,7 +16,7 @@ pub(crate) struct Common {
     /// Print one JSON object instead of the summary
     #[arg(global = true, long)]
     pub(crate) json: bool,
-    /// Add the conditions of each guarantee to the summary
+    /// Add each guarantee's conditions and the name of its proof
     #[arg(global = true, long)]
     details: bool,
     /// Write a self-contained HTML report

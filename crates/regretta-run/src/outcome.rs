@@ -23,6 +23,11 @@ pub trait Outcome: Serialize + Display {
         Vec::new()
     }
 
+    /// Lines that only `--details` shows, such as how far a solver got.
+    fn details(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     /// Named arrays over the rounds of this run, for Python.
     fn arrays(&self) -> Vec<(&str, &[f64])> {
         Vec::new()
@@ -40,7 +45,7 @@ pub struct Finished {
     pub json: String,
     /// Its summary.
     pub summary: String,
-    /// The conditions of its guarantees.
+    /// What `--details` adds to the summary.
     pub details: String,
     /// What needs attention.
     pub attention: Vec<String>,
@@ -56,13 +61,14 @@ impl Finished {
     /// The forms of an outcome that this caller wants.
     pub fn new(outcome: &impl Outcome, caller: &Caller<'_>) -> Result<Self, Error> {
         let detail = |(subject, guarantee): (&str, &Guarantee)| {
-            format!("{subject}: {}\n{}", text::claim(guarantee), text::conditions(guarantee))
+            format!("{subject}: {}\n{}", text::full_claim(guarantee), text::conditions(guarantee))
         };
         let arrays = outcome.arrays().into_iter().filter(|_| caller.wants_arrays);
         Ok(Self {
             json: serde_json::to_string_pretty(outcome).map_err(Error::io(Path::new("the result")))?,
             summary: outcome.to_string(),
-            details: outcome.guarantees().into_iter().map(detail).collect(),
+            details: text::aligned(&outcome.details())
+                + &outcome.guarantees().into_iter().map(detail).collect::<String>(),
             attention: outcome
                 .attention()
                 .into_iter()

@@ -14,34 +14,40 @@ use crate::{Error, Monitor, named};
 #[serde(default, deny_unknown_fields)]
 pub struct Reading {
     /// The first row is data; columns are named by position, from 1
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     no_header: bool,
     /// csv, svmlight, parquet, arrow, jsonl, excel or prometheus [default: by content; gzip and zstd are always
     /// recognised]
-    #[arg(long, value_parser = named::<Format>)]
+    #[arg(long, value_parser = named::<Format>, hide_short_help = true)]
     #[serde(skip_serializing)]
     format: Option<Format>,
     /// The text's encoding, such as windows-1252 or shift_jis [default: UTF-8, or what a byte-order mark says]
-    #[arg(long, value_name = "LABEL")]
+    #[arg(long, value_name = "LABEL", hide_short_help = true)]
     #[serde(skip_serializing)]
     encoding: Option<String>,
     /// A workbook's sheet, by name or by position from 1 [default: the first with cells]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
     #[serde(skip_serializing)]
     sheet: Option<String>,
     /// point or comma, where the file does not show it
-    #[arg(long, value_parser = named::<Decimal>, value_name = "MARK")]
+    #[arg(long, value_parser = named::<Decimal>, value_name = "MARK", hide_short_help = true)]
     #[serde(skip_serializing)]
     decimal: Option<Decimal>,
     /// dmy, mdy or ymd, for dates such as 01/02/24, where the file does not show it
-    #[arg(long, value_parser = named::<DateOrder>, value_name = "ORDER")]
+    #[arg(long, value_parser = named::<DateOrder>, value_name = "ORDER", hide_short_help = true)]
     #[serde(skip_serializing)]
     date_order: Option<DateOrder>,
     /// More spellings of a missing cell, such as NaN or -999
-    #[arg(long, value_delimiter = ',', value_name = "TEXT,..", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        value_name = "TEXT,..",
+        allow_hyphen_values = true,
+        hide_short_help = true
+    )]
     missing: Vec<String>,
     /// Usual spellings of a missing cell that are values here, such as NA for Namibia
-    #[arg(long, value_delimiter = ',', value_name = "TEXT,..")]
+    #[arg(long, value_delimiter = ',', value_name = "TEXT,..", hide_short_help = true)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     not_missing: Vec<String>,
     #[arg(skip)]

@@ -73,8 +73,17 @@ pub(crate) fn relative(loss: f64, other: f64) -> String {
     }
 }
 
-/// What a guarantee says, in one line, such as "at most 12.3 with probability 95% (C1)".
+/// What a guarantee says, for a summary: "at most 12.3 with probability 95%".
 pub fn claim(guarantee: &Guarantee) -> String {
+    let Some(value) = guarantee.value else {
+        return format!("not certified: {}", guarantee.reason.as_deref().unwrap_or_default());
+    };
+    let crude = if guarantee.capped { " (a crude bound)" } else { "" };
+    format!("at most {} {}{crude}", upper_bound(value), confidence(guarantee))
+}
+
+/// As [`claim`], with the name of its proof and the trivial bound, for those who ask for details.
+pub fn full_claim(guarantee: &Guarantee) -> String {
     let name = &guarantee.name;
     let Some(value) = guarantee.value else {
         let reference = guarantee
@@ -93,9 +102,9 @@ pub fn claim(guarantee: &Guarantee) -> String {
     format!("at most {} {} ({name}){trivial}", upper_bound(value), confidence(guarantee))
 }
 
-/// As [`claim`], for a simulation. There a certificate has a `median` over the trials, which bounds nothing.
+/// As [`full_claim`], for a simulation. There a certificate has a `median` over the trials, which bounds nothing.
 pub fn simulated_claim(guarantee: &Guarantee, median: Option<f64>) -> String {
-    let Some(median) = median else { return claim(guarantee) };
+    let Some(median) = median else { return full_claim(guarantee) };
     format!(
         "each trial's own {} holds {}; their median, {}, is no bound",
         guarantee.name,
@@ -104,7 +113,7 @@ pub fn simulated_claim(guarantee: &Guarantee, median: Option<f64>) -> String {
     )
 }
 
-/// How sure a guarantee is, such as "with certainty".
+/// How likely a guarantee is to hold, such as "with certainty".
 pub(crate) fn confidence(guarantee: &Guarantee) -> String {
     if guarantee.confidence == 1.0 {
         "with certainty".to_owned()
@@ -169,7 +178,7 @@ pub(crate) fn interval([low, high]: [f64; 2]) -> String {
 
 /// A guarantee with its conditions, for a report.
 pub(crate) fn guarantee_section(heading: &str, guarantee: &Guarantee) -> Section {
-    statement_section(heading, &claim(guarantee), guarantee)
+    statement_section(heading, &full_claim(guarantee), guarantee)
 }
 
 /// A statement with the conditions of the guarantee behind it.

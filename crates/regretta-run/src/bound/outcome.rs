@@ -11,7 +11,7 @@ use crate::text::{self, number};
 /// What a lower bound says, in one line.
 pub(crate) fn lower_claim(bound: &Guarantee) -> String {
     bound.value.map_or_else(
-        || text::claim(bound),
+        || text::full_claim(bound),
         |value| {
             format!(
                 "at least {} with probability {} or more, against {}, if {} ({})",
@@ -51,7 +51,7 @@ impl fmt::Display for Outcome {
         for (key, bound) in &self.bounds {
             let mut own = bound.clone();
             own.assumptions.retain(|assumption| !is_shared(&assumption.statement));
-            write!(f, "{key}: {}\n{}", text::claim(bound), text::conditions(&own))?;
+            write!(f, "{key}: {}\n{}", text::full_claim(bound), text::conditions(&own))?;
             let terms: Vec<String> =
                 bound.terms.iter().map(|(name, &value)| format!("{name} {}", number(value))).collect();
             if !terms.is_empty() {
