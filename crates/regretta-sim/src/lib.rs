@@ -14,10 +14,10 @@
 //! # Ok::<(), regretta_sim::Error>(())
 //! ```
 //!
-//! [`Plan::with_learner`] takes a learner of your own; `examples/own_learner.rs` has one. To spread the work
-//! yourself, play ranges of trials with [`Plan::run`], and give their [`Samples`] to a [`Tally`].
+//! [`Plan::with_learner`] takes a learner of your own; `examples/own_learner.rs` has one.
 
 mod built_in;
+#[doc(hidden)]
 pub mod deep;
 mod engine;
 mod error;
@@ -40,9 +40,12 @@ mod ziggurat;
 
 pub use engine::Machine;
 pub use error::Error;
+#[doc(hidden)]
 pub use kernel::BatchLearner;
 pub use lanes::Level;
 pub use plan::Plan;
-pub use samples::{Metric, Samples};
+pub use samples::Metric;
 pub use scenario::Scenario;
-pub use tally::{Finding, Findings, Tally};
+pub use tally::{Finding, Findings};
+#[doc(hidden)]
+pub use {samples::Samples, tally::Tally};

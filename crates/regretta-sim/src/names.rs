@@ -41,7 +41,7 @@ pub enum LearnerName {
 
 impl LearnerName {
     /// Every learner that is built in.
-    pub fn all() -> impl Iterator<Item = Self> {
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
         let steps = [Self::Paper, Self::Damped, Self::Constant, Self::Adaptive];
         let others = [
             Self::OnePoint,

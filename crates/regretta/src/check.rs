@@ -81,7 +81,7 @@ pub fn vector(name: &'static str, values: &[f64], expected: usize) -> Result<(),
 
 /// Refuses constants that no loss has: along a diameter, strong convexity changes the gradient by more
 /// than twice its bound.
-pub fn compatible(strong_convexity: f64, diameter: f64, gradient_bound: f64) -> Result<(), Error> {
+pub(crate) fn compatible(strong_convexity: f64, diameter: f64, gradient_bound: f64) -> Result<(), Error> {
     let least = strong_convexity * diameter / 2.0;
     let range = format!("at least strong convexity x diameter / 2 = {least}, or no such loss exists");
     require("gradient_bound", gradient_bound, gradient_bound >= least * (1.0 - 1e-12), &range).map(drop)

@@ -28,23 +28,25 @@
 //!
 //! [`models`], [`portfolio`], [`provision`] and [`sgd`] hold learners for particular jobs. The crate does no I/O.
 //! Every learner serialises with serde, and continues with the same bits; see [`STATE_VERSION`].
+//!
+//! What this reference shows is promised. Items that it hides serve the command line and the Python package, and may
+//! change in any release.
+
+mod error;
+mod guarantee;
+mod linalg;
+mod resample;
 
 pub mod aggregation;
 pub mod bounds;
 pub mod certificates;
-pub mod check;
-mod error;
-mod guarantee;
 pub mod hindsight;
 pub mod intervals;
 pub mod learners;
 pub mod limits;
-mod linalg;
 pub mod models;
-pub mod numerics;
 pub mod portfolio;
 pub mod provision;
-mod resample;
 pub mod sets;
 pub mod sgd;
 pub mod tasks;
@@ -52,8 +54,13 @@ pub mod tasks;
 pub use error::Error;
 pub use guarantee::{Assumption, Guarantee, Status};
 pub use learners::Learner;
-pub use linalg::listening;
-pub use resample::Resampler;
+
+#[doc(hidden)]
+pub mod check;
+#[doc(hidden)]
+pub mod numerics;
+#[doc(hidden)]
+pub use {linalg::listening, resample::Resampler};
 
 /// The version of the serialised form of every type here. Store it beside them, in a format that names fields and
 /// keeps every bit of an `f64`.

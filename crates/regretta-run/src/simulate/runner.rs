@@ -34,7 +34,7 @@ pub struct Local<'a> {
 
 impl<'a> Local<'a> {
     /// A runner that reports its progress to `monitor`.
-    pub fn new(machine: Machine, monitor: &'a dyn Monitor) -> Self {
+    pub(crate) fn new(machine: Machine, monitor: &'a dyn Monitor) -> Self {
         Self { machine, monitor, stages_done: 0, stages: 1 }
     }
 

@@ -5,6 +5,7 @@
 //! [`reference`](crate::Guarantee::reference) and never a value. The proofs are in `docs/proofs/bounds.md`.
 
 mod bandit;
+#[doc(hidden)]
 pub mod catalogue;
 mod constrained;
 mod full_information;

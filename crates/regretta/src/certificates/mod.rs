@@ -1,8 +1,6 @@
 //! Certificates: regret guarantees computed from the decisions and feedback of a run, for any learner.
 //!
-//! Start with [`Certifier`], which reads gradients. [`ValueCertifier`] reads only the losses' values,
-//! [`BatchCertifier`] batches of sampled gradients, and [`ActionCertifier`] the rewards of actions drawn at random.
-//! The ledgers are their sums for many runs at once, one in each SIMD lane. The proofs are in `docs/proofs`.
+//! [`Certifier`] reads the gradients. The proofs are in `docs/proofs`.
 
 mod actions;
 mod batches;
@@ -16,13 +14,19 @@ mod sums;
 mod values;
 pub(crate) mod wide;
 
+#[doc(hidden)]
 pub use actions::{ActionCertifier, Draw, Outlook, Refutation, RewardRange};
 pub(crate) use actions::{Credits, DrawTest, Entry, Joint, Part, Play, SupportTest};
+#[doc(hidden)]
 pub use batches::BatchCertifier;
 pub use certifier::Certifier;
 pub(crate) use certifier::Measures;
-pub use constraints::{ConstraintLedger, Limits, Violations};
+pub use constraints::Limits;
+#[doc(hidden)]
+pub use constraints::{ConstraintLedger, Violations};
 use formula::Formula;
 pub use knowledge::{ConstraintLaw, Gradients};
+#[doc(hidden)]
 pub use ledger::{Dispersion, Ledger};
+#[doc(hidden)]
 pub use values::{Probing, ValueCertifier, ValueLedger};

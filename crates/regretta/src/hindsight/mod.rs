@@ -3,6 +3,7 @@
 //! Each job also has a summary of bounded size that gives a lower bound after the rows are gone. The loss
 //! paid, minus that bound, is the job's certificate.
 
+#[doc(hidden)]
 pub mod capacity;
 pub(crate) mod mix;
 

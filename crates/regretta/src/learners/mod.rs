@@ -23,11 +23,14 @@ pub use constrained::Constrained;
 pub use ensemble::Ensemble;
 pub use ftrl::Ftrl;
 pub use lanes::{Update, Vectorise, project};
-pub use mirror::{MirrorDescent, exponential_weights};
+pub use mirror::MirrorDescent;
+#[doc(hidden)]
+pub use mirror::exponential_weights;
 pub use ogd::Ogd;
 pub use optimistic::Optimistic;
 pub use penalty::ExponentialPenalty;
 pub use primal_dual::{DualSteps, DualUpdate, PrimalDual};
+#[doc(hidden)]
 pub use prober::Prober;
 use registry::Registered;
 pub use registry::Setup;

@@ -37,7 +37,7 @@ impl Quadratic {
 
     /// The same function, written about another point.
     #[must_use]
-    pub fn about(&self, anchor: &[f64]) -> Self {
+    pub(crate) fn about(&self, anchor: &[f64]) -> Self {
         let mut slope = vec![0.0; anchor.len()];
         self.add_gradient(anchor, 1.0, &mut slope);
         Self { anchor: anchor.to_vec(), constant: self.at(anchor), slope, curvature: self.curvature }

@@ -39,14 +39,9 @@ pub(crate) fn two_sum(left: f64, right: f64) -> (f64, f64) {
 pub struct Sum(f64, f64);
 
 impl Sum {
-    /// A sum of one term.
-    pub fn new(term: f64) -> Self {
-        Self(term, 0.0)
-    }
-
     /// Adds a term.
     #[inline(always)]
-    pub fn add(&mut self, term: f64) {
+    pub(crate) fn add(&mut self, term: f64) {
         let (sum, lost) = two_sum(self.0, term);
         self.0 = sum;
         self.1 += lost;
@@ -62,7 +57,7 @@ impl Sum {
 
     /// Adds the terms of another sum. The bound on the error holds with one term more than both have.
     #[inline]
-    pub fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         self.add(other.0);
         self.1 += other.1;
     }

@@ -25,7 +25,12 @@ pub struct Effort {
 }
 
 /// Minimises a convex `objective` over the points of the set that meet the constraints.
-pub fn minimise(set: &dyn Set, objective: &Quadratic, constraints: &[Quadratic], effort: Effort) -> Saddle {
+pub(crate) fn minimise(
+    set: &dyn Set,
+    objective: &Quadratic,
+    constraints: &[Quadratic],
+    effort: Effort,
+) -> Saddle {
     Search::new(set, objective, constraints, Goal::Objective).run(effort)
 }
 

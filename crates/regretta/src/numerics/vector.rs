@@ -77,7 +77,7 @@ pub fn squared_distance(left: &[f64], right: &[f64]) -> f64 {
 }
 
 /// `|left - right|`, free of overflow and underflow.
-pub fn distance(left: &[f64], right: &[f64]) -> f64 {
+pub(crate) fn distance(left: &[f64], right: &[f64]) -> f64 {
     let square = squared_distance(left, right);
     if (1e-280..1e280).contains(&square) || left == right {
         return square.sqrt();

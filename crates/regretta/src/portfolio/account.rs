@@ -111,7 +111,7 @@ impl Account {
     }
 
     /// Refuses stored books that are not for this many assets.
-    pub fn validate(&self, assets: usize) -> Result<(), Error> {
+    pub(crate) fn validate(&self, assets: usize) -> Result<(), Error> {
         Self::new(0, self.cost_per_side)?;
         check::vector("the holdings", &self.holdings, assets)
     }

@@ -58,7 +58,7 @@ impl Allocator {
     }
 
     /// An allocator that starts from these weights, and trades from there.
-    pub fn holding(rules: Rules, strategy: Strategy, holdings: &[f64]) -> Result<Self, Error> {
+    pub(crate) fn holding(rules: Rules, strategy: Strategy, holdings: &[f64]) -> Result<Self, Error> {
         rules.check()?;
         let Rules { assets, max_weight, .. } = rules;
         if !rules.limits_risk() && max_weight * (assets as f64) < 1.0 - 1e-12 {
@@ -114,7 +114,7 @@ impl Allocator {
     }
 
     /// Which assets can be traded for the coming period. At first all can.
-    pub fn listings(&self) -> Vec<Listing> {
+    pub(crate) fn listings(&self) -> Vec<Listing> {
         (0..self.rules.assets).map(|asset| self.listings.of(asset)).collect()
     }
 
@@ -128,7 +128,7 @@ impl Allocator {
     }
 
     /// Says which assets can be traded from now on. A longer list than before adds assets.
-    pub fn relist(&mut self, listings: &[Listing]) -> Result<(), Error> {
+    pub(crate) fn relist(&mut self, listings: &[Listing]) -> Result<(), Error> {
         let known = self.rules.assets;
         let after = self.universe_of(listings)?;
         let was_listed = |asset: usize| asset < known && self.listings.of(asset) != Listing::Unlisted;

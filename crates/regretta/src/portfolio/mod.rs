@@ -20,8 +20,10 @@ pub use account::Account;
 pub(crate) use account::{check_relatives, check_weights, excess_relatives, period_return};
 pub use allocator::Allocator;
 pub(crate) use quadratic::Quadratic;
+#[doc(hidden)]
 pub use returns::Returns;
 pub(crate) use returns::{TAIL, bin_of};
 pub use rules::{Limit, Rules};
 pub use strategy::Strategy;
+#[doc(hidden)]
 pub use universe::Listing;

@@ -3,7 +3,9 @@
 //! A [`Task`] decides and gives a ticket. The outcome for that ticket may come at once, late, out of order or
 //! never, and the decision is scored as it was made.
 
+#[doc(hidden)]
 pub mod allocate;
+#[doc(hidden)]
 pub mod audit;
 pub mod combine;
 pub mod learn;
@@ -17,6 +19,7 @@ use crate::{Error, Guarantee};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+#[doc(hidden)]
 pub use windows::{Window, Windows};
 
 /// What can wait in a state file.

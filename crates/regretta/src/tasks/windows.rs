@@ -117,7 +117,7 @@ impl<T: Task> Default for Windows<T> {
 
 impl<T: Task> Windows<T> {
     /// The most windows that are kept; older ones are forgotten.
-    pub const KEPT: usize = 200;
+    pub(crate) const KEPT: usize = 200;
 
     /// Whether the decision `round` needs a new window.
     #[inline]

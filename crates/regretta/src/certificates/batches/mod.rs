@@ -86,7 +86,7 @@ impl<S: Set> BatchCertifier<S> {
     }
 
     /// Refuses a stored certifier whose lengths or settings do not fit together.
-    pub fn validate(&self) -> Result<(), Error> {
+    pub(crate) fn validate(&self) -> Result<(), Error> {
         self.set.validate()?;
         check::non_negative("strong_convexity", self.strong_convexity)?;
         check_gradient_bound(&self.set, self.strong_convexity, self.gradient_bound)?;

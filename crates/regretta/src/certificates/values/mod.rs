@@ -110,7 +110,7 @@ impl<S: Set> ValueCertifier<S> {
     }
 
     /// Refuses a stored certifier whose lengths or settings do not fit together.
-    pub fn validate(&self) -> Result<(), Error> {
+    pub(crate) fn validate(&self) -> Result<(), Error> {
         self.set.validate()?;
         self.probing.check(&self.set)?;
         check::probability("delta", self.delta)?;

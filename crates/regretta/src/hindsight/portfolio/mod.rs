@@ -11,4 +11,5 @@ mod tail;
 mod tangents;
 
 pub use best::best_mix;
+#[doc(hidden)]
 pub use summary::Summary;

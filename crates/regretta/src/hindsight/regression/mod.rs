@@ -36,6 +36,7 @@ pub use fit::Fit;
 use fit::Solution;
 use gram::Gram;
 use row::{Row, Source, Term, Visit};
+#[doc(hidden)]
 pub use summary::Summary;
 
 /// More than all that underflow can take from a sum of 2^64 terms.

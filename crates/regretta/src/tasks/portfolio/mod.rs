@@ -5,6 +5,7 @@ mod scorecard;
 
 use serde::{Deserialize, Serialize};
 
+#[doc(hidden)]
 pub use investor::Investor;
 pub use scorecard::{Report, Scorecard};
 
