@@ -226,6 +226,16 @@ pub(crate) trait Command: Sized {
         monitor: &dyn Monitor,
     ) -> Result<Option<<Self::Task as Task>::Outcome>, Error>;
 
+    /// How long a decision waits before it gets the [default outcome](Self::default_outcome).
+    fn wait(&self) -> Option<regretta_data::Duration> {
+        None
+    }
+
+    /// The outcome of a decision that has waited that long.
+    fn default_outcome(&self) -> Option<<Self::Task as Task>::Outcome> {
+        None
+    }
+
     /// The number of a scored round that is watched for a lasting change for the worse.
     fn watched(&self, _score: &<Self::Task as Task>::Score) -> Option<Watched> {
         None

@@ -29,7 +29,7 @@ pub(crate) struct Progress<T: Task> {
     pub(super) trend: Trend,
     /// The outcomes that a replay is holding back, oldest first.
     pub(super) late: VecDeque<(Issued<T>, T::Outcome)>,
-    pub(crate) requests: Waiting<T>,
+    pub(crate) requests: Waiting<Issued<T>>,
     pub(super) known: Known,
     pub(super) appending: Option<Committed>,
     /// The command's flags while a service is running, for whoever plays its journal.

@@ -1,7 +1,7 @@
 //! Decisions that are asked for under an id, and whose outcomes are told later.
 
 use regretta::tasks::Task;
-use regretta_data::Input;
+use regretta_data::{Duration, Input};
 
 use super::rounds::{ThisRun, Told};
 use super::{Command, Context, Driver, Issued, Progress, Ticket};
@@ -36,6 +36,29 @@ impl<C: Command> Driver<C> {
             if self.this_run.given_up == 1 {
                 monitor.warn("too many decisions await an outcome, so the oldest are given up; --max-pending raises the limit");
             }
+        }
+        self.end_waits(monitor)
+    }
+
+    /// Whether its waits are in time, so that each request needs [`set_clock`](Self::set_clock) before it.
+    #[allow(dead_code)]
+    pub(crate) fn wants_clock(&self) -> bool {
+        self.command.wait().and_then(Duration::seconds).is_some()
+    }
+
+    /// Takes the time in milliseconds since 1970, and ends the waits that are over. It reads no clock itself, so a
+    /// journal that has the same times gives the same state.
+    #[allow(dead_code)]
+    pub(crate) fn set_clock(&mut self, now: u64, monitor: &dyn Monitor) -> Result<(), Error> {
+        self.progress.requests.set_clock(now);
+        self.end_waits(monitor)
+    }
+
+    fn end_waits(&mut self, monitor: &dyn Monitor) -> Result<(), Error> {
+        let Some(wait) = self.command.wait() else { return Ok(()) };
+        while let Some(id) = self.progress.requests.expired(wait).cloned() {
+            let outcome = self.command.default_outcome();
+            self.tell(&id, outcome.as_ref(), &|| format!("the id {id}"), monitor)?;
         }
         Ok(())
     }
@@ -78,8 +101,9 @@ impl<C: Command> Driver<C> {
         let ThisRun { first_round, unanswered, given_up, .. } = self.this_run;
         let rounds = decided + 1 - first_round;
         let is_many = |count: u64, of: u64| count >= 10 && 20 * count >= of;
+        let overdue = requests.overdue().filter(|_| self.command.wait().is_none());
         if let Some((count, first)) =
-            requests.overdue().filter(|(count, first)| is_many(*count, decided.saturating_sub(*first)))
+            overdue.filter(|(count, first)| is_many(*count, decided.saturating_sub(*first)))
         {
             let finding = format!(
                 "{count} of the {decided} decisions, from round {first} on, are long overdue for their outcome, so the figures are of the others alone; tell every outcome, also a bad one"

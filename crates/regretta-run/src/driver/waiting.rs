@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 
 use hashbrown::{HashMap, HashSet};
 use regretta::tasks::Task;
+use regretta_data::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::state::digest;
@@ -26,27 +27,36 @@ pub(crate) struct Issued<T: Task> {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(default, bound = "")]
-pub(crate) struct Waiting<T: Task> {
+#[serde(default, bound(deserialize = "V: Deserialize<'de>"))]
+pub(crate) struct Waiting<V> {
     pub(crate) max_pending: Option<NonZeroU32>,
+    /// Whether ended ids are forgotten at once, as another store remembers them.
+    pub(crate) keeps_no_ended: bool,
     asked: u64,
     /// By the order of asking.
-    pending: BTreeMap<u64, (String, Issued<T>)>,
+    pending: BTreeMap<u64, (String, V)>,
     /// Digests, oldest first.
     ended: VecDeque<u64>,
     older: BTreeSet<u64>,
     /// The most decisions that were asked for between one and its outcome.
     longest_wait: Option<u64>,
+    /// The latest time that it was given, in milliseconds since 1970.
+    clock: u64,
+    /// Each time at which decisions that may still wait were asked for, after the first one's position.
+    times: VecDeque<(u64, u64)>,
     #[serde(skip)]
     positions: HashMap<String, u64>,
     #[serde(skip)]
     is_ended: HashSet<u64>,
 }
 
-impl<T: Task> Default for Waiting<T> {
+impl<V> Default for Waiting<V> {
     fn default() -> Self {
         Self {
             max_pending: None,
+            keeps_no_ended: false,
+            clock: 0,
+            times: VecDeque::new(),
             asked: 0,
             pending: BTreeMap::new(),
             ended: VecDeque::new(),
@@ -58,39 +68,42 @@ impl<T: Task> Default for Waiting<T> {
     }
 }
 
-impl<T: Task> Waiting<T> {
+impl<V> Waiting<V> {
     /// Builds the look-ups, which are not stored.
-    pub(super) fn index(&mut self) {
+    pub(crate) fn index(&mut self) {
         self.positions = self.pending.iter().map(|(&position, (id, _))| (id.clone(), position)).collect();
         self.is_ended = self.ended.iter().copied().collect();
     }
 
     /// Oldest first.
-    pub(crate) fn pending(&self) -> impl Iterator<Item = &(String, Issued<T>)> {
+    pub(crate) fn pending(&self) -> impl Iterator<Item = &(String, V)> {
         self.pending.values()
     }
 
-    pub(crate) fn find(&self, id: &str) -> Option<&Issued<T>> {
+    pub(crate) fn find(&self, id: &str) -> Option<&V> {
         self.positions.get(id).and_then(|position| self.pending.get(position)).map(|(_, issued)| issued)
     }
 
-    pub(crate) fn find_mut(&mut self, id: &str) -> Option<&mut Issued<T>> {
+    pub(crate) fn find_mut(&mut self, id: &str) -> Option<&mut V> {
         self.pending.get_mut(self.positions.get(id)?).map(|(_, issued)| issued)
     }
 
-    pub(super) fn has_ended(&self, id: &str) -> bool {
+    pub(crate) fn has_ended(&self, id: &str) -> bool {
         let digest = digest(id);
         self.is_ended.contains(&digest) || self.older.contains(&digest)
     }
 
     /// Whether the id ended so long ago that most of its peers have been forgotten.
-    pub(super) fn ended_long_ago(&self, id: &str) -> bool {
+    pub(crate) fn ended_long_ago(&self, id: &str) -> bool {
         self.older.len() >= SAMPLED && self.older.contains(&digest(id))
     }
 
     /// Adds a decision. Returns the oldest if that had to be given up for it.
-    pub(super) fn insert(&mut self, id: String, issued: Issued<T>) -> Option<Issued<T>> {
+    pub(crate) fn insert(&mut self, id: String, issued: V) -> Option<V> {
         self.asked += 1;
+        if self.times.back().is_some_and(|&(_, time)| time < self.clock) {
+            self.times.push_back((self.asked, self.clock));
+        }
         self.positions.insert(id.clone(), self.asked);
         self.pending.insert(self.asked, (id, issued));
         let limit = self.max_pending.map_or(DEFAULT_MAX_PENDING, |limit| limit.get() as usize);
@@ -98,10 +111,13 @@ impl<T: Task> Waiting<T> {
         self.end(&oldest.clone(), false)
     }
 
-    pub(super) fn end(&mut self, id: &str, is_told: bool) -> Option<Issued<T>> {
+    pub(crate) fn end(&mut self, id: &str, is_told: bool) -> Option<V> {
         let position = self.positions.remove(id)?;
         let (_, issued) = self.pending.remove(&position)?;
         self.longest_wait = self.longest_wait.max(is_told.then(|| self.asked.saturating_sub(position)));
+        if self.keeps_no_ended {
+            return Some(issued);
+        }
         if self.ended.len() >= REMEMBERED
             && let Some(oldest) = self.ended.pop_front()
         {
@@ -118,6 +134,29 @@ impl<T: Task> Waiting<T> {
         Some(issued)
     }
 
+    /// Takes the time. The decisions that were asked for without one count as asked for at the first.
+    pub(super) fn set_clock(&mut self, now: u64) {
+        self.clock = self.clock.max(now);
+        if self.times.is_empty() {
+            self.times.push_back((0, self.clock));
+        }
+    }
+
+    /// The id of the oldest decision, if it has waited this long.
+    pub(super) fn expired(&mut self, wait: Duration) -> Option<&String> {
+        let (&position, (id, _)) = self.pending.first_key_value()?;
+        while self.times.get(1).is_some_and(|&(first, _)| first <= position) {
+            self.times.pop_front();
+        }
+        let is_due = match wait {
+            Duration::Rows(rounds) => self.asked.saturating_sub(position) > rounds,
+            _ => self.clock.saturating_sub(self.times.front()?.1) as f64 >= 1000.0 * wait.seconds()?,
+        };
+        is_due.then_some(id)
+    }
+}
+
+impl<T: Task> Waiting<Issued<T>> {
     /// How many decisions have waited over twice as long as any outcome has taken, and the first one's round.
     pub(super) fn overdue(&self) -> Option<(u64, u64)> {
         let last = self.asked.saturating_sub(self.longest_wait?.saturating_mul(2).saturating_add(20));
