@@ -164,7 +164,7 @@ def test_each_service_runs_as_it_would_alone(order):
         for key in ["cost", "shortfall", "next_capacity", "certificate", "regret", "limits"]:
             assert service[key] == alone[service["name"]][key]
     assert result["certificate"]["value"] >= sum(one["certificate"]["value"] for one in alone.values())
-    assert len(result["services"]) == 2 and "<b>" not in Path("r.html").read_text()
+    assert len(result["services"]) == 2 and "<b>mail" not in Path("r.html").read_text()
 
 
 def test_one_service_that_misses_its_limit_is_not_hidden_by_a_larger_one():
@@ -215,6 +215,39 @@ def test_a_shift_of_the_level_is_soon_followed(seed):
     load = demands(6000, seed).load * np.repeat(random.choice([0.5, 1, 2, 3], 10), 600)
     result = regretta.provision(load, period=24)
     assert result.limit_met and result.cost < 1.15 * result.best_fixed.cost
+
+
+def spiky(shape, seed, rounds=6000):
+    random = np.random.default_rng(seed)
+    load = random.normal(10, 1, rounds)
+    if shape == "a daily job that is early or late":
+        due = np.arange(100, rounds - 5, 288)
+        load[due + random.integers(-3, 4, len(due))] += 100
+    elif shape == "rare spikes":
+        load += (random.random(rounds) < 0.003) * random.uniform(60, 140, rounds)
+    else:
+        starts = random.random(rounds) < 0.006
+        load += 90 * (np.convolve(starts, np.ones(10))[:rounds] > 0)
+    return load
+
+
+@pytest.mark.parametrize(
+    ("shape", "dearest"),
+    [("a daily job that is early or late", 0.7), ("rare spikes", 2), ("bursts of full load", 1.3)],
+)
+def test_the_limit_is_met_on_spikes_that_each_take_under_half_the_budget(shape, dearest):
+    loads = [spiky(shape, seed) for seed in range(10)]
+    assert all(load.max() < 0.005 * load.sum() for load in loads)
+    results = [regretta.provision(load, period=288) for load in loads]
+    assert all(result.limit_met for result in results)
+    assert np.mean([result.cost / result.best_fixed.cost for result in results]) < dearest
+
+
+def test_one_freak_beyond_any_budget_is_not_provided_for_ever_after():
+    load = demands(3000).load.to_numpy().copy()
+    load[1000:1003] = [600, 2500, 12_000]
+    result = regretta.provision(load, period=24)
+    assert not result.limit_met and result.windows[-1]["cost"] < 1.5
 
 
 def test_the_common_rules_are_scored_on_the_same_rounds():

@@ -52,14 +52,16 @@ impl Kept {
 
     /// The share that may go short now, as a multiple of the limit: 1, plus what is saved or owed beyond a
     /// reserve, spread over the coming rounds.
-    pub(super) fn pace(&self, period: usize, mean_demand: f64) -> f64 {
+    pub(super) fn pace(&self, period: usize, mean_demand: f64, surprise: f64) -> f64 {
         // The reserve, in standard deviations of the use. Unserved demand has the heavier tail.
-        let (deviations, unit) = match self.limit {
-            Limit::Shortfall => (4.0, mean_demand),
-            Limit::ShortRounds => (2.0, 1.0),
+        let (deviations, unit, surprise) = match self.limit {
+            Limit::Shortfall => (4.0, mean_demand, surprise),
+            Limit::ShortRounds => (2.0, 1.0, 0.0),
         };
         let earned = self.budget.rate() * self.budget.base();
         let reserve = (deviations * self.budget.deviation()).max(0.12 * earned).min(0.5 * earned);
+        // To serve ordinary rounds better is the cheapest way to save for three more of the largest surprises.
+        let reserve = reserve.max((3.0 * surprise).min(0.8 * earned));
         // The end is not known, so a debt is to be paid soon: before the record has grown by a third.
         let rounds = 0.3 * (self.budget.rounds() as f64).max(period as f64);
         self.budget.allowance(reserve, rounds * unit.max(1e-80)) / self.budget.rate()

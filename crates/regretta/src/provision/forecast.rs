@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Terms;
+use super::risk::{SIGNS, Spread};
 use super::season::{Place, Season};
 use crate::Error;
 use crate::numerics::LeastSquares;
@@ -10,9 +11,8 @@ use crate::numerics::LeastSquares;
 /// The regression has a constant, three demands and their recent level, and three columns for each cycle.
 const PLAIN_COLUMNS: usize = 5;
 const MAX_COLUMNS: usize = PLAIN_COLUMNS + 3 * 3;
-/// There are four guesses around the regression and one around the mean, and one more for each cycle.
-const PLAIN_GUESSES: usize = 5;
-pub(super) const MAX_GUESSES: usize = PLAIN_GUESSES + 3;
+/// There are four guesses around the regression, one around the mean, and one around what is usual in the cycles.
+pub(super) const GUESSES: usize = 6;
 /// Until this many rounds the regression has too few rows, and the forecast is a moving average.
 const SETTLING: f64 = 16.0;
 /// A demand of this many times the peak is taken for a glitch, unless one like it came lately.
@@ -20,7 +20,9 @@ const TOWERING: f64 = 5.0;
 /// "Lately", in rounds, unless a cycle is longer. Providing for anything rarer costs more than it can save.
 const GLITCH_MEMORY: usize = 1000;
 /// The most capacity that a forecast asks for, in peaks: room for growth, and none for a runaway.
-const CEILING: f64 = 1.5;
+pub(super) const CEILING: f64 = 1.5;
+/// A demand this many typical errors above what was expected is a surge.
+const SURGE: f64 = 6.0;
 /// Demands below this count as none, so that no square underflows.
 const NEGLIGIBLE: f64 = 1e-80;
 
@@ -37,10 +39,28 @@ pub(super) struct Outlook {
     row: [f64; MAX_COLUMNS],
     /// The regression's forecast.
     pub(super) value: f64,
-    pub(super) guesses: [Option<Guess>; MAX_GUESSES],
-    pub(super) ceiling: f64,
+    signs: [f64; SIGNS],
+    /// The first has the learnt scale.
+    pub(super) guesses: [Guess; GUESSES],
+    /// The highest surge at about this place in the last two cycles.
+    pub(super) surge: f64,
+    /// The highest demand that there is reason to expect.
+    pub(super) peak: f64,
+    pub(super) is_first_cycle: bool,
     /// The usual demand at this place in the cycle, if there is a cycle and the place has been seen.
     pub(super) usual: Option<f64>,
+}
+
+impl Outlook {
+    /// What the regression or the cycle expects, whichever is more. The regression takes some cycles to trust the cycle.
+    fn expected(&self) -> f64 {
+        self.value.max(self.usual.unwrap_or(0.0))
+    }
+
+    /// The most that an ordinary round brings.
+    pub(super) fn foreseen(&self) -> f64 {
+        self.expected() + 2.0 * self.guesses[0].scale
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,7 +79,10 @@ pub(super) struct Forecast {
     mean_error: f64,
     recent_error: f64,
     latest_error: f64,
-    peak: f64,
+    spread: Spread,
+    /// The highest of the recent demands, which fades over about 20 rounds.
+    crest: f64,
+    pub(super) peak: f64,
     /// A towering demand, and the round until which it vouches for another.
     glitch: Option<[f64; 2]>,
 }
@@ -90,10 +113,6 @@ impl Forecast {
         if fits { Ok(()) } else { Err(Error::invalid("the forecast", "does not fit the terms")) }
     }
 
-    pub(super) fn guesses(&self) -> usize {
-        PLAIN_GUESSES + self.seasons.len()
-    }
-
     /// The rounds that long-run averages look back.
     pub(super) fn span(&self) -> f64 {
         self.memory.map_or(self.rounds, |memory| memory.min(self.rounds))
@@ -121,6 +140,12 @@ impl Forecast {
         let error = outlook.filter(|_| !is_false_alarm).map_or(0.0, |outlook| self.regress(outlook, demand));
         // In the first cycle a glitch cannot be told from a daily job, so it is expected once more.
         let remembered = if self.rounds < self.seasons[0].period as f64 { seen } else { demand };
+        let is_surge =
+            outlook.is_some_and(|outlook| remembered > outlook.expected() + SURGE * self.typical_error());
+        let surge = if is_surge { remembered.min(TOWERING * TOWERING * self.peak) } else { 0.0 };
+        if let Some(outlook) = outlook.filter(|_| self.rounds > SETTLING) {
+            self.spread.learn(&outlook.signs, demand - outlook.value, self.span());
+        }
         self.average(demand, error);
         self.step(position, demand);
         for season in &mut self.seasons {
@@ -128,7 +153,7 @@ impl Forecast {
             if place.is_known() {
                 approach(place.error.get_or_insert(error), error, 0.3);
             }
-            place.push(remembered);
+            place.push(remembered, surge);
         }
         demand
     }
@@ -165,7 +190,7 @@ impl Forecast {
         let limit = 2.0 * self.typical_error();
         let robust = if is_settled && error > limit { limit / error } else { 1.0 };
         // A row of the first cycle says nothing of what the cycle is worth.
-        let weight = if outlook.guesses[PLAIN_GUESSES].is_some() { robust } else { 0.1 * robust };
+        let weight = if outlook.is_first_cycle { 0.1 * robust } else { robust };
         let mut row = outlook.row;
         self.regression.include(weight, &mut row[..self.regression.columns()], demand);
         if is_settled { error.min(10.0 * self.typical_error().max(self.latest_error)) } else { error }
@@ -186,6 +211,7 @@ impl Forecast {
         approach(&mut self.recent_demand, demand, share.max(0.05));
         approach(&mut self.recent_error, error, share.max(0.03));
         approach(&mut self.latest_error, error, 0.3);
+        self.crest = demand.max(self.crest + 0.05 * (demand - self.crest));
         // A ridge of three rows' errors keeps the first few rows from being fitted exactly.
         let ridge = 3.0 * self.typical_error().powi(2);
         if ridge > 2.0 * self.ridge {
@@ -202,7 +228,6 @@ impl Forecast {
         }
         let mean = self.mean_demand.max(NEGLIGIBLE);
         let mut row = [0.0; MAX_COLUMNS];
-        let mut guesses = [None; MAX_GUESSES];
         let [last, second, third] = self.latest;
         row[..PLAIN_COLUMNS].copy_from_slice(&[1.0, last, second, third, self.recent_demand]);
         // A longer cycle that has not come round yet goes by the shorter one.
@@ -212,8 +237,6 @@ impl Forecast {
             usual = place.usual(usual);
             let columns = [usual, season.expected, place.demands[0].unwrap_or(usual)];
             row[PLAIN_COLUMNS + 3 * index..][..3].copy_from_slice(&columns);
-            let guess = Guess { centre: usual, scale: 0.05 * usual + 1e-3 * mean };
-            guesses[PLAIN_GUESSES + index] = place.is_known().then_some(guess);
         }
         let mut scratch = row;
         let fitted = self.regression.forecast(&mut scratch[..self.regression.columns()]).0;
@@ -221,21 +244,33 @@ impl Forecast {
         let value = value.max(0.0).min(CEILING * self.peak);
         let place = self.seasons[0].at(position);
         let typical = self.typical_error();
-        // The error is steady, comes in bursts, grows with the demand, or has a season.
-        let scales = [
+        let (seasonal, proportional) = (place.error.unwrap_or(typical), typical * value / mean);
+        let surge = self.seasons[0].surge_near(position);
+        let signs = [
             typical,
-            0.2 * typical + 0.4 * self.recent_error + 0.4 * self.latest_error,
-            typical * (0.1 + 0.9 * value / mean),
-            0.2 * typical + 0.3 * self.recent_error + 0.5 * place.error.unwrap_or(typical),
+            self.latest_error,
+            proportional,
+            seasonal,
+            (self.crest - value).max(0.0),
+            (surge.min(self.peak) - value).max(0.0),
         ];
-        for (guess, scale) in guesses.iter_mut().zip(scales) {
-            *guess = Some(Guess { centre: value, scale });
-        }
-        guesses[scales.len()] =
-            Some(Guess { centre: self.mean_demand, scale: self.deviation.max(1e-3 * mean) });
+        let around = |scale| Guess { centre: value, scale };
+        // The size of the error is learnt, or it comes in bursts, grows with the demand, or has a season.
+        let guesses = [
+            around(self.spread.scale(&signs)),
+            around(0.2 * typical + 0.4 * self.recent_error + 0.4 * self.latest_error),
+            around(0.1 * typical + 0.9 * proportional),
+            around(0.2 * typical + 0.3 * self.recent_error + 0.5 * seasonal),
+            Guess { centre: self.mean_demand, scale: self.deviation.max(1e-3 * mean) },
+            if place.is_known() {
+                Guess { centre: usual, scale: 0.05 * usual + 1e-3 * mean }
+            } else {
+                around(typical)
+            },
+        ];
         let usual = row[PLAIN_COLUMNS];
-        let ceiling = CEILING * self.peak.max(usual);
+        let peak = self.peak.max(usual).max(surge);
         let usual = Some(usual).filter(|_| place.is_known() && self.seasons[0].period > 1);
-        Some(Outlook { row, value, guesses, ceiling, usual })
+        Some(Outlook { row, value, signs, guesses, surge, peak, is_first_cycle: !place.is_known(), usual })
     }
 }

@@ -6,6 +6,7 @@ mod history;
 mod paced;
 mod provisioner;
 mod record;
+mod risk;
 mod season;
 mod service;
 mod silence;

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Terms;
 use super::budgets::{Kept, Limit};
-use super::forecast::{Forecast, MAX_GUESSES, Outlook};
+use super::forecast::{CEILING, Forecast, GUESSES, Outlook};
 use super::record::{Aim, Record};
+use super::risk::Surprises;
 use super::silence::Silence;
 use crate::Error;
-use crate::numerics::vector::check_length;
 
 /// Past this many rounds one more hardly moves the records, so they are read only in every eighth.
 const YOUNG: f64 = 256.0;
@@ -41,10 +41,11 @@ impl Draft {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Paced {
     pub(super) forecast: Forecast,
-    records: Vec<Record>,
+    records: [Record; GUESSES],
     /// The newest round's weight in the records. It grows as the square of the rounds, to forget old regimes.
     weight: f64,
     silence: Silence,
+    surprises: Surprises,
     /// The least demand since one that was far above its capacity: the level may have shifted to there.
     shock: f64,
     /// For each limit.
@@ -54,10 +55,10 @@ pub(super) struct Paced {
 
 impl Paced {
     pub(super) fn new(terms: &Terms) -> Self {
-        let forecast = Forecast::new(terms);
         Self {
-            records: vec![Record::new(); forecast.guesses()],
-            forecast,
+            forecast: Forecast::new(terms),
+            records: std::array::from_fn(|_| Record::new()),
+            surprises: Surprises::default(),
             weight: 1.0,
             silence: Silence::default(),
             shock: 0.0,
@@ -68,8 +69,7 @@ impl Paced {
 
     pub(super) fn validate(&self, terms: &Terms) -> Result<(), Error> {
         self.forecast.validate(terms)?;
-        check_length("the records of errors", self.records.len(), self.forecast.guesses())?;
-        if self.choices.iter().flatten().any(|choice| choice.guess >= MAX_GUESSES) {
+        if self.choices.iter().flatten().any(|choice| choice.guess >= GUESSES) {
             return Err(Error::invalid("the chosen forecast", "does not exist"));
         }
         self.records.iter().try_for_each(Record::validate)
@@ -86,8 +86,13 @@ impl Paced {
         self.silence.add(self.weight, draft.and_then(|draft| draft.silence), demand);
         // The first guesses have no scale yet.
         let Some(draft) = draft.filter(|_| rounds > 5.0 + terms.lead as f64) else { return };
-        for (record, guess) in self.records.iter_mut().zip(draft.outlook.guesses) {
-            guess.into_iter().for_each(|guess| record.add(self.weight, guess, demand));
+        // The first cycle is all surprises, and has nothing usual.
+        let known = GUESSES - usize::from(draft.outlook.is_first_cycle);
+        for (record, guess) in self.records[..known].iter_mut().zip(draft.outlook.guesses) {
+            record.add(self.weight, guess, demand);
+        }
+        if !draft.outlook.is_first_cycle {
+            self.surprises.add(demand - draft.outlook.foreseen(), rounds, rounds - self.forecast.span());
         }
     }
 
@@ -105,8 +110,9 @@ impl Paced {
     }
 
     fn aim(&self, terms: &Terms, kept: &Kept) -> Aim {
-        // A deep debt cannot be paid soon at any price, so the allowance stops at a fifth of the limit.
-        let pace = kept.pace(terms.period, self.forecast.mean_demand).clamp(0.2, 2.0);
+        // A deep debt cannot be paid soon at any price, so the allowance stops at a quarter of the limit.
+        let pace =
+            kept.pace(terms.period, self.forecast.mean_demand, self.surprises.largest()).clamp(0.25, 2.0);
         let rate = kept.budget.rate();
         Aim {
             limit: kept.limit,
@@ -118,9 +124,9 @@ impl Paced {
     }
 
     /// The guess that would have kept to the aim at the least cost.
-    fn choose(&self, aim: Aim, outlook: &Outlook) -> Option<Choice> {
-        let usable = self.records.iter().enumerate().filter(|&(guess, _)| outlook.guesses[guess].is_some());
-        let offers = usable.filter_map(|(guess, record)| Some((guess, record.offer(aim)?)));
+    fn choose(&self, aim: Aim) -> Option<Choice> {
+        let offers =
+            self.records.iter().enumerate().filter_map(|(guess, record)| Some((guess, record.offer(aim)?)));
         let (guess, (headroom, _)) = offers.min_by(|(_, (_, a)), (_, (_, b))| a.total_cmp(b))?;
         Some(Choice { guess, headroom })
     }
@@ -132,9 +138,8 @@ impl Paced {
         let typical = self.forecast.typical_error();
         let mut needs = [0.0; 2];
         for (index, kept) in limits.iter().enumerate() {
-            let is_gone = |choice: Choice| outlook.guesses[choice.guess].is_none();
-            if self.is_stale || self.choices[index].is_some_and(is_gone) {
-                self.choices[index] = self.choose(self.aim(terms, kept), &outlook);
+            if self.is_stale {
+                self.choices[index] = self.choose(self.aim(terms, kept));
             }
             let may_sleep =
                 |class| self.silence.may_sleep(class, kept.limit, self.aim(terms, kept).allowance);
@@ -142,15 +147,27 @@ impl Paced {
                 continue;
             }
             let chosen = |choice: Choice| {
-                outlook.guesses[choice.guess].map(|guess| guess.centre + choice.headroom * guess.scale)
+                let guess = outlook.guesses[choice.guess];
+                guess.centre + choice.headroom * guess.scale
             };
-            let mut need = self.choices[index].and_then(chosen).unwrap_or(outlook.ceiling);
+            let mut need = self.choices[index].map_or(f64::INFINITY, chosen);
             if self.shock > outlook.value + typical {
                 // A count is charged for the smallest miss, so it needs room above the new level.
                 need =
                     need.max(self.shock + if kept.limit == Limit::ShortRounds { 2.0 * typical } else { 0.0 });
             }
-            needs[index] = need.min(outlook.ceiling).max(0.0);
+            if kept.limit == Limit::Shortfall {
+                // The records remember too few spikes to place them, so the worst are kept from the budget outright.
+                let floor =
+                    self.surprises.floor(need.min(outlook.foreseen()), self.forecast.peak, &kept.budget);
+                // A surge that is due may come in every cycle, so it gets only a fifth of what is left.
+                need = need.max(floor).max(outlook.surge - 0.2 * kept.budget.left().max(0.0));
+            }
+            // A peak that has stood for many times the rounds between two misses is seldom passed by much.
+            let room = (2.0 / (self.forecast.span() * kept.budget.rate())).min(1.0);
+            let ceiling = outlook.peak * (1.0 + (CEILING - 1.0) * room);
+            needs[index] =
+                need.min(ceiling.max(outlook.value + 4.0 * typical).min(CEILING * outlook.peak)).max(0.0);
         }
         self.is_stale = false;
         Some(Draft { outlook, silence, needs })

@@ -53,6 +53,31 @@ fn from_version_1(planner: &mut Value) -> Option<()> {
     Some(())
 }
 
+/// Version 2 had a guess for each cycle, and knew nothing of surges and surprises.
+fn renew_policy(provisioner: &mut Value) -> Option<()> {
+    let paced = provisioner.pointer_mut("/chooser/Paced").filter(|paced| paced.get("surprises").is_none())?;
+    fill(paced, json!({"surprises": [[0, 0], [0, 0]]}));
+    paced.get_mut("records")?.as_array_mut()?.truncate(6);
+    (paced["choices"], paced["is_stale"]) = (json!([null, null]), json!(true));
+    fill(&mut paced["forecast"], json!({"spread": {"weights": vec![0.5; 6]}, "crest": 0}));
+    for season in items(paced["forecast"].get_mut("seasons")) {
+        items(season.get_mut("places")).for_each(|place| fill(place, json!({"surges": [0, 0]})));
+    }
+    for outlook in items(provisioner.get_mut("plans")).filter_map(|plan| plan.pointer_mut("/draft/outlook")) {
+        let (peak, is_first_cycle) = (outlook["ceiling"].as_f64()? / 1.5, outlook["guesses"][5].is_null());
+        fill(
+            outlook,
+            json!({"signs": vec![0; 6], "surge": 0, "peak": peak, "is_first_cycle": is_first_cycle}),
+        );
+        let guesses = outlook["guesses"].as_array_mut()?;
+        guesses.truncate(6);
+        if is_first_cycle {
+            *guesses.get_mut(5)? = guesses.first()?.clone();
+        }
+    }
+    Some(())
+}
+
 pub(super) fn from_version_2(mut parts: Parts<'_>) {
     parts.scorecards.iter_mut().for_each(|books| fill(books, json!({"unpooled": []})));
     for feed in items(parts.state.get_mut("feeds")).filter(|feed| feed["clock"].is_object()) {
@@ -71,6 +96,7 @@ pub(super) fn from_version_2(mut parts: Parts<'_>) {
         items(planner.get_mut("services")).filter(|service| service["provisioner"].is_object()).enumerate()
     {
         let provisioner = &mut service["provisioner"];
+        renew_policy(provisioner);
         let is_overdue = |ticket: &&&mut Value| {
             ticket["service"] == index
                 && ticket["order"]["is_scored"] == true
