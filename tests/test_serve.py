@@ -170,6 +170,12 @@ def test_a_journal_that_was_changed_or_cut_is_noticed_and_holds_no_dropped_colum
     assert report["rounds"] == 18 and "4 request(s) that were answered are gone" in report["attention"][0]
 
 
+def test_a_dropped_column_is_not_stored_however_its_key_is_spaced():
+    asks = [{"id": id, "ask": {" x": id, "mail ": "user@example.com"}} for id in range(3)]
+    assert "example.com" not in "".join(killed(asks, "learn", "--drop", "mail"))
+    assert serve([{"id": 2, "tell": 1}], "learn", "--state", "s") == [{"id": 2, "ok": True}]
+
+
 def test_a_long_log_that_is_sent_again_counts_once():
     asks = [{"id": id, "ask": {}} for id in range(100_003)]
     *_, first, second = serve([*asks, *asks[:2]], "learn", "--max-pending", 1)

@@ -3,7 +3,7 @@
 import json
 import os
 import pathlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -103,20 +103,32 @@ class Session:
         )
         return session
 
-    def _ask(self, row: Any, id: Id | None) -> dict[str, Any]:
+    def _ask(self, row: Any, id: Id | None, served: float | None = None) -> dict[str, Any]:
         if not (row is None or hasattr(row, "items")):
             raise TypeError(f"a row must have its cells by name, as a dict does, got {type(row).__name__}")
         id = new_id() if id is None else id
         cells = {} if row is None else {str(name): cell for name, cell in row.items()}
-        return {"id": id, **json.loads(self._native.ask(written_id(id), _encode(cells)))}
+        return {"id": id, **json.loads(self._native.ask(written_id(id), _encode(cells), served))}
 
-    def ask(self, row: Mapping[Any, Any] | None = None, id: Id | None = None) -> Record:
+    def ask(
+        self,
+        row: Mapping[Any, Any] | None = None,
+        id: Id | None = None,
+        *,
+        served: float | None = None,
+        actions: Iterable[Any] | Mapping[Any, Any] | None = None,
+    ) -> Record:
         """Decides on a row, whose cells are read as those of a file are. None, NaN and `pd.NA` are missing.
 
         The answer has the `id`, which is random unless you bring one, and the decision: a `prediction`, an
-        `action` with its `probability`, a `capacity` or `weights`.
+        `action` with its `probability`, a `capacity` or `weights`. For `learn`, a prediction that another
+        model has `served` is scored in place of its own. For `allocate`, `actions` are those that are
+        available, or a dict of each one's features.
         """
-        return Record(self._ask(row, id))
+        if actions is not None:
+            offered = actions if hasattr(actions, "items") else [str(action) for action in actions]
+            row = {**({} if row is None else row), "actions": offered}
+        return Record(self._ask(row, id, served))
 
     def tell(self, id: Id, outcome: Any) -> None:
         """Scores a decision as it was made, and learns from its outcome: a value, or several by name."""

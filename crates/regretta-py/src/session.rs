@@ -49,8 +49,8 @@ impl Session {
         self.with(py, |session, monitor| session.start(columns, monitor))
     }
 
-    fn ask(&self, py: Python<'_>, id: &str, row: &str) -> PyResult<String> {
-        self.with(py, |session, monitor| session.ask(id, row, monitor))
+    fn ask(&self, py: Python<'_>, id: &str, row: &str, served: Option<f64>) -> PyResult<String> {
+        self.with(py, |session, monitor| session.ask(id, row, served, monitor))
     }
 
     fn tell(&self, py: Python<'_>, id: &str, outcome: &str) -> PyResult<()> {

@@ -208,6 +208,18 @@ pub(crate) trait Command: Sized {
         monitor: &dyn Monitor,
     ) -> Result<<Self::Task as Task>::Context, Error>;
 
+    /// The same, for a request that brings the prediction which another model has `served`.
+    fn ask_served(
+        &mut self,
+        _input: &Input<'_>,
+        _served: f64,
+        _monitor: &dyn Monitor,
+    ) -> Result<<Self::Task as Task>::Context, Error> {
+        Err(Error::input(
+            r#"only `learn` takes "served"; `audit` scores other decisions that were made elsewhere"#,
+        ))
+    }
+
     /// The decision, as the fields of the answer.
     fn answer(&self, ticket: &Ticket<Self>) -> impl Serialize;
 

@@ -41,14 +41,12 @@ impl<C: Command> Driver<C> {
     }
 
     /// Whether its waits are in time, so that each request needs [`set_clock`](Self::set_clock) before it.
-    #[allow(dead_code)]
     pub(crate) fn wants_clock(&self) -> bool {
         self.command.wait().and_then(Duration::seconds).is_some()
     }
 
     /// Takes the time in milliseconds since 1970, and ends the waits that are over. It reads no clock itself, so a
     /// journal that has the same times gives the same state.
-    #[allow(dead_code)]
     pub(crate) fn set_clock(&mut self, now: u64, monitor: &dyn Monitor) -> Result<(), Error> {
         self.progress.requests.set_clock(now);
         self.end_waits(monitor)

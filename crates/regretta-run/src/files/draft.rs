@@ -70,7 +70,7 @@ impl Draft {
         Self { file, names: None }
     }
 
-    pub(super) fn file(&self) -> &File {
+    pub(crate) fn file(&self) -> &File {
         &self.file
     }
 

@@ -16,13 +16,6 @@ pub(crate) use sheet::Sheet;
 
 use crate::Error;
 
-/// Replaces a file so that the new one survives a power cut.
-pub(crate) fn write_durably(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    Draft::new(path)
-        .and_then(|mut draft| draft.write_all(bytes).and_then(|()| draft.publish(true)))
-        .map_err(Error::io(path))
-}
-
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     Draft::new(path)
         .and_then(|mut draft| draft.write_all(bytes).and_then(|()| draft.publish(false)))

@@ -298,6 +298,15 @@ impl Command for Learn {
         Ok(self.row(input, None, monitor)?)
     }
 
+    fn ask_served(&mut self, input: &Input<'_>, served: f64, monitor: &dyn Monitor) -> Result<Row, Error> {
+        let mut bare = Row::from(Vec::new());
+        bare.served = Some(served);
+        self.stream.predictor.check_served(&bare, None)?;
+        let mut row = self.ask(input, monitor)?;
+        row.served = bare.served;
+        Ok(row)
+    }
+
     fn answer(&self, ticket: &Ticket) -> impl Serialize {
         self.stream.answer(ticket)
     }

@@ -2,18 +2,22 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use regretta_data::{Input, Table, object_keys};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Answering;
+use super::{Answering, Ask, Figures, Measured, clock};
 use crate::attention::Findings;
 use crate::driver::{Caller, Command, Context, Driver, Origin, Progress, Setup, Stored};
-use crate::{Code, Error, Finished, Monitor, Reading};
+use crate::{Code, Error, Finished, Monitor, Reading, Unwatched};
 
 /// From this many columns on, a copy of the state for each new one would cost more than all else.
 const WIDE: usize = 64;
+/// No metric is about the best decision in hindsight, so a scrape does not wait longer than this for its solver.
+const SOLVING: Duration = Duration::from_millis(10);
 
 /// What holds for a service's whole life.
 #[derive(Clone, Default)]
@@ -24,6 +28,8 @@ pub(crate) struct Options {
     pub(crate) delta: Option<f64>,
     pub(crate) report: Option<PathBuf>,
     pub(crate) wants_arrays: bool,
+    /// Under `--by`, the key that gets these requests.
+    pub(crate) key: Option<String>,
     /// What the requests are called in messages.
     pub(crate) source: &'static str,
 }
@@ -86,22 +92,25 @@ pub(crate) struct Live<C: Command> {
     options: Options,
     /// `None` until the first request shows the columns.
     running: Option<Running<C>>,
+    /// Until the next request that may change them.
+    figures: Option<Arc<Figures>>,
+    snapshot: Vec<u8>,
 }
 
 impl<C: Command> Live<C> {
-    pub(super) fn new(
+    pub(crate) fn new(
         flags: C::Flags,
         stored: Option<Stored<C::State, C::Task>>,
         mut options: Options,
         monitor: &dyn Monitor,
     ) -> Result<Self, Error> {
         let Some(Stored { state, progress, .. }) = stored else {
-            return Ok(Self { flags, options, running: None });
+            return Ok(Self { flags, options, running: None, figures: None, snapshot: Vec::new() });
         };
         options.reading = options.reading.continuing(&progress.reading);
         progress.losses.iter().for_each(|loss| monitor.warn(loss));
         let mut asked = options.table(C::ask_columns(&flags, &state))?;
-        let mut live = Self { flags, options, running: None };
+        let mut live = Self { flags, options, running: None, figures: None, snapshot: Vec::new() };
         let command = live.begin(Some(state), &mut asked, false, monitor)?;
         live.start(command, asked, progress).driver.release(0, monitor)?;
         Ok(live)
@@ -119,7 +128,13 @@ impl<C: Command> Live<C> {
             &self.flags,
             earlier,
             asked,
-            &Setup { caller, reading: &self.options.reading, is_live: true, has_row, key: None },
+            &Setup {
+                caller,
+                reading: &self.options.reading,
+                is_live: true,
+                has_row,
+                key: self.options.key.as_deref(),
+            },
         )
     }
 
@@ -131,23 +146,41 @@ impl<C: Command> Live<C> {
     ) -> &mut Running<C> {
         progress.reading = self.options.reading.clone();
         progress.requests.max_pending = self.options.max_pending.or(progress.requests.max_pending);
+        // The keys remember their ended ids together.
+        progress.requests.keeps_no_ended = self.options.key.is_some();
         let mut driver = Driver::new(command, progress, self.options.window, true);
         driver.incidents.continue_from(&Findings::new(true));
         self.running.insert(Running { driver, asked, told: [None, None] })
     }
 
-    fn driver(&mut self) -> Result<&mut Driver<C>, Error> {
+    pub(crate) fn driver(&mut self) -> Result<&mut Driver<C>, Error> {
         let driver = self.running.as_mut().map(|running| &mut running.driver);
         driver.ok_or_else(|| Error::input("nothing has been asked yet"))
     }
 
+    /// Ends the waits that are over. Whatever uses the task begins with this.
+    fn catch_up(&mut self, monitor: &dyn Monitor) -> Result<(), Error> {
+        let Some(Running { driver, .. }) =
+            self.running.as_mut().filter(|running| running.driver.wants_clock())
+        else {
+            return Ok(());
+        };
+        self.figures = None;
+        driver.set_clock(clock::now(), monitor)
+    }
+
     /// Reads a row, whose keys may be new.
-    fn context(&mut self, line: u64, row: &str, monitor: &dyn Monitor) -> Result<Context<C>, Error> {
+    fn context(&mut self, ask: Ask<'_>, monitor: &dyn Monitor) -> Result<Context<C>, Error> {
+        let Ask { line, row, served, .. } = ask;
+        let read = |command: &mut C, asked: &Input<'_>, monitor: &dyn Monitor| match served {
+            Some(served) => command.ask_served(asked, served, monitor),
+            None => command.ask(asked, monitor),
+        };
         let mut names = Vec::new();
         if let Some(Running { driver, asked, told }) = &mut self.running {
             let watching = driver.incidents.watching(monitor);
             if objects(asked).load_object(line, row).is_ok() {
-                return driver.command.ask(asked, &watching);
+                return read(&mut driver.command, asked, &watching);
             }
             let (keys, width) = (object_keys(row).map_err(Error::input)?, objects(asked).names().len());
             if width >= WIDE {
@@ -156,7 +189,7 @@ impl<C: Command> Live<C> {
                     && driver.command.widen(asked, &watching).unwrap_or(false)
                 {
                     *told = [None, None];
-                    return driver.command.ask(asked, &watching);
+                    return read(&mut driver.command, asked, &watching);
                 }
                 *asked = self.options.table(objects(asked).names()[..width].to_vec())?;
             }
@@ -172,7 +205,7 @@ impl<C: Command> Live<C> {
             .map_or_else(|| Findings::new(true), |running| running.driver.incidents.clone());
         let earlier = self.running.as_ref().map(|running| running.driver.command.state().clone());
         let mut command = self.begin(earlier, &mut asked, true, &findings.watching(monitor))?;
-        let context = command.ask(&asked, &findings.watching(monitor))?;
+        let context = read(&mut command, &asked, &findings.watching(monitor))?;
         let running = match &mut self.running {
             Some(running) => {
                 (running.driver.command, running.asked, running.told) = (command, asked, [None, None]);
@@ -184,23 +217,21 @@ impl<C: Command> Live<C> {
         Ok(context)
     }
 
-    pub(super) fn into_stored(self) -> Option<Stored<C::State, C::Task>> {
+    pub(crate) fn into_stored(self) -> Option<Stored<C::State, C::Task>> {
         let Driver { command, progress, .. } = self.running?.driver;
         Some(Stored::of(command.state().clone(), progress))
     }
 }
 
 impl<C: Command> Answering for Live<C> {
-    fn ask(
-        &mut self,
-        line: u64,
-        id: &str,
-        row: &str,
-        answered: Option<&Value>,
-        monitor: &dyn Monitor,
-    ) -> Result<(), Error> {
+    fn ask(&mut self, ask: Ask<'_>, monitor: &dyn Monitor) -> Result<(), Error> {
+        let Ask { id, answered, .. } = ask;
+        self.figures = None;
+        self.catch_up(monitor)?;
         self.driver().map_or(Ok(()), |driver| driver.check_unused(id))?;
-        let mut context = self.context(line, row, monitor)?;
+        let mut context = self.context(ask, monitor)?;
+        // The row may have started the task.
+        self.catch_up(monitor)?;
         let Some(Running { driver, asked, .. }) = &mut self.running else {
             unreachable!("the row has started it")
         };
@@ -226,6 +257,8 @@ impl<C: Command> Answering for Live<C> {
     }
 
     fn tell(&mut self, line: u64, id: &str, outcome: &str, monitor: &dyn Monitor) -> Result<(), Error> {
+        self.figures = None;
+        self.catch_up(monitor)?;
         let unknown = || Error::Refused(Code::UnknownId, format!("the id {id} is unknown"));
         let Running { driver, told, .. } = self.running.as_mut().ok_or_else(unknown)?;
         let Options { reading, source, .. } = &self.options;
@@ -246,6 +279,8 @@ impl<C: Command> Answering for Live<C> {
     }
 
     fn forget(&mut self, id: &str) -> Result<(), Error> {
+        self.figures = None;
+        self.catch_up(&Unwatched)?;
         self.driver()?.forget(id)
     }
 
@@ -271,14 +306,51 @@ impl<C: Command> Answering for Live<C> {
     }
 
     fn result(&mut self, monitor: &dyn Monitor) -> Result<Finished, Error> {
+        self.catch_up(monitor)?;
         let origin = Origin { name: self.options.source.to_owned(), hash: None };
         let outcome = self.driver()?.finish(origin, 0, false, monitor)?;
         Finished::new(&outcome, &self.options.caller(monitor))
     }
 
-    fn encode(&mut self, has_journal: bool) -> Result<Option<Vec<u8>>, Error> {
-        let Some(Running { driver, .. }) = &mut self.running else { return Ok(None) };
-        driver.progress.service = has_journal.then(|| serde_json::to_value(&self.flags).ok()).flatten();
-        driver.encode().map(Some).map_err(Error::io(Path::new("the state")))
+    fn measure(&mut self, series: usize) -> Result<Option<Measured>, Error> {
+        self.catch_up(&Unwatched)?;
+        let Some(Running { driver, .. }) = self.running.as_mut().filter(|_| series == 0) else {
+            return Ok(None);
+        };
+        if self.figures.is_none() {
+            // These are kept, so their solver must not be cut short.
+            driver.progress.windows.solve();
+            let (origin, start) =
+                (Origin { name: self.options.source.to_owned(), hash: None }, Instant::now());
+            let outcome = regretta::listening(
+                move || start.elapsed() < SOLVING,
+                || driver.finish(origin, 0, false, &Unwatched),
+            );
+            let json = match outcome {
+                Ok(outcome) => serde_json::to_string_pretty(&outcome),
+                // Some tasks have no result before their first outcome.
+                Err(_) => Ok(r#"{"rounds":0}"#.to_owned()),
+            };
+            let figures =
+                json.and_then(|json| Figures::new(&json, driver.progress.requests.pending().count()));
+            self.figures = Some(figures.map_err(Error::io(Path::new("the metrics")))?.into());
+        }
+        Ok(self.figures.clone().map(|figures| (None, figures)))
+    }
+
+    fn begin_snapshot(&mut self, has_journal: bool) -> Result<bool, Error> {
+        self.catch_up(&Unwatched)?;
+        let Some(Running { driver, .. }) = &mut self.running else { return Ok(false) };
+        driver.progress.service = serde_json::to_string(&self.flags)
+            .ok()
+            .filter(|_| has_journal)
+            .and_then(|flags| flags.parse().ok());
+        self.snapshot = driver.encode().map_err(Error::io(Path::new("the state")))?;
+        Ok(true)
+    }
+
+    fn snapshot_part(&mut self, out: &mut Vec<u8>) -> Result<bool, Error> {
+        out.append(&mut std::mem::take(&mut self.snapshot));
+        Ok(true)
     }
 }

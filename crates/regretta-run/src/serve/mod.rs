@@ -1,23 +1,34 @@
-//! A task that is asked for one decision at a time, and is told each outcome later: on a pipe, or from Python.
+//! A task that is asked for one decision at a time, and is told each outcome later: on a pipe, over HTTP, or
+//! from Python.
 
+mod answering;
+mod checkpoint;
+mod clock;
+mod http;
 mod journal;
 mod live;
+mod metrics;
 mod pipe;
 mod protocol;
+mod server;
 
+use std::io::Write;
 use std::num::NonZeroU32;
 use std::path::Path;
 
 use regretta::check;
 use regretta_data::strict_json;
-use serde_json::Value;
 
-pub(crate) use journal::recover;
-use live::{Live, Options};
+pub(crate) use answering::{Answering, Ask, Measured};
+#[allow(unused_imports)]
+pub(crate) use journal::{play, recover};
+pub(crate) use live::{Live, Options};
+pub(crate) use metrics::Figures;
+use server::Server;
 
 use crate::driver::{Caller, Command, Keeping, Stored};
-use crate::files::{self, Lock};
-use crate::{Error, Finished, Monitor, Reading, keep_apart, state};
+use crate::files::{Draft, Lock};
+use crate::{Error, Finished, Monitor, Reading, Unwatched, keep_apart, state};
 
 /// One run of a task on requests.
 #[derive(Clone, Debug, clap::Args)]
@@ -26,18 +37,21 @@ pub struct Service<F: clap::Args> {
     /// The command's own flags.
     #[command(flatten)]
     pub flags: F,
+    /// Answer over HTTP at this address, such as 127.0.0.1:8080. Any but a loopback address needs REGRETTA_TOKEN
+    #[arg(long, value_name = "ADDRESS:PORT")]
+    listen: Option<String>,
     #[command(flatten)]
-    keeping: Keeping,
+    pub(crate) keeping: Keeping,
     /// The most decisions that await an outcome; past it the oldest is given up [default: 100000]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", hide_short_help = true)]
     max_pending: Option<NonZeroU32>,
     #[command(flatten)]
     reading: Reading,
     /// The state to go on from: its name for messages, and its bytes.
     #[arg(skip)]
-    stored: Option<(String, Vec<u8>)>,
+    pub(crate) stored: Option<(String, Vec<u8>)>,
     #[arg(skip)]
-    is_pipe: bool,
+    is_command: bool,
 }
 
 /// Makes a task's session.
@@ -56,6 +70,11 @@ impl<F: clap::Args> Service<F> {
         stored: Option<(String, Vec<u8>)>,
         caller: &Caller<'_>,
     ) -> Result<Session, Error> {
+        if self.listen.is_some() && !self.is_command {
+            return Err(Error::input(
+                "--listen is for the command `regretta serve`, and a session opens no port",
+            ));
+        }
         let read = |path: &Path| {
             Ok::<_, Error>((path.display().to_string(), std::fs::read(path).map_err(Error::io(path))?))
         };
@@ -66,50 +85,47 @@ impl<F: clap::Args> Service<F> {
         session
     }
 
-    /// Answers the requests on standard input until it ends.
+    pub(crate) fn options(&self, caller: &Caller<'_>) -> Options {
+        Options {
+            reading: self.reading.clone(),
+            window: self.keeping.window,
+            max_pending: self.max_pending,
+            delta: caller.delta,
+            report: caller.report.map(Path::to_owned),
+            wants_arrays: caller.wants_arrays,
+            key: None,
+            source: if self.is_command && self.listen.is_none() { "standard input" } else { "the requests" },
+        }
+    }
+
+    /// Answers the requests on standard input until it ends, or those at its port until a signal comes.
     pub(crate) fn run(&mut self, opener: Opener<F>, caller: &Caller<'_>) -> Result<(), Error> {
         check::non_negative("--checkpoint-every", self.keeping.checkpoint_every)?;
         keep_apart(Some(Path::new("-")), &[self.keeping.state.as_deref(), caller.report])?;
         let _lock = self.keeping.state.as_deref().map(Lock::new).transpose()?;
-        self.is_pipe = true;
-        pipe::answer_all(self.open(opener, None, caller)?, &self.keeping, caller)
+        let port = self.listen.as_deref().map(http::Port::open).transpose()?;
+        self.is_command = true;
+        // A port has a page at any time.
+        let report = caller.report.or(port.as_ref().map(|_| Path::new("")));
+        let session = self.open(opener, None, &Caller { report, ..*caller })?;
+        // One client that waits for each answer could share no sync, so a pipe has none.
+        let mut server = Server::new(session, &self.keeping, port.is_some());
+        let ending = match port {
+            Some(port) => port.answer_all(&mut server, caller.monitor),
+            None => pipe::answer_all(&mut server, caller.monitor),
+        };
+        server.close()?;
+        match (caller.report, &ending) {
+            (Some(path), Ok(())) => server.session.result(caller.monitor)?.write_report(path),
+            // A signal is the only end that a port has. A second one ends the solvers too.
+            (Some(path), Err(Error::Interrupted)) if self.listen.is_some() => {
+                regretta::listening(|| true, || server.session.result(&Unwatched))?
+                    .write_report(path)
+                    .and(ending)
+            }
+            _ => ending,
+        }
     }
-}
-
-/// A live task of any kind. An id is the JSON of a number or a text, and `line` counts the requests, for messages.
-trait Answering {
-    /// Decides on a row. `answered` is the decision that a journal has for it.
-    fn ask(
-        &mut self,
-        line: u64,
-        id: &str,
-        row: &str,
-        answered: Option<&Value>,
-        monitor: &dyn Monitor,
-    ) -> Result<(), Error>;
-
-    /// Makes the state of a new task that needs no row to show its columns, beyond these.
-    fn begin_with(&mut self, columns: Vec<String>, monitor: &dyn Monitor) -> Result<(), Error>;
-
-    /// Writes a waiting decision as a JSON object.
-    fn answer(&mut self, id: &str, out: &mut Vec<u8>) -> Result<(), Error>;
-
-    fn tell(&mut self, line: u64, id: &str, outcome: &str, monitor: &dyn Monitor) -> Result<(), Error>;
-
-    fn forget(&mut self, id: &str) -> Result<(), Error>;
-
-    fn pending(&self) -> Vec<&str>;
-
-    /// How many keys the rows have had.
-    fn width(&self) -> usize;
-
-    /// The keys that the task does not use.
-    fn unread_columns(&self) -> Vec<&str>;
-
-    fn result(&mut self, monitor: &dyn Monitor) -> Result<Finished, Error>;
-
-    /// The bytes of a state file, once there is a state.
-    fn encode(&mut self, has_journal: bool) -> Result<Option<Vec<u8>>, Error>;
 }
 
 /// A task that is under way. Ids, rows, outcomes and decisions are JSON, as in the requests of `serve`. A call that is
@@ -120,6 +136,10 @@ pub struct Session {
 }
 
 impl Session {
+    pub(crate) fn new(task: Box<dyn Answering + Send>) -> Self {
+        Self { task, requests: 0 }
+    }
+
     fn next_line(&mut self) -> u64 {
         self.requests += 1;
         self.requests
@@ -130,10 +150,16 @@ impl Session {
         self.task.begin_with(columns, monitor)
     }
 
-    /// Decides on a row, and keeps the decision under `id`.
-    pub fn ask(&mut self, id: &str, row: &str, monitor: &dyn Monitor) -> Result<String, Error> {
+    /// Decides on a row, and keeps the decision under `id`. A `served` prediction is scored in its place.
+    pub fn ask(
+        &mut self,
+        id: &str,
+        row: &str,
+        served: Option<f64>,
+        monitor: &dyn Monitor,
+    ) -> Result<String, Error> {
         let (id, line, mut answer) = (protocol::id_of(id)?, self.next_line(), Vec::new());
-        self.task.ask(line, &id, &strict_json(row), None, monitor)?;
+        self.task.ask(Ask { line, id: &id, row: &strict_json(row), served, answered: None }, monitor)?;
         self.task.answer(&id, &mut answer).map(|()| String::from_utf8_lossy(&answer).into_owned())
     }
 
@@ -160,13 +186,29 @@ impl Session {
 
     /// The bytes of a state file; `None` until a new task has been asked, as that shows its columns.
     pub fn encode(&mut self) -> Result<Option<Vec<u8>>, Error> {
-        self.task.encode(false)
+        let (has_state, mut bytes) = (self.task.begin_snapshot(false)?, Vec::new());
+        while has_state && !self.task.snapshot_part(&mut bytes)? {}
+        Ok(has_state.then_some(bytes))
+    }
+
+    /// Replaces a file with the state. Returns whether there is one.
+    fn write(&mut self, path: &Path, has_journal: bool) -> Result<bool, Error> {
+        if !self.task.begin_snapshot(has_journal)? {
+            return Ok(false);
+        }
+        let (mut draft, mut is_whole) = (Draft::new(path).map_err(Error::io(path))?, false);
+        while !is_whole {
+            let mut part = Vec::new();
+            is_whole = self.task.snapshot_part(&mut part)?;
+            draft.write_all(&part).map_err(Error::io(path))?;
+        }
+        draft.publish(true).map_err(Error::io(path)).and(Ok(true))
     }
 
     /// Writes a state file, unless a run is using it.
     pub fn save(&mut self, path: &Path) -> Result<(), Error> {
         let _lock = Lock::new(path)?;
-        files::write_durably(path, &self.encode()?.ok_or_else(|| Error::input("nothing has been asked yet"))?)
+        self.write(path, false)?.then_some(()).ok_or_else(|| Error::input("nothing has been asked yet"))
     }
 }
 
@@ -178,7 +220,7 @@ pub(crate) fn serve<C: Command<Flags: clap::Args + Clone>>(
 where
     Live<C>: Send + 'static,
 {
-    let Service { flags, keeping, max_pending, reading, stored, is_pipe } = service;
+    let Service { flags, stored, .. } = service;
     if C::output(flags).is_some() || !C::timing(flags).is_immediate() {
         return Err(Error::input("a service writes no CSV file, and its outcomes come when they are told"));
     }
@@ -187,17 +229,10 @@ where
     if stored.is_none() {
         C::check_new(flags)?;
     }
-    let options = Options {
-        reading: reading.clone(),
-        window: keeping.window,
-        max_pending: *max_pending,
-        delta: caller.delta,
-        report: caller.report.map(Path::to_owned),
-        wants_arrays: caller.wants_arrays,
-        source: if *is_pipe { "standard input" } else { "the requests" },
-    };
-    Ok(Session {
-        task: Box::new(Live::<C>::new(flags.clone(), stored, options, caller.monitor)?),
-        requests: 0,
-    })
+    Ok(Session::new(Box::new(Live::<C>::new(
+        flags.clone(),
+        stored,
+        service.options(caller),
+        caller.monitor,
+    )?)))
 }

@@ -1,13 +1,15 @@
 //! Requests and answers as JSON objects.
 
+use std::borrow::Cow;
 use std::io::Write;
+use std::ops::Range;
 
-use regretta_data::{MAX_ROW_BYTES, strict_json};
+use regretta_data::{MAX_ROW_BYTES, Names, strict_json};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Answering;
+use super::{Answering, Ask};
 use crate::{Code, Error, Monitor};
 
 /// Room for any UUID, address or key. Ids are kept, so their size must be bounded.
@@ -27,8 +29,45 @@ struct Request<'a> {
     ask: Option<&'a RawValue>,
     #[serde(borrow, default, deserialize_with = "present")]
     tell: Option<&'a RawValue>,
+    served: Option<f64>,
+    #[serde(borrow)]
+    actions: Option<&'a RawValue>,
     #[serde(default)]
     report: bool,
+}
+
+impl Request<'_> {
+    /// The row that it asks about, in which the available actions are a cell.
+    fn row(&self) -> Option<Cow<'_, str>> {
+        let row = self.ask?.get();
+        let Some((actions, cells)) = self.actions.zip(row.strip_prefix('{')) else { return Some(row.into()) };
+        let separator = if cells.trim_start() == "}" { "" } else { "," };
+        Some(format!(r#"{{"actions":{actions}{separator}{cells}"#).into())
+    }
+}
+
+fn parse(text: &str) -> Result<Request<'_>, String> {
+    // Serde would take a list for the fields in their order.
+    if text.starts_with('[') {
+        return Err("it is a list, and not an object".to_owned());
+    }
+    serde_json::from_str(text).map_err(|error| error.to_string())
+}
+
+pub(super) fn is_report(text: &str) -> bool {
+    (text.contains("report") || text.contains('\\'))
+        && parse(&strict_json(text)).is_ok_and(|request| request.report)
+}
+
+/// What became of a request.
+pub(super) struct Handled {
+    pub(super) has_changed: bool,
+    pub(super) is_report: bool,
+    pub(super) refusal: Option<Code>,
+}
+
+pub(super) fn write_error(code: Code, message: &str, out: &mut Vec<u8>) {
+    let _ = write!(out, r#"{{"error":{},"code":"{}"}}"#, Value::from(message), code.name());
 }
 
 fn bad_request(problem: impl Into<String>) -> Error {
@@ -61,11 +100,14 @@ fn respond(
     monitor: &dyn Monitor,
 ) -> Result<bool, Error> {
     let id = || id_of(request.id.map_or("", RawValue::get));
-    match (request.ask, request.tell, request.report) {
+    match (request.row(), request.tell, request.report) {
         (Some(row), None, false) => {
             let id = id()?;
-            task.ask(line, &id, row.get(), answered, monitor)?;
+            task.ask(Ask { line, id: &id, row: &row, served: request.served, answered }, monitor)?;
             task.answer(&id, out).and(Ok(true))
+        }
+        _ if request.served.is_some() || request.actions.is_some() => {
+            Err(bad_request(r#""served" and "actions" go with "ask" alone"#))
         }
         (None, Some(outcome), false) => {
             task.tell(line, &id()?, outcome.get(), monitor)?;
@@ -81,8 +123,7 @@ fn respond(
     }
 }
 
-/// Writes the answer to one request, and returns whether it has changed the state. A wrong request gets an error for
-/// its answer. `answered` is the answer that a journal has for it.
+/// Writes the answer to one request, which for a wrong one is an error. `answered` is the answer that a journal has.
 pub(super) fn handle(
     task: &mut dyn Answering,
     line: u64,
@@ -90,12 +131,11 @@ pub(super) fn handle(
     answered: Option<&Value>,
     out: &mut Vec<u8>,
     monitor: &dyn Monitor,
-) -> Result<bool, Error> {
+) -> Result<Handled, Error> {
     let text = match text.len() {
         ..=MAX_ROW_BYTES => str::from_utf8(text).map(strict_json).map_err(|error| error.to_string()),
         _ => Err(format!("it is longer than the limit of {MAX_ROW_BYTES} bytes")),
     };
-    let parse = |text| serde_json::from_str::<Request<'_>>(text).map_err(|error| error.to_string());
     let request = text.as_deref().map_err(String::clone).and_then(parse);
     let (start, width) = (out.len(), task.width());
     let result = match &request {
@@ -103,18 +143,19 @@ pub(super) fn handle(
         Err(problem) => Err(bad_request(format!("this is not a request: {problem}"))),
     };
     let id = request.as_ref().ok().and_then(|request| request.id).map(RawValue::get);
+    let refusal = result.as_ref().err().and_then(Error::code);
     let has_changed = match result {
         Ok(has_changed) => has_changed,
         Err(error) => {
-            let Some(code) = error.code() else { return Err(error) };
+            let Some(code) = refusal else { return Err(error) };
             out.truncate(start);
-            let _ = write!(out, r#"{{"error":{},"code":"{}""#, Value::from(error.to_string()), code.name());
+            write_error(code, &error.to_string(), out);
             // A client that never got its decision gets it now.
             let mut pending = Vec::new();
             if code == Code::DuplicateId && task.answer(&id_of(id.unwrap_or(""))?, &mut pending).is_ok() {
-                out.extend([br#","pending":"#.as_slice(), &pending].concat());
+                out.pop();
+                out.extend([br#","pending":"#.as_slice(), &pending, b"}"].concat());
             }
-            out.push(b'}');
             task.width() != width
         }
     };
@@ -122,23 +163,28 @@ pub(super) fn handle(
         let separator = if out.len() > start + 2 { "," } else { "" };
         out.splice(start + 1..start + 1, [r#""id":"#, id, separator].into_iter().flat_map(str::bytes));
     }
-    Ok(has_changed)
+    Ok(Handled { has_changed, is_report: request.is_ok_and(|request| request.report), refusal })
 }
 
-/// The request without these columns of its row.
+/// Where a value that was borrowed from a text lies in it.
+pub(super) fn place(value: &RawValue, text: &str) -> Range<usize> {
+    let start = value.get().as_ptr().addr() - text.as_ptr().addr();
+    start..start + value.get().len()
+}
+
+/// The request with these columns of its row blank. Their keys stay, so that the columns join in the same order when
+/// the journal is played.
 pub(super) fn without(text: &str, columns: &[&str]) -> Option<String> {
-    let request: Request<'_> = serde_json::from_str(text).ok()?;
-    let row = request.ask?.get();
-    let keys = regretta_data::object_keys(row).ok()?;
-    let cells: hashbrown::HashMap<String, &RawValue> = serde_json::from_str(row).ok()?;
-    let field = |key: &String| {
-        // The key stays, so that the columns join in the same order when the journal is played.
-        let is_unread = regretta_data::find_name(columns, key).is_some();
-        format!("{}:{}", Value::from(key.as_str()), if is_unread { "null" } else { cells[key].get() })
-    };
-    Some(format!(
-        r#"{{"id":{},"ask":{{{}}}}}"#,
-        request.id?.get(),
-        keys.iter().map(field).collect::<Vec<_>>().join(",")
-    ))
+    let cells: hashbrown::HashMap<String, &RawValue> =
+        serde_json::from_str(parse(text).ok()?.ask?.get()).ok()?;
+    let columns = Names::new(columns.iter().map(|&column| column.to_owned()));
+    let unread = cells.iter().filter(|(key, _)| columns.find(key.trim()).is_some());
+    let mut places: Vec<_> = unread.map(|(_, value)| place(value, text)).collect();
+    places.sort_unstable_by_key(|place| place.start);
+    let (mut shortened, mut from) = (String::new(), 0);
+    for place in places {
+        shortened.extend([&text[from..place.start], "null"]);
+        from = place.end;
+    }
+    Some(shortened + &text[from..])
 }
