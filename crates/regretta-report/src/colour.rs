@@ -38,13 +38,13 @@ impl Series {
 }
 
 /// Gives each label one colour in all the figures, and a new label a new colour while the palette has one. Series
-/// that share a colour in a figure still do, and those that do not still do not.
+/// that share a colour in a figure still do, and those that do not still do not. A remark in brackets is no part of a label.
 pub(crate) fn harmonise<'a>(figures: impl Iterator<Item = &'a mut Figure>) {
     let mut known: HashMap<String, usize> = HashMap::new();
     for figure in figures {
         let mut series: Vec<(&str, &mut usize)> = (figure.series.iter_mut())
             .filter(|series| series.stroke != Stroke::Flagged)
-            .filter_map(|series| Some((series.label.as_str(), series.colour.as_mut()?)))
+            .filter_map(|series| Some((series.label.split(" (").next()?, series.colour.as_mut()?)))
             .collect();
         // Known labels choose first.
         series.sort_by_key(|(label, _)| !known.contains_key(*label));

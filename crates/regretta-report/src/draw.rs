@@ -64,10 +64,10 @@ fn plots(series: &Series, x: &Scale, y: &Scale, medium: Medium) -> Vec<Plot> {
         Stroke::Band => return plots,
         Stroke::Scatter => return vec![Plot::Scatter(dots.with_size(2.0 * size).with_marker_opacity(0.45))],
         Stroke::Flagged => {
-            return vec![Plot::Scatter(dots.with_size(7.0 * size).with_marker(MarkerShape::Diamond))];
+            return vec![Plot::Scatter(dots.with_size(6.0 * size).with_marker(MarkerShape::Diamond))];
         }
         Stroke::Solid | Stroke::Marked => line,
-        Stroke::Thin => line.with_stroke_width(1.0),
+        Stroke::Thin => line.with_stroke_width(1.2),
         Stroke::Dashed => line.with_line_style(LineStyle::Custom(dashed.to_owned())),
         Stroke::Dotted => line.with_line_style(LineStyle::Custom(dotted.to_owned())),
     };
@@ -108,8 +108,8 @@ impl Figure {
             .with_y_tick_format(y.format());
         let layout = if medium == Medium::Page {
             let layout = layout.with_width(PAGE_SIZE[0]).with_height(PAGE_SIZE[1]).with_tick_size(15);
-            let right = if self.right.is_some() { 70.0 } else { 36.0 };
-            layout.with_ticks(5).with_force_margins(70.0, right).with_force_margins_y(8.0, 28.0)
+            let right = if self.right.is_some() { 76.0 } else { 36.0 };
+            layout.with_ticks(5).with_force_margins(76.0, right).with_force_margins_y(8.0, 28.0)
         } else {
             layout
                 .with_width(900.0)
