@@ -18,7 +18,7 @@ use crate::limits;
 use crate::text::{self, Fact, fact, number};
 
 /// The assets that a line of the summary names.
-const NAMED: usize = 10;
+pub(super) const NAMED: usize = 10;
 
 #[derive(Debug, Default, Serialize)]
 struct BestFixed {
@@ -172,6 +172,12 @@ impl Outcome {
         }
     }
 
+    /// The largest weights to hold next.
+    pub(super) fn advice(&self) -> String {
+        let next = self.holdings().into_iter().map(|(name, weight)| format!("{name} {:.2}%", 100.0 * weight));
+        format!("Hold next: {}.", first_few(next.collect()))
+    }
+
     /// How the weights did lately, against what, and whether anything needs attention.
     pub(super) fn headline(&self) -> String {
         let Some(lately) = self.recap.lately() else { return "No period has ended yet.".to_owned() };
@@ -190,7 +196,7 @@ impl Outcome {
             let mark = if learner.limit_met { "" } else { " (misses a limit)" };
             (format!("{}{mark}", learner.name), &learner.performance)
         });
-        let best = self.best_fixed.with_costs.as_ref().map(|best| ("best fixed mix".to_owned(), best));
+        let best = self.best_fixed.with_costs.as_ref().map(|best| ("best constant mix".to_owned(), best));
         let rows = learners.chain([("equal weights".to_owned(), &self.uniform)]).chain(best);
         let rows: Vec<_> = rows.map(|(name, performance)| (name, performance.cells())).collect();
         let headings = self.performance.cells().map(|(heading, _)| heading.to_owned());
@@ -216,35 +222,45 @@ impl Outcome {
         held
     }
 
-    pub(super) fn facts(&self) -> Vec<Fact> {
+    /// How much more log-wealth a mix may have than the best one found.
+    pub(super) fn tolerance(&self) -> Option<f64> {
+        self.best_fixed.gap
+    }
+
+    /// The lines of the summary. A report has a section for the limits, and passes none.
+    pub(super) fn facts(&self, limits: &[Standing]) -> Vec<Fact> {
         let mut facts = vec![fact("periods", self.rounds)];
         facts.extend(
             self.recap
                 .this_run_fact(|report| format!("wealth multiplied by {}", number(exp(report.log_wealth)))),
         );
-        facts.extend(limits::facts(&self.limits));
+        facts.extend(limits::facts(limits));
+        facts.push(fact("compared with", &self.certificate.comparator));
         facts.push(match self.regret.zip(self.best_fixed.wealth) {
             Some((regret, wealth)) => {
                 let text = format!(
-                    "{} in log-wealth, of which costs {}; the best fixed mix makes {} without costs",
+                    "{} in log-wealth, of which costs {}; that mix ends with {}",
                     number(regret),
                     number(self.log_costs),
                     number(wealth)
                 );
-                let gap = self.best_fixed.gap.filter(|&gap| gap > 1e-3);
+                let more = self.tolerance().filter(|&more| more > 1e-3).map(text::upper_bound);
                 fact(
                     "regret",
-                    text + &gap.map_or(String::new(), |gap| {
-                        format!("; a better mix may add up to {}", text::upper_bound(gap))
-                    }),
+                    text + &more.map_or(String::new(), |more| format!("; a better mix may add up to {more}")),
                 )
             }
-            None => {
-                fact("best fixed mix", format!("not solved: {}", self.best_fixed.reason.unwrap_or_default()))
-            }
+            None => fact("regret", format!("not computed: {}", self.best_fixed.reason.unwrap_or_default())),
         });
-        facts.push(fact("certificate", format!("the regret is {}", text::claim(&self.certificate))));
-        facts.push(fact("against", &self.certificate.comparator));
+        let factor =
+            self.certificate.value.map(|bound| exp(bound).next_up()).filter(|factor| factor.is_normal());
+        let in_wealth = factor.map_or(String::new(), |factor| {
+            format!(", so that mix ends with at most {} times the wealth", text::upper_bound(factor))
+        });
+        facts.push(fact(
+            "certificate",
+            format!("the regret is {}{in_wealth}", text::claim(&self.certificate)),
+        ));
         for (label, wanted) in [("not traded now", Listing::Halted), ("not listed", Listing::Unlisted)] {
             let assets = self.assets.iter().zip(&self.listings).filter(|(_, listing)| **listing == wanted);
             let names: Vec<String> = assets.map(|(name, _)| name.clone()).collect();
@@ -256,14 +272,13 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let next = self.holdings().into_iter().map(|(name, weight)| format!("{name} {:.2}%", 100.0 * weight));
-        let facts = [self.facts(), vec![fact("hold next", first_few(next.collect()))]].concat();
         write!(
             f,
-            "{}\n\n{}\n{}",
+            "{}\n{}\n\n{}\n{}",
+            text::wrapped(&self.advice()),
             text::wrapped(&self.headline()),
             text::columns(&self.table()),
-            text::aligned(&facts)
+            text::aligned(&self.facts(&self.limits))
         )
     }
 }

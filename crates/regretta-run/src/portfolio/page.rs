@@ -6,39 +6,29 @@ use regretta::tasks::portfolio::Report;
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::Outcome;
-use super::outcome::cash;
+use super::outcome::{NAMED, cash};
 use crate::attention::Attention;
 use crate::driver::Measure;
 use crate::limits;
-use crate::text::{self, percent};
+use crate::text::{self, Fact, fact, percent};
 
 /// The assets whose weights are drawn.
 const DRAWN: usize = 6;
 
 impl Outcome {
-    fn is_dated(&self) -> bool {
-        !self.history.days.is_empty() && self.history.days.iter().all(Option::is_some)
+    /// This run's first period.
+    fn first(&self) -> u64 {
+        (self.rounds + 1).saturating_sub(self.history.days.len() as u64)
     }
 
     fn figure(&self, title: &str, y: Axis, series: impl IntoIterator<Item = Series>) -> Figure {
-        Figure::new(
-            title,
-            if self.is_dated() { Axis::time("date") } else { Axis::linear("period") },
-            y,
-            series,
-        )
+        Figure::new(title, Axis::linear("period"), y, series)
+            .dated(|period| *self.history.days.get((period - self.first()) as usize)?)
     }
 
     /// A value for each period of this run.
     fn points(&self, values: impl Iterator<Item = f64>) -> Vec<(f64, f64)> {
-        let days = &self.history.days;
-        let first = (self.rounds + 1).saturating_sub(days.len() as u64) as f64;
-        let is_dated = self.is_dated();
-        let place = |index: f64| {
-            days.get(index as usize).copied().flatten().filter(|_| is_dated).unwrap_or(first + index)
-        };
-        let thinned = Series::over_rounds("", Stroke::Thin, 0, 0, values).points;
-        thinned.into_iter().map(|(index, value)| (place(index), value)).collect()
+        Series::over_rounds("", Stroke::Thin, 0, self.first(), values).points
     }
 
     fn wealth(&self) -> Figure {
@@ -46,12 +36,15 @@ impl Outcome {
         let points = |logs: &[f64]| self.points(logs.iter().copied().map(exp));
         let learners = self.learners.iter().zip(&history.log_wealths).enumerate();
         let mut series: Vec<Series> = learners
-            .map(|(colour, (learner, logs))| Series::new(&learner.name, Stroke::Thin, colour, points(logs)))
+            .map(|(colour, (learner, logs))| {
+                let stroke = if colour == 0 { Stroke::Solid } else { Stroke::Thin };
+                Series::new(&learner.name, stroke, colour, points(logs))
+            })
             .collect();
-        series.push(Series::reference("equal weights", Stroke::Thin, points(&history.uniform)));
+        series.push(Series::new("equal weights", Stroke::Thin, series.len(), points(&history.uniform)));
         if !history.best_fixed.is_empty() {
             series.push(Series::reference(
-                "best fixed mix, no costs",
+                "best constant mix, no costs",
                 Stroke::Dotted,
                 points(&history.best_fixed),
             ));
@@ -115,10 +108,11 @@ impl crate::Outcome for Outcome {
         let header: Vec<&str> = table[0].iter().map(String::as_str).collect();
         let mut sections = vec![
             Section::new("Result")
+                .text(self.advice())
                 .text(self.headline())
                 .table(&header, table[1..].iter().cloned())
                 .text("The first row is the portfolio that is held. Every row pays the costs. Equal weights keep no limit.")
-                .facts(self.facts()),
+                .facts(self.facts(&[])),
         ];
         sections.extend(limits::section(&self.limits));
         if !self.history.days.is_empty() {
@@ -126,8 +120,11 @@ impl crate::Outcome for Outcome {
             sections.push(figures.fold(Section::new("Over time"), Section::figure));
         }
         sections.extend(self.recap.section("return in %", &measures, |report| &report.certificate));
+        sections.extend(
+            (next.len() > NAMED)
+                .then(|| Section::new("All the weights to hold next").table(&["Asset", "Weight"], next)),
+        );
         sections.extend([
-            Section::new("Weights to hold next").table(&["Asset", "Weight"], next),
             text::guarantee_section("Certificate", &self.certificate),
             self.recap.provenance(&self.settings),
         ]);
@@ -140,6 +137,11 @@ impl crate::Outcome for Outcome {
 
     fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
         vec![("The regret", &self.certificate)]
+    }
+
+    fn details(&self) -> Vec<Fact> {
+        let words = |more| format!("a better mix may add up to {} to the regret", text::upper_bound(more));
+        self.tolerance().map(|more| fact("solver's tolerance", words(more))).into_iter().collect()
     }
 
     fn arrays(&self) -> Vec<(&str, &[f64])> {
