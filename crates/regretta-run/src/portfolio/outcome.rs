@@ -181,9 +181,12 @@ impl Outcome {
     /// How the weights did lately, against what, and whether anything needs attention.
     pub(super) fn headline(&self) -> String {
         let Some(lately) = self.recap.lately() else { return "No period has ended yet.".to_owned() };
+        let periods = match lately.last_round {
+            last if last == lately.first_round => format!("period {last}"),
+            _ => format!("periods {}", rounds_of(lately)),
+        };
         format!(
-            "In periods {} wealth changed by {}, against {} with equal weights. {}",
-            rounds_of(lately),
+            "In {periods} wealth changed by {}, against {} with equal weights. {}",
             gain(lately.report.log_wealth),
             gain(lately.report.uniform_log_wealth),
             limits::conclusion(&self.limits, &self.recap.attention),
@@ -239,7 +242,7 @@ impl Outcome {
         facts.push(match self.regret.zip(self.best_fixed.wealth) {
             Some((regret, wealth)) => {
                 let text = format!(
-                    "{} in log-wealth, of which costs {}; that mix ends with {}",
+                    "{} in log-wealth, of which costs {}; without costs that mix ends with {}",
                     number(regret),
                     number(self.log_costs),
                     number(wealth)
