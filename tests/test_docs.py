@@ -49,18 +49,19 @@ def test_the_python_prints_what_is_shown(code, shown):
 
 @pytest.mark.parametrize(("code", "shown"), blocks("sh"))
 def test_the_commands_print_what_is_shown(code, shown):
-    check_output(
-        ["bash", "-e", "-c", code.replace("regretta reproduce", "regretta reproduce --trials 100")], shown
-    )
+    check_output(["bash", "-e", "-c", code], shown)
 
 
 def test_the_links_lead_somewhere():
+    broken = []
     for path, text in PAGES.items():
         for name, _, anchor in (link.partition("#") for link in re.findall(r"\]\((\S+?)\)", text)):
             target = (path.parent / name).resolve() if name else path
             headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
-            assert target.exists() and anchor in ["", *anchors], (path.name, name, anchor)
+            if not target.exists() or anchor not in ["", *anchors]:
+                broken.append(f"{path.relative_to(ROOT)}: {name}#{anchor}")
+    assert not broken, "\n".join(broken)
 
 
 def test_every_page_can_be_reached_from_the_readme():

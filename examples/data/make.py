@@ -27,6 +27,12 @@ def sales(days: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def served(table: pd.DataFrame) -> pd.DataFrame:
+    """The kiosk's days, with the predictions of a model that is right until the rival opens."""
+    effect = table["weather"].map({"sun": 60, "cloud": 0, "rain": -50})
+    return table.assign(model=(500 + 12 * table["temperature"] - 40 * table["price"] + effect).round())
+
+
 def prices(days: int) -> pd.DataFrame:
     returns = random.normal([0.001, 0.0002, 0.0005], [0.025, 0.008, 0.015], (days, 3))
     table = pd.DataFrame((100 * np.exp(returns.cumsum(0))).round(2), columns=["oil", "gold", "wheat"])
@@ -109,5 +115,6 @@ tables = {
     "trial": trial(3000),
     "checkout": checkout(9000),
 }
+tables["served"] = served(tables["sales"])
 for name, table in tables.items():
     table.to_csv(FOLDER / f"{name}.csv", index=False)
