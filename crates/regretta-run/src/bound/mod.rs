@@ -41,7 +41,7 @@ pub struct Settings {
     /// Also find the rounds until the average regret is at most this
     #[arg(long, value_name = "LEVEL")]
     average_regret: Option<f64>,
-    /// A sure bound on the noisy gradients, which makes Azuma's curve a guarantee
+    /// A certain bound on the noisy gradients, which makes Azuma's curve a guarantee
     #[arg(long, value_name = "G")]
     sure_gradient_bound: Option<f64>,
     /// For independent, identically distributed losses: sigma_V (the gradient bound always serves)

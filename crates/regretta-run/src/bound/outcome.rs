@@ -51,12 +51,9 @@ impl fmt::Display for Outcome {
         for (key, bound) in &self.bounds {
             let mut own = bound.clone();
             own.assumptions.retain(|assumption| !is_shared(&assumption.statement));
-            write!(f, "{key}: {}\n{}", text::full_claim(bound), text::conditions(&own))?;
-            let terms: Vec<String> =
-                bound.terms.iter().map(|(name, &value)| format!("{name} {}", number(value))).collect();
-            if !terms.is_empty() {
-                writeln!(f, "    {:<9} {}", "terms", terms.join(", "))?;
-            }
+            // A formula that guarantees nothing still shows its number.
+            let claim = if bound.value.is_some() { text::claim(bound) } else { text::full_claim(bound) };
+            write!(f, "{key}: {claim}\n{}", text::conditions(&own))?;
         }
         for assumption in
             valid().take(1).flat_map(|bound| &bound.assumptions).filter(|held| is_shared(&held.statement))
@@ -82,6 +79,14 @@ impl fmt::Display for Outcome {
 }
 
 impl crate::Outcome for Outcome {
+    fn details(&self) -> Vec<text::Fact> {
+        let line = |(key, bound): &(&str, Guarantee)| {
+            let terms = bound.terms.iter().map(|(name, &value)| format!("; {name} {}", number(value)));
+            text::fact(key, text::full_claim(bound) + &terms.collect::<String>())
+        };
+        self.bounds.iter().filter(|(_, bound)| bound.value.is_some()).map(line).collect()
+    }
+
     fn page(&self) -> Page {
         let figure = Figure::new(
             "Regret bounds against the horizon",

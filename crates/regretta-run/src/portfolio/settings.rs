@@ -55,14 +55,14 @@ pub(super) struct Settings {
     #[arg(long, value_name = "COL")]
     pub(super) by: Option<String>,
     /// For a long table: the column of prices [default: Adj Close, Close, Price, or the only other one]
-    #[arg(long, value_name = "COL")]
+    #[arg(long, value_name = "COL", hide_short_help = true)]
     pub(super) price: Option<String>,
     /// blend, uniform, buy-and-hold, eg, ons, leader, ogd, olmar or pamr. The first is held, and the others are
     /// compared with it [default: blend]
     #[arg(long, value_parser = learners, value_name = "NAME,..")]
     learner: Option<String>,
     /// The weights that are held at the start; what they leave of 1 is cash [default: all in cash]
-    #[arg(long, value_delimiter = ',', value_name = "ASSET=SHARE,..")]
+    #[arg(long, value_delimiter = ',', value_name = "ASSET=SHARE,..", hide_short_help = true)]
     holdings: Vec<String>,
     /// The share of each purchase and each sale that is lost [default: 0]
     #[arg(long, value_name = "SHARE")]
@@ -83,31 +83,31 @@ pub(super) struct Settings {
     #[arg(long, value_name = "SHARE")]
     max_turnover: Option<f64>,
     /// Sell an asset at its last price once it has had none for N rows; the sale is undone if its price returns [default: 5]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), hide_short_help = true)]
     delist_after: Option<u64>,
     /// For eg: the learning rate [default: 0.05]
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     step: Option<f64>,
     /// For ogd: the penalty on |weights|^2 / 2 [default: 0.1]
-    #[arg(long, value_name = "PENALTY")]
+    #[arg(long, value_name = "PENALTY", hide_short_help = true)]
     risk_penalty: Option<f64>,
     /// For ogd: the penalty on |trade|^2 / 2 [default: 0]
-    #[arg(long, value_name = "PENALTY")]
+    #[arg(long, value_name = "PENALTY", hide_short_help = true)]
     turnover_penalty: Option<f64>,
     /// For olmar: the prices in the moving average [default: 5]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", hide_short_help = true)]
     olmar_window: Option<usize>,
     /// For olmar: the growth that it asks of a period [default: 10]
-    #[arg(long, value_name = "GROWTH")]
+    #[arg(long, value_name = "GROWTH", hide_short_help = true)]
     olmar_epsilon: Option<f64>,
     /// For pamr: the growth of the last period above which it trades [default: 0.5]
-    #[arg(long, value_name = "GROWTH")]
+    #[arg(long, value_name = "GROWTH", hide_short_help = true)]
     pamr_epsilon: Option<f64>,
     /// Columns that are not assets
     #[arg(long, value_delimiter = ',', value_name = "COL,..")]
     pub(super) drop: Vec<String>,
     /// Do not question whether the numbers are prices or relatives
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub(super) trust_input: bool,
 }
 

@@ -61,6 +61,13 @@ impl crate::Outcome for Outcome {
             Self::Comparison(comparison) => comparison.page(),
         }
     }
+
+    fn details(&self) -> Vec<(String, String)> {
+        match self {
+            Self::Single(single) => single.details(),
+            Self::Comparison(_) => Vec::new(),
+        }
+    }
 }
 
 /// The runs of one command: for each learner in turn, each value of the sweep.

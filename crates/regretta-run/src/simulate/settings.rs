@@ -33,21 +33,21 @@ pub struct Settings {
     #[arg(long)]
     seed: Option<u64>,
     /// The number of coordinates
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     dimension: Option<usize>,
     /// The scale of the noise on what the learner sees: gradients, values or constraint values
     #[arg(long, value_name = "SIGMA")]
     noise: Option<f64>,
     /// gaussian, uniform, rademacher or student (heavy-tailed)
-    #[arg(long, value_parser = named::<Law>, value_name = "LAW")]
+    #[arg(long, value_parser = named::<Law>, value_name = "LAW", hide_short_help = true)]
     noise_law: Option<Law>,
     #[arg(long, value_delimiter = ',', value_name = "A,B,..", help = format!("One, or several to compare on the same noise: {}", LearnerName::listed()))]
     learner: Vec<LearnerName>,
     /// For the bandit learners: the distance from the centre to a probe
-    #[arg(long, value_name = "P")]
+    #[arg(long, value_name = "P", hide_short_help = true)]
     probe_radius: Option<f64>,
     /// For one-point: subtract the mean of the earlier values from each value
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     baseline: bool,
     /// Vary horizon, noise, delta or dimension, and fit how the regret grows with it
     #[arg(long, value_name = "KEY=A,B,..")]
@@ -56,40 +56,40 @@ pub struct Settings {
     #[arg(long, value_parser = named::<Costs>)]
     costs: Option<Costs>,
     /// ball:R, box:LO:HI, simplex, capped-simplex:CAP, l1:R or polytope:LO:HI:A1,A2<=B;...
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     set: Option<String>,
     /// With independent costs: stop each trial once its excess risk is certified below this
-    #[arg(long, value_name = "EPSILON")]
+    #[arg(long, value_name = "EPSILON", hide_short_help = true)]
     stop_at: Option<f64>,
     /// Also measure the regret in windows of N rounds, each against its own best decision
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", hide_short_help = true)]
     window: Option<u64>,
     /// Also measure the regret against each round's own minimiser
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     dynamic: bool,
     /// Estimate quantiles by subset simulation, down to --delta (at least 1e-12), or to 1e-9 without one
     #[arg(long)]
     deep_tail: bool,
     /// The independent repeats of a deep tail [default: 16]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", hide_short_help = true)]
     populations: Option<u64>,
     /// The Markov chains in each repeat [default: 128]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", hide_short_help = true)]
     chains: Option<usize>,
     /// Measure the regret only
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     no_certificates: bool,
     /// Write a row for each trial; in a sweep or a comparison, a row for each run
     #[arg(long, visible_alias = "table", value_name = "FILE.csv")]
     pub samples: Option<PathBuf>,
     /// Play only this trial, counted from 0, and print its numbers
-    #[arg(long, value_name = "TRIAL", conflicts_with_all = ["samples", "sweep", "deep_tail"])]
+    #[arg(long, value_name = "TRIAL", conflicts_with_all = ["samples", "sweep", "deep_tail"], hide_short_help = true)]
     pub replay: Option<u64>,
     /// The number of threads [default: all cores]
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     threads: Option<NonZeroUsize>,
     /// scalar, portable, avx2 or avx512; the results are the same [default: the fastest]
-    #[arg(long, value_parser = named::<Level>, value_name = "LEVEL")]
+    #[arg(long, value_parser = named::<Level>, value_name = "LEVEL", hide_short_help = true)]
     simd: Option<Level>,
     /// The probability with which a guarantee may fail.
     #[arg(skip)]

@@ -178,6 +178,16 @@ impl Single {
         self.guarantees().map(row).collect()
     }
 
+    /// What each guarantee says, and its conditions.
+    pub(super) fn details(&self) -> Vec<Fact> {
+        let mut facts = Vec::new();
+        for (name, Finding { guarantee, median, .. }) in self.guarantees() {
+            facts.push(fact(&name, text::simulated_claim(guarantee, *median)));
+            facts.extend(text::conditions(guarantee).lines().map(|line| fact("", line.trim_start())));
+        }
+        facts
+    }
+
     pub(super) fn further_facts(&self) -> Vec<Fact> {
         let lower = |(key, finding): &(&str, Finding)| {
             let reached =
@@ -216,18 +226,7 @@ impl fmt::Display for Single {
         if !self.windows.is_empty() {
             writeln!(f, "{}", table(&windows::HEADER, self.windows.iter().map(Window::row).collect()))?;
         }
-        write!(f, "{}", text::aligned(&self.further_facts()))?;
-        let certificate = &self.findings.certificates[&Metric::Certificate].guarantee;
-        if certificate.value.is_some() {
-            write!(
-                f,
-                "Each trial's {} holds with probability {}:\n{}",
-                certificate.name,
-                text::percent_at_least(certificate.confidence),
-                text::conditions(certificate)
-            )?;
-        }
-        write!(f, "--json and --report give the conditions of every guarantee.")
+        write!(f, "{}", text::aligned(&self.further_facts()))
     }
 }
 
