@@ -66,6 +66,15 @@ fn each_column(columns: usize, mut step: impl FnMut(usize, usize)) {
     );
 }
 
+/// Ends a step over one vector of a long row. The compiler would otherwise gather its lanes from eight such steps,
+/// which is several times slower.
+#[inline(always)]
+fn end_vector(columns: usize) {
+    if columns > LONGEST_UNROLLED {
+        std::hint::black_box(());
+    }
+}
+
 impl LeastSquares {
     /// An empty problem.
     pub(crate) fn new(columns: usize) -> Self {
@@ -134,6 +143,7 @@ impl LeastSquares {
                         (new_held[lane], new_later[lane]) = rotate(new_held[lane], new_later[lane]);
                     }
                     (*held, *later) = (new_held, new_later);
+                    end_vector(columns);
                 }
                 (targets[index], target) = rotate(targets[index], target);
                 weight *= keep;
@@ -177,6 +187,7 @@ impl LeastSquares {
                         for lane in 0..LANES {
                             later[lane] -= entry * held[lane];
                         }
+                        end_vector(columns);
                     }
                 }
             },
@@ -187,12 +198,29 @@ impl LeastSquares {
     /// A minimiser, with weight 0 on each column that adds nothing.
     pub(crate) fn weights(&self) -> Vec<f64> {
         let mut weights = self.targets.clone();
-        dispatch(
+        let uppers = &self.upper[..weights.len()];
+        each_column(
+            weights.len(),
             #[inline(always)]
-            || {
-                for (index, upper) in self.upper.iter().enumerate().rev() {
-                    weights[index] -= kernels::dot(upper, &weights[index + 1..]);
+            |step, columns| {
+                let index = columns - 1 - step;
+                let (upper, later) = (&uppers[index][..step], &weights[index + 1..columns]);
+                // The weights that were just found enter last and singly, so that the long sum need not wait for them.
+                let near = if columns <= LONGEST_UNROLLED { step } else { step % LANES };
+                let mut weight = weights[index];
+                if near < step {
+                    let mut sums = [0.0; LANES];
+                    let (far, found) = (upper.as_rchunks::<LANES>().1, later.as_rchunks::<LANES>().1);
+                    for (entries, later) in zip(far, found).rev() {
+                        sums = std::array::from_fn(|lane| sums[lane] + entries[lane] * later[lane]);
+                        end_vector(columns);
+                    }
+                    weight -= kernels::dot(&sums, &[1.0; LANES]);
                 }
+                for (entry, later) in zip(&upper[..near], &later[..near]).rev() {
+                    weight -= entry * later;
+                }
+                weights[index] = weight;
             },
         );
         weights
