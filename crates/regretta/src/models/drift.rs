@@ -6,7 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::filter::{Estimate, Filter};
-use super::losses::{Family, Likelihood, Squared, TargetKind, label_probability};
+use super::kernels::{Tile, tile};
+use super::losses::{Family, Likelihood, TargetKind, label_probability};
 use super::rest::Rest;
 use super::target_range::TargetRange;
 use super::tracker::Tracker;
@@ -145,63 +146,9 @@ impl Drift {
             centred.resize(estimate.dense.len(), 0.0);
             kernels::subtract(centred, &estimate.dense, filter.means());
         }
-        let correction = |_, tracker: &Tracker| tracker.correction(centred);
-        let limits =
+        let expected = estimate.margin.expected;
+        let [least, greatest] =
             if matches!(loss.target_kind(), TargetKind::Number) { self.range.limits() } else { [0.0; 2] };
-        let (limited, prediction) =
-            self.correct(loss, filter, limits, [unlimited, estimate.margin.expected], correction, candidates);
-        (scratch.unlimited, scratch.limited) = (unlimited, limited);
-        prediction
-    }
-
-    /// For a number: fills `served` with what `serve` makes of each row's [prediction](Self::predict) and of its mixed
-    /// candidates, or with NaN for a row that needs a closer look. The rows have the features from 0 on.
-    #[inline(always)]
-    pub(super) fn predict_dense(
-        &self,
-        filter: &Filter,
-        rows: &[f64],
-        width: usize,
-        served: &mut [f64],
-        serve: impl Fn(f64, f64) -> f64,
-    ) {
-        /// Few enough rows for the first cache.
-        const CHUNK: usize = 32;
-        let (mut dense, bounds, limits) = (Vec::new(), filter.tame_bounds(), self.range.limits());
-        let mut products = [[0.0; CHUNK]; TRACKERS];
-        for (chunk, served) in rows.chunks(CHUNK * width).zip(served.chunks_mut(CHUNK)) {
-            if !filter.predict_dense(chunk, width, &bounds, &mut dense, served) {
-                served.fill(f64::NAN);
-                continue;
-            }
-            if self.active().len() > 1 {
-                kernels::centre_rows(filter.means(), &mut dense);
-            }
-            for (products, tracker) in products[1..].iter_mut().zip(&self.active()[1..]) {
-                tracker.corrections(&dense, width + 1, &mut products[..served.len()]);
-            }
-            for (place, served) in (0..CHUNK).zip(served) {
-                let (unlimited, mut candidates) = (*served, Candidates::default());
-                let correction = |index: usize, _: &Tracker| products[index][place];
-                let (_, prediction) =
-                    self.correct(Squared, filter, limits, [unlimited; 2], correction, &mut candidates);
-                *served = if unlimited.is_nan() { unlimited } else { serve(prediction, candidates.mixed) };
-            }
-        }
-    }
-
-    /// Takes a number's limits, the filter's prediction with the target that it expects, and each tracker's correction. Returns that
-    /// prediction within the limits, without and with the mean correction.
-    #[inline(always)]
-    fn correct(
-        &self,
-        loss: impl Family,
-        filter: &Filter,
-        [least, greatest]: [f64; 2],
-        [unlimited, expected]: [f64; 2],
-        correction: impl Fn(usize, &Tracker) -> f64,
-        candidates: &mut Candidates,
-    ) -> (f64, f64) {
         let kind = loss.target_kind();
         let floor = least.at_least(self.range.floor());
         let limit = |prediction: f64| match kind {
@@ -222,16 +169,38 @@ impl Drift {
         *candidates =
             Candidates { round: filter.rounds(), expected: [uncorrected; TRACKERS], mixed: uncorrected };
         let mut prediction = limited;
-        for (index, (expected, tracker)) in
-            candidates.expected.iter_mut().zip(self.active()).enumerate().skip(1)
-        {
-            let correction = correction(index, tracker).at_least(-largest_shift).at_most(largest_shift);
+        for (expected, tracker) in candidates.expected.iter_mut().zip(self.active()).skip(1) {
+            let correction = tracker.correction(centred).at_least(-largest_shift).at_most(largest_shift);
             prediction += tracker.share * correction;
             *expected = loss.expectation(limit(limited + correction));
             candidates.mixed += tracker.share * (*expected - uncorrected);
         }
         candidates.mixed = loss.interior(limit(candidates.mixed));
-        (limited, limit(prediction))
+        (scratch.unlimited, scratch.limited) = (unlimited, limited);
+        limit(prediction)
+    }
+
+    /// For a number, the mixed candidates of a tile of rows, given the filter's predictions and columns. A row that is
+    /// beyond the limits gets NaN.
+    #[inline(always)]
+    pub(super) fn correct_tile(&self, filter: &Filter, predictions: Tile, columns: &mut [Tile]) -> Tile {
+        let [least, greatest] = self.range.limits();
+        let floor = least.at_least(self.range.floor());
+        let limit = |prediction: f64| prediction.at_least(floor).at_most(greatest);
+        if self.active().len() > 1 {
+            for (column, &mean) in columns.iter_mut().zip(filter.means()) {
+                *column = tile(|row| column[row] - mean);
+            }
+        }
+        let uncorrected = tile(|row| limit(predictions[row]));
+        let mut mixed = uncorrected;
+        for &Tracker { ref weights, offset, share, .. } in &self.active()[1..] {
+            let linear = kernels::dot_tiles(weights, columns);
+            let expected = tile(|row| limit(predictions[row] + (linear[row] + offset)));
+            mixed = tile(|row| mixed[row] + share * (expected[row] - uncorrected[row]));
+        }
+        let is_within = |row: usize| (predictions[row] >= least) & (predictions[row] <= greatest);
+        tile(|row| f64::select(is_within(row), limit(mixed[row]), f64::NAN))
     }
 
     /// Learns the target of the row just predicted, which was `served` then or earlier. Returns whether it left the

@@ -6,7 +6,7 @@
 
 use std::iter::zip;
 
-use crate::linalg::kernels::{self, dispatch};
+use crate::linalg::kernels::{self, LANES, dispatch};
 use crate::numerics::unroll::{LONGEST_UNROLLED, with_length};
 use crate::numerics::{Real, vector};
 
@@ -36,51 +36,61 @@ pub(super) fn dot(left: &[f64], right: &[f64]) -> f64 {
     )
 }
 
-/// The same for each of some rows.
-#[inline(never)]
-pub(super) fn dot_rows(left: &[f64], rows: &[f64], products: &mut [f64]) {
-    sized(
-        left.len(),
-        #[inline(always)]
-        |length| {
-            for (product, row) in zip(products, rows.chunks_exact(length)) {
-                *product = inner(&left[..length], row);
-            }
-        },
-    );
+/// One number for each of a few rows of a matrix.
+pub(super) type Tile = [f64; 2 * LANES];
+
+/// Makes a tile in a way that becomes vector instructions. `entry` must be inlined.
+#[inline(always)]
+pub(super) fn tile(entry: impl Fn(usize) -> f64) -> Tile {
+    let mut tile = Tile::default();
+    for (row, place) in tile.iter_mut().enumerate() {
+        *place = entry(row);
+    }
+    // Or the compiler gathers its vectors from the steps of the caller's loop, which is several times slower.
+    std::hint::black_box(());
+    tile
 }
 
-/// Each row behind a 0, plus `shift`.
+/// Writes the columns of up to a tile of rows. The last row fills a short tile.
 #[inline(never)]
-pub(super) fn shift_rows(shift: &[f64], rows: &[f64], shifted: &mut [f64]) {
-    sized(
-        shift.len(),
-        #[inline(always)]
-        |length| {
-            for (shifted, row) in zip(shifted.chunks_exact_mut(length), rows.chunks_exact(length - 1)) {
-                shifted[0] = shift[0];
-                for (shifted, (shift, value)) in zip(&mut shifted[1..], zip(&shift[1..length], row)) {
-                    *shifted = shift + value;
-                }
-            }
-        },
-    );
+pub(super) fn transpose(rows: &[f64], columns: &mut [Tile]) {
+    let width = columns.len();
+    for first in [0, LANES] {
+        let rows: [&[f64]; LANES] =
+            std::array::from_fn(|row| &rows[((first + row) * width).min(rows.len() - width)..][..width]);
+        for (place, column) in columns.iter_mut().enumerate() {
+            column[first..][..LANES].copy_from_slice(&rows.map(|row| row[place]));
+        }
+    }
 }
 
-/// Subtracts `means` from each row.
-#[inline(never)]
-pub(super) fn centre_rows(means: &[f64], rows: &mut [f64]) {
-    sized(
-        means.len(),
-        #[inline(always)]
-        |length| {
-            for row in rows.chunks_exact_mut(length) {
-                for (value, mean) in zip(row, &means[..length]) {
-                    *value -= mean;
-                }
-            }
-        },
-    );
+/// [`dot`] for each row of these columns, with the same bits. Call it within `dispatch`.
+#[inline(always)]
+pub(super) fn dot_tiles(weights: &[f64], columns: &[Tile]) -> Tile {
+    let mut sum = Tile::default();
+    if weights.len() <= LONGEST_UNROLLED {
+        for (&weight, column) in zip(weights, columns) {
+            sum = tile(|row| sum[row] + weight * column[row]);
+        }
+        return sum;
+    }
+    let (body, tail) = weights.as_chunks::<LANES>();
+    let mut sums = [sum; LANES];
+    for (weights, columns) in zip(body, columns.as_chunks::<LANES>().0) {
+        for lane in 0..LANES {
+            sums[lane] = tile(|row| weights[lane].mul_add(columns[lane][row], sums[lane][row]));
+        }
+    }
+    for half in [4, 2, 1] {
+        for lane in 0..half {
+            sums[lane] = tile(|row| sums[lane][row] + sums[lane + half][row]);
+        }
+    }
+    sum = sums[0];
+    for (&weight, column) in zip(tail, &columns[LANES * body.len()..]) {
+        sum = tile(|row| weight.mul_add(column[row], sum[row]));
+    }
+    sum
 }
 
 /// The squared norm of `(row - means) * factors`, which is left in `work`.
@@ -141,39 +151,20 @@ pub(super) fn divide(quotient: &mut [f64], dividend: &[f64], divisor: &[f64]) {
     );
 }
 
-#[inline(always)]
-fn is_within(lowest: &[f64], highest: &[f64], values: &[f64]) -> bool {
-    let mut within = true;
-    for (value, (lowest, highest)) in zip(values, zip(lowest, highest)) {
-        within &= (value >= lowest) & (value <= highest);
-    }
-    within
-}
-
 /// Whether some value is outside its bounds.
 #[inline(never)]
 pub(super) fn is_outside(lowest: &[f64], highest: &[f64], values: &[f64]) -> bool {
     sized(
         lowest.len(),
         #[inline(always)]
-        |length| !is_within(&lowest[..length], &highest[..length], &values[..length]),
-    )
-}
-
-/// Puts NaN in the place of each row that has such a value, or NaN.
-#[inline(never)]
-pub(super) fn mark_outside(lowest: &[f64], highest: &[f64], rows: &[f64], marks: &mut [f64]) {
-    sized(
-        lowest.len(),
-        #[inline(always)]
         |length| {
-            for (mark, row) in zip(marks, rows.chunks_exact(length)) {
-                if !is_within(&lowest[..length], &highest[..length], row) {
-                    *mark = f64::NAN;
-                }
+            let mut within = true;
+            for (value, (lowest, highest)) in zip(&values[..length], zip(lowest, &highest[..length])) {
+                within &= (value >= lowest) & (value <= highest);
             }
+            !within
         },
-    );
+    )
 }
 
 /// Widens the bounds to hold the values.

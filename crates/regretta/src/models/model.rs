@@ -7,10 +7,13 @@ use super::baselines::Baselines;
 use super::drift::{Candidates, Drift, Scratch};
 use super::engine::Engine;
 use super::first_rows::FirstRows;
+use super::kernels::{Tile, tile};
 use super::level::Level;
 use super::losses::{Family, Logistic, Squared, TargetKind};
 use super::softmax::Softmax;
 use super::{Example, Feature, Forecast, Loss, MAX_CLASSES, Method, Objective, Unstored, check_row};
+use crate::linalg::kernels::{LANES, dispatch};
+use crate::numerics::Real;
 use crate::{Error, Guarantee, check};
 
 /// A linear model that predicts each row and then learns from it.
@@ -152,12 +155,33 @@ impl Model {
         }
         let loss = self.objective.loss;
         match (&self.engine, loss.target_kind()) {
-            (Engine::Filter(filter, drift), TargetKind::Number) => {
+            (Engine::Filter(filter, drift), TargetKind::Number)
+                if filter.slots.is_identity(width) && self.mixture.is_some() == drift.follows() =>
+            {
                 let [mean, previous] = self.experts(loss, drift, self.baselines.expected(loss));
-                drift.predict_dense(filter, rows, width, expected, |prediction, own| {
-                    self.mixed(Squared, drift, [own, mean, previous])
-                        .map_or(prediction, |mixed| mixed.expected)
-                });
+                let (bounds, mut columns) = (filter.tame_bounds(), vec![Tile::default(); width + 1]);
+                let (shift, floor) =
+                    self.level.as_ref().map_or((0.0, f64::MIN), |level| (level.shift, drift.range.floor()));
+                dispatch(
+                    #[inline(always)]
+                    || {
+                        for (rows, served) in
+                            rows.chunks(2 * LANES * width).zip(expected.chunks_mut(2 * LANES))
+                        {
+                            let predictions = filter.predict_tile(rows, &bounds, &mut columns);
+                            let mut own = drift.correct_tile(filter, predictions, &mut columns);
+                            if let Some(mixture) = &self.mixture {
+                                let mixed = tile(|row| {
+                                    mixture.mix(Squared, [own[row], mean, previous]).expected + shift
+                                });
+                                own = tile(|row| {
+                                    f64::select(own[row].is_nan(), f64::NAN, mixed[row].at_least(floor))
+                                });
+                            }
+                            served.copy_from_slice(&own[..served.len()]);
+                        }
+                    },
+                );
             }
             _ => expected.fill(f64::NAN),
         }

@@ -40,20 +40,6 @@ impl Tracker {
         linear + self.offset
     }
 
-    /// The same for each of some rows with this many columns.
-    pub(super) fn corrections(&self, centred: &[f64], columns: usize, corrections: &mut [f64]) {
-        if self.weights.len() == columns {
-            kernels::dot_rows(&self.weights, centred, corrections);
-            corrections.iter_mut().for_each(|correction| *correction += self.offset);
-        } else if self.weights.len() <= 1 {
-            corrections.fill(self.correction(centred));
-        } else {
-            for (correction, row) in corrections.iter_mut().zip(centred.chunks(columns)) {
-                *correction = self.correction(row);
-            }
-        }
-    }
-
     /// Learns the offset, and returns how far the weights are to move this row's prediction.
     #[inline]
     pub(super) fn step(&mut self, loss: impl Family, expected: f64, target: f64, weight: f64) -> f64 {

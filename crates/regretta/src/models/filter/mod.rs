@@ -9,12 +9,15 @@ mod eviction;
 mod moments;
 mod scale_changes;
 
+use std::iter::zip;
+
 use serde::{Deserialize, Serialize};
 
+use super::kernels::{Tile, tile};
 use super::losses::{Family, Likelihood, Logistic, Margin, Update};
 use super::residuals::Residuals;
 use super::{Feature, Loss, Slots, kernels};
-use crate::numerics::LeastSquares;
+use crate::numerics::{LeastSquares, Real};
 use block::Block;
 use column_ranges::ColumnRanges;
 use diagonal::{Diagonal, Entries, Prior};
@@ -259,28 +262,30 @@ impl Filter {
         self.block.end_round(self.rounds);
     }
 
-    /// Writes the block's rows for these rows of the features from 0 on, and their predictions under least squares.
-    /// A row with a value outside its column's range gets NaN. Returns whether those features are the block's.
-    pub(super) fn predict_dense(
+    /// Writes the block's columns for a tile of rows of its features, and returns their predictions under least
+    /// squares. A row with a value outside the bounds gets NaN.
+    #[inline(always)]
+    pub(super) fn predict_tile(
         &self,
         rows: &[f64],
-        width: usize,
         [lowest, highest]: &[Vec<f64>; 2],
-        dense: &mut Vec<f64>,
-        predictions: &mut [f64],
-    ) -> bool {
-        let fits = self.slots.is_identity(width);
-        if fits {
-            dense.resize(predictions.len() * (width + 1), 0.0);
-            kernels::shift_rows(self.slots.blank(), rows, dense);
-            kernels::dot_rows(self.block.weights(), dense, predictions);
-            predictions.iter_mut().for_each(|prediction| *prediction += self.offset);
-            kernels::mark_outside(lowest, highest, dense, predictions);
+        columns: &mut [Tile],
+    ) -> Tile {
+        kernels::transpose(rows, &mut columns[1..]);
+        columns[0] = tile(|_| 0.0);
+        let mut offsets = tile(|_| self.offset);
+        for ((column, &shift), (&low, &high)) in
+            zip(zip(&mut *columns, self.slots.blank()), zip(lowest, highest))
+        {
+            *column = tile(|row| shift + column[row]);
+            offsets =
+                tile(|row| f64::select((column[row] >= low) & (column[row] <= high), offsets[row], f64::NAN));
         }
-        fits
+        let products = kernels::dot_tiles(self.block.weights(), columns);
+        tile(|row| products[row] + offsets[row])
     }
 
-    /// The bounds that [`predict_dense`](Self::predict_dense) takes.
+    /// The bounds that [`predict_tile`](Self::predict_tile) takes.
     pub(super) fn tame_bounds(&self) -> [Vec<f64>; 2] {
         self.ranges.tame_bounds()
     }
