@@ -216,7 +216,7 @@ impl Binding {
         let is_known = if self.is_plain && !schema.derived.is_active() {
             self.read_plain(table, row)
         } else {
-            !schema.derived.is_active()
+            schema.derived.has_only_products()
                 && self.known.read(table, &self.columns, schema, &mut self.numbers, row)
         };
         let notice = |position: usize, alert: Alert| {

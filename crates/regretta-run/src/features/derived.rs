@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use regretta::check;
-use regretta::models::Feature;
+use regretta::models::{Feature, sort_row};
 use regretta_data::{Cell, days_of_number};
 use serde::{Deserialize, Serialize};
 
 use super::calendar::Calendar;
 use super::column::{Column, Kind, level};
-use super::dictionary::pack;
 use super::recipe::Named;
 use super::terms::{MAX_TERMS, Novelties, Term, Terms};
 use super::words::each_word;
@@ -54,7 +53,27 @@ impl Derived {
         !self.named.is_empty() || self.calendars.iter().any(|(_, calendar)| calendar.has_features())
     }
 
-    /// Whether they may come to.
+    /// Whether rows get none of them but products, which need no cells.
+    #[inline]
+    pub(super) fn has_only_products(&self) -> bool {
+        !self.is_active() || (self.named.texts.is_empty() && self.calendars.is_empty())
+    }
+
+    /// Adds the products to a row that has the raw feature of each column in turn. Returns whether none is new.
+    #[inline]
+    pub(super) fn add_known_products(&self, columns: &[Column], row: &mut Vec<Feature>) -> bool {
+        if self.named.is_empty() {
+            return true;
+        }
+        let span = |(position, &(_, value)): (usize, &Feature)| {
+            (position, position..position + usize::from(value != 0.0))
+        };
+        let factors = Factors { columns: row.iter().enumerate().map(span).collect(), features: row.clone() };
+        let mut new = Novelties::default();
+        self.push_products(columns, &factors, row, &mut new).is_ok() && new.terms.is_empty()
+    }
+
+    /// Whether they may come to have some.
     pub(super) fn may_be_active(&self) -> bool {
         !self.named.is_empty() || !self.calendars.is_empty()
     }
@@ -112,25 +131,17 @@ impl Derived {
 
     /// Adds each different word once.
     fn push_words(&self, position: usize, text: &str, row: &mut Vec<Feature>, new: &mut Novelties) {
-        let mut room = String::new();
-        let mut words = Vec::with_capacity(text.len() / 5);
-        each_word(text, &mut room, |word| words.push((word, pack(word))));
-        let mut known = Vec::with_capacity(words.len());
-        let mut unknown = Vec::new();
-        for (word, packed) in words {
-            match self.terms.word(position, word, packed) {
-                Some(feature) => known.push(feature),
-                None => unknown.push(word),
-            }
-        }
-        known.sort_unstable();
-        known.dedup();
+        let (start, mut unknown) = (row.len(), Vec::new());
+        each_word(text, |word, packed| match self.terms.word(position, word, packed) {
+            Some(feature) => row.push((feature, 1.0)),
+            None => unknown.push(Box::<str>::from(word)),
+        });
+        sort_row(row, start);
         unknown.sort_unstable();
         unknown.dedup();
-        known.extend(
-            unknown.into_iter().filter_map(|word| self.terms.reserve(Term::Word(position, word.into()), new)),
-        );
-        row.extend(known.into_iter().map(|feature| (feature, 1.0)));
+        let reserved =
+            unknown.into_iter().filter_map(|word| self.terms.reserve(Term::Word(position, word), new));
+        row.extend(reserved.map(|feature| (feature, 1.0)));
     }
 
     /// The pairs of the row's columns that are crossed, each once, by their places among the factors.

@@ -33,6 +33,15 @@ pub(super) fn pack(text: &str) -> Packed {
     Some((low, high | (length as u64) << 56))
 }
 
+/// The same for the text that has the first `length` of these bytes.
+#[inline(always)]
+pub(super) fn pack_start(bytes: u128, length: usize) -> Packed {
+    (length <= SHORT).then(|| {
+        let kept = bytes & ((1 << (8 * length)) - 1);
+        (kept as u64, (kept >> 64) as u64 | (length as u64) << 56)
+    })
+}
+
 impl Dictionary {
     pub(super) fn len(&self) -> usize {
         self.short.len() + self.long.len()
@@ -40,7 +49,10 @@ impl Dictionary {
 
     #[inline(always)]
     pub(super) fn get(&self, text: &str, packed: Packed) -> Option<u32> {
-        packed.map_or_else(|| self.long.get(text), |key| self.short.get(&key)).copied()
+        match packed {
+            Some(key) => self.short.get(&key).copied(),
+            None => self.long.get(text).copied(),
+        }
     }
 
     pub(super) fn insert(&mut self, text: &str, feature: u32) {

@@ -1,13 +1,12 @@
-//! The short way for a row that has only plain numbers and categories that the schema knows.
+//! The short way for a row that has only plain numbers, and categories and products that the schema knows.
 
-use regretta::models::Feature;
+use regretta::models::{Feature, sort_row};
 use regretta_data::{Cell, Table};
 
 use super::Schema;
 use super::binding::{ABSENT, cell};
 use super::column::{Kind, level};
 use super::dictionary::{Dictionary, Packed, pack};
-use super::schema::sort;
 
 /// The most spellings of a column that are remembered.
 const MAX_SPELLINGS: usize = 1 << 16;
@@ -63,7 +62,8 @@ impl KnownRows {
             let Some(feature) = feature else { return false };
             row.push((feature, 1.0));
         }
-        sort(row);
-        true
+        let is_known = schema.derived.add_known_products(&schema.columns, row);
+        sort_row(row, 0);
+        is_known
     }
 }

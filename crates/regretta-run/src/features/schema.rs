@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use hashbrown::HashMap;
 use regretta::check;
-use regretta::models::{Feature, MAX_FEATURES};
+use regretta::models::{Feature, MAX_FEATURES, sort_row};
 use regretta_data::Cell;
 use serde::{Deserialize, Serialize};
 
@@ -30,28 +30,6 @@ pub(crate) struct Schema {
 fn too_many_features(position: usize) -> Refusal {
     let message = format!("the data have more than {MAX_FEATURES} features");
     Refusal { whole_column: true, ..Refusal::new(position, message) }
-}
-
-/// Puts a row's entries, whose indices differ, in the order of those.
-pub(super) fn sort(row: &mut [Feature]) {
-    /// Counting the smaller indices has no branch to mispredict, and is the quickest way for so few.
-    fn by_rank<const MOST: usize>(row: &mut [Feature]) {
-        let mut indices = [i32::MAX; MOST];
-        let mut values = [0.0; MOST];
-        for (place, &(index, value)) in row.iter().enumerate() {
-            (indices[place], values[place]) = (index as i32, value);
-        }
-        for (&index, &value) in indices.iter().zip(&values).take(row.len()) {
-            let rank: u32 = indices.iter().map(|&other| u32::from(other < index)).sum();
-            row[rank as usize] = (index as u32, value);
-        }
-    }
-    match row.len() {
-        _ if row.is_sorted_by_key(|&(index, _)| index) => {}
-        ..=16 => by_rank::<16>(row),
-        17..=32 => by_rank::<32>(row),
-        _ => row.sort_unstable_by_key(|&(index, _)| index),
-    }
 }
 
 impl Schema {
@@ -285,7 +263,7 @@ impl Schema {
                 return Err(too_many_features(cells[0].0));
             }
         }
-        sort(row);
+        sort_row(row, 0);
         Ok(new)
     }
 

@@ -67,7 +67,7 @@ impl Terms {
         self.count >= MAX_TERMS
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn word(&self, position: usize, word: &str, packed: Packed) -> Option<u32> {
         self.words.get(position)?.get(word, packed)
     }

@@ -34,6 +34,7 @@ pub use objective::{Method, Objective};
 pub use slots::Slots;
 pub(crate) use table::Table;
 
+use crate::linalg::kernels::dispatch;
 use crate::{Error, check};
 
 /// The index and the value of one entry of a row. Entries left out are 0.
@@ -88,4 +89,44 @@ pub fn check_row(row: &[Feature]) -> Result<(), Error> {
         next = index + 1;
     }
     Ok(())
+}
+
+/// Puts a row's entries from `start` on in the order of their indices, and keeps one of those that are equal.
+pub fn sort_row(row: &mut Vec<Feature>, start: usize) {
+    /// Counting the smaller indices has no branch to mispredict, and is the quickest way for so few.
+    #[inline(always)]
+    fn by_rank<const MOST: usize>(entries: &mut [Feature]) -> usize {
+        let mut indices = [u32::MAX; MOST];
+        let mut sorted = [(u32::MAX, 0.0); MOST];
+        indices.iter_mut().zip(&*entries).for_each(|(index, entry)| *index = entry.0);
+        for &entry in &*entries {
+            let rank: u32 = indices.iter().map(|&other| u32::from(other < entry.0)).sum();
+            sorted[rank as usize] = entry;
+        }
+        let mut kept = 0;
+        for &entry in &sorted[..entries.len()] {
+            entries[kept] = entry;
+            kept += usize::from(entry.0 != u32::MAX);
+        }
+        kept
+    }
+    let entries = &mut row[start..];
+    let kept = match entries.len() {
+        _ if entries.is_sorted_by(|left, right| left.0 < right.0) => return,
+        ..=64 => dispatch(
+            #[inline(always)]
+            || match entries.len() {
+                ..=16 => by_rank::<16>(entries),
+                17..=32 => by_rank::<32>(entries),
+                _ => by_rank::<64>(entries),
+            },
+        ),
+        _ => {
+            let mut entries = row.split_off(start);
+            entries.sort_unstable_by_key(|&(index, _)| index);
+            entries.dedup_by_key(|&mut (index, _)| index);
+            return row.extend(entries);
+        }
+    };
+    row.truncate(start + kept);
 }

@@ -2,8 +2,6 @@
 
 use std::f64::consts::FRAC_PI_8;
 
-use libm::log;
-
 use super::{Family, Likelihood, Margin, Standard, Sums, TargetKind, Update};
 use crate::numerics::Real;
 use crate::numerics::logistic::{ln, ln_1p, sigmoid, softplus};
@@ -18,6 +16,12 @@ pub(crate) struct Logistic;
 /// beyond even odds.
 fn least_curvature(slope: f64, log_odds: f64) -> f64 {
     slope.abs() / (2.0 + log_odds.abs())
+}
+
+/// The logarithm of any number that is not negative, with no branch that could be mispredicted.
+#[inline(always)]
+fn log(x: f64) -> f64 {
+    if x.is_normal() { ln(x) } else { libm::log(x) }
 }
 
 /// The probability of a label, given that of label 1.
@@ -48,7 +52,7 @@ impl Family for Logistic {
         (sign * wrong, wrong * (1.0 - wrong))
     }
 
-    #[inline]
+    #[inline(always)]
     fn expectation(self, prediction: f64) -> f64 {
         sigmoid(prediction)
     }
@@ -65,9 +69,10 @@ impl Family for Logistic {
 
     #[inline]
     fn of_expectation(self, expected: f64, target: f64) -> f64 {
-        -log(label_probability(expected, target))
+        -ln(label_probability(expected, target))
     }
 
+    #[inline]
     fn of_served(self, expected: f64, target: f64) -> f64 {
         // One logarithm for either label, as a branch on it would be mispredicted. What `1 - expected` lost is added.
         let probability = label_probability(expected, target);
