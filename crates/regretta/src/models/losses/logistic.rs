@@ -2,7 +2,7 @@
 
 use std::f64::consts::FRAC_PI_8;
 
-use super::{Family, Likelihood, Margin, Standard, Sums, TargetKind, Update};
+use super::{Family, Likelihood, Margin, Standard, Sums, TargetKind, Update, log};
 use crate::numerics::Real;
 use crate::numerics::logistic::{ln, ln_1p, sigmoid, softplus};
 
@@ -16,12 +16,6 @@ pub(crate) struct Logistic;
 /// beyond even odds.
 fn least_curvature(slope: f64, log_odds: f64) -> f64 {
     slope.abs() / (2.0 + log_odds.abs())
-}
-
-/// The logarithm of any number that is not negative, with no branch that could be mispredicted.
-#[inline(always)]
-fn log(x: f64) -> f64 {
-    if x.is_normal() { ln(x) } else { libm::log(x) }
 }
 
 /// The probability of a label, given that of label 1.

@@ -43,6 +43,12 @@ pub enum Loss {
     Huber(Huber),
 }
 
+/// The logarithm, to four roundings. A usual number takes no call, and no branch that could be mispredicted.
+#[inline(always)]
+fn log(x: f64) -> f64 {
+    if (f64::MIN_POSITIVE..=f64::MAX).contains(&x) { crate::numerics::logistic::ln(x) } else { libm::log(x) }
+}
+
 /// Evaluates an expression with the type that implements a loss.
 macro_rules! with_family {
     (@ $unit:expr, $family:ident => $body:expr) => {{

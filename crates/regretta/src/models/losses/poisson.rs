@@ -1,10 +1,8 @@
 //! The Poisson deviance `2 (y ln(y / m) - y + m)` of a count `y`, where the prediction is `ln m`.
 
-use libm::{exp, log};
+use crate::numerics::logistic::{exp, ln, ln_1p};
 
-use crate::numerics::logistic::{ln, ln_1p};
-
-use super::{Family, Likelihood, Margin, Standard, Sums, TargetKind, Update};
+use super::{Family, Likelihood, Margin, Standard, Sums, TargetKind, Update, log};
 
 /// No mean is beyond `exp` of this or of minus this, about 1e100, so every loss and slope is finite.
 const LARGEST_LOG: f64 = 230.0;
@@ -38,15 +36,16 @@ impl Family for Poisson {
     /// Beyond the range of the means it goes on along a tangent, and so stays convex.
     fn value(self, prediction: f64, target: f64) -> f64 {
         let beyond = prediction - prediction.clamp(-LARGEST_LOG, LARGEST_LOG);
-        let mean = self.expectation(prediction);
+        let mean = libm::exp(prediction.clamp(-LARGEST_LOG, LARGEST_LOG));
         self.of_served(mean, target) + (2.0 * (mean - target) * beyond).max(0.0)
     }
 
     fn derivatives(self, prediction: f64, target: f64) -> (f64, f64) {
-        let mean = exp(prediction.min(LARGEST_LOG));
+        let mean = libm::exp(prediction.min(LARGEST_LOG));
         (2.0 * (mean - target), 2.0 * mean)
     }
 
+    #[inline]
     fn expectation(self, prediction: f64) -> f64 {
         exp(prediction.clamp(-LARGEST_LOG, LARGEST_LOG))
     }
@@ -66,9 +65,10 @@ impl Family for Poisson {
         } else if excess.abs() <= target / 4.0 {
             target * log_shortfall(excess / target)
         } else if (mean / target).is_normal() {
-            excess - target * log(mean / target)
+            // The terms cancel in part, so the logarithm must be right to its last place.
+            excess - target * libm::log(mean / target)
         } else {
-            excess - target * (log(mean) - log(target))
+            excess - target * (libm::log(mean) - libm::log(target))
         };
         2.0 * half
     }
