@@ -104,6 +104,27 @@ def learning() -> Iterator[Case]:
         yield case._replace(work=f"{case.work}, {what}")
 
 
+def boosting(loss: str) -> Case:
+    def prepare(rows: int) -> tuple[Work, Work]:
+        import lightgbm
+
+        frame = streams.curved(rows, loss)
+        X, y = frame.drop("y").to_numpy(order="c"), frame["y"].to_numpy()
+        settings = {"objective": "binary" if loss == "logistic" else "l2", "num_threads": 1, "verbose": -1}
+
+        def refit() -> None:
+            known = 64
+            while known < rows:
+                model = lightgbm.train(settings, lightgbm.Dataset(X[:known], y[:known]))
+                model.predict(X[known : known + known // 4], num_threads=1)
+                known += known // 4
+
+        return ours(f"{words} --target y", file("csv", streams.curved, rows, loss)), refit
+
+    words, peer = f"learn --learner trees --loss {loss}", "LightGBM, refitted after each quarter of growth"
+    return Case(f"trees-{loss}", f"`{words}`, 10 columns", peer, 0.25, (3000, 30_000), prepare)
+
+
 def keeping(flag: str, name: str) -> Case:
     def prepare(rows: int) -> tuple[Work, Work]:
         path = Options.folder / ("kept.html" if flag == "report" else "kept")
@@ -140,6 +161,7 @@ def auditing(name: str, actions: int, flags: str) -> Case:
 
 def targets() -> Iterator[Case]:
     yield from learning()
+    yield from map(boosting, ["squared", "logistic"])
     yield from (keeping(flag, name) for flag in ("state", "report") for name in RUNS)
     yield from (allocating(*size) for size in [(2, 100_000), (10, 30_000), (100, 5000), (1000, 2000)])
     listed = ",".join(f"a{index}" for index in range(10))

@@ -40,6 +40,14 @@ def dense(rows: int, columns: int, loss: str = "squared", classes: int = 10) -> 
     return named("x", (values * 10 ** random.uniform(0, 2, columns)).round(3)).with_columns(y=y)
 
 
+def curved(rows: int, loss: str = "squared") -> pl.DataFrame:
+    """Friedman's first function: an interaction, a curve and two lines, beside five useless columns."""
+    random = generator()
+    x = random.random((10, rows)).round(3)
+    signal = 10 * np.sin(np.pi * x[0] * x[1]) + 20 * (x[2] - 0.5) ** 2 + 10 * x[3] + 5 * x[4]
+    return named("x", x.T).with_columns(y=targets(random, (signal - 14.4) / 4.9, loss))
+
+
 def levels(rows: int, columns: int, count: int, loss: str) -> tuple[NDArray[Any], NDArray[Any]]:
     """Numbers below `count`, the low ones most often, and targets that depend on each."""
     random = generator()

@@ -14,7 +14,7 @@ from ._results import Record
 
 Rows: TypeAlias = tuple[Sequence[str], tuple[str, Any], bool]
 """The columns' names, the kind and the cells, and whether columns come and go."""
-Method: TypeAlias = Literal["auto", "newton", "ogd"]
+Method: TypeAlias = Literal["auto", "newton", "ogd", "trees"]
 # What an estimator's arguments mean, where it is not quite what their flags do.
 HELP = {"cross": 'Pairs of columns whose features are multiplied, such as ["a:b"], or ["all"] for every pair'}
 LABEL_LOSSES = ("logistic", "multiclass")

@@ -46,6 +46,8 @@ class LearnResult(TaskResult):
     regret: float | None
     metrics: Record | None
     limit_met: bool | None
+    tree_share: float
+    """Only with trees: their share beside the linear model, to which the `weights` belong."""
     intercept: float
     weights: Record
     predictions: Array

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use regretta::check;
-use regretta::models::{Feature, sort_row};
+use regretta::models::{Clock, Feature, sort_row};
 use regretta_data::{Cell, days_of_number};
 use serde::{Deserialize, Serialize};
 
@@ -210,6 +210,18 @@ impl Derived {
             row.extend(self.terms.reserve(Term::Pair(low, high), new).map(|feature| (feature, value)));
         }
         Ok(())
+    }
+
+    /// The features that tell the time in even units. Digits such as 20240131 do not.
+    pub(super) fn clocks<'a>(&'a self, columns: &'a [Column]) -> impl Iterator<Item = Clock> {
+        self.calendars.iter().filter_map(|&(position, _)| {
+            let Kind::Scalar { is_date, feature, origin, mean } = columns[position].kind else { return None };
+            let units = if is_date { 1.0 } else { mean.first / days_of_number(mean.first) };
+            let known = [1.0, 864e2, 864e5, 864e8, 864e11]
+                .into_iter()
+                .find(|known| (units / known - 1.0).abs() < 1e-6);
+            known.map(|per_day| Clock { feature, origin, per_day })
+        })
     }
 
     /// Shows the calendars a scored row. Cycles that join take their indices from `features`.

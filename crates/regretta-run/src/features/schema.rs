@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use hashbrown::HashMap;
 use regretta::check;
-use regretta::models::{Feature, MAX_FEATURES, sort_row};
+use regretta::models::{Clock, Feature, MAX_FEATURES, sort_row};
 use regretta_data::Cell;
 use serde::{Deserialize, Serialize};
 
@@ -77,6 +77,11 @@ impl Schema {
     /// The first feature of each cycle of a calendar that has joined, and its name.
     pub(crate) fn cycles(&self) -> impl Iterator<Item = (u32, String)> {
         self.derived.cycles(&self.columns)
+    }
+
+    /// The features that are times.
+    pub(crate) fn clocks(&self) -> impl Iterator<Item = Clock> {
+        self.derived.clocks(&self.columns)
     }
 
     /// Whether the features can never be more than the columns.

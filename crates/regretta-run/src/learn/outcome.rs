@@ -54,6 +54,9 @@ pub(crate) struct Outcome {
     pub(super) limit_met: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     classes: Vec<String>,
+    /// The trees' share beside the linear model's, to which the weights belong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) tree_share: Option<f64>,
     pub(super) intercept: f64,
     #[serde(serialize_with = "as_object")]
     pub(super) weights: Vec<(String, f64)>,
@@ -118,6 +121,7 @@ impl Outcome {
             interval: predictor.intervals().map(Intervals::report),
             limit_met: None,
             words: Comparator::of(stream),
+            tree_share: predictor.model().tree_share(),
             intercept,
             weights,
             weight_count,
@@ -225,6 +229,12 @@ impl Outcome {
         facts.extend(has_ridge.then(|| fact("loss with the ridge", number(mean_loss + mean_ridge))));
         facts.extend(self.best_fixed_facts());
         facts.push(fact("certificate", format!("the regret is {}", text::claim(certificate))));
+        facts.extend(self.tree_share.map(|share| {
+            fact(
+                "trees",
+                format!("{:.0}% of their mix with the linear model, whose weights are shown", 100.0 * share),
+            )
+        }));
         facts.extend(self.metric_fact());
         facts.extend(self.interval.iter().flat_map(interval::facts));
         facts

@@ -171,7 +171,12 @@ impl Outcome {
             self.interval.iter().map(|report| interval::sections(report, &self.latest, self.rounds));
         sections.extend(intervals.flatten());
         sections.extend(calibration_section(self.metrics.as_ref()));
-        sections.push(weights_section("The learner's final weights", self.intercept, &self.weights));
+        let owner = if self.tree_share.is_some() { "linear model" } else { "learner" };
+        sections.push(weights_section(
+            &format!("The {owner}'s final weights"),
+            self.intercept,
+            &self.weights,
+        ));
         sections.push(text::guarantee_section("Certificate", &self.lifetime.certificate));
         sections.push(text::guarantee_section("Against the baselines", &self.baseline_guarantee));
         sections.push(self.recap.provenance(&self.settings));

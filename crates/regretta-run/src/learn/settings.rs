@@ -44,7 +44,7 @@ pub struct Settings {
     #[command(flatten)]
     #[serde(flatten)]
     pub recipe: Recipe,
-    /// auto (follows drift), newton (weighs all rows alike) or ogd (the paper's; needs --ridge or --radius)
+    /// auto (linear, follows drift), trees (adds curves and interactions), newton (weighs all rows alike) or ogd (the paper's; needs --ridge or --radius)
     #[arg(long, value_parser = named::<Method>)]
     pub learner: Option<Method>,
     /// Each round also costs RIDGE |weights|^2 / 2, on the raw columns and the intercept

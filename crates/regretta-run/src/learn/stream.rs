@@ -153,9 +153,13 @@ impl Stream {
     #[inline]
     pub(super) fn scored(&mut self, ticket: &Ticket, target: f64) {
         let error = match self.loss().target_kind() {
-            TargetKind::Number | TargetKind::Count | TargetKind::Label => Some(target - ticket.expectation()),
+            TargetKind::Number | TargetKind::Count | TargetKind::Label => {
+                // Trees would hide a cycle that the linear model lacks.
+                Some(target - ticket.forecast().before_trees().unwrap_or(ticket.expectation()))
+            }
             TargetKind::Class => None,
         };
+        self.predictor.set_clocks(self.schema.clocks());
         let features = self.schema.features();
         self.schema.scored(&ticket.row().features, error);
         if self.schema.features() > features {

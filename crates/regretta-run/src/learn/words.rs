@@ -13,6 +13,7 @@ pub(super) struct Comparator {
     late_features: Option<String>,
     /// Whether some predictions came from elsewhere.
     is_served: bool,
+    has_trees: bool,
 }
 
 impl Comparator {
@@ -21,6 +22,7 @@ impl Comparator {
             objective: *stream.predictor.model().objective(),
             late_features: stream.late_features(1),
             is_served: stream.predictor.has_outside_predictions(),
+            has_trees: stream.predictor.model().tree_share().is_some(),
         }
     }
 
@@ -53,6 +55,8 @@ impl Comparator {
             ),
             None => (format!("fixed {kind}"), ""),
         };
+        let scope = format!(" The certificate is against the best fixed {kind}, not against other trees.");
+        let caveat = [caveat, if self.has_trees { &scope } else { "" }].concat();
         let subject = if self.is_served { "what was served" } else { "it" };
         let ridge = match (self.objective.ridge > 0.0, self.is_served) {
             (false, _) => "",

@@ -11,6 +11,7 @@ use super::losses::{Family, Likelihood, TargetKind, label_probability};
 use super::rest::Rest;
 use super::target_range::TargetRange;
 use super::tracker::Tracker;
+use super::trees::Located;
 use super::{ExponentialWeights, Feature, Loss, kernels};
 use crate::numerics::Real;
 use crate::numerics::vector::{add_scaled, dot};
@@ -68,6 +69,7 @@ pub(super) struct Scratch {
     unlimited: f64,
     pub(super) limited: f64,
     pub(super) candidates: Candidates,
+    pub(super) located: Located,
     /// In place of all that, for a softmax.
     pub(super) classes: Vec<Estimate>,
 }
@@ -218,9 +220,8 @@ impl Drift {
         let delay = filter.rounds().saturating_sub(served.round);
         match loss.target_kind() {
             TargetKind::Number | TargetKind::Count => {
-                let leverage = scratch.estimate.margin.variance;
-                if self.range.rejects(filter.rounds(), loss.expectation(scratch.unlimited), leverage, target)
-                {
+                let explanation = [loss.expectation(scratch.unlimited), scratch.estimate.margin.variance];
+                if self.range.rejects(filter.rounds(), scratch.located.wild_share(), explanation, target) {
                     return true;
                 }
                 self.range.learn(filter.rounds() + 1, loss.expectation(scratch.limited), target);

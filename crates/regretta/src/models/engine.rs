@@ -23,6 +23,12 @@ impl Engine {
     pub(super) fn new(objective: &Objective, method: Method) -> Result<Self, Error> {
         let loss = objective.loss;
         match loss.target_kind() {
+            TargetKind::Class if method == Method::Trees => {
+                return Err(Error::invalid(
+                    "the trees learner",
+                    "needs a number or a label, not many classes",
+                ));
+            }
             TargetKind::Class if objective.is_regularised() || method == Method::Ogd => {
                 return Err(Error::invalid(
                     "the multiclass loss",
@@ -36,9 +42,11 @@ impl Engine {
             (Method::Ogd, false) => Err(Error::invalid("the ogd learner", "needs a ridge, a radius or both")),
             (Method::Ogd, true) => Ok(Self::Descent(Descent::paper(objective))),
             (Method::Auto | Method::Newton, true) => Ok(Self::Leader(Box::new(Leader::new(loss)))),
-            (Method::Auto | Method::Newton, false) => {
-                Ok(Self::Filter(Box::new(Filter::new(loss, true)), Drift::new(loss, method == Method::Auto)))
-            }
+            (Method::Trees, true) => Err(Error::invalid("the trees learner", "takes no ridge and no radius")),
+            (Method::Auto | Method::Newton | Method::Trees, false) => Ok(Self::Filter(
+                Box::new(Filter::new(loss, true)),
+                Drift::new(loss, method != Method::Newton),
+            )),
         }
     }
 

@@ -22,6 +22,9 @@ pub struct Forecast {
     pub(super) candidates: Candidates,
     /// `None` if the prediction is the linear model's alone.
     pub(super) mixed: Option<Mixed>,
+    /// How trees were mixed into what the candidates expected, once there are some.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) trees: Option<Box<Mixed>>,
     /// The prediction of the linear model alone, with no correction for drift.
     pub(super) linear: f64,
     /// For classes, in place of all that but the loss and the prediction.
@@ -61,6 +64,13 @@ impl Forecast {
             (None, Some(_)) => self.prediction,
             (None, None) => self.loss.expectation(self.prediction),
         }
+    }
+
+    /// What the linear model expected, if trees were mixed into that.
+    #[doc(hidden)]
+    #[inline]
+    pub fn before_trees(&self) -> Option<f64> {
+        self.trees.as_ref().map(|mixed| mixed.experts[0])
     }
 
     /// Whether it is a quantile.
@@ -178,6 +188,10 @@ impl Forecast {
             && self.candidates.expected.iter().all(|expected| expected.is_finite())
             && self.baselines.iter().all(is_valid)
             && self.mixed.is_none_or(|mixed| mixed.is_valid(loss))
+            && self
+                .trees
+                .as_ref()
+                .is_none_or(|mixed| mixed.is_valid(loss) && is_valid(&self.candidates.mixed))
             && self.classes.as_ref().is_some_and(|classes| classes.is_valid()) == has_classes;
         if fits { Ok(()) } else { Err(Error::invalid("the forecast", "must be one that this model made")) }
     }

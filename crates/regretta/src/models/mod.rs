@@ -23,16 +23,24 @@ mod softmax;
 mod table;
 mod target_range;
 mod tracker;
+mod trees;
+#[doc(hidden)]
 pub mod wild;
 
+#[doc(hidden)]
 pub use exponential_weights::ExponentialWeights;
 pub(crate) use filter::arms;
-pub use forecast::{Assessment, Forecast};
+#[doc(hidden)]
+pub use forecast::Assessment;
+pub use forecast::Forecast;
 pub use losses::*;
 pub use model::Model;
 pub use objective::{Method, Objective};
+#[doc(hidden)]
 pub use slots::Slots;
 pub(crate) use table::Table;
+#[doc(hidden)]
+pub use trees::Clock;
 
 use crate::linalg::kernels::dispatch;
 use crate::{Error, check};
@@ -65,6 +73,7 @@ impl<T> PartialEq for Unstored<T> {
 pub const MAX_FEATURES: u32 = 1 << 22;
 
 /// Refuses a row whose indices do not rise or whose entries are out of range.
+#[doc(hidden)]
 pub fn check_row(row: &[Feature]) -> Result<(), Error> {
     #[cold]
     fn misplaced(index: u32) -> Error {
@@ -92,6 +101,7 @@ pub fn check_row(row: &[Feature]) -> Result<(), Error> {
 }
 
 /// Puts a row's entries from `start` on in the order of their indices, and keeps one of those that are equal.
+#[doc(hidden)]
 pub fn sort_row(row: &mut Vec<Feature>, start: usize) {
     /// Counting the smaller indices has no branch to mispredict, and is the quickest way for so few.
     #[inline(always)]

@@ -1,19 +1,19 @@
 //! The model that users hold.
 
+mod matrix;
+
 use serde::{Deserialize, Serialize};
 
 use super::baseline_mixture::{self, BaselineMixture, Mixed};
 use super::baselines::Baselines;
-use super::drift::{Candidates, Drift, Scratch};
+use super::drift::{Drift, Scratch};
 use super::engine::Engine;
 use super::first_rows::FirstRows;
-use super::kernels::{Tile, tile};
 use super::level::Level;
 use super::losses::{Family, Logistic, Squared, TargetKind};
 use super::softmax::Softmax;
+use super::trees::{Clock, Trees};
 use super::{Example, Feature, Forecast, Loss, MAX_CLASSES, Method, Objective, Unstored, check_row};
-use crate::linalg::kernels::{LANES, dispatch};
-use crate::numerics::Real;
 use crate::{Error, Guarantee, check};
 
 /// A linear model that predicts each row and then learns from it.
@@ -54,6 +54,8 @@ pub struct Model {
     first_rows: Option<FirstRows>,
     /// For a quantile that is mixed with the baselines.
     level: Option<Level>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    trees: Option<Box<Trees>>,
     #[serde(skip)]
     scratch: Unstored<Box<Scratch>>,
 }
@@ -68,6 +70,7 @@ impl Model {
         Ok(Self {
             first_rows: has_outliers.then(FirstRows::default),
             level: None,
+            trees: (method == Method::Trees).then(Box::default),
             objective,
             engine,
             baselines: Baselines::default(),
@@ -96,6 +99,10 @@ impl Model {
         let is_valid = self.engine.is_valid(&self.objective)
             && self.baselines.is_valid()
             && self.first_rows.as_ref().is_none_or(FirstRows::is_valid)
+            && self
+                .trees
+                .as_ref()
+                .is_none_or(|trees| trees.is_valid(loss) && matches!(self.engine, Engine::Filter(..)))
             && self.row_weights.iter().all(|&sum| sum >= 0.0)
             && self.mixture.as_ref().is_none_or(|mixture| mixture.is_valid() && self.new_mixture().is_some());
         if is_valid {
@@ -125,78 +132,10 @@ impl Model {
         scratch.estimate.is_only_predicted = true;
         let loss = self.objective.loss;
         let prediction = self.engine.predict(loss, row, scratch);
-        Ok(self.serve(loss, prediction, &scratch.candidates, scratch).linked(loss))
-    }
-
-    /// Shows `see` the [`forecast`](Self::forecast) of each row of a matrix, whose `width` columns are the features
-    /// from 0 on. Its forecasts are only to be read.
-    pub fn forecast_dense(
-        &self,
-        rows: &[f64],
-        width: usize,
-        mut see: impl FnMut(&Forecast),
-    ) -> Result<(), Error> {
-        if width == 0 || !rows.len().is_multiple_of(width) {
-            return Err(Error::invalid("a matrix", "must have columns, and whole rows"));
+        if let Some(trees) = &self.trees {
+            trees.locate(loss, row, scratch.candidates.mixed, &mut scratch.located);
         }
-        let (mut scratch, mut features) = (Scratch::default(), Vec::new());
-        for row in rows.chunks(width) {
-            features.clear();
-            features.extend((0..).zip(row.iter().copied()));
-            see(&self.forecast_in(&features, &mut scratch)?);
-        }
-        Ok(())
-    }
-
-    /// Fills `expected` with the [expectation](Forecast::expectation) of each of those. For a number it is far quicker.
-    pub fn expect_dense(&self, rows: &[f64], width: usize, expected: &mut [f64]) -> Result<(), Error> {
-        if width == 0 || rows.len() != width * expected.len() {
-            return Err(Error::invalid("a matrix", "must have columns, and a row for each prediction"));
-        }
-        let loss = self.objective.loss;
-        match (&self.engine, loss.target_kind()) {
-            (Engine::Filter(filter, drift), TargetKind::Number)
-                if filter.slots.is_identity(width) && self.mixture.is_some() == drift.follows() =>
-            {
-                let [mean, previous] = self.experts(loss, drift, self.baselines.expected(loss));
-                let (bounds, mut columns) = (filter.tame_bounds(), vec![Tile::default(); width + 1]);
-                let (shift, floor) =
-                    self.level.as_ref().map_or((0.0, f64::MIN), |level| (level.shift, drift.range.floor()));
-                dispatch(
-                    #[inline(always)]
-                    || {
-                        for (rows, served) in
-                            rows.chunks(2 * LANES * width).zip(expected.chunks_mut(2 * LANES))
-                        {
-                            let predictions = filter.predict_tile(rows, &bounds, &mut columns);
-                            let mut own = drift.correct_tile(filter, predictions, &mut columns);
-                            if let Some(mixture) = &self.mixture {
-                                let mixed = tile(|row| {
-                                    mixture.mix(Squared, [own[row], mean, previous]).expected + shift
-                                });
-                                own = tile(|row| {
-                                    f64::select(own[row].is_nan(), f64::NAN, mixed[row].at_least(floor))
-                                });
-                            }
-                            served.copy_from_slice(&own[..served.len()]);
-                        }
-                    },
-                );
-            }
-            _ => expected.fill(f64::NAN),
-        }
-        let mut first = 0;
-        for run in expected.chunk_by_mut(|one, next| one.is_nan() == next.is_nan()) {
-            let rows = &rows[first * width..][..run.len() * width];
-            first += run.len();
-            if run[0].is_nan() {
-                let mut places = run.iter_mut();
-                self.forecast_dense(rows, width, |forecast| {
-                    places.next().into_iter().for_each(|place| *place = forecast.expectation());
-                })?;
-            }
-        }
-        Ok(())
+        Ok(self.serve(loss, prediction, scratch).linked(loss))
     }
 
     /// Learns from a row, and returns what [`predict`](Self::predict) gave for it just before.
@@ -225,10 +164,18 @@ impl Model {
     #[inline(always)]
     fn play(&mut self, loss: impl Family, example: Example<'_>) -> Forecast {
         let prediction = self.engine.predict(loss, example.features, &mut self.scratch.0);
-        let forecast = self.serve(loss, prediction, &self.scratch.0.candidates, &self.scratch.0);
+        self.locate(example.features, self.scratch.0.candidates.mixed);
+        let forecast = self.serve(loss, prediction, &self.scratch.0);
         self.update(loss, example, &forecast);
         // Last, so that the update need not wait for a logarithm.
         forecast.linked(loss)
+    }
+
+    #[inline(always)]
+    fn locate(&mut self, row: &[Feature], expected: f64) {
+        if let Some(trees) = &self.trees {
+            trees.locate(self.objective.loss, row, expected, &mut self.scratch.0.located);
+        }
     }
 
     /// Learns the target of a row for which it made `forecast`, however long ago. The row's loss counts `weight`
@@ -244,6 +191,7 @@ impl Model {
         forecast.check(self.objective.loss)?;
         let loss = self.objective.loss;
         self.engine.predict(loss, row, &mut self.scratch.0);
+        self.locate(row, forecast.candidates.mixed);
         self.update(loss, Example { features: row, target, weight }, forecast);
         Ok(())
     }
@@ -260,28 +208,30 @@ impl Model {
 
     /// Mixes the baselines into what the engine expects. The result is yet to be [linked](Forecast::linked).
     #[inline(always)]
-    fn serve(
-        &self,
-        loss: impl Family,
-        prediction: f64,
-        candidates: &Candidates,
-        scratch: &Scratch,
-    ) -> Forecast {
+    fn serve(&self, loss: impl Family, prediction: f64, scratch: &Scratch) -> Forecast {
         let baselines = self.baselines.expected(loss);
         let mut forecast = Forecast {
             loss: self.objective.loss,
             prediction,
             baselines,
             latest: self.baselines.latest(),
-            candidates: *candidates,
+            candidates: scratch.candidates,
+            trees: None,
             mixed: None,
             linear: prediction,
             classes: None,
         };
         match &self.engine {
-            Engine::Filter(_, drift) => {
+            Engine::Filter(filter, drift) => {
+                let mut own = scratch.candidates.mixed;
+                if let Some(trees) = &self.trees {
+                    let limit = |score| drift.range.limit(forecast.loss, filter.rounds(), score);
+                    forecast.trees =
+                        trees.forecast(forecast.loss, &scratch.located, own, limit).map(Box::new);
+                    own = forecast.trees.as_ref().map_or(own, |mixed| mixed.expected);
+                }
                 let [mean, previous] = self.experts(loss, drift, baselines);
-                forecast.mixed = self.mixed(loss, drift, [candidates.mixed, mean, previous]);
+                forecast.mixed = self.mixed(loss, drift, [own, mean, previous]);
                 forecast.linear = scratch.limited;
             }
             Engine::Softmax(softmax) => {
@@ -340,6 +290,15 @@ impl Model {
             self.level.get_or_insert_default().learn(level, predictions, target, example.weight, drift.delay);
         }
         self.mix(loss, forecast, target, weight, is_outlier);
+        if let Some(trees) = &mut self.trees {
+            trees.learn(
+                forecast.loss,
+                example,
+                &self.scratch.0.located,
+                forecast.trees.as_deref(),
+                is_outlier,
+            );
+        }
         if self.first_rows.is_some() {
             self.review_first_rows(example);
         }
@@ -351,6 +310,7 @@ impl Model {
         if let Some(engine) = rows.review(&self.objective, &self.engine, example) {
             self.engine = engine;
             self.level = None;
+            self.trees.iter_mut().for_each(|trees| trees.forget_rows());
             self.mixture = self.mixture.take().map(|mixture| mixture.restarted(self.objective.loss));
         }
         self.first_rows.take_if(|rows| rows.is_full());
@@ -417,6 +377,21 @@ impl Model {
     /// The shares of the linear model, the running mean and the previous target in the next prediction.
     pub fn shares(&self) -> [f64; 3] {
         self.mixture.as_ref().map_or([1.0, 0.0, 0.0], BaselineMixture::weights)
+    }
+
+    /// Under [`Method::Trees`], the trees' part of the linear model's [share](Self::shares).
+    pub fn tree_share(&self) -> Option<f64> {
+        self.trees.as_ref().map(|trees| trees.share())
+    }
+
+    /// Tells the trees, if there are any, which features are times.
+    #[doc(hidden)]
+    #[inline]
+    pub fn set_clocks(&mut self, clocks: impl Iterator<Item = Clock>) {
+        if let Some(trees) = &mut self.trees {
+            trees.clocks.clear();
+            trees.clocks.extend(clocks);
+        }
     }
 
     /// The ridge term that the coming round costs.

@@ -22,6 +22,8 @@ pub enum Method {
     /// The paper's projected gradient descent on the raw features: the step `1 / (ridge t)` with a ridge,
     /// else the adaptive one. It needs a ridge or a radius.
     Ogd,
+    /// `Auto`, mixed with boosted trees that learn curves and interactions. It takes no ridge, radius or classes.
+    Trees,
 }
 
 /// What a [`Model`](super::Model) and its comparator pay. The intercept counts as the weight of a feature that is always 1.

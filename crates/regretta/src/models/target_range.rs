@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Loss, wild};
+use super::{Loss, TargetKind, wild};
 use crate::numerics::Real;
 
 /// The weight of a row in the recent errors: the limits follow the last five or so.
@@ -42,6 +42,15 @@ impl TargetRange {
         prediction.min(libm::log(2.0 * highest)).max(libm::log(highest.min(1.0) / (rounds as f64 + 2.0)))
     }
 
+    /// Cuts off any other prediction as the filter's is.
+    pub(super) fn limit(&self, loss: Loss, rounds: u64, prediction: f64) -> f64 {
+        match (loss.target_kind(), self.limits()) {
+            (TargetKind::Number, [least, greatest]) => prediction.max(least).max(self.floor()).min(greatest),
+            (TargetKind::Count, _) => self.limit_log(rounds, prediction),
+            (TargetKind::Label | TargetKind::Class, _) => prediction,
+        }
+    }
+
     /// The least that may be served: 0 if no target has been negative.
     #[inline]
     pub(super) fn floor(&self) -> f64 {
@@ -58,15 +67,20 @@ impl TargetRange {
         self.outliers
     }
 
-    /// Whether to leave a target out, after `rounds` others: it is far from them all, and the filter's `prediction`
-    /// with its `leverage` does not explain that.
+    /// Whether to leave a target out, after `rounds` others: it is at least this `share` of a wild one's distance
+    /// from them all, and the filter's `prediction` with its `leverage` does not explain that.
     #[inline]
-    pub(super) fn rejects(&mut self, rounds: u64, prediction: f64, leverage: f64, target: f64) -> bool {
-        let range = [self.lowest, self.highest];
-        if wild::is_wild(target, range, rounds as f64) {
-            let distance = (target - self.clamp(target)).abs();
-            let width = self.highest - self.lowest;
-            let tolerance = self.tolerance.max(wild::least_distance(range, rounds as f64));
+    pub(super) fn rejects(
+        &mut self,
+        rounds: u64,
+        share: f64,
+        [prediction, leverage]: [f64; 2],
+        target: f64,
+    ) -> bool {
+        let (distance, width) = ((target - self.clamp(target)).abs(), self.highest - self.lowest);
+        if distance > 0.0 && width > 0.0 {
+            let least = share * wild::least_distance([self.lowest, self.highest], rounds as f64);
+            let tolerance = self.tolerance.max(least);
             let is_explained = (target - prediction).abs() <= (distance / 2.0).max(width * leverage.sqrt());
             if distance > tolerance && !is_explained && self.consecutive_outliers + 1 < LEVEL_SHIFT {
                 self.outliers += 1;

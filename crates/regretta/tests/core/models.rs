@@ -3,6 +3,7 @@ mod late;
 mod shortcuts;
 mod sparse;
 mod stored;
+mod trees;
 mod wild;
 
 use rand::Rng;

@@ -6,7 +6,7 @@ mod scorecard;
 mod ticket;
 
 use crate::intervals::{self, Interval, Intervals};
-use crate::models::{Example, Loss, Method, Model, Objective, TargetKind, check_row};
+use crate::models::{Clock, Example, Loss, Method, Model, Objective, TargetKind, check_row};
 use crate::{Error, Guarantee, check};
 use serde::{Deserialize, Serialize};
 
@@ -142,6 +142,13 @@ impl Predictor {
     /// The model.
     pub fn model(&self) -> &Model {
         &self.model
+    }
+
+    /// Tells the model which features are times.
+    #[doc(hidden)]
+    #[inline]
+    pub fn set_clocks(&mut self, clocks: impl Iterator<Item = Clock>) {
+        self.model.set_clocks(clocks);
     }
 
     /// The books of all its rounds.

@@ -1,0 +1,93 @@
+//! One set of boosted trees: how it is fitted to the held rows, and how its leaves go on learning.
+
+use std::iter::zip;
+
+use serde::{Deserialize, Serialize};
+
+use super::Held;
+use super::bins::{Binning, Clock, MAX_COLUMNS};
+use super::boost::{Boosting, DEPTH, LEAVES, quantile};
+use super::grow::{Grower, Question};
+use super::pull::{Errors, PRIOR_ROWS};
+use crate::models::{Feature, Loss};
+
+pub(super) const TREES: usize = 64;
+/// The share of the linear model's prediction that the trees add to. They would have to undo some of the whole.
+const SLOPE: f64 = 0.5;
+/// The share of a row's error that its slow and its quick leaves take up between them.
+const RATES: [f64; 2] = [0.05, 0.25];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Forest {
+    binning: Binning,
+    intercept: f64,
+    questions: Vec<[Question; DEPTH]>,
+    /// Each tree's leaves in turn, as the slow and the quick rate have left them.
+    leaves: Vec<[f64; 2]>,
+    errors: Errors,
+    /// The curvature of a usual row.
+    curvature: f64,
+}
+
+impl Forest {
+    /// Unless trees are `trusted`, there are none if the linear model leaves no pattern.
+    pub(super) fn fit(loss: Loss, rows: &[Held], clocks: &[Clock], trusted: bool) -> Option<Self> {
+        let intercept = (1.0 - SLOPE) * quantile(rows.iter().map(|row| row.linear), 0.5)?;
+        let mut boosting = Boosting::new(loss, rows, [intercept, SLOPE])?;
+        let binning = Binning::new(rows, clocks, &boosting.pulls)?;
+        let mut bins = Vec::with_capacity(rows.len() * binning.columns());
+        rows.iter().for_each(|row| bins.extend(binning.bins(&row.features, row.linear)));
+        let mut grower = Grower::new(bins, binning.columns());
+        if !trusted && !Boosting::new(loss, rows, [0.0, 1.0])?.finds_a_pattern(&mut grower) {
+            return None;
+        }
+        let mut questions = vec![[Question::default(); DEPTH]; TREES];
+        let leaves = questions.iter_mut().flat_map(|tree| boosting.add_tree(&mut grower, 1, tree));
+        let leaves = leaves.map(|leaf| [leaf; 2]).collect();
+        let Boosting { errors, prior, .. } = boosting;
+        Some(Self { binning, intercept, questions, leaves, errors, curvature: prior / PRIOR_ROWS })
+            .filter(Self::is_valid)
+    }
+
+    /// The row's leaf in each tree.
+    pub(super) fn find_leaves(&self, row: &[Feature], linear: f64) -> [u8; TREES] {
+        let (mut bins, mut places) = ([0; MAX_COLUMNS], [0; TREES]);
+        zip(&mut bins, self.binning.bins(row, linear)).for_each(|(place, bin)| *place = bin);
+        for (place, questions) in zip(&mut places, &self.questions) {
+            for &Question(column, cut) in questions {
+                *place = 2 * *place + u8::from(bins[usize::from(column) % MAX_COLUMNS] > cut);
+            }
+        }
+        places
+    }
+
+    /// The predictions of the slow and of the quick leaves.
+    pub(super) fn scores(&self, linear: f64, places: &[u8; TREES]) -> [f64; 2] {
+        let leaves = zip(self.leaves.as_chunks::<LEAVES>().0, places)
+            .map(|(leaves, &place)| leaves[usize::from(place) % LEAVES]);
+        leaves.fold([self.intercept + SLOPE * linear; 2], |sums, leaf| [sums[0] + leaf[0], sums[1] + leaf[1]])
+    }
+
+    /// A gradient step on the row's leaves, in which the loss is convex.
+    pub(super) fn learn(&mut self, loss: Loss, row: &Held, places: &[u8; TREES]) {
+        let scores = self.scores(row.linear, places);
+        let steps = [0, 1].map(|pace| {
+            let [_, pull, curvature] = self.errors.pull(loss, scores[pace], row.target);
+            // However heavy, a row moves its prediction no further than to its target.
+            let share = (row.weight * RATES[pace] / self.curvature).min(1.0 / curvature.max(self.curvature));
+            share * pull / TREES as f64
+        });
+        for (leaves, &place) in zip(self.leaves.as_chunks_mut::<LEAVES>().0, places) {
+            let leaf = &mut leaves[usize::from(place) % LEAVES];
+            *leaf = [leaf[0] + steps[0], leaf[1] + steps[1]];
+        }
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        let Errors { limit, near } = self.errors;
+        self.questions.len() == TREES
+            && self.leaves.len() == TREES * LEAVES
+            && self.leaves.as_flattened().iter().all(|leaf| leaf.is_finite())
+            && [limit, near, self.curvature].iter().all(|&size| size > 0.0)
+    }
+}
