@@ -1,8 +1,7 @@
 //! The subcommands: each calls its use case and prints the outcome.
 
-use regretta_run::learn::predict;
 use regretta_run::tasks::{Replay, Serve};
-use regretta_run::{Caller, DEFAULT_DELTA, Error, Finished, bound, keep_apart, reproduce, simulate};
+use regretta_run::{Caller, DEFAULT_DELTA, Error, Finished, bound, keep_apart, predict, reproduce, simulate};
 
 use crate::output::Common;
 use crate::terminal::Terminal;
@@ -11,7 +10,7 @@ use crate::terminal::Terminal;
 pub(crate) enum Command {
     #[command(flatten)]
     Task(Replay),
-    /// Predict new rows from a state of `learn`, without learning
+    /// Predict new rows from a state of `learn` or `allocate`, without learning
     Predict(predict::Job),
     /// Run a task live: read one JSON request a line, and answer each
     #[command(subcommand)]

@@ -23,6 +23,17 @@ impl Span {
     pub(crate) fn range(self) -> Range<usize> {
         self.0 as usize..self.1 as usize
     }
+
+    /// Counted from the start of `whole`. An empty span may lie anywhere.
+    #[inline(always)]
+    pub(crate) fn within(self, whole: Self) -> Self {
+        if self.0 == self.1 { Self::default() } else { Self(self.0 - whole.0, self.1 - whole.0) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn after(self, start: usize) -> Self {
+        Self(self.0 + start as u32, self.1 + start as u32)
+    }
 }
 
 #[derive(Clone, Copy, Default)]

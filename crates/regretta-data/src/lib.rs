@@ -43,7 +43,7 @@ pub use names::{Names, find_name};
 pub use number::Decimal;
 pub use source::{STOPPED, standard_input};
 pub use svmlight::Svmlight;
-pub use table::Table;
+pub use table::{Batch, Table};
 pub use text::{fold, folded, is_formula};
 pub use time::{Stamp, date_text, days_of_count, days_of_number};
 

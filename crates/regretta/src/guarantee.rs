@@ -68,7 +68,7 @@ pub struct Guarantee {
 }
 
 /// `1 - delta`, rounded down. A `delta` of up to 15 decimals gives the exact decimal, as 0.07 gives 0.93.
-fn confidence(delta: f64) -> f64 {
+pub fn confidence(delta: f64) -> f64 {
     const DECIMALS: f64 = 1e15;
     let units = (delta * DECIMALS).round();
     if units / DECIMALS == delta {

@@ -52,6 +52,8 @@ pub mod sgd;
 pub mod tasks;
 
 pub use error::Error;
+#[doc(hidden)]
+pub use guarantee::confidence;
 pub use guarantee::{Assumption, Guarantee, Status};
 pub use learners::Learner;
 

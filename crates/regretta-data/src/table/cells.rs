@@ -17,6 +17,17 @@ pub(super) struct Seen {
     leading_zero: bool,
 }
 
+impl Seen {
+    pub(super) fn or(self, other: Self) -> Self {
+        Self {
+            blank: self.blank || other.blank,
+            missing_word: self.missing_word.into_iter().chain(other.missing_word).min(),
+            text: self.text || other.text,
+            leading_zero: self.leading_zero || other.leading_zero,
+        }
+    }
+}
+
 /// Why a cell cannot be read: its value, or the storage of its column.
 enum Failure {
     Cell(Fault),
@@ -31,6 +42,7 @@ impl Table<'_> {
             Rows::Columns(columns) => {
                 columns.value(&self.cursor, column, self.columns[column].position, &self.rules)
             }
+            Rows::Picked(picked) => picked.value(&self.cursor, column),
             _ => Ok(Value::Text(self.cursor.record().written(column))),
         }
     }

@@ -1,5 +1,6 @@
 //! Named columns, read one row at a time, whatever holds them.
 
+mod batch;
 mod cells;
 mod header;
 mod identity;
@@ -10,6 +11,7 @@ mod times;
 use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
 
+pub use self::batch::Batch;
 use self::cells::Seen;
 use self::rows::Rows;
 use crate::block::Cursor;
@@ -20,7 +22,7 @@ use crate::time::Numbering;
 use crate::{Conventions, Error, MAX_COLUMNS, Names, Options};
 
 /// What is known of a column beside its name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Column {
     /// Its place among the columns of the file or frame, from 0.
     position: usize,
@@ -34,6 +36,14 @@ struct Column {
     numbering: OnceCell<Numbering>,
     /// The current cell as text, if it is stored otherwise and its text was asked for.
     text: OnceCell<String>,
+}
+
+/// How messages name a place.
+#[derive(Clone, Copy)]
+struct Wording {
+    has_lines: bool,
+    /// The columns to the left of the first; `None` where columns go by their names alone.
+    margin: Option<usize>,
 }
 
 /// A table with named columns, read one row at a time.
@@ -64,6 +74,29 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
+    fn bare(name: String, rows: Rows<'a>, options: &Options) -> Self {
+        Self {
+            name,
+            rows,
+            fingerprint: Fingerprint::default(),
+            options: options.clone(),
+            names: Names::default(),
+            columns: Vec::new(),
+            rules: Rules::new(options, std::iter::empty()),
+            widths: [0; 2],
+            filled_width: 0,
+            selection: None,
+            preamble: 0,
+            time: None,
+            notes: Vec::new(),
+            warnings: Vec::new(),
+            hidden: Vec::new(),
+            cursor: Cursor::default(),
+            blank_rows: 0,
+            with_text: RefCell::default(),
+        }
+    }
+
     /// Takes each column's position in the file and its name.
     fn new(
         name: String,
@@ -78,26 +111,8 @@ impl<'a> Table<'a> {
             );
             return Err(Error::file(&name, message));
         }
-        let mut table = Self {
-            name,
-            rows,
-            fingerprint: Fingerprint::default(),
-            options: options.clone(),
-            names: Names::default(),
-            columns: Vec::new(),
-            rules: Rules::new(options, std::iter::empty()),
-            widths: [columns.len(); 2],
-            filled_width: columns.len(),
-            selection: None,
-            preamble: 0,
-            time: None,
-            notes: Vec::new(),
-            warnings: Vec::new(),
-            hidden: Vec::new(),
-            cursor: Cursor::default(),
-            blank_rows: 0,
-            with_text: RefCell::default(),
-        };
+        let width = columns.len();
+        let mut table = Self { widths: [width; 2], filled_width: width, ..Self::bare(name, rows, options) };
         for (position, name) in columns {
             table.add_column(position, name);
         }
@@ -171,6 +186,11 @@ impl<'a> Table<'a> {
     /// The position of a column.
     pub fn find(&self, wanted: &str) -> Result<usize, Error> {
         self.position(wanted).ok_or_else(|| {
+            if self.is_key(wanted) {
+                let message =
+                    format!("column {} names the keys of --by, so it has no other use", quoted(wanted));
+                return Error::file(&self.name, message);
+            }
             let has_header =
                 matches!(self.rows, Rows::Delimited(_) | Rows::Sheet(_)) && !self.options.no_header;
             let is_position = has_header && wanted.parse::<u32>().is_ok();
@@ -188,23 +208,30 @@ impl<'a> Table<'a> {
         self.cursor.row.line
     }
 
+    fn wording(&self) -> Wording {
+        let margin = match &self.rows {
+            Rows::Picked(picked) => return picked.wording,
+            // Keys have no order, and a frame's index shifts the positions.
+            Rows::JsonLines(_) | Rows::Objects => None,
+            Rows::Columns(columns) if columns.is_frame() => None,
+            Rows::Sheet(sheet) => Some(sheet.margin),
+            Rows::Delimited(_) | Rows::Columns(_) => Some(0),
+        };
+        Wording { has_lines: matches!(self.rows, Rows::Delimited(_) | Rows::JsonLines(_)), margin }
+    }
+
     /// The file and a line, in words.
     pub fn place(&self, line: u64) -> String {
-        let has_lines = matches!(self.rows, Rows::Delimited(_) | Rows::JsonLines(_));
-        format!("{}, {} {line}", self.name, if has_lines { "line" } else { "row" })
+        format!("{}, {} {line}", self.name, if self.wording().has_lines { "line" } else { "row" })
     }
 
     /// A problem with a cell of any line.
     pub fn error_at(&self, line: u64, column: usize, message: impl Display) -> Error {
         let name = &self.names()[column];
-        let position = self.columns[column].position + 1;
-        let column = match &self.rows {
-            // Keys have no order, and a frame's index shifts the positions.
-            Rows::JsonLines(_) | Rows::Objects => quoted(name),
-            Rows::Columns(columns) if columns.is_frame() => quoted(name),
-            Rows::Sheet(sheet) => format!("{} ({})", sheet.margin + position, quoted(name)),
-            _ if *name == position.to_string() => position.to_string(),
-            _ => format!("{position} ({})", quoted(name)),
+        let column = match self.wording().margin.map(|margin| margin + self.columns[column].position + 1) {
+            None => quoted(name),
+            Some(position) if *name == position.to_string() => position.to_string(),
+            Some(position) => format!("{position} ({})", quoted(name)),
         };
         Error::row(format!("{}, column {column}", self.place(line)), message)
     }

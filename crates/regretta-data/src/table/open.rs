@@ -133,13 +133,16 @@ impl<'a> Table<'a> {
 
     /// Whether the rows are JSON objects.
     pub(crate) fn holds_objects(&self) -> bool {
-        matches!(self.rows, Rows::JsonLines(_) | Rows::Objects)
+        match &self.rows {
+            Rows::Picked(picked) => picked.holds_objects,
+            rows => matches!(rows, Rows::JsonLines(_) | Rows::Objects),
+        }
     }
 
     /// Adds the columns that the table lacks and can have, each in constant time: any key of JSON objects, which may
     /// have been left out so far, and any label of Prometheus.
     pub fn allow_keys(&mut self, keys: impl IntoIterator<Item = impl AsRef<str>>) {
-        let is_new = |key: &String| self.position(key).is_none();
+        let is_new = |key: &String| self.position(key).is_none() && !self.is_key(key);
         let new: Vec<String> = keys.into_iter().map(|key| key.as_ref().to_owned()).filter(is_new).collect();
         for key in new {
             let labels: Vec<&String> = self.hidden.iter().map(|(_, name)| name).collect();

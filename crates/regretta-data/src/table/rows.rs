@@ -1,6 +1,7 @@
 //! Moves a table from row to row.
 
 use super::Table;
+use super::batch::Picked;
 use crate::block::{Block, is_total};
 use crate::cell::Value;
 use crate::columns::Columns;
@@ -15,6 +16,8 @@ pub(super) enum Rows<'a> {
     JsonLines(Box<Feed<'a>>),
     Sheet(Box<Sheet>),
     Columns(Box<Columns>),
+    /// A batch gives some of its rows.
+    Picked(Box<Picked>),
     /// The caller gives each row.
     Objects,
 }
@@ -85,7 +88,7 @@ impl Table<'_> {
             Rows::Delimited(feed) | Rows::JsonLines(feed) => feed.fill(block)?,
             Rows::Sheet(sheet) => sheet.fill(block, rows),
             Rows::Columns(columns) => columns.fill(block, rows, width)?,
-            Rows::Objects => {}
+            Rows::Picked(_) | Rows::Objects => {}
         }
         self.blank_rows += block.blank_rows;
         Ok(())

@@ -98,6 +98,11 @@ impl Command for Allocating {
         Allocation::new(flags.settings.clone(), flags.source.clone()).map(drop)
     }
 
+    fn joining(flags: &Flags, sibling: &Allocation) -> Flags {
+        let source = if flags.source.columns().next().is_some() { &flags.source } else { &sibling.source };
+        Flags { settings: sibling.settings.clone(), source: source.clone(), ..flags.clone() }
+    }
+
     fn known_column(flags: &Flags, earlier: Option<&Allocation>) -> Option<String> {
         flags.source.columns().next().or_else(|| earlier?.source.columns().next()).cloned()
     }

@@ -7,7 +7,7 @@ mod trend;
 use regretta::Guarantee;
 use regretta::limits::Standing;
 use regretta_report::Section;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 pub(crate) use findings::Findings;
 pub(crate) use order::Order;
@@ -19,7 +19,7 @@ use crate::limits;
 const MAX_FINDINGS: usize = 20;
 
 /// What sort of thing was found, the most urgent first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Concern {
     /// A limit that the user set is not met. The exit code is 3.
     LimitMissed,
@@ -53,6 +53,10 @@ impl Attention {
         }
     }
 
+    pub(crate) fn extend(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(concern, finding)| self.add(concern, finding));
+    }
+
     /// Adds each limit that is not met.
     pub(crate) fn limits(&mut self, standings: &[Standing]) {
         for standing in standings.iter().filter(|standing| !standing.met) {
@@ -69,6 +73,10 @@ impl Attention {
 
     pub(crate) fn findings(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(_, finding)| finding.as_str())
+    }
+
+    pub(crate) fn into_findings(self) -> Vec<(Concern, String)> {
+        self.0
     }
 
     /// Whether a job that runs this should fail.

@@ -92,7 +92,7 @@ impl Order {
         {
             let key = name(key.column);
             return Some(format!(
-                "the times in {time} repeat, once for each value of {key}, so the rows are several series that were taken for one; give each {key} a run of its own"
+                "the times in {time} repeat, once for each value of {key}, so the rows are several series that were taken for one; give each a model of its own with --by {key}"
             ));
         }
         let (_, place) =

@@ -95,6 +95,10 @@ impl Command for Auditing {
         flags.settings.described_set().map(drop)
     }
 
+    fn joining(flags: &Flags, sibling: &Audit) -> Flags {
+        Flags { settings: sibling.settings.clone(), ..flags.clone() }
+    }
+
     fn known_column(flags: &Flags, earlier: Option<&Audit>) -> Option<String> {
         let named = earlier.map_or(&flags.columns.decisions, |audit| &audit.layout.decisions);
         Some(named.first().map_or("x1", String::as_str).to_owned())

@@ -91,7 +91,10 @@ impl Columns {
         };
         let mut is_taken = vec![false; table.names().len()];
         if !setup.is_live && panel.forecasters.is_empty() {
-            given_drop.iter().try_for_each(|name| table.find(name).map(drop))?;
+            given_drop
+                .iter()
+                .filter(|name| !table.is_key(name))
+                .try_for_each(|name| table.find(name).map(drop))?;
         }
         let dropped: Vec<usize> =
             panel.settings.drop.iter().filter_map(|name| table.position(name)).collect();

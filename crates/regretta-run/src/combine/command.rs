@@ -115,6 +115,10 @@ impl Command for Combine {
         Panel::new(flags.settings.clone()).map(drop)
     }
 
+    fn joining(flags: &Flags, sibling: &Panel) -> Flags {
+        Flags { settings: sibling.settings.clone(), ..flags.clone() }
+    }
+
     fn known_column(flags: &Flags, earlier: Option<&Panel>) -> Option<String> {
         flags.settings.target.clone().or_else(|| earlier?.settings.target.clone())
     }

@@ -40,12 +40,12 @@ pub(crate) struct Setup<'a> {
 }
 
 /// One run of a command: its state, and what it knows of the input at hand.
-pub(crate) trait Command: Sized {
+pub(crate) trait Command: Sized + Send + 'static {
     /// Its own flags: the settings that a state keeps, and those of one run.
-    type Flags: Default + Serialize + DeserializeOwned;
+    type Flags: Clone + Send + Default + Serialize + DeserializeOwned;
     /// What is stored. It holds the task.
-    type State: State + Clone;
-    type Task: Task;
+    type State: State + Clone + Send;
+    type Task: Task<Ticket: Send, Outcome: Send, Scorecard: Send, Report: Send> + Send;
     type Outcome: Outcome;
 
     /// What the output's earlier rows get in a column that is new, if columns can join it.
@@ -85,6 +85,11 @@ pub(crate) trait Command: Sized {
 
     /// Refuses flags from which no state can be made, so that a new service fails as it starts.
     fn check_new(flags: &Self::Flags) -> Result<(), Error>;
+
+    /// The flags for a key that joins a state: these, with the settings that an earlier key has stored.
+    fn joining(flags: &Self::Flags, _sibling: &Self::State) -> Self::Flags {
+        flags.clone()
+    }
 
     /// A column that the header must have, which helps to find it.
     fn known_column(flags: &Self::Flags, earlier: Option<&Self::State>) -> Option<String>;

@@ -16,15 +16,19 @@ mod rows;
 mod waiting;
 
 pub(crate) use command::{Cells, Command, Round, Setup, Ticket};
+pub(crate) use identity::Known;
 pub(crate) use job::Keeping;
 pub use job::{Caller, Job};
 pub(crate) use late::Timing;
 pub(crate) use progress::Progress;
 pub use progress::Stored;
 pub(crate) use recap::{BOUND, Measure, Origin, Recap, rounds_of};
-pub(crate) use replay::{Reshaped, replay, replay_reshaped};
+pub(crate) use replay::{
+    Committed, Ending, Files, Opening, Player, Reshaped, Retry, Roles, Single, Sink, Start, replay,
+    replay_reshaped,
+};
 pub(crate) use rounds::{Context, Driver};
 pub(crate) use rows::{BadRows, OnBadRow, place, table};
-pub(crate) use waiting::{Issued, Waiting};
+pub(crate) use waiting::{Issued, Waiting, ended};
 
 pub(crate) use crate::attention::Watched;

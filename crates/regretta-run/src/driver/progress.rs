@@ -13,14 +13,14 @@ use super::{Command, Issued, Timing, Waiting};
 use crate::attention::Trend;
 use crate::serve;
 use crate::state::{self, Contents, State};
-use crate::{Code, Error, Reading};
+use crate::{Error, Reading};
 
 #[derive(Serialize, Deserialize)]
 #[serde(default, bound = "")]
 pub(crate) struct Progress<T: Task> {
     pub(crate) reading: Reading,
     pub(super) timing: Timing,
-    pub(super) window: Option<NonZeroU64>,
+    pub(crate) window: Option<NonZeroU64>,
     /// The decisions that count, scored or not.
     pub(super) decided: u64,
     /// Those of them that had been scored when this was last brought up to date.
@@ -60,6 +60,12 @@ impl<T: Task> Default for Progress<T> {
 }
 
 impl<T: Task> Progress<T> {
+    /// That of a key which joins this one.
+    pub(crate) fn for_sibling(&self) -> Self {
+        let (reading, timing) = (self.reading.clone(), self.timing.clone());
+        Self { reading, timing, window: self.window, ..Self::default() }
+    }
+
     fn validate(&self, task: &T) -> Result<(), regretta::Error> {
         self.windows.validate(task)?;
         let asked = self.requests.pending().map(|(_, issued)| issued);
@@ -72,14 +78,7 @@ impl<T: Task> Progress<T> {
 
     /// The decision that waits under an id.
     pub(crate) fn ticket(&self, id: &str) -> Result<&T::Ticket, Error> {
-        match self.requests.find(id) {
-            Some(issued) => Ok(&issued.ticket),
-            None if self.requests.has_ended(id) => Err(Error::Refused(
-                Code::EndedId,
-                format!("the id {id} has had its outcome, or was given up"),
-            )),
-            None => Err(Error::Refused(Code::UnknownId, format!("the id {id} is unknown"))),
-        }
+        self.requests.get(id).map(|issued| &issued.ticket)
     }
 }
 
@@ -98,7 +97,7 @@ impl<S: State, T: Task> Stored<S, T> {
 
     /// Reads the bytes of a state file, and plays its journal if it has one. `name` is for messages.
     pub(crate) fn decode<C: Command<State = S, Task = T>>(name: &str, bytes: &[u8]) -> Result<Self, Error> {
-        let Contents { state, progress, retry, journal } = state::read::<S, Progress<T>>(name, bytes)?;
+        let Contents { state, progress, retry, journal, .. } = state::read::<S, Progress<T>>(name, bytes)?;
         let retry =
             retry.map(serde_json::from_str).transpose().map_err(|error| state::inconsistent(name, error))?;
         let stored = Self { state, progress: progress.unwrap_or_default(), retry: retry.unwrap_or_default() };

@@ -112,16 +112,20 @@ impl<T: Task> Recap<T> {
         };
         let listed = || measures.iter().filter(|(label, _)| *label != BOUND);
         let labels = listed().map(|(label, _)| *label);
-        let header: Vec<&str> = ["rounds"].into_iter().chain(labels).chain([BOUND]).collect();
+        let header: Vec<&str> =
+            is_dated.then_some("from").into_iter().chain(["rounds"]).chain(labels).chain([BOUND]).collect();
         let row = |window: &Window<T::Report>| {
             let values = listed().map(|(_, value)| text::number(value(&window.report)));
             let certificate = certificate(&window.report);
             let bound = certificate.value.map_or("none".to_owned(), |value| {
                 format!("{} {}", text::upper_bound(value), text::confidence(certificate))
             });
-            [rounds_of(window)].into_iter().chain(values).chain([bound]).collect()
+            let from = window.time.filter(|_| is_dated).map(regretta_data::date_text);
+            from.into_iter().chain([rounds_of(window)]).chain(values).chain([bound]).collect()
         };
-        let figure = Figure::new("Each window on its own", x, Axis::linear(unit), series);
+        let values =
+            measures.iter().flat_map(|(_, value)| self.windows.iter().map(|window| value(&window.report)));
+        let figure = Figure::new("Each window on its own", x, Axis::fitting(unit, values), series);
         let incident = |window: &Window<T::Report>| vec![rounds_of(window), window.incidents.join("; ")];
         let mut section = Section::new("Window by window").figure(figure);
         if unusual().next().is_some() {

@@ -6,19 +6,12 @@ use regretta_data::{Duration, Input};
 use super::rounds::{ThisRun, Told};
 use super::{Command, Context, Driver, Issued, Progress, Ticket};
 use crate::attention::{Attention, Concern};
-use crate::{Code, Error, Monitor};
+use crate::{Error, Monitor};
 
 impl<C: Command> Driver<C> {
     /// Refuses an id that has been asked. An id is the JSON of a number or a text.
     pub(crate) fn check_unused(&mut self, id: &str) -> Result<(), Error> {
-        let requests = &self.progress.requests;
-        if requests.find(id).is_none() && !requests.has_ended(id) {
-            return Ok(());
-        } else if requests.ended_long_ago(id) {
-            let finding = "ids of long ago were asked again, and as most such ids are forgotten, their rounds may now count twice";
-            self.attention.add(Concern::Withdrawn, finding);
-        }
-        Err(Error::Refused(Code::DuplicateId, format!("the id {id} has been asked before")))
+        self.progress.requests.check_unused(id, &mut self.attention)
     }
 
     /// Decides, and keeps the decision under an [unused](Self::check_unused) id until its outcome is told.

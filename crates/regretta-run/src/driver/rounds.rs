@@ -3,7 +3,6 @@
 //! A table, a pipe and Python's objects are each a loop over it.
 
 use std::num::NonZeroU64;
-use std::path::Path;
 
 use regretta::tasks::{Scorecard, Stretch, Task, Window};
 use regretta_data::Input;
@@ -228,12 +227,6 @@ impl<C: Command> Driver<C> {
     pub(crate) fn encode(&mut self) -> std::io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.write(&mut bytes).and_then(|()| state::end(None::<&()>, &mut bytes)).and(Ok(bytes))
-    }
-
-    /// Solves what need not be kept, and replaces a state file.
-    pub(crate) fn checkpoint(&mut self, path: &Path) -> Result<(), Error> {
-        self.progress.windows.solve();
-        state::save(self.command.state(), Some(&self.progress), path)
     }
 
     /// What the driver itself can see.

@@ -33,6 +33,10 @@ impl BadRows {
         Self { action, count: 0, first: Some(String::new()) }
     }
 
+    pub(super) fn are_skipped(&self) -> bool {
+        self.action == OnBadRow::Skip
+    }
+
     pub(super) fn review(&self, rows: u64, attention: &mut Attention) {
         let count = self.count;
         match self.first.as_deref() {

@@ -8,7 +8,9 @@ use regretta::tasks::Task;
 use regretta_data::Duration;
 use serde::{Deserialize, Serialize};
 
+use crate::attention::{Attention, Concern};
 use crate::state::digest;
+use crate::{Code, Error};
 
 /// Enough for a day at one decision a second.
 const DEFAULT_MAX_PENDING: usize = 100_000;
@@ -16,6 +18,10 @@ const DEFAULT_MAX_PENDING: usize = 100_000;
 const REMEMBERED: usize = 100_000;
 /// Of older ids, those with the least digests are: a sample by which a log that is sent again is noticed.
 const SAMPLED: usize = 20_000;
+
+pub(crate) fn ended(id: &str) -> Error {
+    Error::Refused(Code::EndedId, format!("the id {id} has had its outcome, or was given up"))
+}
 
 /// A decision that awaits its outcome.
 #[derive(Debug, Serialize, Deserialize)]
@@ -84,18 +90,30 @@ impl<V> Waiting<V> {
         self.positions.get(id).and_then(|position| self.pending.get(position)).map(|(_, issued)| issued)
     }
 
+    /// What waits under an id, or the reason why nothing does.
+    pub(crate) fn get(&self, id: &str) -> Result<&V, Error> {
+        let unknown = || Error::Refused(Code::UnknownId, format!("the id {id} is unknown"));
+        self.find(id).ok_or_else(|| if self.has_ended(id) { ended(id) } else { unknown() })
+    }
+
+    /// Refuses an id that has been asked.
+    pub(crate) fn check_unused(&self, id: &str, attention: &mut Attention) -> Result<(), Error> {
+        if self.find(id).is_none() && !self.has_ended(id) {
+            return Ok(());
+        } else if self.older.len() >= SAMPLED && self.older.contains(&digest(id)) {
+            let finding = "ids of long ago were asked again, and as most such ids are forgotten, their rounds may now count twice";
+            attention.add(Concern::Withdrawn, finding);
+        }
+        Err(Error::Refused(Code::DuplicateId, format!("the id {id} has been asked before")))
+    }
+
     pub(crate) fn find_mut(&mut self, id: &str) -> Option<&mut V> {
         self.pending.get_mut(self.positions.get(id)?).map(|(_, issued)| issued)
     }
 
-    pub(crate) fn has_ended(&self, id: &str) -> bool {
+    fn has_ended(&self, id: &str) -> bool {
         let digest = digest(id);
         self.is_ended.contains(&digest) || self.older.contains(&digest)
-    }
-
-    /// Whether the id ended so long ago that most of its peers have been forgotten.
-    pub(crate) fn ended_long_ago(&self, id: &str) -> bool {
-        self.older.len() >= SAMPLED && self.older.contains(&digest(id))
     }
 
     /// Adds a decision. Returns the oldest if that had to be given up for it.

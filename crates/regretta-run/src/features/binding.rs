@@ -76,7 +76,13 @@ impl Binding {
         let mut recipe = schema.derived.named.clone();
         recipe.respell(table, |name| schema.position(name).is_some());
         if choice.is_strict {
-            for name in choice.drop.iter().chain(choice.categorical).chain(recipe.names()) {
+            for name in choice
+                .drop
+                .iter()
+                .chain(choice.categorical)
+                .filter(|name| !table.is_key(name))
+                .chain(recipe.names())
+            {
                 table.find(name)?;
             }
         }

@@ -126,6 +126,10 @@ impl Command for Learn {
         Ok(())
     }
 
+    fn joining(flags: &Flags, sibling: &Stream) -> Flags {
+        Flags { settings: sibling.settings.clone(), ..flags.clone() }
+    }
+
     fn known_column(flags: &Flags, earlier: Option<&Stream>) -> Option<String> {
         let first = earlier.and_then(|stream| stream.columns().first().map(|&name| name.to_owned()));
         first.or(flags.settings.target.clone()).or_else(|| earlier?.settings.target.clone())

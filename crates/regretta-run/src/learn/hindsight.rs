@@ -24,7 +24,7 @@ enum Source {
     /// Only the summary can give the best model; this is the reason if it cannot.
     Summary(&'static str),
     /// The first row will show whether the summary is enough.
-    Undecided,
+    Undecided(Spool),
     Rows(Spool),
 }
 
@@ -44,7 +44,7 @@ impl Hindsight {
         } else if stream.predictor.rounds() > 0 {
             Source::Summary("it needs the rows of earlier runs, which are gone; the certificate covers them")
         } else {
-            Source::Undecided
+            Source::Undecided(Spool::default())
         };
         Self { source, trace: setup.caller.wants_page().then(Trace::default) }
     }
@@ -52,13 +52,13 @@ impl Hindsight {
     /// Takes in a row that the stream has just scored.
     #[inline]
     pub(super) fn record(&mut self, stream: &mut Stream, example: Example<'_>) -> Result<(), Error> {
-        if matches!(self.source, Source::Undecided) {
+        if let Source::Undecided(spool) = &mut self.source {
             let is_pooled = stream.predictor.lifetime().summary().is_pooled();
             self.source = if !is_pooled && stream.is_numeric() && stream.width() <= Slots::NARROW {
                 Source::Summary("no row was scored")
             } else {
                 stream.predictor.books().defer_certificate();
-                Source::Rows(Spool::default())
+                Source::Rows(spool.sibling())
             };
         }
         if let Source::Rows(spool) = &mut self.source { spool.push(example) } else { Ok(()) }
@@ -109,7 +109,7 @@ impl Hindsight {
         let best = match self.source {
             Source::Declined => Err("--no-hindsight was given"),
             Source::Summary(reason) => best.map_err(|_| reason),
-            Source::Undecided | Source::Rows(_) => best,
+            Source::Undecided(_) | Source::Rows(_) => best,
         };
         Ok((best.and_then(|fit| fit.informative(books.paid())), trace))
     }

@@ -1,4 +1,4 @@
-//! `learn`: a linear model on a stream of rows, with its regret and a certificate; and `predict`.
+//! `learn`: a linear model on a stream of rows, with its regret and a certificate.
 
 mod columns;
 mod command;
@@ -8,7 +8,7 @@ mod labels;
 mod outcome;
 mod output;
 mod page;
-pub mod predict;
+mod predict;
 mod resample;
 mod review;
 mod settings;
@@ -23,8 +23,8 @@ use serde::{Deserialize, Serialize};
 use command::Learn;
 pub use estimator::{Cells, Estimator, Rows, Value};
 use outcome::Outcome;
+pub(crate) use predict::Frozen;
 pub use settings::Settings;
-use stream::StoredStream;
 pub use stream::Stream;
 
 use crate::driver::{self, Caller, Job, Timing};

@@ -1,8 +1,10 @@
 //! The encoded rows in a temporary file, so that the hindsight solve can read them again in flat memory.
 
+use std::cell::RefCell;
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::iter::zip;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use regretta::hindsight::regression::Rows;
 use regretta::models::{Example, Feature};
@@ -16,12 +18,30 @@ const SPARSE: u32 = 1 << 31;
 /// That its weight follows its target, as it is not 1.
 const WEIGHTED: u32 = 1 << 30;
 
-#[derive(Default)]
+/// The spools of many keys have smaller chunks, so that together they hold about this much in memory.
+const HELD: usize = 1 << 26;
+
+/// It is made once there is a whole chunk.
+type Scratch = Mutex<Option<File>>;
+
+thread_local! {
+    /// The spools of one run share a file, as thousands could not be open at once.
+    static SCRATCH: RefCell<Weak<Scratch>> = const { RefCell::new(Weak::new()) };
+}
+
 pub(super) struct Spool {
-    /// Made once there is a whole chunk. Each chunk comes after its length.
-    file: Option<File>,
-    chunks: u64,
+    file: Arc<Scratch>,
+    /// Each chunk's place in the file, and its length.
+    chunks: Vec<(u64, usize)>,
     open: Vec<u8>,
+}
+
+impl Default for Spool {
+    fn default() -> Self {
+        let file = SCRATCH.with_borrow(Weak::upgrade).unwrap_or_default();
+        SCRATCH.set(Arc::downgrade(&file));
+        Self { file, chunks: Vec::new(), open: Vec::new() }
+    }
 }
 
 /// A spool that is read back, with progress and interrupts.
@@ -46,6 +66,11 @@ fn take<'a, const SIZE: usize>(bytes: &mut &'a [u8], count: usize) -> &'a [[u8; 
 }
 
 impl Spool {
+    /// An empty one in the same file.
+    pub(super) fn sibling(&self) -> Self {
+        Self { file: self.file.clone(), chunks: Vec::new(), open: Vec::new() }
+    }
+
     #[inline]
     pub(super) fn push(&mut self, Example { features, target, weight }: Example<'_>) -> Result<(), Error> {
         let is_sparse = features.last().is_some_and(|&(index, _)| index as usize >= features.len());
@@ -61,19 +86,24 @@ impl Spool {
         if is_sparse {
             put(&mut self.open, features.iter().map(|(index, _)| index.to_le_bytes()));
         }
-        if self.open.len() >= CHUNK { self.flush().map_err(failed) } else { Ok(()) }
+        let is_full = self.open.len() >= CHUNK || self.open.len() * Arc::strong_count(&self.file) >= HELD;
+        if is_full { self.flush().map_err(failed) } else { Ok(()) }
+    }
+
+    fn with_file<T>(&self, job: impl FnOnce(&mut File) -> io::Result<T>) -> io::Result<T> {
+        match &mut *self.file.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(file) => job(file),
+            none => job(none.insert(tempfile::tempfile()?)),
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
-        };
-        file.seek(io::SeekFrom::End(0))?;
-        file.write_all(&self.open.len().to_le_bytes())?;
-        file.write_all(&self.open)?;
+        let start = self.with_file(|file| {
+            let start = file.seek(SeekFrom::End(0))?;
+            file.write_all(&self.open).and(Ok(start))
+        })?;
+        self.chunks.push((start, self.open.len()));
         self.open.clear();
-        self.chunks += 1;
         Ok(())
     }
 }
@@ -96,28 +126,21 @@ fn visit_chunk(mut bytes: &[u8], row: &mut Vec<Feature>, visit: &mut dyn FnMut(E
     }
 }
 
-fn read_chunk(mut file: &File, bytes: &mut Vec<u8>) -> io::Result<()> {
-    let mut length = [0; size_of::<usize>()];
-    file.read_exact(&mut length)?;
-    bytes.resize(usize::from_le_bytes(length), 0);
-    file.read_exact(bytes)
-}
-
 impl Rows for Passes<'_> {
     type Error = Error;
 
     fn scan(&mut self, visit: &mut dyn FnMut(Example<'_>)) -> Result<(), Error> {
         let Self(spool, monitor) = self;
         let (mut bytes, mut row) = (Vec::new(), Vec::new());
-        if let Some(file) = &mut spool.file {
-            file.rewind().map_err(failed)?;
-            for done in 0..spool.chunks {
-                if !monitor.proceed(done, Some(spool.chunks)) {
-                    return Err(Error::Interrupted);
-                }
-                read_chunk(file, &mut bytes).map_err(failed)?;
-                visit_chunk(&bytes, &mut row, visit);
+        for (done, &(start, length)) in spool.chunks.iter().enumerate() {
+            if !monitor.proceed(done as u64, Some(spool.chunks.len() as u64)) {
+                return Err(Error::Interrupted);
             }
+            bytes.resize(length, 0);
+            let read =
+                |file: &mut File| file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(&mut bytes));
+            spool.with_file(read).map_err(failed)?;
+            visit_chunk(&bytes, &mut row, visit);
         }
         visit_chunk(&spool.open, &mut row, visit);
         Ok(())

@@ -1,7 +1,5 @@
 //! The state of `learn`, which the command line and Python share.
 
-use std::path::Path;
-
 use regretta::intervals::Intervals;
 use regretta::models::{Feature, Loss, TargetKind};
 use regretta::tasks::Task;
@@ -9,10 +7,10 @@ use regretta::tasks::learn::{Predictor, Report, Ticket};
 use regretta_data::Cell;
 use serde::{Deserialize, Serialize};
 
+use super::Settings;
 use super::labels::Labels;
-use super::{Learn, Settings};
 use crate::Error;
-use crate::driver::Stored;
+
 use crate::features::{Schema, Watch};
 use crate::state::State;
 
@@ -54,16 +52,6 @@ impl State for Stream {
             return Err(regretta::Error::invalid("the intervals", "must be at the level of the settings"));
         }
         Ok(())
-    }
-}
-
-/// A state file of `learn`.
-pub(super) type StoredStream = Stored<Stream, Predictor>;
-
-impl StoredStream {
-    /// Reads a state file.
-    pub(crate) fn from_file(path: &Path) -> Result<Self, Error> {
-        Self::load::<Learn>(path)
     }
 }
 

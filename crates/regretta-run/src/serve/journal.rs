@@ -152,15 +152,23 @@ pub(crate) fn play(
     Ok(losses.into_iter().filter(|(count, _)| *count > 0).map(finding).collect())
 }
 
+/// A service's flags, as its checkpoint keeps them for whoever plays the journal.
+pub(crate) fn kept_flags(flags: &impl serde::Serialize) -> Option<Value> {
+    serde_json::to_string(flags).ok()?.parse().ok()
+}
+
+pub(crate) fn flags_of<F: serde::de::DeserializeOwned>(name: &str, kept: Option<Value>) -> Result<F, Error> {
+    let flags = kept.ok_or_else(|| damaged(name, "no service has left its flags"))?;
+    serde_json::from_str(&flags.to_string()).map_err(|error| damaged(name, error))
+}
+
 /// Plays the journal of a service that was killed, or is still running.
 pub(crate) fn recover<C: Command>(
     name: &str,
     mut stored: Stored<C::State, C::Task>,
     journal: &state::Journal<'_>,
 ) -> Result<Stored<C::State, C::Task>, Error> {
-    let flags =
-        stored.progress.service.take().ok_or_else(|| damaged(name, "no service has left its flags"))?;
-    let flags: C::Flags = serde_json::from_str(&flags.to_string()).map_err(|error| damaged(name, error))?;
+    let flags = flags_of(name, stored.progress.service.take())?;
     let options = Options { source: "the journal", ..Options::default() };
     let mut task = Live::<C>::new(flags, Some(stored), options, &Unwatched)?;
     let losses = play(name, &mut task, journal)?;

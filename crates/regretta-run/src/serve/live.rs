@@ -35,7 +35,7 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    fn caller<'a>(&'a self, monitor: &'a dyn Monitor) -> Caller<'a> {
+    pub(crate) fn caller<'a>(&'a self, monitor: &'a dyn Monitor) -> Caller<'a> {
         Caller {
             delta: self.delta,
             report: self.report.as_deref(),
@@ -341,10 +341,7 @@ impl<C: Command> Answering for Live<C> {
     fn begin_snapshot(&mut self, has_journal: bool) -> Result<bool, Error> {
         self.catch_up(&Unwatched)?;
         let Some(Running { driver, .. }) = &mut self.running else { return Ok(false) };
-        driver.progress.service = serde_json::to_string(&self.flags)
-            .ok()
-            .filter(|_| has_journal)
-            .and_then(|flags| flags.parse().ok());
+        driver.progress.service = has_journal.then(|| super::kept_flags(&self.flags)).flatten();
         self.snapshot = driver.encode().map_err(Error::io(Path::new("the state")))?;
         Ok(true)
     }

@@ -20,14 +20,14 @@ use regretta::check;
 use regretta_data::strict_json;
 
 pub(crate) use answering::{Answering, Ask, Measured};
-#[allow(unused_imports)]
-pub(crate) use journal::{play, recover};
+pub(crate) use journal::{flags_of, kept_flags, play, recover};
 pub(crate) use live::{Live, Options};
 pub(crate) use metrics::Figures;
 use server::Server;
 
 use crate::driver::{Caller, Command, Keeping, Stored};
 use crate::files::{Draft, Lock};
+use crate::keys::{Fleet, KeyedLive};
 use crate::{Error, Finished, Monitor, Reading, Unwatched, keep_apart, state};
 
 /// One run of a task on requests.
@@ -213,26 +213,24 @@ impl Session {
 }
 
 /// The session of a service.
-pub(crate) fn serve<C: Command<Flags: clap::Args + Clone>>(
+pub(crate) fn serve<C: Command<Flags: clap::Args>>(
     service: &Service<C::Flags>,
     caller: &Caller<'_>,
-) -> Result<Session, Error>
-where
-    Live<C>: Send + 'static,
-{
+) -> Result<Session, Error> {
     let Service { flags, stored, .. } = service;
     if C::output(flags).is_some() || !C::timing(flags).is_immediate() {
         return Err(Error::input("a service writes no CSV file, and its outcomes come when they are told"));
     }
     C::check_flags(flags)?;
-    let stored = stored.as_ref().map(|(name, bytes)| Stored::decode::<C>(name, bytes)).transpose()?;
+    let stored = stored.as_ref().map(|(name, bytes)| (name.as_str(), &bytes[..]));
     if stored.is_none() {
         C::check_new(flags)?;
     }
-    Ok(Session::new(Box::new(Live::<C>::new(
-        flags.clone(),
-        stored,
-        service.options(caller),
-        caller.monitor,
-    )?)))
+    let (flags, options, keys) = (flags.clone(), service.options(caller), &service.keeping.keys);
+    if keys.are_used(stored) {
+        let fleet = Fleet::<C>::open(keys, stored, caller.delta)?;
+        return Ok(Session::new(Box::new(KeyedLive::new(flags, fleet, options, caller.monitor)?)));
+    }
+    let stored = stored.map(|(name, bytes)| Stored::decode::<C>(name, bytes)).transpose()?;
+    Ok(Session::new(Box::new(Live::<C>::new(flags, stored, options, caller.monitor)?)))
 }

@@ -22,6 +22,9 @@ const FORMAT: &str = "regretta-state";
 /// Raise it, and add a migration, whenever a stored type of any crate changes so that old files do not fit.
 const VERSION: u64 = regretta::STATE_VERSION;
 
+/// Ends the kind of a state that has one of its task for each key.
+pub(crate) const BY_KEY: &str = " by key";
+
 /// Where the first line has the number of the journal's lines, which a service overwrites.
 pub(crate) const JOURNAL_COUNT: std::ops::Range<usize> = {
     let start = r#"{"format":"","version":0,"journal":"#.len() + FORMAT.len();
@@ -51,6 +54,8 @@ pub(crate) struct Contents<'a, S, P> {
     pub(crate) progress: Option<P>,
     pub(crate) retry: Option<&'a str>,
     pub(crate) journal: Journal<'a>,
+    /// Each key's number, and its own state file.
+    pub(crate) keys: Vec<(usize, &'a RawValue)>,
 }
 
 /// What follows a state file's first line.
@@ -94,7 +99,16 @@ pub(crate) fn begin<S: State>(
     progress: Option<&impl Serialize>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let (kind, width) = (S::KIND, JOURNAL_COUNT.len());
+    begin_as(S::KIND, state, progress, out)
+}
+
+pub(crate) fn begin_as(
+    kind: &str,
+    state: &impl Serialize,
+    progress: Option<&impl Serialize>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let width = JOURNAL_COUNT.len();
     out.write_all(
         format!(r#"{{"format":"{FORMAT}","version":{VERSION},"journal":{:<width$},"kind":"{kind}""#, 0)
             .as_bytes(),
@@ -116,10 +130,39 @@ pub(crate) fn write<S: State>(
     begin(state, progress, out).and_then(|()| end(None::<&()>, out))
 }
 
-/// Who wrote a state file, if it is one.
+/// The kind that a state file names. Only its head is read, as the rest may be huge.
+pub(crate) fn written_kind(bytes: &[u8]) -> Option<&str> {
+    const HEAD_BYTES: usize = 256;
+    let head = bytes[..bytes.len().min(HEAD_BYTES)].utf8_chunks().next()?.valid();
+    head.split_once(r#""kind""#)?.1.split('"').nth(1)
+}
+
+/// The task that wrote a state file, with keys or without.
 pub(crate) fn kind_of(bytes: &[u8]) -> Option<String> {
-    let envelope = serde_json::Deserializer::from_slice(bytes).into_iter::<Envelope<'_>>().next()?;
-    Some(envelope.ok()?.kind)
+    written_kind(bytes).map(|kind| kind.trim_end_matches(BY_KEY).to_owned())
+}
+
+/// Sets a field of a state file's progress to null, and leaves all else as it is.
+pub(crate) fn forget(path: &Path, field: &str) -> Result<(), Error> {
+    let edit = || {
+        let bytes = std::fs::read(path)?;
+        let envelope =
+            serde_json::Deserializer::from_slice(&bytes).into_iter::<Envelope<'_>>().next().transpose()?;
+        let Some((old, checksum)) =
+            envelope.and_then(|envelope| envelope.progress.zip(envelope.progress_sha256))
+        else {
+            return Ok(());
+        };
+        let mut progress: serde_json::Value = serde_json::from_str(old.get())?;
+        progress[field].take();
+        let start = old.get().as_ptr().addr() - bytes.as_ptr().addr();
+        let end = start + old.get().len() + r#","progress_sha256":"""#.len() + checksum.len();
+        let mut draft = Draft::new(path)?;
+        draft.write_all(&bytes[..start - r#","progress":"#.len()])?;
+        write_part(&mut draft, ["progress", "progress_sha256"], &progress)?;
+        draft.write_all(&bytes[end..]).and_then(|()| draft.publish(true))
+    };
+    edit().map_err(Error::io(path))
 }
 
 #[derive(Deserialize)]
@@ -137,6 +180,8 @@ struct Envelope<'a> {
     retry: Option<&'a RawValue>,
     retry_sha256: Option<String>,
     journal: Option<u64>,
+    #[serde(borrow, default)]
+    keys: Vec<(usize, &'a RawValue)>,
 }
 
 impl Envelope<'_> {
@@ -174,15 +219,22 @@ pub(crate) fn read<'a, S: State, P: DeserializeOwned>(
     name: &str,
     bytes: &'a [u8],
 ) -> Result<Contents<'a, S, P>, Error> {
+    let contents = read_as::<S, P>(S::KIND, name, bytes)?;
+    contents.state.validate().map_err(|error| inconsistent(name, error)).and(Ok(contents))
+}
+
+pub(crate) fn read_as<'a, S: DeserializeOwned, P: DeserializeOwned>(
+    kind: &str,
+    name: &str,
+    bytes: &'a [u8],
+) -> Result<Contents<'a, S, P>, Error> {
     let unreadable = |error: &dyn std::fmt::Display| {
         Error::Refused(Code::BadState, format!("{name}: this is not a whole regretta state file ({error})"))
     };
     let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<Envelope<'_>>();
     let envelope =
         values.next().ok_or_else(|| unreadable(&"it is empty"))?.map_err(|error| unreadable(&error))?;
-    envelope
-        .check(S::KIND)
-        .map_err(|problem| Error::Refused(Code::BadState, format!("{name}: {problem}")))?;
+    envelope.check(kind).map_err(|problem| Error::Refused(Code::BadState, format!("{name}: {problem}")))?;
     let from_text = |state: &str, progress: Option<&str>| -> serde_json::Result<(S, Option<P>)> {
         Ok((serde_json::from_str(state)?, progress.map(serde_json::from_str).transpose()?))
     };
@@ -192,15 +244,14 @@ pub(crate) fn read<'a, S: State, P: DeserializeOwned>(
         }
         let progress = envelope.progress.map(|progress| serde_json::from_str(progress.get())).transpose()?;
         let state = serde_json::from_str(envelope.state.get())?;
-        let (state, progress) = migrate::upgrade(S::KIND, envelope.version, state, progress);
+        let (state, progress) = migrate::upgrade(kind, envelope.version, state, progress);
         // Through text again: a second reader for every stored type would lengthen the build by a tenth.
         from_text(&state.to_string(), progress.map(|progress| progress.to_string()).as_deref())
     };
     let (state, progress) = parse().map_err(|error| inconsistent(name, error))?;
-    state.validate().map_err(|error| inconsistent(name, error))?;
     let journal =
         Journal { lines: bytes[values.byte_offset()..].trim_ascii_start(), count: envelope.journal };
-    Ok(Contents { state, progress, retry: envelope.retry.map(RawValue::get), journal })
+    Ok(Contents { state, progress, retry: envelope.retry.map(RawValue::get), journal, keys: envelope.keys })
 }
 
 /// Replaces the file atomically.

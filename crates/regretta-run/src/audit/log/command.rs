@@ -173,6 +173,10 @@ impl Command for LogAuditing {
         LogAudit::new(flags.log.clone(), &[]).map(drop)
     }
 
+    fn joining(flags: &Flags, sibling: &LogAudit) -> Flags {
+        Flags { log: sibling.settings.clone(), ..flags.clone() }
+    }
+
     fn known_column(flags: &Flags, earlier: Option<&LogAudit>) -> Option<String> {
         let settings = earlier.map_or(&flags.log, |audit| &audit.settings);
         settings.action.clone().or(settings.measured().cloned())

@@ -13,7 +13,7 @@ use content::{Inputs, Likeness, Recogniser};
 use index::{DAY, Index, Lookup, Matcher, Row};
 use values::Values;
 
-use super::Command;
+use super::replay::{Player, Roles};
 use crate::Error;
 use crate::state::digest;
 
@@ -98,7 +98,7 @@ pub(super) enum Verdict {
 
 enum Basis {
     Ids(Vec<usize>),
-    Times { key: Option<usize> },
+    Times,
     Content,
 }
 
@@ -106,6 +106,8 @@ enum Basis {
 pub(super) struct Identity {
     basis: Basis,
     time: Option<usize>,
+    series: Vec<usize>,
+    needs_order: bool,
     values: Values,
     matcher: Matcher,
     recogniser: Recogniser,
@@ -132,23 +134,23 @@ fn microseconds(days: f64, is_calendar: bool) -> i64 {
 
 impl Identity {
     /// `name` is that of `--input-id`. With `takes_all` the rows count whatever their verdict.
-    pub(super) fn new<C: Command>(
+    pub(super) fn new(
         known: &mut Known,
-        command: &C,
+        Roles { time: own_time, reads, series, needs_order }: Roles,
         input: &Input<'_>,
         name: Option<&str>,
         takes_all: bool,
     ) -> Result<Self, Error> {
         let (mut basis, mut time, mut columns) = (Basis::Content, None, Vec::new());
         if let Input::Table(table) = input {
-            time = command.time_column(table).or_else(|| table.position(known.time.as_ref()?));
+            time = own_time.or_else(|| table.position(known.time.as_ref()?));
             // A counter such as `day` or `index` may start anew in each file, so it takes the user's or the task's word.
             let is_calendar =
                 |time| table.stamp(time).is_ok_and(|stamp| stamp.is_none_or(|stamp| stamp.is_calendar));
-            time = time.filter(|&time| known.stated_time.is_some() || C::NEEDS_ORDER || is_calendar(time));
+            time = time.filter(|&time| known.stated_time.is_some() || needs_order || is_calendar(time));
             known.time = time.map(|time| table.names()[time].clone()).or(known.time.take());
             let is_value =
-                |&column: &usize| Some(column) != time && !table.is_unnamed(column) && command.reads(column);
+                |&column: &usize| Some(column) != time && !table.is_unnamed(column) && reads[column];
             let names = known.columns.get_or_insert_with(|| {
                 (0..table.names().len()).filter(is_value).map(|column| fold(&table.names()[column])).collect()
             });
@@ -159,13 +161,13 @@ impl Identity {
             if !known.id.is_empty() {
                 basis = Basis::Ids(known.id.iter().map(|name| table.find(name)).collect::<Result<_, _>>()?);
             } else if time.is_some() {
-                basis = Basis::Times { key: command.key_column() };
+                basis = Basis::Times;
             }
         }
         let matcher = Matcher::new(&known.index);
         let is_no_clock =
-            matcher.is_unordered && matcher.has_ties && known.stated_time.is_none() && !C::NEEDS_ORDER;
-        if is_no_clock && matches!(basis, Basis::Times { .. }) {
+            matcher.is_unordered && matcher.has_ties && known.stated_time.is_none() && !needs_order;
+        if is_no_clock && matches!(basis, Basis::Times) {
             // Dates such as birthdays are data, and tell no rows apart.
             basis = Basis::Content;
         }
@@ -174,6 +176,8 @@ impl Identity {
             recogniser: Recogniser::new(&known.inputs, name),
             basis,
             time,
+            series,
+            needs_order,
             values: Values::new(columns),
             matcher,
             ids: HashMap::new(),
@@ -191,18 +195,14 @@ impl Identity {
 
     /// Judges the row that the input has just moved to. `row` is `None` for one that could not be read.
     #[inline]
-    pub(super) fn judge<C: Command>(
-        &mut self,
-        row: Option<&Input<'_>>,
-        command: &C,
-    ) -> Result<Verdict, Error> {
+    pub(super) fn judge(&mut self, row: Option<&Input<'_>>, player: &dyn Player) -> Result<Verdict, Error> {
         let mut indexed = None;
         self.row = match row {
             None => 0,
             Some(Input::Svmlight(rows)) => rows.digest(),
             Some(Input::Table(table)) => {
                 let values = self.values.digest(table);
-                let (place, verdict) = self.look_up(table, (values >> 32) as u32, command)?;
+                let (place, verdict) = self.look_up(table, (values >> 32) as u32, player)?;
                 indexed = verdict;
                 chain_digests(place, values)
             }
@@ -217,7 +217,7 @@ impl Identity {
             _ => self.fresh.append(&mut self.unclear),
         }
         Ok(match (indexed, likeness) {
-            (Some(verdict), _) if !(is_alike && self.recogniser.is_unindexed) || C::NEEDS_ORDER => verdict,
+            (Some(verdict), _) if !(is_alike && self.recogniser.is_unindexed) || self.needs_order => verdict,
             (None, _) if row.is_none() && self.is_indexed && !self.recogniser.is_unindexed => Verdict::New,
             (_, Likeness::New) => Verdict::New,
             (_, Likeness::Alike) => Verdict::Alike,
@@ -227,13 +227,18 @@ impl Identity {
         })
     }
 
+    fn series_of(&mut self, table: &Table<'_>) -> u64 {
+        let digests = self.series.iter().map(|&column| self.values.name(table, column));
+        digests.reduce(chain_digests).unwrap_or(0) >> 16
+    }
+
     /// The row's time or id as a number, and the verdict of the index if it has one.
     #[inline]
-    fn look_up<C: Command>(
+    fn look_up(
         &mut self,
         table: &Table<'_>,
         values: u32,
-        command: &C,
+        player: &dyn Player,
     ) -> Result<(u64, Option<Verdict>), Error> {
         // A time that cannot be read is the command's to refuse.
         let stamp = self.time.and_then(|time| table.stamp(time).ok()?);
@@ -251,20 +256,20 @@ impl Identity {
                 }
                 (0, id as i64)
             }
-            Basis::Times { key } => {
+            Basis::Times => {
                 self.last_time = time.or(self.last_time);
                 let Some(time) = self.last_time else {
                     self.is_indexed = false;
                     return Ok((0, None));
                 };
-                (key.map_or(0, |key| digest(fold(table.text(key))) >> 16), time)
+                (self.series_of(table), time)
             }
             Basis::Content => return Ok((time.unwrap_or(0) as u64, None)),
         };
         if let Some([day, other]) = stamp.map(|stamp| stamp.days).filter(|days| days[0] != days[1]) {
             self.other_days.push((day.floor() as i64, other.floor() as i64));
         }
-        let is_timed = matches!(self.basis, Basis::Times { .. });
+        let is_timed = matches!(self.basis, Basis::Times);
         let found = self.matcher.find(key, (place, values), is_timed);
         let mut verdict = match found {
             Lookup::New | Lookup::Unclear => Verdict::New,
@@ -274,9 +279,9 @@ impl Identity {
             Lookup::Late => Verdict::Late,
             Lookup::Forgotten => Verdict::Passed,
         };
-        if C::NEEDS_ORDER && matches!(verdict, Verdict::New | Verdict::Late) && found != Lookup::Unclear {
-            let series = command.key_column().map_or(0, |key| digest(fold(table.text(key))));
-            let reached = stamp.zip(command.latest_time(table)).filter(|_| !self.begun.contains(&series));
+        if self.needs_order && matches!(verdict, Verdict::New | Verdict::Late) && found != Lookup::Unclear {
+            let series = self.series_of(table);
+            let reached = stamp.zip(player.latest_time(table)).filter(|_| !self.begun.contains(&series));
             let is_remembered = !is_timed || self.matcher.spans(key, place);
             verdict = match reached.map(|(stamp, latest)| (stamp.days, latest)) {
                 Some((now, latest))

@@ -3,7 +3,9 @@
 use std::hash::BuildHasher;
 
 use hashbrown::DefaultHashBuilder;
-use regretta_data::{Table, chain_digests};
+use regretta_data::{Table, chain_digests, fold};
+
+use crate::state::digest;
 
 const REMEMBERED: usize = 1 << 15;
 
@@ -18,6 +20,16 @@ pub(super) struct Values {
 impl Values {
     pub(super) fn new(columns: Vec<(usize, u64)>) -> Self {
         Self { columns, texts: vec![[0; 2]; REMEMBERED], hasher: DefaultHashBuilder::default() }
+    }
+
+    /// A digest of a cell that names a series, whatever its case.
+    pub(super) fn name(&mut self, table: &Table<'_>, column: usize) -> u64 {
+        let hash = self.hasher.hash_one(table.text(column));
+        let known = &mut self.texts[hash as usize % REMEMBERED];
+        if known[0] != hash {
+            *known = [hash, digest(fold(&crate::keys::spelling(table, column)))];
+        }
+        known[1]
     }
 
     /// A blank cell adds nothing.

@@ -2,10 +2,11 @@
 
 use regretta_data::Input;
 
+use super::Player;
 use super::retry::OpenLine;
 use crate::attention::{Attention, Concern};
 use crate::driver::identity::{Identity, Verdict};
-use crate::driver::{Command, place};
+use crate::driver::place;
 use crate::{Code, Error, Monitor};
 
 /// Why the rows were not all taken.
@@ -90,14 +91,14 @@ impl Intake {
 
     /// Whether the current row counts. `is_readable` is false for one that could not be read.
     #[inline]
-    pub(super) fn admits<C: Command>(
+    pub(super) fn admits(
         &mut self,
         input: &Input<'_>,
         is_readable: bool,
-        command: &mut C,
+        player: &mut dyn Player,
     ) -> Result<bool, Stop> {
         let above = self.identity.row;
-        self.latest = self.identity.judge(is_readable.then_some(input), command)?;
+        self.latest = self.identity.judge(is_readable.then_some(input), player)?;
         self.rows += 1;
         if self.open_line.is_some() && self.taken == 0 && self.rows > 1 && is_readable {
             self.open_line
@@ -107,7 +108,7 @@ impl Intake {
         let counts = self.rows > self.skip_rows
             && (self.latest == Verdict::New
                 || self.repeats == Repeats::Count
-                || self.weigh(input, command)?);
+                || self.weigh(input, player)?);
         // A row that cannot be read has no identity. Among rows that the state holds, it was skipped before.
         let counts = counts && (is_readable || self.taken > 0 || self.held == 0);
         self.taken += u64::from(counts);
@@ -115,7 +116,7 @@ impl Intake {
     }
 
     /// Decides on a row that is not simply new.
-    fn weigh<C: Command>(&mut self, input: &Input<'_>, command: &mut C) -> Result<bool, Stop> {
+    fn weigh(&mut self, input: &Input<'_>, player: &mut dyn Player) -> Result<bool, Stop> {
         let (rows, is_conclusive) = (self.rows, self.identity.is_conclusive());
         let count = |tally: &mut Tally| {
             if tally.rows == 0 {
@@ -156,7 +157,7 @@ impl Intake {
             }
             Verdict::Held | Verdict::Alike | Verdict::Repeat => self.held += 1,
             Verdict::Changed => {
-                command.restated(input)?;
+                player.restated(input)?;
                 count(&mut self.changed);
             }
             Verdict::Passed => count(&mut self.passed),

@@ -2,9 +2,11 @@
 
 mod intake;
 mod output;
+mod player;
 mod retry;
 mod run;
 mod saving;
+mod single;
 
 use std::cell::RefCell;
 use std::path::Path;
@@ -15,16 +17,20 @@ use regretta_data::{ErrorKind, Input};
 
 pub(super) use intake::Repeats;
 use intake::{Intake, Stop};
-pub(super) use output::Committed;
-pub(super) use retry::Retry;
+pub(crate) use output::Committed;
+use output::Destination;
+pub(crate) use player::{Ending, Files, Opening, Player, Roles, Sink, Start};
+pub(crate) use retry::Retry;
 use run::Run;
+pub(crate) use single::Single;
 
 use super::identity::Identity;
-use super::{BadRows, Caller, Command, Driver, Job, Setup, Stored};
-use crate::attention::{Findings, Order};
+use super::job::Plan;
+use super::{BadRows, Caller, Command, Job, Setup};
+use crate::attention::{Attention, Findings};
 use crate::files::Lock;
 use crate::monitor::pulse;
-use crate::{Code, Error, Finished, keep_apart};
+use crate::{Code, Error, Finished, keep_apart, keys};
 
 /// The rows between two checks of the input as a whole, so that a huge wrong one is refused early.
 const CHECK_INTERVAL: u64 = 1 << 17;
@@ -39,12 +45,12 @@ pub(crate) struct Reshaped {
 }
 
 /// Moves to the first row that can be read. Returns the faults of those above it, and whether there is one.
-fn first_row(input: &mut Input<'_>, job: &Job<impl clap::Args>) -> Result<(Vec<Advance>, bool), Error> {
+fn first_row(input: &mut Input<'_>, plan: &Plan<'_>) -> Result<(Vec<Advance>, bool), Error> {
     let mut moves = Vec::new();
     loop {
         match input.advance() {
             Ok(has_row) => return Ok((moves, has_row)),
-            Err(error) if error.kind == ErrorKind::Row && job.may_pass_over(moves.len()) => {
+            Err(error) if error.kind == ErrorKind::Row && plan.may_pass_over(moves.len()) => {
                 moves.push(Err(error))
             }
             Err(error) => return Err(error.into()),
@@ -57,7 +63,12 @@ pub(crate) fn replay<C: Command<Flags: clap::Args>>(
     job: &Job<C::Flags>,
     caller: &Caller<'_>,
 ) -> Result<Finished, Error> {
-    replay_reshaped::<C>(job, caller, &Reshaped::default())
+    C::check_flags(&job.flags)?;
+    let open = |stored: Option<(&str, &[u8])>| match job.keeping.keys.are_used(stored) {
+        true => keys::open::<C>(job, stored, caller),
+        false => Single::<C>::open(job, stored),
+    };
+    play(&job.plan::<C>(), caller, &Reshaped::default(), &open)
 }
 
 /// Runs a task on a frame that was made from the job's table.
@@ -66,100 +77,101 @@ pub(crate) fn replay_reshaped<C: Command<Flags: clap::Args>>(
     caller: &Caller<'_>,
     reshaped: &Reshaped,
 ) -> Result<Finished, Error> {
-    check::non_negative("--checkpoint-every", job.keeping.checkpoint_every)?;
     C::check_flags(&job.flags)?;
-    let file = caller.frame.is_none().then_some(job.file.as_path());
-    let state = job.keeping.state.as_deref();
-    keep_apart(file, &[C::output(&job.flags), state, caller.report])?;
+    play(&job.plan::<C>(), caller, reshaped, &|stored| Single::<C>::open(job, stored))
+}
+
+/// Reads a state's name and bytes, or starts without one.
+type Open<'a, 'b> = &'b dyn Fn(Option<(&str, &[u8])>) -> Result<Opening<'a>, Error>;
+
+fn play<'a>(
+    plan: &Plan<'a>,
+    caller: &Caller<'_>,
+    reshaped: &Reshaped,
+    open: Open<'a, '_>,
+) -> Result<Finished, Error> {
+    check::non_negative("--checkpoint-every", plan.keeping.checkpoint_every)?;
+    let (file, state) = (caller.frame.is_none().then_some(plan.file), plan.keeping.state.as_deref());
+    keep_apart(file, &[plan.output, state, caller.report])?;
     let is_pipe = file.is_some_and(|file| file == Path::new("-") || !(file.is_file() || file.is_dir()));
     let _lock = state.map(Lock::new).transpose()?;
-    let load = || state.filter(|path| path.exists()).map(Stored::load::<C>).transpose();
-    let (mut stored, mut repeats) = (load()?, job.repeats());
+    let load = || match state.filter(|path| path.exists()) {
+        Some(path) => {
+            let bytes = std::fs::read(path).map_err(Error::io(path))?;
+            open(Some((&path.display().to_string(), &bytes))).map(|opening| (opening, true))
+        }
+        None => open(None).map(|opening| (opening, false)),
+    };
+    let (mut opening, mut repeats) = (load()?, plan.repeats);
     loop {
-        match attempt::<C>(job, caller, reshaped, stored, repeats, is_pipe) {
+        match attempt(plan, caller, reshaped, opening, repeats, is_pipe) {
             Ok(finished) => return Ok(finished),
             Err(Stop::Failed(error)) => return Err(error),
             Err(Stop::HalfWritten(line)) => {
-                stored = Some(Stored::decode::<C>("the state", line.before.get().as_bytes())?)
+                opening = (open(Some(("the state", line.before.get().as_bytes())))?, true);
             }
             Err(Stop::Mistaken) if is_pipe => {
                 let problem = "the pipe begins like an input that the state holds, and then differs; if its rows are new, name it with --input-id";
                 return Err(Error::Refused(Code::RepeatedInput, problem.to_owned()));
             }
-            Err(Stop::Mistaken) => (stored, repeats) = (load()?, Repeats::LeaveOutIndexed),
+            Err(Stop::Mistaken) => (opening, repeats) = (load()?, Repeats::LeaveOutIndexed),
         }
     }
 }
 
-fn attempt<C: Command<Flags: clap::Args>>(
-    job: &Job<C::Flags>,
+fn attempt(
+    plan: &Plan<'_>,
     caller: &Caller<'_>,
     reshaped: &Reshaped,
-    stored: Option<Stored<C::State, C::Task>>,
+    (opening, was_stored): (Opening<'_>, bool),
     repeats: Repeats,
     is_pipe: bool,
 ) -> Result<Finished, Stop> {
-    let (monitor, was_stored) = (caller.monitor, stored.is_some());
-    let (earlier, mut progress, retry) = match stored {
-        Some(Stored { state, progress, retry }) => (Some(state), progress, retry),
-        None => Default::default(),
-    };
-    progress.reading = job.reading.clone().continuing(&progress.reading);
-    progress.timing = C::timing(&job.flags).or(progress.timing);
-    progress.service = None;
+    let (Opening { reading, mut files, retry, known_column, begin }, monitor) = (opening, caller.monitor);
+    let mut reading = plan.reading.clone().continuing(&reading);
 
     // A silent pipe still gets its checkpoints, so the reader can reach the run while it waits.
-    let shared: RefCell<Option<Run<'_, C>>> = RefCell::new(None);
+    let shared: RefCell<Option<Run<'_>>> = RefCell::new(None);
     let failed_save = RefCell::new(None);
     let keep_waiting = || {
-        let saved = shared.borrow_mut().as_mut().map_or(Ok(()), Run::checkpoint_if_due);
+        let rest = |run: &mut Run<'_>| run.catch_up().and_then(|()| run.checkpoint_if_due());
+        let saved = shared.borrow_mut().as_mut().map_or(Ok(()), rest);
         saved.map_err(|error| failed_save.replace(Some(error))).is_ok() && monitor.keep_waiting()
     };
     let findings = Findings::new(is_pipe);
     let watching = findings.watching(monitor);
     let watched = Caller { monitor: &watching, ..*caller };
-    let known_column = C::known_column(&job.flags, earlier.as_ref());
-    let mut input = watched.open(&job.file, &mut progress.reading, known_column.as_deref(), &keep_waiting)?;
-    let (above, has_row) = first_row(&mut input, job)?;
+    let mut input = watched.open(plan.file, &mut reading, known_column.as_deref(), &keep_waiting)?;
+    let (above, has_row) = first_row(&mut input, plan)?;
     if !has_row && !was_stored {
         return Err(Error::input(format!("{}: there is no usable row under the header", input.name())).into());
     }
-    progress.known.declare(&job.id, job.time.as_deref(), &mut input)?;
-    let setup = Setup { caller: &watched, reading: &progress.reading, is_live: false, has_row, key: None };
-    let command =
-        C::begin(&job.flags, earlier, &mut input, &setup).inspect_err(|_| findings.show(&[], monitor))?;
-    let has_state = job.keeping.state.is_some();
-    let identity = (has_row && (has_state || !job.id.is_empty()))
-        .then(|| Identity::new(&mut progress.known, &command, &input, job.input_id.as_deref(), job.again));
-    let open_line = retry.open_line.filter(|_| !is_pipe && job.resumes());
-    let order = match &input {
-        Input::Table(table) if C::ONE_SERIES && has_row => {
-            command.time_column(table).filter(|&time| command.reads(time)).map(|time| Order::new(table, time))
-        }
-        _ => None,
-    };
-    let is_watched = has_state || caller.wants_page() || C::watches_windows(&job.flags);
-    let mut driver = Driver::new(command, progress, job.keeping.window, is_watched);
-    driver.incidents.continue_from(&findings);
-    if driver.progress.timing.is_immediate() {
-        driver.release(0, monitor)?;
-    }
+    files.known.declare(plan.id, plan.time, &mut input)?;
+    let setup = Setup { caller: &watched, reading: &reading, is_live: false, has_row, key: None };
+    let start = Start { findings: &findings, monitor };
+    let player = begin(&mut input, &setup, &start).inspect_err(|_| findings.show(&[], monitor))?;
+    let identity = (has_row && (plan.keeping.state.is_some() || !plan.id.is_empty())).then(|| {
+        let takes_all = plan.repeats == Repeats::Count;
+        Identity::new(&mut files.known, player.roles(&input), &input, plan.input_id, takes_all)
+    });
+    let open_line = retry.open_line.filter(|_| !is_pipe && plan.resumes());
     shared.replace(Some(Run {
-        job,
+        plan,
         monitor,
-        driver,
+        player,
+        files,
         was_stored,
-        output: None,
-        bad_rows: BadRows::quiet(job.on_bad_row),
+        destination: Destination { output: None, bad_rows: BadRows::quiet(plan.on_bad_row), monitor },
+        attention: Attention::default(),
         intake: identity
             .transpose()?
-            .map(|identity| Intake::new(identity, repeats, job.skip_rows, open_line)),
-        order,
+            .map(|identity| Intake::new(identity, repeats, plan.skip_rows, open_line)),
         open_line: None,
         rows: 0,
         saved_rows: 0,
         is_dirty: false,
-        last_save: Instant::now(),
+        next_save: plan.keeping.checkpoint_every,
+        started: Instant::now(),
     }));
 
     let taken = take_all(&shared, &mut input, above.into_iter().chain([Ok(has_row)]));
@@ -171,8 +183,8 @@ fn attempt<C: Command<Flags: clap::Args>>(
 }
 
 /// Takes the moves that the input has made already, and then all its other rows.
-fn take_all<C: Command<Flags: clap::Args>>(
-    shared: &RefCell<Option<Run<'_, C>>>,
+fn take_all(
+    shared: &RefCell<Option<Run<'_>>>,
     input: &mut Input<'_>,
     mut made: impl Iterator<Item = Advance>,
 ) -> Result<(), Stop> {
@@ -186,11 +198,11 @@ fn take_all<C: Command<Flags: clap::Args>>(
         if let Some(run) = shared.borrow_mut().as_mut() {
             run.take(input, fault)?;
             // Reading the clock costs as much as a narrow row.
-            if run.rows.is_multiple_of(16) || run.job.keeping.checkpoint_every < 1.0 {
+            if run.rows.is_multiple_of(16) || run.plan.keeping.checkpoint_every < 1.0 {
                 run.checkpoint_if_due()?;
             }
             if run.rows.is_multiple_of(CHECK_INTERVAL) {
-                run.driver.command.check_input(false)?;
+                run.player.check_input(false)?;
             }
             pulse(run.monitor, run.rows)?;
         }

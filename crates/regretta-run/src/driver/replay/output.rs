@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::driver::Cells;
+use super::Sink;
+use crate::driver::{BadRows, Cells};
 use crate::files::{Sheet, resolved};
 use crate::{Error, Monitor};
 
@@ -42,7 +43,33 @@ impl Committed {
 pub(super) struct Output {
     path: PathBuf,
     sheet: Sheet,
-    pub(super) cells: Cells,
+    cells: Cells,
+}
+
+/// Where a run's decisions and its bad rows go.
+pub(super) struct Destination<'a> {
+    /// It is opened for the first new row, so that a retry leaves it alone.
+    pub(super) output: Option<Output>,
+    pub(super) bad_rows: BadRows,
+    pub(super) monitor: &'a dyn Monitor,
+}
+
+impl Sink for Destination<'_> {
+    fn cells(&mut self) -> Option<&mut Cells> {
+        self.output.as_mut().map(|output| &mut output.cells)
+    }
+
+    fn decided(&mut self, round: u64) -> Result<(), Error> {
+        self.output.as_mut().map_or(Ok(()), |output| output.write(round))
+    }
+
+    fn skips_bad_rows(&self) -> bool {
+        self.bad_rows.are_skipped()
+    }
+
+    fn skip(&mut self, error: regretta_data::Error) -> Result<(), Error> {
+        self.bad_rows.skip(error, self.monitor)
+    }
 }
 
 impl Output {
@@ -88,7 +115,7 @@ impl Output {
     }
 
     /// Writes the round's number and the cells, and empties them.
-    pub(super) fn write(&mut self, round: u64) -> Result<(), Error> {
+    fn write(&mut self, round: u64) -> Result<(), Error> {
         let round = round.to_string();
         let texts: Vec<&str> = [&round].into_iter().chain(&self.cells.texts).map(String::as_str).collect();
         self.sheet.row(&texts, self.cells.numbers.drain(..))?;

@@ -5,34 +5,36 @@ use std::time::Instant;
 
 use regretta_data::Input;
 
-use super::Reshaped;
 use super::intake::{Intake, Stop};
-use super::output::Output;
+use super::output::Destination;
 use super::retry::{OpenLine, Receipt, Retry};
-use crate::attention::{Concern, Order};
-use crate::driver::{BadRows, Caller, Command, Driver, Job, Origin, Round, place};
+use super::{Ending, Files, Player, Reshaped, Sink};
+use crate::attention::{Attention, Concern};
+use crate::driver::job::Plan;
+use crate::driver::{Caller, Origin, place};
 use crate::{Error, Finished, Monitor};
 
-pub(super) struct Run<'a, C: Command<Flags: clap::Args>> {
-    pub(super) job: &'a Job<C::Flags>,
+pub(super) struct Run<'a> {
+    pub(super) plan: &'a Plan<'a>,
     pub(super) monitor: &'a dyn Monitor,
-    pub(super) driver: Driver<C>,
+    pub(super) player: Box<dyn Player + 'a>,
+    pub(super) files: Files,
     pub(super) was_stored: bool,
-    /// It is opened for the first new row, so that a retry leaves it alone.
-    pub(super) output: Option<Output>,
-    pub(super) bad_rows: BadRows,
+    pub(super) destination: Destination<'a>,
+    pub(super) attention: Attention,
     /// Only with a state or an `--id`.
     pub(super) intake: Option<Intake>,
-    pub(super) order: Option<Order>,
     pub(super) open_line: Option<OpenLine>,
     pub(super) rows: u64,
     /// The rows of this input that the state file holds, and whether later ones have been taken.
     pub(super) saved_rows: u64,
     pub(super) is_dirty: bool,
-    pub(super) last_save: Instant,
+    /// In seconds since the run started.
+    pub(super) next_save: f64,
+    pub(super) started: Instant,
 }
 
-impl<C: Command<Flags: clap::Args>> Run<'_, C> {
+impl Run<'_> {
     /// Takes the row that the input has just moved to, or failed to.
     #[inline]
     pub(super) fn take(
@@ -42,81 +44,62 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
     ) -> Result<(), Stop> {
         let is_readable = fault.is_none();
         let mut open_line = None;
-        if input.ends_mid_line() && self.job.keeping.state.is_some() {
-            if !is_readable && self.job.resumes() {
+        if input.ends_mid_line() && self.plan.keeping.state.is_some() {
+            if !is_readable && self.plan.resumes() {
                 let finding = "the last line is cut short, and is left for a run that finds it whole";
-                self.driver.attention.add(Concern::LeftOut, format!("{}: {finding}", place(input)));
+                self.attention.add(Concern::LeftOut, format!("{}: {finding}", place(input)));
                 return Ok(());
             }
             open_line = if is_readable { self.before_open_line(input)? } else { None };
         }
         self.rows += 1;
         let counts = match &mut self.intake {
-            Some(intake) => intake.admits(input, is_readable, &mut self.driver.command)?,
-            None => self.rows > self.job.skip_rows,
+            Some(intake) => intake.admits(input, is_readable, &mut *self.player)?,
+            None => self.rows > self.plan.skip_rows,
         };
-        self.is_dirty |= counts || self.rows <= self.job.skip_rows;
+        self.is_dirty |= counts || self.rows <= self.plan.skip_rows;
         if !counts {
             return Ok(());
         }
         self.open_line = open_line;
-        if self.output.is_none() {
+        if self.plan.output.is_some() && self.destination.output.is_none() {
             self.open_output()?;
         }
-        if let (Some(order), Input::Table(table), true) = (&mut self.order, input, is_readable) {
-            order.take(table);
+        let Some(fault) = fault else {
+            return Ok(self.player.take(input, &mut self.destination, self.monitor)?);
+        };
+        if !self.destination.skips_bad_rows() {
+            // A row above may be bad too.
+            self.catch_up()?;
         }
-        let Driver { command, incidents, .. } = &mut self.driver;
-        match fault.map_or_else(|| command.read(input, &incidents.watching(self.monitor)), Err) {
-            Ok(Some(round)) => self.play(round, input)?,
-            Ok(None) => {}
-            Err(error) => {
-                self.bad_rows.skip(error, self.monitor)?;
-                match is_readable.then(|| self.driver.command.remains(input)).flatten() {
-                    Some(round) => self.play(round, input)?,
-                    None => self.driver.command.skipped(),
-                }
-            }
-        }
+        self.destination.skip(fault)?;
+        self.player.skipped();
         Ok(())
     }
 
-    #[inline]
-    fn play(&mut self, round: Round<C::Task>, input: &Input<'_>) -> Result<(), Error> {
-        let Self { driver, output, monitor, .. } = self;
-        let write = |command: &C, round: Option<u64>, ticket: &_, outcome: &_| {
-            let Some((output, round)) = output.as_mut().zip(round) else { return Ok(()) };
-            command.write(input, ticket, outcome, &mut output.cells);
-            output.write(round)
-        };
-        driver.take_round(round, input, write, *monitor)
+    pub(super) fn catch_up(&mut self) -> Result<(), Error> {
+        self.player.catch_up(&mut self.destination, self.monitor)
     }
 
-    /// The result, once the state has been written. The state keeps the outcomes that are not yet due, but the result
-    /// is about every decision.
+    /// The result, once the state has been written.
     fn conclude(
         &mut self,
         input: &Input<'_>,
         caller: &Caller<'_>,
         reshaped: &Reshaped,
     ) -> Result<Finished, Error> {
-        let Self { driver, monitor, .. } = self;
-        driver.release(0, *monitor)?;
-        driver.command.review(input, &driver.incidents.watching(*monitor));
+        let (mut attention, bad_rows) = (std::mem::take(&mut self.attention), &mut self.destination.bad_rows);
         if let Some(intake) = &self.intake {
-            intake.review(&mut driver.attention, *monitor);
+            intake.review(&mut attention, self.monitor);
         }
-        if let (Some(order), Input::Table(table)) = (&self.order, input)
-            && let Some(finding) = order.finding(table)
-        {
-            driver.attention.add(Concern::Input, finding);
-        }
-        self.bad_rows.count += reshaped.bad_rows;
-        self.bad_rows.review(self.rows, &mut driver.attention);
+        bad_rows.count += reshaped.bad_rows;
+        bad_rows.review(self.rows, &mut attention);
         let origin =
             Origin { name: input.name().to_owned(), hash: reshaped.hash.clone().or_else(|| input.hash()) };
-        Finished::new(
-            &driver.finish(origin, self.bad_rows.count, self.job.keeping.state.is_none(), *monitor)?,
+        let is_stateless = self.plan.keeping.state.is_none();
+        self.player.conclude(
+            input,
+            Ending { origin, attention, bad_rows: bad_rows.count, is_stateless },
             caller,
         )
     }
@@ -137,7 +120,7 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
         let mut finished = self.conclude(input, caller, reshaped);
         let mut retry = Retry { receipt: None, open_line: self.open_line.take() };
         if let Some(intake) = self.intake.as_mut().filter(|_| draft.is_some()) {
-            let run = [intake.identity.digest(), self.job.digest()];
+            let run = [intake.identity.digest(), self.plan.digest];
             if intake.taken == 0 {
                 retry = Retry { receipt, open_line: intake.open_line.take() };
             }
@@ -158,7 +141,7 @@ impl<C: Command<Flags: clap::Args>> Run<'_, C> {
         }
         match self.publish(draft, Some(&retry)).and(finished) {
             Ok(finished) => {
-                self.driver.incidents.show(&finished.attention, self.monitor);
+                self.player.show(&finished.attention, self.monitor);
                 Ok(finished)
             }
             Err(error) => Err(self.salvage(error.into(), true)),

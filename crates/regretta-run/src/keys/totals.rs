@@ -1,0 +1,221 @@
+//! What the keys' figures come to. They are read from each key's JSON, whose names every task shares.
+
+use serde::{Deserialize, Serialize};
+
+use super::outcome::KeyResult;
+use crate::text::{self, Fact, fact, number};
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Bound {
+    value: Option<f64>,
+    confidence: f64,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Rival {
+    mean_loss: Option<f64>,
+    plain_mean: Option<f64>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Coverage {
+    level: f64,
+    rounds: u64,
+    coverage: Option<f64>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Lift {
+    verdict: Option<String>,
+}
+
+/// The part of a key's result that the totals need.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Figures {
+    pub(super) rounds: u64,
+    unscored: u64,
+    pub(super) mean_loss: Option<f64>,
+    pub(super) mean_reward: Option<f64>,
+    regret: Option<f64>,
+    certificate: Option<Bound>,
+    best_baseline: Option<Rival>,
+    baselines: Option<Rival>,
+    interval: Option<Coverage>,
+    lifts: Option<Vec<Lift>>,
+    limit_met: Option<bool>,
+}
+
+impl Figures {
+    /// What it is compared with, in words, and that one's mean loss.
+    pub(super) fn rival(&self) -> Option<(&'static str, f64)> {
+        let best = self.best_baseline.and_then(|rival| Some(("its best baseline", rival.mean_loss?)));
+        best.or_else(|| Some(("the plain mean of its forecasts", self.baselines?.plain_mean?)))
+    }
+
+    /// Its loss over its rival's.
+    pub(super) fn ratio(&self) -> Option<f64> {
+        let (loss, (_, rival)) = self.mean_loss.zip(self.rival())?;
+        if loss == rival { Some(1.0) } else { Some(loss / rival).filter(|_| loss >= 0.0 && rival >= 0.0) }
+    }
+
+    pub(super) fn coverage(&self) -> Option<f64> {
+        self.interval?.coverage
+    }
+
+    pub(super) fn level(&self) -> Option<f64> {
+        self.interval.map(|interval| interval.level)
+    }
+
+    pub(super) fn has_verdict(&self) -> bool {
+        self.lifts
+            .iter()
+            .flatten()
+            .any(|lift| lift.verdict.as_deref().is_some_and(|verdict| verdict != "undecided"))
+    }
+}
+
+#[derive(Serialize)]
+struct Certificate {
+    value: Option<f64>,
+    confidence: f64,
+    comparator: &'static str,
+    reason: Option<String>,
+}
+
+/// Each mean weighs a key by its rounds.
+#[derive(Serialize)]
+pub(super) struct Totals {
+    pub(super) rounds: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mean_loss: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mean_reward: Option<f64>,
+    regret: Option<f64>,
+    certificate: Certificate,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    interval: Option<Coverage>,
+    limit_met: Option<bool>,
+    unscored: u64,
+    /// The rival's name, and each key's loss over its rival's, from the least up.
+    #[serde(skip)]
+    pub(super) ratios: (&'static str, Vec<f64>),
+    #[serde(skip)]
+    least_coverage: f64,
+    /// If there are lifts, the keys that have a verdict.
+    #[serde(skip)]
+    verdicts: Option<usize>,
+    #[serde(skip)]
+    missed_limits: usize,
+    #[serde(skip)]
+    confidence: f64,
+}
+
+fn weighted_mean(values: impl Iterator<Item = (f64, u64)>) -> Option<f64> {
+    let add = |(sum, rounds): (f64, u64), (value, weight): (f64, u64)| {
+        (sum + value * weight as f64, rounds + weight)
+    };
+    let (sum, rounds) = values.fold((0.0, 0), add);
+    (rounds > 0).then(|| sum / rounds as f64)
+}
+
+impl Totals {
+    pub(super) fn of(keys: &[KeyResult], delta: f64) -> Self {
+        let all = || keys.iter().map(|key| &key.figures);
+        let scored = || all().filter(|figures| figures.rounds > 0);
+        let mean = |of: fn(&Figures) -> Option<f64>| {
+            weighted_mean(scored().filter_map(|own| Some((of(own)?, own.rounds))))
+        };
+        let bound = |figures: &Figures| figures.certificate.and_then(|bound| bound.value);
+        let is_certain =
+            scored().all(|figures| figures.certificate.is_none_or(|bound| bound.confidence == 1.0));
+        let (uncertified, confidence) =
+            (scored().filter(|own| bound(own).is_none()).count(), regretta::confidence(delta));
+        let intervals = || all().filter_map(|figures| figures.interval);
+        let mut ratios: Vec<f64> = scored().filter_map(Figures::ratio).collect();
+        ratios.sort_by(f64::total_cmp);
+        let limits = || all().filter_map(|figures| figures.limit_met);
+        let has_lifts = all().any(|figures| figures.lifts.as_ref().is_some_and(|lifts| !lifts.is_empty()));
+        Self {
+            rounds: all().map(|figures| figures.rounds).sum(),
+            mean_loss: mean(|figures| figures.mean_loss),
+            mean_reward: mean(|figures| figures.mean_reward),
+            regret: scored().map(|figures| figures.regret).sum(),
+            certificate: Certificate {
+                // Each sum is rounded up.
+                value: scored().map(bound).try_fold(0.0, |sum, own| Some(f64::next_up(sum + own?))),
+                confidence: if is_certain { 1.0 } else { confidence },
+                comparator: "the comparator in each key's own certificate",
+                reason: (uncertified > 0).then(|| format!("{uncertified} key(s) have no certificate")),
+            },
+            interval: intervals().next().map(|first| Coverage {
+                level: first.level,
+                rounds: intervals().map(|own| own.rounds).sum(),
+                coverage: weighted_mean(intervals().filter_map(|own| Some((own.coverage?, own.rounds)))),
+            }),
+            limit_met: limits().reduce(|all, own| all && own),
+            unscored: all().map(|figures| figures.unscored).sum(),
+            ratios: (all().find_map(Figures::rival).map_or("", |(name, _)| name), ratios),
+            least_coverage: all().filter_map(Figures::coverage).fold(1.0, f64::min),
+            verdicts: has_lifts.then(|| all().filter(|figures| figures.has_verdict()).count()),
+            missed_limits: limits().filter(|is_met| !is_met).count(),
+            confidence,
+        }
+    }
+
+    /// The sentences that follow the number of keys, each after a space.
+    pub(super) fn verdict(&self, keys: usize) -> String {
+        let (rival, ratios) = &self.ratios;
+        let mut sentences = String::new();
+        if let Some(&median) = ratios.get(ratios.len() / 2) {
+            let (relative, ahead) =
+                (text::relative(median, 1.0), ratios.partition_point(|&ratio| ratio < 1.0));
+            sentences += &format!(
+                " The median key's loss is {relative} that of {rival}, and {ahead} of {} are below theirs.",
+                ratios.len()
+            );
+        }
+        if let Some(verdicts) = self.verdicts {
+            sentences += &format!(
+                " The lifts have a verdict for {verdicts} of {keys}, and hold for all keys together with probability {}.",
+                text::percent_at_least(self.confidence)
+            );
+        }
+        match self.limit_met {
+            Some(true) => sentences + " No key has missed a limit.",
+            Some(false) => sentences + &format!(" {} missed a limit.", self.missed_limits),
+            None => sentences,
+        }
+    }
+
+    pub(super) fn facts(&self) -> Vec<Fact> {
+        let Certificate { value, confidence, reason, .. } = &self.certificate;
+        let likelihood = match *confidence == 1.0 {
+            true => "with certainty".to_owned(),
+            false => format!("with probability {}", text::percent_at_least(*confidence)),
+        };
+        let regret = match value {
+            Some(value) => {
+                format!(
+                    "at most {} {likelihood}, against each key's best fixed decision",
+                    text::upper_bound(*value)
+                )
+            }
+            None => format!("not certified: {}", reason.as_deref().unwrap_or_default()),
+        };
+        let held = self.interval.and_then(|interval| {
+            let [level, all, least] =
+                [interval.level, interval.coverage?, self.least_coverage].map(text::percent);
+            Some(fact(
+                &format!("{level} intervals"),
+                format!("held {all} of the targets, and {least} for the worst key"),
+            ))
+        });
+        let means = [("mean loss", self.mean_loss), ("mean reward", self.mean_reward)];
+        let means = means.into_iter().filter_map(|(name, mean)| Some(fact(name, number(mean?))));
+        means.chain(held).chain([fact("total regret", regret)]).collect()
+    }
+}
