@@ -19,21 +19,20 @@ const TAYLOR: [f64; 18] = {
     terms
 };
 
-/// A polynomial in which each level joins pairs of terms, so that few steps wait for each other.
+/// A polynomial of 9 to 16 terms, in which each level joins pairs of them, so that few steps wait for each other.
 #[inline(always)]
 fn polynomial<const TERMS: usize>(mut terms: [f64; TERMS], mut x: f64) -> f64 {
-    let mut count = TERMS;
-    while count > 1 {
-        for pair in 0..count.div_ceil(2) {
-            terms[pair] = if 2 * pair + 1 < count {
-                terms[2 * pair] + x * terms[2 * pair + 1]
-            } else {
-                terms[2 * pair]
-            };
-        }
-        (count, x) = (count.div_ceil(2), x * x);
+    // A loop over the levels is unrolled too late for the caller's own loop to be vectorised.
+    macro_rules! levels {
+        ($($span:literal)*) => {$(
+            for pair in 0..(TERMS + $span - 1) / (2 * $span) {
+                terms[2 * $span * pair] += x * terms[2 * $span * pair + $span];
+            }
+            x *= x;
+        )*};
     }
-    terms[0]
+    levels!(1 2 4);
+    terms[0] + x * terms[8]
 }
 
 /// `exp(-|x|)`, but never below `exp(-708)`.
