@@ -27,7 +27,14 @@ const MOST_HELD: usize = 1024;
 /// On so few rows this share of the loss is nothing beside the regret.
 const HELD_GAP: f64 = 5e-5;
 /// A solve starts from the learner's log-odds, cut off here: Newton's method is slow to come back from further out.
-const SURE_LOG_ODDS: f64 = 5.0;
+const LARGEST_GUESS: f64 = 5.0;
+
+/// The row with the learner's log-odds as its guess, if its target is a label.
+#[inline]
+fn guessing(loss: Loss, row: Row<'_>, log_odds: f64) -> Row<'_> {
+    let is_label = matches!(loss.target_kind(), TargetKind::Label);
+    Row { guess: if is_label { log_odds.clamp(-LARGEST_GUESS, LARGEST_GUESS) } else { row.guess }, ..row }
+}
 
 /// Rows of one standard target with like predictions and like features, summed.
 ///
@@ -227,14 +234,11 @@ impl Cells {
                     room.features.retain(|&(_, value)| value != 0.0);
                 }
                 let row = Row::single(&room.features, loss.standard(row[0]), weight);
-                let is_label = matches!(loss.target_kind(), TargetKind::Label);
-                visit(&Row {
-                    guess: if is_label { prediction.clamp(-SURE_LOG_ODDS, SURE_LOG_ODDS) } else { row.guess },
-                    ..row
-                });
+                visit(&guessing(loss, row, prediction));
             }
             for (key, sums) in &self.cells {
-                visit(&Row::mean(sums, columns, (key / CELLS_PER_TARGET) as f64, self.offset_error, room));
+                let row = Row::mean(sums, columns, (key / CELLS_PER_TARGET) as f64, self.offset_error, room);
+                visit(&guessing(loss, row, Bin::margin_of(*key)));
             }
             true
         };

@@ -208,8 +208,8 @@ impl<const PARTS: usize> WithSimd for AddProducts<'_, PARTS> {
 }
 
 impl ExactRow<2> {
-    /// The first 53 bits of a sum. `rest` gets the numbers of which the remainder consists.
-    #[inline]
+    /// The first 53 bits of a sum. `rest` gets the numbers of which the remainder consists, which may be 0.
+    #[inline(always)]
     pub(super) fn split(&self, column: usize, mut rest: impl FnMut(f64)) -> f64 {
         if self.long(column).is_some() {
             let mut terms = self.exact(column).expansion();
@@ -219,9 +219,7 @@ impl ExactRow<2> {
         }
         let [high, low] = self.parts(column);
         let (leading, trailing) = two_sum(high, low);
-        if trailing != 0.0 {
-            rest(trailing);
-        }
+        rest(trailing);
         leading
     }
 }

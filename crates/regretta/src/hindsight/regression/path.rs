@@ -55,7 +55,7 @@ fn follow_from(
             search.surrogate = Surrogate::exact(loss);
             descend(
                 search,
-                Goal::Minimum { last_move: LAST_MOVE * width, stalled_gain: f64::INFINITY },
+                Goal::Minimum { last_move: LAST_MOVE * width, stalled_gain: f64::INFINITY, gap: 0.0 },
                 work,
             );
             search.report(best, work);

@@ -15,6 +15,8 @@ use super::held::Mapping;
 /// So most of a key's bits go to the bin.
 const MARGINS: usize = 256;
 const GROUPS: usize = 4;
+/// The margin that lands half way out among the bins.
+const HALF_WAY: f64 = 6.0;
 pub(super) const CELLS_PER_TARGET: usize = MARGINS << GROUPS;
 /// The cells that all classes share, about. Each costs the solver time for every class.
 const CLASS_CELLS: usize = 8192;
@@ -48,7 +50,7 @@ const ENTRIES: usize = (Slots::NARROW + 2).next_multiple_of(LANES);
 /// One of `bins` bins, which are narrowest near 0, where a loss bends most.
 #[inline]
 fn bin(margin: f64, bins: usize) -> usize {
-    (((1.0 + margin / (6.0 + margin.abs())) * (bins / 2) as f64) as u16 as usize).min(bins - 1)
+    (((1.0 + margin / (HALF_WAY + margin.abs())) * (bins / 2) as f64) as u16 as usize).min(bins - 1)
 }
 
 /// Rows with like predictions, which their features split into `2^bits` cells at most.
@@ -63,6 +65,12 @@ impl Bin {
     #[inline(always)]
     pub(super) fn by_margin(margin: f64) -> Self {
         Self { number: bin(margin, MARGINS), bits: GROUPS }
+    }
+
+    /// The middle of the bin [`by_margin`](Self::by_margin) that the cell with this key is in.
+    pub(super) fn margin_of(key: usize) -> f64 {
+        let position = (((key >> GROUPS) % MARGINS) as f64 + 0.5) / (MARGINS / 2) as f64 - 1.0;
+        HALF_WAY * position / (1.0 - position.abs())
     }
 
     /// For a row among those of its class: by its rival, and then its log-odds.
@@ -130,13 +138,13 @@ impl Placement {
     /// The row's place among those of its target.
     #[inline(always)]
     pub(super) fn place(&mut self, row: &[f64], Bin { number, bits }: Bin) -> usize {
-        (number << bits) + self.vote(row, number) % (1 << bits)
+        (number << bits) + self.sign_hash(row, number) % (1 << bits)
     }
 
     /// A few bits that like rows share. Each bin splits its rows along other directions, so that the cells' means vary
     /// in all of them. Where they did not, the pooled problem could fit noise that grows with the rows.
     #[inline(always)]
-    fn vote(&mut self, row: &[f64], bin: usize) -> usize {
+    fn sign_hash(&mut self, row: &[f64], bin: usize) -> usize {
         const EACH_BYTE: u64 = u64::MAX / 0xff;
         /// The byte of each lane's group.
         const VOTES: [u64; LANES] = [1 << 16, 1 << 24, 1, 1 << 8, 1 << 16, 1 << 24, 1, 1 << 8];

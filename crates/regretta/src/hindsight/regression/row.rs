@@ -17,9 +17,9 @@ pub(super) struct Source<'a> {
     /// One pass. It returns `false` if the pass failed, which ends the solve.
     pub(super) scan: &'a dyn Fn(Visit<'_>) -> bool,
     pub(super) columns: usize,
-    /// It has about this many rows or more. That only saves memory.
+    /// It has about this many rows or more. That only saves memory and time.
     pub(super) least_rows: usize,
-    /// The gap, as a share of the loss, at which a loss with kinks is solved. Each further digit costs a few passes.
+    /// The gap, as a share of the loss, at which a solve may end. Under a loss with kinks each further digit costs a few passes.
     pub(super) gap: f64,
 }
 
@@ -41,7 +41,7 @@ pub(super) struct Row<'a> {
     pub(super) first: f64,
     /// The same for the other columns. Each feature's column is the one after its index.
     pub(super) features: &'a [Feature],
-    /// What else the sums consist of.
+    /// What else the sums consist of. It may hold zeros.
     pub(super) trailing: &'a [Term],
     /// What the sums are to be divided by.
     pub(super) count: f64,
@@ -115,6 +115,6 @@ impl<'a> Row<'a> {
 
     #[inline]
     pub(super) fn terms(&self) -> impl Iterator<Item = Term> {
-        self.leading().chain(self.trailing.iter().copied())
+        self.leading().chain(self.trailing.iter().copied().filter(|&(_, value)| value != 0.0))
     }
 }

@@ -14,6 +14,8 @@ use super::{Row, Solution, Source, path};
 pub(super) const PASSES: f64 = 200.0;
 /// The steps on a sample. More could run far along a direction in which only the sample is separable.
 pub(super) const SAMPLE_STEPS: usize = 7;
+/// The first step fits such rows exactly, and the next one sees that. One more makes up for rounding.
+const SEPARATING_STEPS: usize = 3;
 /// After a step that moves no log-odds by more than this, the gap is of the order of its fourth power.
 pub(super) const LAST_MOVE: f64 = 1e-2;
 /// A gain below this, if it is no longer falling fast, comes from rows that are being separated.
@@ -27,11 +29,26 @@ const LATER_GAP: f64 = 1e-4;
 /// The same under a penalty.
 const PENALISED_GAP: f64 = 1e-8;
 
-const ROUGH: Goal = Goal::Minimum { last_move: LAST_MOVE, stalled_gain: STALLED_GAIN };
-const THOROUGH: Goal = Goal::Minimum { last_move: 1e-7, stalled_gain: 0.0 };
+const THOROUGH: Goal = Goal::Minimum { last_move: 1e-7, stalled_gain: 0.0, gap: 0.0 };
+
+fn rough(gap: f64) -> Goal {
+    Goal::Minimum { last_move: LAST_MOVE, stalled_gain: STALLED_GAIN, gap }
+}
 
 pub(super) fn solve(loss: Loss, penalty: Option<Penalty>, source: Source<'_>, work: &mut Work) -> Solution {
     let mut best = Solution::none(source.columns);
+    // With no more rows than columns, labels can nearly always be separated, and showing that needs no exact basis.
+    if (loss, penalty.is_none()) == (Loss::Logistic, true)
+        && (1..=source.columns).contains(&source.least_rows)
+        && let Ok(design) = Design::raw(source, work)
+    {
+        let mut search = Search::new(design, Surrogate::exact(loss), None);
+        search.descend(rough(0.0), SEPARATING_STEPS, work);
+        if search.separated {
+            search.report(&mut best, work);
+            return best;
+        }
+    }
     let design = if penalty.is_some() { Design::raw } else { Design::conditioned };
     let mut design = match design(source, work) {
         Ok(design) => design,
@@ -47,7 +64,7 @@ pub(super) fn solve(loss: Loss, penalty: Option<Penalty>, source: Source<'_>, wo
     } else if penalty.is_none() {
         settle(&mut search, source, &mut best, work);
     } else {
-        for goal in [ROUGH, THOROUGH] {
+        for goal in [rough(0.0), THOROUGH] {
             if !best.is_within(PENALISED_GAP) && !work.is_spent() {
                 search.descend(goal, MOST_STEPS, work);
                 search.report(&mut best, work);
@@ -71,7 +88,7 @@ pub(super) fn descend(search: &mut Search<'_>, goal: Goal, work: &mut Work) {
 /// For a smooth loss with no penalty, which may have no minimum.
 fn settle(whole: &mut Search<'_>, source: Source<'_>, best: &mut Solution, work: &mut Work) {
     let surrogate = whole.surrogate;
-    descend(whole, ROUGH, work);
+    descend(whole, rough(source.gap), work);
     whole.report(best, work);
     if best.is_within(FIRST_GAP) {
         return;
@@ -94,7 +111,7 @@ fn settle(whole: &mut Search<'_>, source: Source<'_>, best: &mut Solution, work:
         let Some(Ok(design)) = design else { return };
         let mut part = Search::new(design, surrogate, None);
         let mut own = Solution::none(source.columns);
-        descend(&mut part, ROUGH, work);
+        descend(&mut part, rough(source.gap), work);
         part.report(&mut own, work);
         best.raise(own.unresolved.map_or(Ok(own.lower), Err));
         part.offer_on(source, best);

@@ -25,6 +25,8 @@ const ENTRY_ROUNDINGS: f64 = 16.0;
 const LEAST_RIDGE_PIVOT: f64 = 1e-10;
 /// The rotations of a row take as long as this many rows of a Gram matrix.
 const ROTATION_COST: f64 = 20.0;
+/// Slopes that are linearised along a move this long stay well inside their domain.
+const LONGEST_LAST_MOVE: f64 = 0.5;
 
 /// The most blocks whose [`Duals`] are kept. With more rows a stand-in is nearly quadratic anyway.
 const MOST_DUAL_BLOCKS: usize = 2048;
@@ -33,8 +35,9 @@ const MOST_DUAL_BLOCKS: usize = 2048;
 #[derive(Clone, Copy)]
 pub(super) enum Goal {
     /// At a step that moves no prediction by more than `last_move`, or whose gain is below `stalled_gain` and falls
-    /// slowly, as it does while rows are being separated.
-    Minimum { last_move: f64, stalled_gain: f64 },
+    /// slowly, as it does while rows are being separated. A longer step ends it too if it is likely to leave less
+    /// than the share `gap` of the loss open.
+    Minimum { last_move: f64, stalled_gain: f64, gap: f64 },
     /// For a stand-in: near its minimum, and very near if that leaves no more than this share of the loss open.
     Path { gap: f64 },
 }
@@ -92,7 +95,7 @@ pub(super) struct Search<'a> {
     last_step: Option<Vec<f64>>,
     /// The share of the loss that the last stand-in's tangents leave open.
     pub(super) gap: f64,
-    separated: bool,
+    pub(super) separated: bool,
     goal: Goal,
     last_gain: f64,
     /// That of the point last valued, until a step is taken from it.
@@ -353,10 +356,12 @@ impl Newton for Search<'_> {
         let gain = -dot(&pass.gradient, &step);
         let is_slow = gain > std::mem::replace(&mut self.last_gain, gain) / 20.0;
         let (is_last, is_stalled) = match self.goal {
-            Goal::Minimum { last_move, stalled_gain } => {
+            Goal::Minimum { last_move, stalled_gain, gap } => {
                 let largest_move: f64 =
                     zip(&step, &pass.largest).map(|(step, entry)| (step * entry).abs()).sum();
-                (largest_move <= last_move, is_slow && gain < stalled_gain)
+                // What a step leaves open is below its gain times the square of its largest move.
+                let is_close = largest_move <= LONGEST_LAST_MOVE && largest_move.powi(2) * gain < gap * value;
+                (largest_move <= last_move || is_close, is_slow && gain < stalled_gain)
             }
             Goal::Path { gap } => {
                 self.gap = pass.gap / value;
