@@ -1,4 +1,4 @@
-//! The certain guarantees C0, C5 and S1: each holds on every seeded run, and a wrong version of it does not.
+//! The certain guarantees C0, C5, C10 and S1: each holds on every seeded run, and a wrong version of it does not.
 
 mod capacity;
 mod portfolio;

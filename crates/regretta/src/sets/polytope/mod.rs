@@ -1,35 +1,15 @@
-mod dual_simplex;
 mod nearest;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Ball, BoxSet, Set};
+use crate::linalg::simplex::{Face, Vertex, most_violated};
 use crate::numerics::rounding::rounding;
 use crate::numerics::vector;
 use crate::{Error, check};
 
 /// Its solvers are dense and cubic in the dimension.
 const MAX_DIMENSION: usize = 256;
-
-/// `<normal, x> <= offset`, with a normal of length 1.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Face {
-    normal: Vec<f64>,
-    offset: f64,
-}
-
-impl Face {
-    fn excess(&self, point: &[f64]) -> f64 {
-        vector::dot(&self.normal, point) - self.offset
-    }
-}
-
-/// The face that `point` is farthest beyond, unless it is within rounding of all of them.
-fn most_violated(faces: &[Face], point: &[f64]) -> Option<usize> {
-    let worst = vector::argmin(faces.iter().map(|face| -face.excess(point)));
-    let rounding = 1e-13 * (vector::norm(point) + faces[worst].offset.abs());
-    (faces[worst].excess(point) > rounding).then_some(worst)
-}
 
 /// The part of a box in which `<normal, x> <= offset` for each of some half-spaces.
 ///
@@ -58,14 +38,7 @@ impl Polytope {
             let problem = format!("of a polytope must be at most {MAX_DIMENSION}, got {dimension}");
             return Err(Error::invalid("dimension", problem));
         }
-        let mut faces = Vec::new();
-        for index in 0..dimension {
-            for (sign, bound) in [(-1.0, bounds.lower[index]), (1.0, bounds.upper[index])] {
-                let mut normal = vec![0.0; dimension];
-                normal[index] = sign;
-                faces.push(Face { normal, offset: sign * bound });
-            }
-        }
+        let mut faces = Face::of_box(&vec![0.0; dimension], &bounds.lower, &bounds.upper);
         for (normal, offset) in half_spaces {
             check::vector("normal", normal, dimension)?;
             let length = check::positive("the length of a normal", vector::norm(normal))?;
@@ -104,7 +77,11 @@ impl Set for Polytope {
     }
 
     fn minimise_linear(&self, direction: &[f64], minimiser: &mut [f64]) -> f64 {
-        let multipliers = dual_simplex::minimise(&self.faces, direction, minimiser);
+        let mut vertex = Vertex::corner(&self.faces, direction);
+        minimiser.fill(0.0);
+        for _ in 0..20 * self.faces.len() {
+            let Some(()) = vertex.pivot(&self.faces, direction, minimiser) else { break };
+        }
         self.project(minimiser);
         // Weak duality: any multipliers >= 0 give a lower bound, with the box taking up what they leave.
         let mut leftover = direction.to_vec();
@@ -112,7 +89,8 @@ impl Set for Polytope {
         // Making a normal's length 1 moved its face, by more where the box is far from the origin.
         let extent = vector::norm(minimiser) + self.diameter();
         let mut magnitude = vector::norm(direction) * self.diameter();
-        for (face, multiplier) in multipliers {
+        for (face, multiplier) in vertex.multipliers(direction) {
+            let multiplier = multiplier.max(0.0);
             vector::add_scaled(&mut leftover, multiplier, &self.faces[face].normal);
             gap -= multiplier * self.faces[face].excess(minimiser);
             magnitude += multiplier * (extent + self.faces[face].offset.abs());

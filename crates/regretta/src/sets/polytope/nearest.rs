@@ -1,6 +1,6 @@
 //! Projection onto half-spaces by the dual active-set method of Goldfarb and Idnani.
 
-use super::{Face, most_violated};
+use crate::linalg::simplex::{Face, most_violated};
 use crate::numerics::vector::{add_scaled, dot, norm};
 
 /// A normal this close to the span of the active ones adds no new direction.

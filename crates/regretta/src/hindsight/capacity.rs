@@ -2,12 +2,11 @@
 //!
 //! The proofs are in `docs/proofs/provision.md`.
 
-mod simplex;
-
 use std::collections::BTreeMap;
 
 use crate::Status::{Checked, Enforced};
 use crate::linalg::Work;
+use crate::linalg::simplex::{Face, Vertex};
 use crate::numerics::Solution;
 use crate::numerics::rounding::{Sum, rounding};
 use crate::numerics::vector::{add_scaled, dot, norm};
@@ -15,19 +14,22 @@ use crate::provision::{Terms, Totals};
 use crate::{Error, Guarantee};
 use libm::{asinh, log2};
 use serde::{Deserialize, Serialize};
-use simplex::{Cut, Simplex};
 
 /// The largest size of a policy's weights, with its constant in units of the mean demand.
 const MAX_WEIGHT: f64 = 1e4;
 
 /// It seldom takes a hundred.
 const MAX_CUTS: usize = 1000;
+const MAX_PIVOTS: usize = 50;
 /// The search ends once its policy is this many mean demands from an allowed one: for rounds, and for cells, whose
 /// pooling loses far more.
 const EXACT: f64 = 1e-8;
 const POOLED: f64 = 1e-6;
 /// The rounds that are summed plainly, before they enter a compensated sum.
 const BLOCK: usize = 32;
+
+/// An inequality that every allowed policy meets.
+type Cut = Face<[f64; 5]>;
 
 /// One round, or the sum of several: the features `(1, four past demands)`, and the demand.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -137,7 +139,7 @@ impl Programme {
         let length = norm(features);
         let normal = features.map(|feature| -side * feature / length);
         (past > 1e-8 + 2.0 * error / features[0])
-            .then(|| Cut(normal, (error - side * bound * features[0]) / length))
+            .then(|| Cut { normal, offset: (error - side * bound * features[0]) / length })
     }
 
     /// The sum of the rounds that `policy` leaves short.
@@ -154,31 +156,38 @@ impl Programme {
     fn cut(&self, sum: &Round) -> Cut {
         let length = norm(&sum.0);
         let normal = sum.0.map(|feature| -feature / length);
-        Cut(normal, (self.max_shortfall + self.error(sum) - sum.1) / length)
+        Cut { normal, offset: (self.max_shortfall + self.error(sum) - sum.1) / length }
     }
 
     /// A nearly allowed policy, and a lower bound on the capacity of every allowed one, by cutting planes: the
     /// rounds that a candidate leaves short, taken together, give an inequality that every allowed policy meets.
     fn relax(&self, total: &Round, tolerance: f64) -> ([f64; 5], f64) {
-        let mut simplex = Simplex::new(total.0);
-        simplex.cuts.push(self.cut(total));
+        let mut cuts = Cut::of_box(&[0.0; 5], &[-MAX_WEIGHT; 5], &[MAX_WEIGHT; 5]);
+        cuts.push(self.cut(total));
+        let mut vertex = Vertex::corner(&cuts, &total.0);
         let mut lower = 1.0 - self.max_shortfall - 2.0 * self.precision;
         let mut work = Work::new(Work::BASE + 3e3 * self.rounds.len() as f64);
         loop {
-            let policy = simplex.solve();
-            lower = lower.max(simplex.lower_bound() - self.error(total));
-            let known = simplex.cuts.len();
+            // From the last vertex it usually takes a pivot or two.
+            let mut policy = [0.0; 5];
+            for _ in 0..MAX_PIVOTS {
+                policy = [0.0; 5];
+                let Some(()) = vertex.pivot(&cuts, &total.0, &mut policy) else { break };
+                if vertex.refresh(&cuts).is_none() {
+                    vertex = Vertex::corner(&cuts, &total.0);
+                }
+            }
+            let policy = policy.map(|weight| weight.clamp(-MAX_WEIGHT, MAX_WEIGHT));
+            lower = lower.max(least_cost(&total.0, &cuts, &vertex) - self.error(total));
+            let known = cuts.len();
             let is_broken = |short: &Round| {
                 short.unserved(&policy) - self.max_shortfall
                     > tolerance * short.0[0] + 2.0 * self.error(short)
             };
             let short = self.short(&policy);
-            simplex.cuts.extend(is_broken(&short).then(|| self.cut(&short)));
-            simplex.cuts.extend(self.bounds.iter().filter_map(|&bound| self.cut_at_bound(&policy, bound)));
-            if simplex.cuts.len() == known
-                || known >= MAX_CUTS
-                || !work.spend((10 * self.rounds.len()) as f64)
-            {
+            cuts.extend(is_broken(&short).then(|| self.cut(&short)));
+            cuts.extend(self.bounds.iter().filter_map(|&bound| self.cut_at_bound(&policy, bound)));
+            if cuts.len() == known || known >= MAX_CUTS || !work.spend((10 * self.rounds.len()) as f64) {
                 return (policy, lower);
             }
         }
@@ -198,6 +207,26 @@ impl Programme {
             policy[0] += excess / cut.0[0] + 1e-11;
         }
     }
+}
+
+/// No weights within the cuts cost less. By weak duality any multipliers from 0 up will do, with the box taking up what
+/// they leave of the cost.
+fn least_cost(cost: &[f64; 5], cuts: &[Cut], vertex: &Vertex<[f64; 5]>) -> f64 {
+    let reach = |vector: &[f64; 5]| MAX_WEIGHT * vector.iter().map(|entry| entry.abs()).sum::<f64>();
+    let (mut multipliers, mut leftover, mut value, mut magnitude) = ([0.0; 5], *cost, 0.0, 0.0);
+    // Twice: the second pass balances what the rounding of the first has left.
+    for _ in 0..2 {
+        let unbalanced = std::mem::replace(&mut leftover, *cost);
+        (value, magnitude) = (0.0, reach(cost));
+        for (multiplier, (face, change)) in multipliers.iter_mut().zip(vertex.multipliers(&unbalanced)) {
+            let Cut { normal, offset } = &cuts[face];
+            *multiplier = (*multiplier + change).max(0.0);
+            add_scaled(&mut leftover, *multiplier, normal);
+            value -= *multiplier * offset;
+            magnitude += *multiplier * (reach(normal) + offset.abs());
+        }
+    }
+    value - reach(&leftover) - rounding(20.0) * magnitude
 }
 
 /// The policy of least total capacity.
@@ -284,7 +313,7 @@ impl Summary {
         solve(&cells, comparator, POOLED).lower
     }
 
-    /// C5: a bound on how much more capacity the recorded rounds took, by their `totals`, than any such policy.
+    /// C10: a bound on how much more capacity the recorded rounds took, by their `totals`, than any such policy.
     pub(crate) fn guarantee(&self, terms: &Terms, totals: &Totals) -> Guarantee {
         let least = self.least_capacity(Comparator::under(terms, totals));
         stated(terms, paid(totals) - least).capped_at(trivial_bound(terms, totals))
@@ -304,13 +333,13 @@ fn trivial_bound(terms: &Terms, totals: &Totals) -> f64 {
     paid(totals) - (1.0 - Comparator::under(terms, totals).max_shortfall - precision(totals)) * totals.demand
 }
 
-/// C5 from the totals alone.
+/// C10 from the totals alone.
 pub(crate) fn trivial_guarantee(terms: &Terms, totals: &Totals) -> Guarantee {
     let bound = trivial_bound(terms, totals);
     stated(terms, bound).capped_at(bound)
 }
 
-/// C5 for some services together, from that of each, or of each group of them.
+/// C10 for some services together, from that of each, or of each group of them.
 pub(crate) fn together(terms: &Terms, parts: &[Guarantee], services: usize) -> Guarantee {
     if let ([only], 1) = (parts, services) {
         return only.clone();
@@ -344,7 +373,7 @@ fn stated(terms: &Terms, value: f64) -> Guarantee {
         terms.max_capacity.and(Some(greatest)),
         is_free.then_some(free),
     ];
-    let guarantee = Guarantee::new("C5", value, 0.0, comparator)
+    let guarantee = Guarantee::new("C10", value, 0.0, comparator)
         .assuming(Checked, "no demand is negative")
         .assuming(Enforced, "that weighting is linear: a negative capacity is not cut off at 0, and counts as unserved demand")
         .assuming(Enforced, "the regret is total capacity, and takes no account of whether the learner kept the limit");
