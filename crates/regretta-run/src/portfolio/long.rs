@@ -1,7 +1,8 @@
 //! A long table, with a row for each date and asset in any order, as a wide one.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use indexmap::{IndexMap, IndexSet};
 use regretta_data::{Column, ErrorKind, Frame, Input, MAX_COLUMNS, Table};
 
 use super::market::{PRICE_NAMES, quote};
@@ -17,32 +18,13 @@ pub(super) struct Wide {
     pub(super) hash: Option<String>,
 }
 
-/// Things in the order in which they first came.
-struct Register<K, V> {
-    positions: HashMap<K, usize>,
-    list: Vec<V>,
-}
-
-impl<K: Eq + std::hash::Hash, V> Register<K, V> {
-    fn new() -> Self {
-        Self { positions: HashMap::new(), list: Vec::new() }
-    }
-
-    fn position(&mut self, key: K, value: impl FnOnce() -> V) -> usize {
-        *self.positions.entry(key).or_insert_with(|| {
-            self.list.push(value());
-            self.list.len() - 1
-        })
-    }
-}
-
 struct Pivot {
     time_column: usize,
     asset_column: usize,
     price_column: usize,
     /// Each time, with its text.
-    times: Register<[u64; 2], (Instant, String)>,
-    assets: Register<String, String>,
+    times: IndexMap<[u64; 2], (Instant, String)>,
+    assets: IndexSet<String>,
     /// The time, the asset and the price of each row that has one.
     prices: Vec<(usize, usize, f64)>,
     seen: HashSet<(usize, usize)>,
@@ -63,13 +45,12 @@ impl Pivot {
             (None, _) => (PRICE_NAMES.iter().find_map(|name| table.position(name)))
                 .ok_or_else(|| refused("name the column of prices with --price"))?,
         };
-        let (times, assets) = (Register::new(), Register::new());
         Ok(Self {
             time_column,
             asset_column,
             price_column,
-            times,
-            assets,
+            times: IndexMap::new(),
+            assets: IndexSet::new(),
             prices: Vec::new(),
             seen: HashSet::new(),
         })
@@ -85,12 +66,14 @@ impl Pivot {
             return Err(table.error(self.asset_column, "the asset's name is missing"));
         }
         let Some(price) = quote(table, self.price_column)? else { return Ok(()) };
-        let time = self.times.position(instant.map(f64::to_bits), || (instant, date.to_owned()));
-        let asset = self.assets.position(name.to_owned(), || name.to_owned());
+        let entry = self.times.entry(instant.map(f64::to_bits));
+        let time = entry.index();
+        entry.or_insert_with(|| (instant, date.to_owned()));
+        let (asset, _) = self.assets.insert_full(name.to_owned());
         if !self.seen.insert((time, asset)) {
             return Err(table.error(self.price_column, format!("{name:.60?} has a price for {date} already")));
         }
-        let (times, assets) = (self.times.list.len(), self.assets.list.len());
+        let (times, assets) = (self.times.len(), self.assets.len());
         if assets >= MAX_COLUMNS || times.saturating_mul(assets) > MAX_KEPT {
             let problem =
                 format!("{times} dates of {assets} assets are too many; is this the column of assets?");
@@ -102,7 +85,7 @@ impl Pivot {
 
     /// The dates come oldest first, and the assets as they were listed, which is their order in a daily run too.
     fn into_frame(mut self, name: &str) -> Result<Frame, Error> {
-        let times = &self.times.list;
+        let times = &self.times;
         let mut order: Vec<usize> = (0..times.len()).collect();
         order.sort_by(|&a, &b| times[a].0[0].total_cmp(&times[b].0[0]));
         if !order.is_sorted_by(|&a, &b| times[a].0[1] < times[b].0[1]) {
@@ -113,16 +96,13 @@ impl Pivot {
         order.iter().enumerate().for_each(|(row, &time)| rows[time] = row);
         self.prices.sort_by_key(|&(time, ..)| rows[time]);
 
-        let mut listed = Register::new();
+        let mut listed = IndexMap::new();
         for (time, asset, price) in self.prices {
-            let column = listed.position(asset, || (asset, vec![f64::NAN; times.len()]));
-            listed.list[column].1[rows[time]] = price;
+            listed.entry(asset).or_insert_with(|| vec![f64::NAN; times.len()])[rows[time]] = price;
         }
         let dates = Column::Texts(order.iter().map(|&time| Some(times[time].1.clone())).collect());
-        let prices = listed
-            .list
-            .into_iter()
-            .map(|(asset, prices)| (self.assets.list[asset].clone(), Column::Numbers(prices)));
+        let prices =
+            listed.into_iter().map(|(asset, prices)| (self.assets[asset].clone(), Column::Numbers(prices)));
         let columns = [("date".to_owned(), dates)].into_iter().chain(prices).collect();
         Ok(Frame { name: name.to_owned(), columns, index: Vec::new() })
     }
