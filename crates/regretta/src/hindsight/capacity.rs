@@ -21,6 +21,8 @@ const MAX_WEIGHT: f64 = 1e4;
 /// It seldom takes a hundred.
 const MAX_CUTS: usize = 1000;
 const MAX_PIVOTS: usize = 50;
+/// The share by which the search changes the cost: above rounding, and still nothing times the largest weight.
+const TIE_BREAK: f64 = 1e-12;
 /// The search ends once its policy is this many mean demands from an allowed one: for rounds, and for cells, whose
 /// pooling loses far more.
 const EXACT: f64 = 1e-8;
@@ -164,7 +166,10 @@ impl Programme {
     fn relax(&self, total: &Round, tolerance: f64) -> ([f64; 5], f64) {
         let mut cuts = Cut::of_box(&[0.0; 5], &[-MAX_WEIGHT; 5], &[MAX_WEIGHT; 5]);
         cuts.push(self.cut(total));
-        let mut vertex = Vertex::corner(&cuts, &total.0);
+        // That cut is parallel to the cost, so all its vertices tie, and pivots among them could cycle.
+        let cost: [f64; 5] =
+            std::array::from_fn(|axis| total.0[axis] * (1.0 + TIE_BREAK * (axis as f64).sqrt()));
+        let mut vertex = Vertex::corner(&cuts, &cost);
         let mut lower = 1.0 - self.max_shortfall - 2.0 * self.precision;
         let mut work = Work::new(Work::BASE + 3e3 * self.rounds.len() as f64);
         loop {
@@ -172,9 +177,9 @@ impl Programme {
             let mut policy = [0.0; 5];
             for _ in 0..MAX_PIVOTS {
                 policy = [0.0; 5];
-                let Some(()) = vertex.pivot(&cuts, &total.0, &mut policy) else { break };
+                let Some(()) = vertex.pivot(&cuts, &cost, &mut policy) else { break };
                 if vertex.refresh(&cuts).is_none() {
-                    vertex = Vertex::corner(&cuts, &total.0);
+                    vertex = Vertex::corner(&cuts, &cost);
                 }
             }
             let policy = policy.map(|weight| weight.clamp(-MAX_WEIGHT, MAX_WEIGHT));

@@ -32,15 +32,20 @@ impl<V: Vector> Face<V> {
     }
 
     pub(crate) fn excess(&self, point: &[f64]) -> f64 {
-        dot(self.normal.as_ref(), point) - self.offset
+        dot(self.normal.as_ref(), &point[..self.normal.as_ref().len()]) - self.offset
     }
 }
 
-/// The face that `point` is farthest beyond, unless it is within rounding of all of them.
-pub(crate) fn most_violated(faces: &[Face<impl Vector>], point: &[f64]) -> Option<usize> {
-    let worst = argmin(faces.iter().map(|face| -face.excess(point)));
-    let rounding = 1e-13 * (norm(point) + faces[worst].offset.abs());
-    (faces[worst].excess(point) > rounding).then_some(worst)
+/// The face that `point` is farthest beyond, other than those `ignored`, unless it is within rounding of them all.
+pub(crate) fn most_violated(faces: &[Face<impl Vector>], point: &[f64], ignored: &[usize]) -> Option<usize> {
+    let (mut worst, mut most) = (0, 0.0);
+    for (index, face) in faces.iter().enumerate() {
+        let excess = face.excess(point);
+        if excess > most && !ignored.contains(&index) {
+            (worst, most) = (index, excess);
+        }
+    }
+    (most > 1e-13 * (norm(point) + faces[worst].offset.abs())).then_some(worst)
 }
 
 /// A vertex that is the cheapest point behind its own faces.
@@ -87,7 +92,7 @@ impl<V: Vector> Vertex<V> {
                 add_scaled(point, -faces[face].excess(point), edge.as_ref());
             }
         }
-        let entering = most_violated(faces, point).filter(|face| !self.tight.contains(face))?;
+        let entering = most_violated(faces, point, &self.tight)?;
         let rates = self.rates(&faces[entering].normal);
         let rates = rates.as_ref();
         let least_rate = 1e-10 * largest_magnitude(rates);

@@ -25,7 +25,7 @@ fn trace(seed: u64, rounds: u32) -> Vec<f64> {
 }
 
 #[test]
-fn no_policy_that_keeps_the_limit_costs_less_than_c5_says_but_one_with_a_looser_limit_does() {
+fn no_policy_that_keeps_the_limit_costs_less_than_c10_says_but_one_with_a_looser_limit_does() {
     assert_only_the_right_one_holds(|seed| {
         let (mut provisioner, mut summary, mut rounds) =
             (Provisioner::new(Terms::new(0.01, 24), Policy::Paced).unwrap(), Summary::default(), Vec::new());
@@ -132,5 +132,20 @@ fn a_spike_in_the_warm_up_is_forgotten_unless_it_comes_every_period() {
         }
         let service = provisioner.service();
         assert!(service.limit_met() && service.cost() < most_cost, "{service:?}");
+    }
+}
+
+#[test]
+fn a_demand_that_a_policy_can_follow_almost_exactly_gets_a_tight_solution() {
+    for (seed, length) in (0..200).flat_map(|seed| [6, 300].map(|length| (seed, length))) {
+        let mut random = random(seed);
+        let demand = |round: u32| {
+            let wave = 100.0 * (1.5 + (f64::from(round) * 0.2618).sin());
+            wave * random.random_range(1.0..1.000_001) + f64::from(round * (seed % 3) as u32)
+        };
+        let demands: Vec<f64> = (0..length + 24).map(demand).collect();
+        let round = |past: &[f64]| Round([1.0, past[23], past[22], past[21], past[0]], past[24]);
+        let best = best_policy(&demands.windows(25).map(round).collect::<Vec<_>>(), Comparator::new(0.0005));
+        assert!(best.upper - best.lower <= 1e-6 * best.upper, "seed {seed}, {length} rounds: {best:?}");
     }
 }

@@ -137,6 +137,22 @@ fn separable_labels_have_a_best_loss_of_zero() {
 }
 
 #[test]
+fn fewer_rows_than_columns_are_separated_unless_two_of_them_contradict_each_other() {
+    let mut random = random(3);
+    let mut row = |index: u32| {
+        ((0..120).map(|column| (column, random.random_range(-1.0..1.0))).collect(), f64::from(index % 2))
+    };
+    let (objective, mut rows) = (Loss::Logistic.into(), Held((0..80).map(&mut row).collect()));
+    let Ok(fit) = regression::fit(&objective, &mut rows);
+    assert!(fit.separable && rows.total(&objective, &fit) < 80.0 * 0.2, "{fit:?}");
+
+    rows.0[1].0 = rows.0[0].0.clone();
+    let Ok(fit) = regression::fit(&objective, &mut rows);
+    let least = 2.0 * std::f64::consts::LN_2;
+    assert!(!fit.separable && fit.lower <= least && fit.upper - least < 1e-4, "{fit:?}");
+}
+
+#[test]
 fn wide_rows_are_solved_by_conjugate_gradients() {
     let (objective, mut rows) = (Objective::new(Loss::Logistic, 0.01, None).unwrap(), Held::drawn(300, 1000));
     let Ok(fit) = regression::fit(&objective, &mut rows);

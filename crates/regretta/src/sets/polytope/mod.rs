@@ -69,7 +69,7 @@ impl Set for Polytope {
         // A far point lands only within its own rounding error of the set, and each pass shrinks that.
         for _ in 0..16 {
             nearest::project(&self.faces, point);
-            if most_violated(&self.faces, point).is_none() {
+            if most_violated(&self.faces, point, &[]).is_none() {
                 break;
             }
         }

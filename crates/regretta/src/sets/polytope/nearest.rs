@@ -48,7 +48,7 @@ pub(super) fn project(faces: &[Face], point: &mut [f64]) -> bool {
     let mut active: Vec<(usize, f64)> = Vec::new();
     let mut basis = Basis::default();
     for _ in 0..20 * faces.len() {
-        let Some(entering) = most_violated(faces, point) else { return true };
+        let Some(entering) = most_violated(faces, point, &[]) else { return true };
         let mut multiplier = 0.0;
         loop {
             let (combination, rest) = basis.split(faces, &active, &faces[entering].normal);
