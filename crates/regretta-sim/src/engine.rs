@@ -87,6 +87,7 @@ impl Plan {
     }
 
     /// All the trials, as ranges whose samples take little memory.
+    #[doc(hidden)]
     pub fn batches(&self) -> impl Iterator<Item = Range<u64>> + use<> {
         let trials = self.scenario.trials;
         let size = self.batch_trials();
@@ -94,12 +95,14 @@ impl Plan {
     }
 
     /// The most trials in one of the [`batches`](Self::batches).
+    #[doc(hidden)]
     pub fn batch_trials(&self) -> usize {
         (BATCH_VALUES / self.metrics.len()).next_multiple_of(WIDEST).min(BATCH_TRIALS)
     }
 
     /// Plays a range of trials. `proceed` is called on this thread, every few milliseconds, with the rounds
     /// played so far; if it returns false the run ends with [`Error::Interrupted`].
+    #[doc(hidden)]
     pub fn run(
         &self,
         trials: Range<u64>,

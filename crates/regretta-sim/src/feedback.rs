@@ -15,7 +15,7 @@ use regretta::{Error, check};
 use crate::Scenario;
 use crate::geometry::Geometry;
 use crate::learner::Factory;
-use crate::limits::{MAX_SIZE, moderate, padded, within};
+use crate::limits::{MAX_SIZE, moderate, padded};
 use crate::random::{CONSTRAINT_STREAM, Stream};
 use crate::scenario::{Constraint, Constraints, LearnerName};
 
@@ -137,7 +137,7 @@ impl Geometry<'_> {
     fn constraint_functions(&self, settings: &Constraints) -> Result<Vec<Quadratic>, Error> {
         let dimension = self.scenario.dimension;
         let count = if settings.given.is_empty() { settings.count } else { settings.given.len() };
-        within("the number of constraints", count as u64, (MAX_SIZE / dimension).min(1000) as u64)?;
+        check::within("the number of constraints", count as u64, (MAX_SIZE / dimension).min(1000) as u64)?;
         let [mut stream] = Stream::<f64>::for_trials(self.scenario.seed, CONSTRAINT_STREAM);
         let mut draw = || {
             let mut normal = vec![0.0; dimension];

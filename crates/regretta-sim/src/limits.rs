@@ -9,14 +9,6 @@ pub(crate) const MAX_SIZE: usize = 100_000;
 /// Constants stay far enough from overflow that no sum over a run can reach it.
 const MAX_CONSTANT: f64 = 1e15;
 
-pub(crate) fn within(name: &'static str, value: u64, most: u64) -> Result<(), Error> {
-    if (1..=most).contains(&value) {
-        Ok(())
-    } else {
-        Err(Error::invalid(name, format!("must be between 1 and {most}, got {value}")))
-    }
-}
-
 pub(crate) fn moderate(name: &'static str, value: f64) -> Result<f64, Error> {
     if value.abs() <= MAX_CONSTANT {
         Ok(value)

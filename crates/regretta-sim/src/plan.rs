@@ -30,31 +30,29 @@ pub struct Plan {
     pub(crate) certifiers: Vec<(Metric, Certifier<AnySet>)>,
     /// Each window spends an equal share of delta, so that their certificates hold together.
     pub(crate) window_certifier: Option<Certifier<AnySet>>,
+    pub(crate) sizes: [f64; 2],
     pub(crate) shared_costs: OnceLock<SharedCosts>,
 }
 
 impl Geometry<'_> {
-    fn certifier(
-        &self,
-        feedback: &Feedback,
-        gradients: Gradients,
-        delta: f64,
-    ) -> Result<Certifier<AnySet>, Error> {
-        let certifier =
-            Certifier::new(self.set.clone(), self.scenario.losses.strong_convexity, gradients, delta)?;
+    fn certifier(&self, gradients: Gradients, delta: f64) -> Result<Certifier<AnySet>, Error> {
+        Certifier::new(self.set.clone(), self.scenario.losses.strong_convexity, gradients, delta)
+    }
+
+    /// See [`Certifier::value_of`].
+    fn sizes(&self, feedback: &Feedback) -> [f64; 2] {
         match feedback {
-            Feedback::Constrained(limited) => certifier.with_sizes(
-                self.gradient_bound(),
-                self.largest_constraint(&limited.constraints, limited.clip),
-            ),
-            _ => certifier.with_sizes(self.largest_gradient(), 0.0),
+            Feedback::Constrained(limited) => {
+                [self.gradient_bound(), self.largest_constraint(&limited.constraints, limited.clip)]
+            }
+            _ => [self.largest_gradient(), 0.0],
         }
     }
 
     /// The certificates that the feedback allows, told that the noise has this scale.
     fn certifiers(&self, feedback: &Feedback, noise: f64) -> Result<Vec<(Metric, Certifier<AnySet>)>, Error> {
         let Scenario { losses, delta, horizon, certificates, .. } = self.scenario;
-        let certifier = |gradients| self.certifier(feedback, gradients, *delta);
+        let certifier = |gradients| self.certifier(gradients, *delta);
         let mut kinds = Vec::new();
         match feedback {
             Feedback::Constrained(limited) if *certificates => {
@@ -88,7 +86,7 @@ impl Geometry<'_> {
         let Scenario { delta, window, certificates, .. } = self.scenario;
         let share = delta / self.scenario.windows() as f64;
         let is_wanted = *certificates && window.is_some() && matches!(feedback, Feedback::Gradients(_));
-        is_wanted.then(|| self.certifier(feedback, Gradients::Noisy { noise }, share)).transpose()
+        is_wanted.then(|| self.certifier(Gradients::Noisy { noise }, share)).transpose()
     }
 }
 
@@ -163,6 +161,7 @@ impl Plan {
     }
 
     /// A plan whose certificates are told this noise level, true or not: for tests that must be able to fail.
+    #[doc(hidden)]
     pub fn misinformed(mut scenario: Scenario, noise: f64) -> Result<Self, Error> {
         scenario.check_numbers()?;
         scenario.deep_tail = scenario.deep_tail.map(|deep| deep.checked(scenario.delta)).transpose()?;
@@ -183,6 +182,7 @@ impl Plan {
         let trivial_regret = geometry.gradient_bound() * set.diameter() * scenario.horizon as f64;
         let metrics = metrics(&scenario, &feedback, &certifiers, window_certifier.is_some());
         Ok(Self {
+            sizes: geometry.sizes(&feedback),
             scenario,
             set,
             mean,

@@ -6,7 +6,8 @@ use regretta::bounds::catalogue::Quantity;
 use crate::Plan;
 
 /// A number that each trial yields. As text it is its key in JSON and CSV.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(remote = "Self", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Metric {
     /// Against the best fixed decision in hindsight; under constraints, the best feasible one.
@@ -57,30 +58,12 @@ pub enum Metric {
 
 impl fmt::Display for Metric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Regret => "regret",
-            Self::Violation => "violation",
-            Self::EpochRegret => "epoch_regret",
-            Self::ExcessRisk => "excess_risk",
-            Self::PseudoRegret => "pseudo_regret",
-            Self::StochasticRegret => "stochastic_regret",
-            Self::PerRoundViolation => "per_round_violation",
-            Self::WorstRound => "worst_round",
-            Self::Multipliers => "multipliers",
-            Self::ComparatorGap => "comparator_gap",
-            Self::SwitchingRegret => "switching_regret",
-            Self::DynamicRegret => "dynamic_regret",
-            Self::PathLength => "path_length",
-            Self::Certificate => "certificate",
-            Self::OneComparatorCertificate => "one_comparator_certificate",
-            Self::BoundedCertificate => "bounded_certificate",
-            Self::RiskCertificate => "risk_certificate",
-            Self::SwitchingCertificate => "switching_certificate",
-            Self::StoppingRound => "stopping_round",
-            Self::RiskAtStop => "risk_at_stop",
-            Self::WindowRegret(index) => return write!(f, "window_{index}_regret"),
-            Self::WindowCertificate(index) => return write!(f, "window_{index}_certificate"),
-        })
+        match self {
+            Self::WindowRegret(index) => write!(f, "window_{index}_regret"),
+            Self::WindowCertificate(index) => write!(f, "window_{index}_certificate"),
+            // The derived function writes the variant's name.
+            _ => Self::serialize(self, f),
+        }
     }
 }
 

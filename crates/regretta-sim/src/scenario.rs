@@ -234,7 +234,7 @@ impl Noise {
         Self { law: Law::Gaussian, scale }
     }
 
-    /// A sure bound on one coordinate, if there is one.
+    /// A certain bound on one coordinate, if there is one.
     pub(crate) fn bound(self) -> Option<f64> {
         match self.law {
             _ if self.scale == 0.0 => Some(0.0),

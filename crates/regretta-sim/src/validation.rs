@@ -6,7 +6,7 @@ use regretta::{Error, check};
 use crate::Scenario;
 use crate::feedback::Feedback;
 use crate::geometry::Geometry;
-use crate::limits::{MAX_HORIZON, MAX_SIZE, MAX_TRIALS, moderate, within};
+use crate::limits::{MAX_HORIZON, MAX_SIZE, MAX_TRIALS, moderate};
 use crate::scenario::Costs;
 
 /// Each window adds two numbers to every trial, and a row to the output.
@@ -30,15 +30,15 @@ impl Scenario {
                 format!("{} of the scenario format is unknown; this release reads 1", self.version),
             ));
         }
-        within("trials", self.trials, MAX_TRIALS)?;
-        within("horizon", self.horizon, MAX_HORIZON)?;
-        within("dimension", self.dimension as u64, MAX_SIZE as u64)?;
+        check::within("trials", self.trials, MAX_TRIALS)?;
+        check::within("horizon", self.horizon, MAX_HORIZON)?;
+        check::within("dimension", self.dimension as u64, MAX_SIZE as u64)?;
         check::probability("delta", self.delta)?;
         moderate("noise", check::non_negative("noise", self.noise.scale)?)?;
         moderate("strong_convexity", check::non_negative("strong_convexity", self.losses.strong_convexity)?)?;
         moderate("size", self.losses.size)?;
         moderate("turns", self.losses.turns.unwrap_or(0.0))?;
-        within("window", self.window.unwrap_or(1), MAX_HORIZON)?;
+        check::within("window", self.window.unwrap_or(1), MAX_HORIZON)?;
         if self.windows() > MAX_WINDOWS {
             let least = self.horizon.div_ceil(MAX_WINDOWS);
             return Err(Error::invalid(

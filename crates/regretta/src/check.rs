@@ -1,7 +1,8 @@
-//! Checks of arguments and feedback, for a set, a learner or a task of your own too. Each names what it refuses.
+//! Checks of arguments and feedback. Each names what it refuses.
 
 use crate::Error;
 use crate::linalg::kernels::dispatch;
+use crate::numerics::vector::check_length;
 
 /// The largest magnitude accepted anywhere: products of four such numbers, summed, stay finite.
 pub const MAX_MAGNITUDE: f64 = 1e60;
@@ -50,12 +51,16 @@ pub fn count(name: &'static str, value: u64) -> Result<f64, Error> {
     require(name, value as f64, value > 0, "at least 1")
 }
 
+/// A count from 1 to `most`.
+pub fn within(name: &'static str, value: u64, most: u64) -> Result<(), Error> {
+    let refusal = || Error::invalid(name, format!("must be between 1 and {most}, got {value}"));
+    (1..=most).contains(&value).then_some(()).ok_or_else(refusal)
+}
+
 /// A vector of the expected length whose entries are all [`number`]s.
 #[inline]
 pub fn vector(name: &'static str, values: &[f64], expected: usize) -> Result<(), Error> {
-    if values.len() != expected {
-        return Err(Error::Shape { name, expected, found: values.len() });
-    }
+    check_length(name, values.len(), expected)?;
     // With no early exit the loop is vectorised.
     let are_numbers =
         |values: &[f64]| values.iter().fold(true, |all, value| all & (value.abs() <= MAX_MAGNITUDE));

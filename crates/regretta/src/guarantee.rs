@@ -78,6 +78,7 @@ pub fn confidence(delta: f64) -> f64 {
     if 1.0 - nearest < delta { nearest.next_down() } else { nearest }
 }
 
+#[doc(hidden)]
 impl Guarantee {
     /// A guarantee that fails with probability `delta`. A value that is not finite withdraws it.
     pub fn new(name: &str, value: f64, delta: f64, comparator: impl Into<String>) -> Self {

@@ -5,7 +5,7 @@ mod outcome;
 pub(crate) use outcome::lower_claim;
 use regretta::bounds::catalogue::{self, Entry, Quantity};
 use regretta::bounds::{
-    self, BanditProblem, ConstrainedProblem, ConstraintConstants, Probes, Problem, lemmas, rounds_until,
+    BanditProblem, Constants, ConstrainedProblem, ConstraintConstants, Probes, Problem, lemmas, rounds_until,
 };
 use regretta::learners::{DualSteps, DualUpdate};
 use regretta::{Guarantee, check};
@@ -42,34 +42,34 @@ pub struct Settings {
     #[arg(long, value_name = "LEVEL")]
     average_regret: Option<f64>,
     /// A certain bound on the noisy gradients, which makes Azuma's curve a guarantee
-    #[arg(long, value_name = "G")]
+    #[arg(long, hide_short_help = true, value_name = "G")]
     sure_gradient_bound: Option<f64>,
     /// For independent, identically distributed losses: sigma_V (the gradient bound always serves)
-    #[arg(long, value_name = "SIGMA_V")]
+    #[arg(long, hide_short_help = true, value_name = "SIGMA_V")]
     loss_noise: Option<f64>,
     /// For bandit feedback: the sub-Gaussian scale of the noise on the values
-    #[arg(long, help_heading = "Bandit feedback", value_name = "SIGMA")]
+    #[arg(long, hide_short_help = true, help_heading = "Bandit feedback", value_name = "SIGMA")]
     value_noise: Option<f64>,
     /// A bound on the size of the losses, for the one-point learner
-    #[arg(long, help_heading = "Bandit feedback", value_name = "C")]
+    #[arg(long, hide_short_help = true, help_heading = "Bandit feedback", value_name = "C")]
     value_bound: Option<f64>,
     /// The radius of a ball inside the set [default: the set is taken to be a ball]
-    #[arg(long, help_heading = "Bandit feedback", value_name = "R")]
+    #[arg(long, hide_short_help = true, help_heading = "Bandit feedback", value_name = "R")]
     inner_radius: Option<f64>,
     /// The number of stochastic long-run constraints; needs the four flags below
-    #[arg(long, help_heading = "Long-run constraints", value_name = "M")]
+    #[arg(long, hide_short_help = true, help_heading = "Long-run constraints", value_name = "M")]
     constraints: Option<usize>,
     /// Their Lipschitz constant
-    #[arg(long, help_heading = "Long-run constraints", value_name = "L")]
+    #[arg(long, hide_short_help = true, help_heading = "Long-run constraints", value_name = "L")]
     constraint_lipschitz: Option<f64>,
     /// A bound on their size, with the noise
-    #[arg(long, help_heading = "Long-run constraints", value_name = "B")]
+    #[arg(long, hide_short_help = true, help_heading = "Long-run constraints", value_name = "B")]
     constraint_bound: Option<f64>,
     /// The sub-Gaussian scale of their noise
-    #[arg(long, help_heading = "Long-run constraints", value_name = "SIGMA")]
+    #[arg(long, hide_short_help = true, help_heading = "Long-run constraints", value_name = "SIGMA")]
     constraint_noise: Option<f64>,
     /// The room with which some decision meets them all
-    #[arg(long, help_heading = "Long-run constraints", value_name = "ZETA")]
+    #[arg(long, hide_short_help = true, help_heading = "Long-run constraints", value_name = "ZETA")]
     slater_margin: Option<f64>,
     /// The probability with which a bound may fail.
     #[arg(skip)]
@@ -78,26 +78,19 @@ pub struct Settings {
 
 type Keyed<T> = Vec<(&'static str, T)>;
 
-struct Constants<'a> {
+struct Request<'a> {
     settings: &'a Settings,
-    strong_convexity: f64,
-    gradient_bound: f64,
-    noise: f64,
-    diameter: f64,
-    dimension: usize,
-    delta: f64,
+    constants: Constants,
 }
 
-impl Constants<'_> {
+impl Request<'_> {
     fn problem(&self, noise: f64, horizon: u64) -> Result<Problem, regretta::Error> {
-        let Self { strong_convexity, gradient_bound, diameter, dimension, delta, .. } = *self;
-        bounds::Constants { strong_convexity, gradient_bound, noise, diameter, dimension, horizon, delta }
-            .problem()
+        Constants { noise, horizon, ..self.constants }.problem()
     }
 
     fn strongly_convex(&self, horizon: u64) -> Result<Vec<Entry>, regretta::Error> {
         let settings = self.settings;
-        let problem = self.problem(self.noise, horizon)?;
+        let problem = self.problem(self.constants.noise, horizon)?;
         let mut bounds = catalogue::theorem_1(&problem).to_vec();
         bounds.push(catalogue::damped(&problem, problem.best_damping())?);
         bounds.push(catalogue::azuma(&problem, settings.sure_gradient_bound)?);
@@ -106,11 +99,15 @@ impl Constants<'_> {
         }
         if let Some(noise) = settings.value_noise {
             // Any point of the set is within a diameter of the inner ball's far side.
-            let inner = settings.inner_radius.unwrap_or(self.diameter / 2.0);
+            let inner = settings.inner_radius.unwrap_or(self.constants.diameter / 2.0);
             let one = settings.value_bound.map(|value_bound| Probes::One { value_bound });
             for probes in one.into_iter().chain([Probes::Two]) {
-                let bandit =
-                    BanditProblem::new(self.problem(noise, horizon)?, inner, self.diameter - inner, probes)?;
+                let bandit = BanditProblem::new(
+                    self.problem(noise, horizon)?,
+                    inner,
+                    self.constants.diameter - inner,
+                    probes,
+                )?;
                 let mut entry = catalogue::bandit(&bandit, bandit.best_radius())?;
                 let holds_ball = format!("the set holds a ball of radius {inner}");
                 entry.guarantee = entry.guarantee.assuming(regretta::Status::Assumed, holds_ball);
@@ -142,9 +139,14 @@ impl Constants<'_> {
                 return Err(regretta::Error::invalid("long-run constraints", problem));
             }
         };
-        let problem =
-            ConstrainedProblem::new(self.gradient_bound, self.diameter, constants, horizon, self.delta)?;
-        let steps = DualSteps::balanced(self.diameter, self.gradient_bound, horizon)?;
+        let problem = ConstrainedProblem::new(
+            self.constants.gradient_bound,
+            self.constants.diameter,
+            constants,
+            horizon,
+            self.constants.delta,
+        )?;
+        let steps = DualSteps::balanced(self.constants.diameter, self.constants.gradient_bound, horizon)?;
         let [observed, drift] = [DualUpdate::Observed, DualUpdate::DriftPlusPenalty]
             .map(|update| catalogue::primal_dual(&problem, steps, update));
         Ok([observed, drift, catalogue::theorem_3(&problem)].concat())
@@ -152,7 +154,7 @@ impl Constants<'_> {
 
     fn upper(&self, horizon: u64) -> Result<Vec<Entry>, regretta::Error> {
         let constrained = self.constrained(horizon)?;
-        let mut bounds = if self.strong_convexity == 0.0 && !constrained.is_empty() {
+        let mut bounds = if self.constants.strong_convexity == 0.0 && !constrained.is_empty() {
             Vec::new()
         } else {
             self.strongly_convex(horizon)?
@@ -162,7 +164,7 @@ impl Constants<'_> {
     }
 
     fn lower(&self, horizon: u64) -> Result<Vec<Entry>, regretta::Error> {
-        let mut bounds = vec![catalogue::lower_with_gradients(&self.problem(self.noise, horizon)?)];
+        let mut bounds = vec![catalogue::lower_with_gradients(&self.problem(self.constants.noise, horizon)?)];
         if let Some(noise) = self.settings.value_noise {
             let problem = self.problem(noise, horizon)?;
             bounds.push(catalogue::lower_with_values(&problem));
@@ -172,10 +174,20 @@ impl Constants<'_> {
     }
 
     fn lemmas(&self, horizon: u64) -> Result<Keyed<f64>, regretta::Error> {
-        let mut values =
-            vec![("noise_norm", lemmas::noise_norm(self.noise, self.dimension, horizon, self.delta)?)];
-        if self.settings.loss_noise.is_some() && self.strong_convexity > 0.0 {
-            values.push(("iterate_error", lemmas::iterate_error(&self.problem(self.noise, horizon)?)));
+        let mut values = vec![(
+            "noise_norm",
+            lemmas::noise_norm(
+                self.constants.noise,
+                self.constants.dimension,
+                horizon,
+                self.constants.delta,
+            )?,
+        )];
+        if self.settings.loss_noise.is_some() && self.constants.strong_convexity > 0.0 {
+            values.push((
+                "iterate_error",
+                lemmas::iterate_error(&self.problem(self.constants.noise, horizon)?),
+            ));
         }
         Ok(values)
     }
@@ -209,7 +221,7 @@ fn keyed(entries: Vec<Entry>) -> Keyed<Guarantee> {
 
 /// Computes the bounds.
 pub fn run(mut settings: Settings) -> Result<Outcome, Error> {
-    let defaults = bounds::Constants::default();
+    let defaults = Constants::default();
     let horizon = *settings.horizon.get_or_insert(defaults.horizon);
     let constants = Constants {
         strong_convexity: check::non_negative(
@@ -221,16 +233,17 @@ pub fn run(mut settings: Settings) -> Result<Outcome, Error> {
         diameter: *settings.diameter.get_or_insert(defaults.diameter),
         dimension: *settings.dimension.get_or_insert(defaults.dimension),
         delta: *settings.delta.get_or_insert(DEFAULT_DELTA),
-        settings: &settings,
+        horizon,
     };
-    let bounds = constants.upper(horizon)?;
-    let lower_bounds = if constants.strong_convexity > 0.0 { constants.lower(horizon)? } else { Vec::new() };
+    let request = Request { settings: &settings, constants };
+    let bounds = request.upper(horizon)?;
+    let lower_bounds = if constants.strong_convexity > 0.0 { request.lower(horizon)? } else { Vec::new() };
     let mut rounds_needed = Vec::new();
     let mut curves = Vec::new();
     for (index, Entry { key, guarantee: bound, .. }) in
         bounds.iter().enumerate().filter(|(_, entry)| is_on_regret(entry))
     {
-        let at = |horizon| Ok(constants.upper(horizon)?.swap_remove(index).guarantee);
+        let at = |horizon| Ok(request.upper(horizon)?.swap_remove(index).guarantee);
         if let Some(level) = settings.average_regret.filter(|_| bound.reference.is_none()) {
             rounds_needed.push((*key, rounds_until(level, at)?));
         }
@@ -238,7 +251,7 @@ pub fn run(mut settings: Settings) -> Result<Outcome, Error> {
         let points = horizons.filter_map(|horizon| Some((horizon as f64, at(horizon).ok()?.value?)));
         curves.push(Series::new(key.replace('_', " "), Stroke::Solid, curves.len(), points));
     }
-    let lemmas = constants.lemmas(horizon)?;
+    let lemmas = request.lemmas(horizon)?;
     Ok(Outcome {
         settings,
         bounds: keyed(bounds),

@@ -42,8 +42,8 @@ pub(super) fn table(header: &[impl AsRef<str>], rows: Vec<Vec<String>>) -> Strin
 /// The scenario in a sentence. `varied` names what a comparison changes, which is left out.
 pub(super) fn setting(scenario: &Scenario, varied: &[&str]) -> String {
     let Scenario { trials, horizon, dimension, set, losses, noise, learner, seed, .. } = scenario;
-    let name = |value| serde_json::from_value::<String>(value).unwrap_or_default();
-    let [costs, law] = [serde_json::json!(losses.costs), serde_json::json!(noise.law)].map(name);
+    let [costs, law] =
+        [format!("{:?}", losses.costs), format!("{:?}", noise.law)].map(|name| name.to_lowercase());
     let fixed = [
         ("horizon", format!(" of {horizon} rounds")),
         ("dimension", format!(" in dimension {dimension}")),

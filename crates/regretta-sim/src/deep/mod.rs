@@ -71,6 +71,7 @@ impl DeepTail {
     }
 }
 
+#[doc(hidden)]
 impl Plan {
     /// The metrics that get a deep tail; none unless the scenario asks for it.
     pub fn deep_metrics(&self) -> Vec<Metric> {

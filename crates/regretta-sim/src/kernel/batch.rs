@@ -75,6 +75,7 @@ fn play<'a, E: Environment<'a, f64, Learner = dyn Update + 'a>>(
 impl Plan {
     /// Plays a range of trials with a [`BatchLearner`], on this thread. The scenario's learner must be `own`.
     /// Each trial meets the noise and the costs that it would under [`run`](Self::run).
+    #[doc(hidden)]
     pub fn run_batch(&self, trials: Range<u64>, learner: &mut dyn BatchLearner) -> Result<Samples, Error> {
         if self.scenario.learner.name != LearnerName::Own {
             return Err(regretta::Error::invalid("the learner", "must be `own` for a batch").into());

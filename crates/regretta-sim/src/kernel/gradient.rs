@@ -93,8 +93,12 @@ impl<'a, L: Lanes> Environment<'a, L> for Gradients<L> {
         };
         let trivial = plan.trivial_over(window.rounds);
         for lane in 0..block.trials() {
-            let value =
-                certifier.value_of(&ledger.lane(lane), &Dispersion::new(0), None::<(&ConstraintLedger, _)>);
+            let value = certifier.value_of(
+                &ledger.lane(lane),
+                &Dispersion::new(0),
+                None::<(&ConstraintLedger, _)>,
+                block.plan.sizes,
+            );
             let value = value.map_or(trivial, |value| value.min(trivial));
             block.put(lane, Metric::WindowCertificate(window.index), value);
             block.add(lane, Metric::SwitchingCertificate, value);
@@ -111,7 +115,12 @@ impl<'a, L: Lanes> Environment<'a, L> for Gradients<L> {
             let ledger = self.ledger.lane(lane);
             let dispersion = self.dispersion.lane(lane);
             for (metric, certifier) in &block.plan.certifiers {
-                let value = certifier.value_of(&ledger, &dispersion, None::<(&ConstraintLedger, _)>);
+                let value = certifier.value_of(
+                    &ledger,
+                    &dispersion,
+                    None::<(&ConstraintLedger, _)>,
+                    block.plan.sizes,
+                );
                 block.put_certificate(lane, *metric, value);
             }
             if let Some(risk) = &self.risk {

@@ -110,7 +110,8 @@ impl<'a, L: Lanes> Environment<'a, L> for Constraints<'a, L> {
             block.put(lane, Metric::Multipliers, vector::lane(learner.multipliers(), lane).iter().sum());
             for (metric, certifier) in &plan.certifiers {
                 let tangents = Some((&self.tangents, lane));
-                let value = certifier.value_of(&self.ledger.lane(lane), &Dispersion::new(0), tangents);
+                let value =
+                    certifier.value_of(&self.ledger.lane(lane), &Dispersion::new(0), tangents, plan.sizes);
                 block.put_certificate(lane, *metric, value);
             }
         }

@@ -52,7 +52,12 @@ impl Risk {
                 continue;
             }
             let ledger = ledger.lane(lane);
-            let total = certifier.value_of(&ledger, &dispersion.lane(lane), None::<(&ConstraintLedger, _)>);
+            let total = certifier.value_of(
+                &ledger,
+                &dispersion.lane(lane),
+                None::<(&ConstraintLedger, _)>,
+                block.plan.sizes,
+            );
             self.stopped[lane] = total.is_some_and(|total| total <= level * rounds as f64);
             let (round, risk) = if self.stopped[lane] {
                 (rounds, self.excess(&ledger))

@@ -167,7 +167,7 @@ impl Problem {
     /// The Azuma baseline, for the paper's step. It needs a `sure_bound` on the noisy gradients; without one
     /// it is computed from the bound on the true gradients, and is only a reference curve.
     pub fn azuma(&self, sure_bound: Option<f64>) -> Result<Guarantee, Error> {
-        let largest = check::positive("sure bound", sure_bound.unwrap_or(self.gradient_bound))?;
+        let largest = check::positive("sure_gradient_bound", sure_bound.unwrap_or(self.gradient_bound))?;
         let descent = square(largest) * harmonic(self.horizon) / (2.0 * self.strong_convexity);
         let bound = self
             .two_terms("Azuma", PAPER_STEP, descent, self.deviation(largest, self.delta))
@@ -176,7 +176,7 @@ impl Problem {
             bound
         } else {
             bound.demote(
-                "it needs a sure bound on the noisy gradients, which sub-Gaussian noise does not give",
+                "it needs a certain bound on the noisy gradients, which sub-Gaussian noise does not give",
             )
         })
     }

@@ -110,11 +110,6 @@ impl<R: Real> ConstraintLedger<R> {
         }
     }
 
-    /// The number of constraints.
-    pub fn count(&self) -> usize {
-        self.offsets.len()
-    }
-
     /// Adds a round.
     #[inline(always)]
     pub fn record(&mut self, decision: &[R], values: &[R], gradients: &[R]) {
@@ -141,10 +136,10 @@ impl<R: Real> ConstraintLedger<R> {
         self.offsets.iter().zip(self.slopes.chunks(self.anchor.len())).map(tangent)
     }
 
-    /// The largest size, `|value| + diameter |gradient|`, of any constraint's sum.
-    pub(super) fn largest_size(&self, lane: usize, diameter: f64) -> f64 {
+    /// The largest size, `|value| + diameter |gradient|`, of any constraint's sum in the first lane.
+    pub(super) fn largest_size(&self, diameter: f64) -> f64 {
         let size = |tangent: Quadratic| tangent.constant.abs() + diameter * vector::norm(&tangent.slope);
-        self.tangents(lane).map(size).fold(0.0, f64::max)
+        self.tangents(0).map(size).fold(0.0, f64::max)
     }
 
     pub(super) fn validate(&self, dimension: usize, count: usize) -> Result<(), Error> {

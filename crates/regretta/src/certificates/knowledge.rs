@@ -51,7 +51,7 @@ pub enum Gradients {
     },
     /// C3: unbiased and bounded, with noise of unknown level. Against one decision fixed before the run.
     Bounded {
-        /// A sure bound on the norm of every gradient that could be seen.
+        /// A certain bound on the norm of every gradient that could be seen.
         gradient_bound: f64,
     },
 }

@@ -80,11 +80,6 @@ impl Ledger {
         self.spread
     }
 
-    /// The norm of the mean gradient.
-    pub(super) fn mean_gradient(&self) -> f64 {
-        vector::norm(&self.gradient_sum) / self.rounds.max(1) as f64
-    }
-
     pub(super) fn validate(&self, dimension: usize) -> Result<(), Error> {
         vector::check_length("the mean decision", self.mean.len(), dimension)?;
         vector::check_length("the sum of the gradients", self.gradient_sum.len(), dimension)
@@ -99,7 +94,7 @@ impl Ledger {
     }
 
     /// A bound on the distance from the mean to every decision and to every earlier mean.
-    fn wander(&self) -> f64 {
+    fn excursion(&self) -> f64 {
         3.0 * self.spread.sqrt() + self.precision() * vector::norm(&self.mean)
     }
 
@@ -113,7 +108,8 @@ impl Ledger {
                 slope: self.gradient_sum.clone(),
                 curvature: 0.0,
             },
-            error: slope_error * (vector::norm(&self.mean) + 2.0 * self.wander().min(diameter)) + UNDERFLOW,
+            error: slope_error * (vector::norm(&self.mean) + 2.0 * self.excursion().min(diameter))
+                + UNDERFLOW,
             slope_error,
             curvature_error: 0.0,
         }
@@ -133,8 +129,8 @@ impl Ledger {
         anchor: &[f64],
         diameter: f64,
     ) -> Estimate {
-        let wander = self.wander().min(diameter) + vector::distance(anchor, &self.mean);
-        let slope_error = 2.0 * self.precision() * weight * (vector::norm(&self.mean) + wander);
+        let excursion = self.excursion().min(diameter) + vector::distance(anchor, &self.mean);
+        let slope_error = 2.0 * self.precision() * weight * (vector::norm(&self.mean) + excursion);
         let about_mean = Quadratic {
             anchor: mean.to_vec(),
             constant: spread,
@@ -143,7 +139,7 @@ impl Ledger {
         };
         Estimate {
             quadratic: about_mean.about(anchor),
-            error: 2.0 * slope_error * wander + UNDERFLOW,
+            error: 2.0 * slope_error * excursion + UNDERFLOW,
             slope_error,
             curvature_error: 2.0 * self.precision() * weight,
         }

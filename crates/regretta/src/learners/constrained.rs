@@ -1,6 +1,6 @@
 use crate::{Error, check};
 
-const MAX_CONSTRAINTS: usize = 1 << 16;
+const MAX_CONSTRAINTS: u64 = 1 << 16;
 /// The most entries in one round's constraint gradients, which then take 2 GiB.
 const MAX_GRADIENT_ENTRIES: usize = 1 << 28;
 
@@ -32,23 +32,15 @@ impl Constrained<'_> {
     }
 
     /// The number of constraints, unless their gradients in this dimension would be too large to hold.
+    #[doc(hidden)]
     pub fn check_size(dimension: usize, constraints: usize) -> Result<usize, Error> {
-        if Self::check_count(constraints)?.saturating_mul(dimension) > MAX_GRADIENT_ENTRIES {
+        check::within("constraints", constraints as u64, MAX_CONSTRAINTS)?;
+        if constraints.saturating_mul(dimension) > MAX_GRADIENT_ENTRIES {
             let problem = format!(
                 "times the dimension must be at most {MAX_GRADIENT_ENTRIES}, got {constraints} x {dimension}"
             );
             return Err(Error::invalid("constraints", problem));
         }
         Ok(constraints)
-    }
-
-    pub(crate) fn check_count(constraints: usize) -> Result<usize, Error> {
-        if (1..=MAX_CONSTRAINTS).contains(&constraints) {
-            return Ok(constraints);
-        }
-        Err(Error::invalid(
-            "constraints",
-            format!("must be between 1 and {MAX_CONSTRAINTS}, got {constraints}"),
-        ))
     }
 }

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{first_decision, observe_gradient};
-use super::{Constrained, Learner, MirrorDescent, Real, Registered, Setup, Step, Update, Vectorise, project};
+use super::lanes::{first_decision, learns_from_gradients};
+use super::{Constrained, MirrorDescent, Real, Registered, Setup, Step, Update, Vectorise, project};
 use crate::numerics::vector;
 use crate::sets::{AnySet, Set, Simplex};
 use crate::{Error, check};
@@ -104,18 +104,7 @@ impl<S: Set + Clone + 'static> Vectorise for Ensemble<S> {
     }
 }
 
-impl<S: Set> Learner for Ensemble<S> {
-    /// The gradient at the decision.
-    type Feedback<'a> = &'a [f64];
-
-    fn decide(&self) -> &[f64] {
-        &self.point
-    }
-
-    fn observe(&mut self, gradient: &[f64]) -> Result<(), Error> {
-        observe_gradient(self, gradient)
-    }
-}
+learns_from_gradients!(Ensemble<S>);
 
 impl Registered for Ensemble<AnySet> {
     fn from_setup(setup: &Setup) -> Result<Self, Error> {

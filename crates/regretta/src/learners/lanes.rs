@@ -90,3 +90,23 @@ pub(super) fn observe_gradient(learner: &mut impl Update, gradient: &[f64]) -> R
     learner.update(Constrained::new(gradient, &[], &[]));
     Ok(())
 }
+
+/// Implements [`Learner`](super::Learner) for an [`Update`] whose feedback is one gradient.
+macro_rules! learns_from_gradients {
+    ($learner:ident $(<$set:ident>)?) => {
+        impl$(<$set: Set>)? $crate::Learner for $learner$(<$set>)? {
+            /// The gradient at the decision.
+            type Feedback<'a> = &'a [f64];
+
+            fn decide(&self) -> &[f64] {
+                self.decision()
+            }
+
+            fn observe(&mut self, gradient: &[f64]) -> Result<(), Error> {
+                super::lanes::observe_gradient(self, gradient)
+            }
+        }
+    };
+}
+
+pub(super) use learns_from_gradients;

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use super::lanes::observe_gradient;
-use super::{Constrained, Learner, Real, Registered, Setup, Update, Vectorise};
+use super::lanes::learns_from_gradients;
+use super::{Constrained, Real, Registered, Setup, Update, Vectorise};
 use crate::numerics::vector;
 use crate::sets::{AnySet, Set};
 use crate::{Error, check};
@@ -140,18 +140,7 @@ impl Vectorise for MirrorDescent {
     }
 }
 
-impl Learner for MirrorDescent {
-    /// The gradient at the decision.
-    type Feedback<'a> = &'a [f64];
-
-    fn decide(&self) -> &[f64] {
-        &self.point
-    }
-
-    fn observe(&mut self, gradient: &[f64]) -> Result<(), Error> {
-        observe_gradient(self, gradient)
-    }
-}
+learns_from_gradients!(MirrorDescent);
 
 impl Registered for MirrorDescent {
     fn from_setup(setup: &Setup) -> Result<Self, Error> {

@@ -4,6 +4,7 @@ use super::Real;
 use crate::Error;
 
 /// Refuses a length that is not the one expected.
+#[inline]
 pub fn check_length(name: &'static str, found: usize, expected: usize) -> Result<(), Error> {
     if found == expected { Ok(()) } else { Err(Error::Shape { name, expected, found }) }
 }

@@ -1,14 +1,13 @@
 //! A [`Strategy`] with its state. It mixes the listed assets, and knows of no limit but the cap.
 
-use libm::exp;
+use libm::log;
 use serde::{Deserialize, Serialize};
 
 use super::newton::Newton;
 use super::reversion::{MovingAverage, olmar, pamr};
 use super::universe::Universe;
 use super::{Account, Strategy, excess_relatives};
-use crate::learners::{Ogd, Step};
-use crate::models::ExponentialWeights;
+use crate::learners::{Ogd, Step, exponential_weights};
 use crate::numerics::vector::{add_scaled, check_length};
 use crate::sets::{CappedSimplex, Set};
 use crate::{Error, Learner, check};
@@ -166,12 +165,16 @@ impl Mixer {
     fn solve(&mut self, universe: &Universe) {
         match &self.rule {
             Rule::Eg { scores, .. } => {
-                self.mix = universe.scatter(&capped_softmax(&universe.gather(scores), universe.set.cap()));
+                let mut weights = vec![0.0; universe.members.len()];
+                exponential_weights(&universe.gather(scores), 1.0, universe.set.cap(), &mut weights);
+                self.mix = universe.scatter(&weights);
             }
             Rule::Newton(model) => model.minimise(universe, &mut self.mix),
             Rule::Blend(parts) => {
-                let mut shares = PARTS.map(|(_, share)| share);
-                reweigh(&mut shares, &parts.iter().map(|(_, books)| books.log_wealth()).collect::<Vec<_>>());
+                let mut shares = [0.0; PARTS.len()];
+                let scores: [_; PARTS.len()] =
+                    std::array::from_fn(|part| log(PARTS[part].1) + parts[part].1.log_wealth());
+                exponential_weights(&scores, 1.0, 1.0, &mut shares);
                 self.mix.fill(0.0);
                 for ((part, _), share) in parts.iter().zip(shares) {
                     add_scaled(&mut self.mix, share, &part.mix);
@@ -225,28 +228,4 @@ impl Mixer {
 /// What a mix has become by the end of a period.
 fn drifted(mix: &[f64], excess: &[f64]) -> Vec<f64> {
     mix.iter().zip(excess).map(|(weight, gain)| weight * (1.0 + gain)).collect()
-}
-
-/// Multiplies each weight by the exponential of its score, and makes them sum to 1.
-fn reweigh(weights: &mut [f64], scores: &[f64]) {
-    let top = scores.iter().copied().fold(f64::MIN, f64::max);
-    let likelihoods: Vec<f64> = scores.iter().map(|score| exp(score - top)).collect();
-    ExponentialWeights::BAYES.update(weights, &likelihoods);
-}
-
-/// The point of the capped simplex nearest, in relative entropy, to weights proportional to `exp(scores)`.
-fn capped_softmax(scores: &[f64], cap: f64) -> Vec<f64> {
-    let mut weights = vec![0.0; scores.len()];
-    let mut free: Vec<usize> = (0..scores.len()).collect();
-    let mut left = 1.0;
-    loop {
-        let mut shares = vec![1.0; free.len()];
-        reweigh(&mut shares, &free.iter().map(|&index| scores[index]).collect::<Vec<_>>());
-        free.iter().zip(&shares).for_each(|(&index, share)| weights[index] = (left * share).min(cap));
-        free.retain(|&index| weights[index] < cap);
-        if free.len() == shares.len() {
-            return weights;
-        }
-        left = (left - cap * (shares.len() - free.len()) as f64).max(0.0);
-    }
 }

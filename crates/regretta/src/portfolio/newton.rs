@@ -95,7 +95,7 @@ impl Newton {
             Model::Full(model) => {
                 listening(|| true, || model.minimise(&caps, &mut point, &mut Work::new(Work::BASE / 20.0)))
             }
-            Model::Diagonal { slope, curvature } => fill(slope, curvature, &caps, &mut point),
+            Model::Diagonal { slope, curvature } => minimise_diagonal(slope, curvature, &caps, &mut point),
         }
         zip(&self.members, point).for_each(|(&asset, weight)| mix[asset] = weight);
     }
@@ -103,7 +103,7 @@ impl Newton {
 
 /// The minimiser of a diagonal model, at which every free coordinate has the same derivative. Their sum is piecewise
 /// linear in that level, so Newton's method within a bracket finds it in a few steps.
-fn fill(slope: &[f64], curvature: &[f64], caps: &[f64], point: &mut [f64]) {
+fn minimise_diagonal(slope: &[f64], curvature: &[f64], caps: &[f64], point: &mut [f64]) {
     let terms = || zip(zip(slope, curvature), caps);
     let mut low = slope.iter().copied().fold(f64::MAX, f64::min);
     let mut high = terms().map(|((slope, curvature), cap)| slope + curvature * cap).fold(f64::MIN, f64::max);

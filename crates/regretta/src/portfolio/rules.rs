@@ -4,7 +4,7 @@ use super::Account;
 use crate::{Error, check};
 
 /// The search for the best mix is quadratic in the assets that it holds.
-const MAX_ASSETS: usize = 2000;
+const MAX_ASSETS: u64 = 2000;
 
 /// The market's size and the investor's rules.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -100,10 +100,7 @@ impl Rules {
 
     /// Refuses a value that is out of its range.
     pub(crate) fn check(&self) -> Result<(), Error> {
-        if !(1..=MAX_ASSETS).contains(&self.assets) {
-            let problem = format!("must be between 1 and {MAX_ASSETS}, got {}", self.assets);
-            return Err(Error::invalid("the number of assets", problem));
-        }
+        check::within("the number of assets", self.assets as u64, MAX_ASSETS)?;
         Account::new(0, self.cost_per_side)?;
         check::fraction("max_weight", self.max_weight)?;
         self.max_volatility.map(|limit| check::positive("max_volatility", limit)).transpose()?;

@@ -133,7 +133,7 @@ impl Standardised {
         losses.sum::<f64>() / self.rows.len() as f64
     }
 
-    /// A sure bound on the gradient of any row at any point of the ball.
+    /// A certain bound on the gradient of any row at any point of the ball.
     pub(super) fn gradient_bound(&self, objective: &Objective, radius: f64) -> f64 {
         // A convex loss is steepest at an end of the predictions' range.
         let of_row = |(row, &target): (&Vec<f64>, &f64)| {

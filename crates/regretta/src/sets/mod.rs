@@ -17,11 +17,11 @@ pub use l1_ball::L1Ball;
 pub use polytope::Polytope;
 pub use simplex::Simplex;
 
-use crate::Error;
 use crate::numerics::{Real, vector};
+use crate::{Error, check};
 
 /// The most coordinates that a built-in set may have.
-const MAX_DIMENSION: usize = 1 << 24;
+const MAX_DIMENSION: u64 = 1 << 24;
 
 /// A compact convex set of decisions. Every slice passed to it has [`dimension`](Self::dimension) entries.
 ///
@@ -123,9 +123,5 @@ pub trait Set {
 }
 
 fn check_dimension(dimension: usize) -> Result<usize, Error> {
-    if (1..=MAX_DIMENSION).contains(&dimension) {
-        Ok(dimension)
-    } else {
-        Err(Error::invalid("dimension", format!("must be between 1 and {MAX_DIMENSION}, got {dimension}")))
-    }
+    check::within("dimension", dimension as u64, MAX_DIMENSION).and(Ok(dimension))
 }

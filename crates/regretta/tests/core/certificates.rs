@@ -138,8 +138,7 @@ fn constraints_that_cancel_bind_nothing_in_plain_sums_or_in_a_state_that_goes_on
         ledger.record(&[0.0], &[-1.0]);
         tangents.record(&[0.0], &[0.0], &[slope]);
     }
-    let sized = certifier.clone().with_sizes(1.0, 0.1).unwrap();
-    let plain = sized.value_of(&ledger, &Dispersion::new(1), Some((&tangents, 0))).unwrap();
+    let plain = certifier.value_of(&ledger, &Dispersion::new(1), Some((&tangents, 0)), [1.0, 0.1]).unwrap();
     assert!((6.0..6.0 + 1e-11).contains(&plain), "{plain}");
 
     let mut stored = serde_json::to_value(&certifier).unwrap();

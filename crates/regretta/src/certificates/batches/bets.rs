@@ -19,7 +19,7 @@ pub(super) fn psi(stake: f64) -> f64 {
 }
 
 /// What is known of a batch before its gradients are read.
-pub(super) struct Coming {
+pub(super) struct NextBatch {
     /// Counted from 1.
     pub(super) round: f64,
     pub(super) size: f64,
@@ -54,7 +54,7 @@ impl Bets {
     }
 
     /// The bet on each sample of the coming batch, and its stake.
-    pub(super) fn place(&self, batch: &Coming) -> (f64, f64) {
+    pub(super) fn place(&self, batch: &NextBatch) -> (f64, f64) {
         let range = self.gradient_bound * batch.distance;
         let most = MAX_STAKE / range;
         let square = self.recent_square.max(f64::MIN_POSITIVE);
@@ -69,7 +69,7 @@ impl Bets {
     }
 
     /// Learns the sum of the batch's squared norms.
-    pub(super) fn observe(&mut self, batch: &Coming, squares: f64) {
+    pub(super) fn observe(&mut self, batch: &NextBatch, squares: f64) {
         let share = 2.0 * batch.size / (batch.earlier_samples + 2.0 * batch.size + 1.0);
         self.recent_square += share * (squares / batch.size - self.recent_square);
     }

@@ -13,7 +13,7 @@ use crate::numerics::rounding::{Sum, rounding};
 use crate::numerics::vector::{self, check_length};
 use crate::sets::Set;
 use crate::{Error, Guarantee, check};
-use bets::{Bets, Coming, psi};
+use bets::{Bets, NextBatch, psi};
 
 /// A gradient may exceed its bound by this share, which is more than rounding.
 const BOUND_TOLERANCE: f64 = 1e-12;
@@ -134,7 +134,7 @@ impl<S: Set> BatchCertifier<S> {
             self.anchor.copy_from_slice(decision);
         }
         // The bet is settled before the gradients are read.
-        let batch = Coming {
+        let batch = NextBatch {
             round: self.rounds as f64 + 1.0,
             size: count as f64,
             earlier_samples: self.samples as f64,

@@ -68,8 +68,6 @@ pub struct Certifier<S> {
     tolerance: Option<f64>,
     /// `None` before the first round.
     sums: Option<Sums>,
-    #[serde(skip)]
-    sizes: Option<plain::Sizes>,
 }
 
 impl<S: Set> Certifier<S> {
@@ -88,7 +86,6 @@ impl<S: Set> Certifier<S> {
             breach: None,
             tolerance: None,
             sums: None,
-            sizes: None,
             set,
         };
         match gradients {

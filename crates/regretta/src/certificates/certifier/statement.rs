@@ -9,6 +9,7 @@ use crate::sets::Set;
 
 impl<S: Set> Certifier<S> {
     /// The certificate's name, confidence and conditions, around a value.
+    #[doc(hidden)]
     pub fn statement(&self, value: f64) -> Guarantee {
         let sub_gaussian =
             |noise| format!("the gradients are unbiased, with sub-Gaussian noise of scale at most {noise}");

@@ -8,7 +8,7 @@ use crate::portfolio::{Quadratic, Rules, excess_relatives, period_return};
 use libm::log1p;
 
 use super::mixes::{Mixes, caps, least_linear, risk_budget, with_cash};
-use super::penalty::{Penalty, Pressure, cvar};
+use super::penalty::{Penalty, PenaltyModel, cvar};
 use super::period::Period;
 use super::tail::lowered_loss;
 
@@ -62,15 +62,15 @@ impl Market<'_> {
     }
 
     /// Adds the CVaR above its limit, at its price, to the tangent of the loss.
-    fn charge(&self, loss: &mut Tangent, pressure: &Pressure, limit: f64) {
+    fn charge(&self, loss: &mut Tangent, penalty_model: &PenaltyModel, limit: f64) {
         let mut means = vec![0.0; loss.slopes.len()];
-        for (relatives, share) in self.periods.iter().zip(&pressure.shares) {
+        for (relatives, share) in self.periods.iter().zip(&penalty_model.shares) {
             means.iter_mut().zip(relatives).for_each(|(mean, relative)| *mean += share * (1.0 - relative));
         }
         let precision = rounding(self.periods.len() as f64 + 8.0);
         means.iter_mut().for_each(|mean| *mean = lowered_loss(*mean, precision));
-        add_scaled(&mut loss.slopes, pressure.price, &means);
-        loss.constant -= pressure.price * limit;
+        add_scaled(&mut loss.slopes, penalty_model.price, &means);
+        loss.constant -= penalty_model.price * limit;
     }
 
     /// The tangents at `mix` of the loss, and of the risk above its budget.
@@ -140,7 +140,7 @@ impl Market<'_> {
         &self,
         mix: &[f64],
         chosen: &[usize],
-        pressure: Option<&Pressure>,
+        penalty_model: Option<&PenaltyModel>,
         work: &mut Work,
     ) -> Option<(Vec<f64>, f64)> {
         let narrowed = |values: &[f64]| chosen.iter().map(|&index| values[index]).collect::<Vec<_>>();
@@ -155,10 +155,10 @@ impl Market<'_> {
             model.add(&excess_relatives(&held, &relatives), -1.0, 1.0);
             mixes.record(&relatives);
         }
-        if let Some(pressure) = pressure.filter(|pressure| pressure.price > 0.0) {
+        if let Some(penalty_model) = penalty_model.filter(|penalty_model| penalty_model.price > 0.0) {
             let losses =
                 |period: usize| chosen.iter().map(|&index| 1.0 - self.periods[period][index]).collect();
-            pressure.add_to(&mut model, &held, losses);
+            penalty_model.add_to(&mut model, &held, losses);
         }
         let (best, price) = mixes.minimise(&model, &held, work);
         let mut next = vec![0.0; mix.len()];
@@ -199,17 +199,21 @@ impl Newton for Search<'_> {
             (self.best.weights, self.best.upper) = (allowed, paid);
         }
         let [mut loss, risk] = market.tangents(mix);
-        let pressure = self.penalty.as_ref().map(|penalty| penalty.at(&market.losses(mix)));
-        if let Some((pressure, penalty)) = pressure.as_ref().zip(self.penalty.as_ref()) {
-            market.charge(&mut loss, pressure, penalty.limit);
+        let penalty_model = self.penalty.as_ref().map(|penalty| penalty.at(&market.losses(mix)));
+        if let Some((penalty_model, penalty)) = penalty_model.as_ref().zip(self.penalty.as_ref()) {
+            market.charge(&mut loss, penalty_model, penalty.limit);
         }
         let priced = |price: f64| {
             let mut slopes = loss.slopes.clone();
             add_scaled(&mut slopes, price, &risk.slopes);
             slopes
         };
-        let step =
-            market.newton_step(mix, &market.candidates(mix, &priced(self.price)), pressure.as_ref(), work);
+        let step = market.newton_step(
+            mix,
+            &market.candidates(mix, &priced(self.price)),
+            penalty_model.as_ref(),
+            work,
+        );
         self.price = step.as_ref().map_or(self.price, |step| step.1);
         // Weak duality, over all the assets.
         let bound =

@@ -29,8 +29,8 @@ pub(super) struct Penalty {
     stiffness: f64,
 }
 
-/// The penalty at one mix.
-pub(super) struct Pressure {
+/// The penalty's value and derivatives at one mix.
+pub(super) struct PenaltyModel {
     pub(super) value: f64,
     /// The penalty's first and second derivatives in the CVaR.
     pub(super) price: f64,
@@ -48,9 +48,9 @@ impl Penalty {
         Self { limit, softness: FIRST_SOFTNESS, multiplier: 0.0, stiffness }
     }
 
-    /// Starts the next stage from the `pressure` at which this one ended. Returns whether there is one.
-    pub(super) fn tighten(&mut self, pressure: &Pressure) -> bool {
-        let multiplier = pressure.price * self.limit;
+    /// Starts the next stage from the `penalty_model` at which this one ended. Returns whether there is one.
+    pub(super) fn tighten(&mut self, penalty_model: &PenaltyModel) -> bool {
+        let multiplier = penalty_model.price * self.limit;
         if (multiplier - self.multiplier).abs() > SETTLED * multiplier {
             self.stiffness *= SHARPENING;
         }
@@ -73,8 +73,8 @@ impl Penalty {
         low
     }
 
-    /// The pressure on a mix with these losses, of which there is at least one.
-    pub(super) fn at(&self, losses: &[f64]) -> Pressure {
+    /// The penalty at a mix with these losses, of which there is at least one.
+    pub(super) fn at(&self, losses: &[f64]) -> PenaltyModel {
         let periods = losses.len() as f64;
         let tail = (TAIL * periods).max(1.0);
         let width = self.softness * self.limit;
@@ -86,7 +86,7 @@ impl Penalty {
         // The shares bound the CVaR only if the count is at least the tail's.
         let is_enough = count >= TAIL * periods * (1.0 + 1e-9) + 1e-9;
         let force = (self.multiplier + self.stiffness * (soft_cvar / self.limit - 1.0)).max(0.0);
-        Pressure {
+        PenaltyModel {
             value: force * force / (2.0 * self.stiffness),
             price: force / self.limit,
             stiffness: if force > 0.0 { self.stiffness / (self.limit * self.limit) } else { 0.0 },
@@ -99,7 +99,7 @@ impl Penalty {
     }
 }
 
-impl Pressure {
+impl PenaltyModel {
     /// Adds the penalty's second-order model about `mix`. `losses` gives each coordinate's loss in a period.
     pub(super) fn add_to(&self, model: &mut Quadratic, mix: &[f64], losses: impl Fn(usize) -> Vec<f64>) {
         /// A period with less than this share of the slope or of the curvature is left out.

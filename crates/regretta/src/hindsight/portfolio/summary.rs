@@ -51,7 +51,7 @@ fn curvature(best: f64) -> f64 {
 }
 
 /// The largest value that is found of a concave function of a price from 0 on, whose best is of about this `scale`.
-fn best_over_prices(scale: f64, mut value: impl FnMut(f64) -> f64) -> f64 {
+pub(super) fn best_over_prices(scale: f64, mut value: impl FnMut(f64) -> f64) -> f64 {
     const GOLDEN: f64 = 0.618_033_988_749_895;
     /// They narrow the range to 1e-4 of itself.
     const STEPS: usize = 20;

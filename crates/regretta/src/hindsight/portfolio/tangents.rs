@@ -3,10 +3,10 @@
 use crate::Error;
 use crate::numerics::rounding::rounding;
 use crate::numerics::vector::{add_scaled, check_length, largest_magnitude};
-use libm::exp2;
 use serde::{Deserialize, Serialize};
 
 use super::mixes::{least_linear, risk_budget};
+use super::summary::best_over_prices;
 
 /// The sum of the losses' tangents, and what a volatility limit says of a mix's exposure to the market.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,21 +66,18 @@ impl Tangents {
 
     /// A lower bound on the model over the allowed mixes. Its `slopes` come with their rounding taken off.
     pub(super) fn floor(&self, caps: &[f64], periods: u64, slopes: &[f64]) -> f64 {
-        let unlimited = least_linear(caps, slopes);
         let Some(limit) = self.max_volatility.filter(|_| self.market_squares > 1e-100) else {
-            return unlimited;
+            return least_linear(caps, slopes);
         };
         // By the Cauchy-Schwarz inequality, no allowed mix has a larger exposure.
         let largest = (self.market_squares * risk_budget(limit, periods)).sqrt();
         let largest = largest + rounding(periods as f64 + 8.0) * (largest + self.exposure_magnitude);
-        // Any price is valid. These span twelve orders of magnitude about the natural one.
-        let natural = largest_magnitude(slopes) / self.exposure_magnitude;
-        let at_price = |step: i32| {
-            let price = natural * exp2(f64::from(step) / 4.0);
+        // Any price is valid. The best is seldom below this one.
+        let scale = 1e-4 * largest_magnitude(slopes) / self.exposure_magnitude;
+        best_over_prices(scale, |price| {
             let mut priced = slopes.to_vec();
             add_scaled(&mut priced, price, &self.exposures);
             least_linear(caps, &priced) - price * largest
-        };
-        (-80..=80).map(at_price).fold(unlimited, f64::max)
+        })
     }
 }

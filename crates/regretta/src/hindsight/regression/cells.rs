@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::exact::ExactRow;
 use super::held::{Held, Mapping};
 use super::placement::{Bin, CELLS_PER_TARGET, Placement};
-use super::row::{Room, Visit};
+use super::row::{RowBuffer, Visit};
 use super::{Row, Solution, Source, solve_rows};
 
 /// A row is left out if its weight, or that times an entry, is below these: the rounding error of the product could
@@ -40,7 +40,7 @@ fn guessing(loss: Loss, row: Row<'_>, log_odds: f64) -> Row<'_> {
 ///
 /// By Jensen's inequality a model's loss on a cell is at least its loss on the cell's mean, times the weight.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Cells {
+pub(super) struct PooledRows {
     /// The rows while there is no cell, and the fields of each one's [`Assessment`].
     held: Held,
     assessments: Vec<(f64, usize, usize)>,
@@ -58,7 +58,7 @@ pub(super) struct Cells {
     placed: Vec<(usize, f64, f64)>,
 }
 
-impl Cells {
+impl PooledRows {
     #[inline]
     pub(super) fn record(
         &mut self,
@@ -222,22 +222,23 @@ impl Cells {
 
     /// The least loss on the cells' means and the rows that are held.
     pub(super) fn solve(&self, loss: Loss, columns: usize, penalty: Penalty, work: &mut Work) -> Solution {
-        let room = RefCell::new(Room::default());
+        let buffer = RefCell::new(RowBuffer::default());
         let scan = |visit: Visit<'_>| {
-            let room = &mut *room.borrow_mut();
+            let buffer = &mut *buffer.borrow_mut();
             for ((row, weight), &(prediction, ..)) in zip(self.held.rows(), &self.assessments) {
-                room.features.clear();
-                room.features.extend(
+                buffer.features.clear();
+                buffer.features.extend(
                     zip(0.., &row[2..row.len().min(columns + 1)]).map(|(index, &value)| (index, value)),
                 );
-                if room.features.iter().fold(false, |any, &(_, value)| any | (value == 0.0)) {
-                    room.features.retain(|&(_, value)| value != 0.0);
+                if buffer.features.iter().fold(false, |any, &(_, value)| any | (value == 0.0)) {
+                    buffer.features.retain(|&(_, value)| value != 0.0);
                 }
-                let row = Row::single(&room.features, loss.standard(row[0]), weight);
+                let row = Row::single(&buffer.features, loss.standard(row[0]), weight);
                 visit(&guessing(loss, row, prediction));
             }
             for (key, sums) in &self.cells {
-                let row = Row::mean(sums, columns, (key / CELLS_PER_TARGET) as f64, self.offset_error, room);
+                let row =
+                    Row::mean(sums, columns, (key / CELLS_PER_TARGET) as f64, self.offset_error, buffer);
                 visit(&guessing(loss, row, Bin::margin_of(*key)));
             }
             true

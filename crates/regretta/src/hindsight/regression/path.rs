@@ -9,7 +9,7 @@ use crate::linalg::{Cholesky, Work};
 
 use super::design::Design;
 use super::exact::ExactRow;
-use super::row::{Room, Visit};
+use super::row::{RowBuffer, Visit};
 use super::scalar::descend;
 use super::search::{Goal, Search};
 use super::surrogate::Surrogate;
@@ -123,9 +123,9 @@ fn solve_pooled(whole: &Search<'_>, band: f64, source: Source<'_>, best: &mut So
                 },
             );
         });
-        let room = &mut Room::default();
+        let buffer = &mut RowBuffer::default();
         for sums in sides.iter().filter(|sums| sums.rounded(1) > 0.0) {
-            let row = Row::mean(sums, columns, 0.0, 0.0, room);
+            let row = Row::mean(sums, columns, 0.0, 0.0, buffer);
             visit(&Row { guess: coordinates.predict(&row, &model), ..row });
         }
         is_read

@@ -56,7 +56,7 @@ pub(super) struct Row<'a> {
 
 /// Memory for the entries of a row that is made up.
 #[derive(Default)]
-pub(super) struct Room {
+pub(super) struct RowBuffer {
     pub(super) features: Vec<Feature>,
     pub(super) trailing: Vec<Term>,
 }
@@ -68,9 +68,9 @@ impl<'a> Row<'a> {
         columns: usize,
         target: f64,
         offset_error: f64,
-        room: &'a mut Room,
+        buffer: &'a mut RowBuffer,
     ) -> Self {
-        let Room { features, trailing } = room;
+        let RowBuffer { features, trailing } = buffer;
         trailing.clear();
         let mut leading = |column: usize| sums.split(column + 1, |term| trailing.push((column, term)));
         let count = leading(0);

@@ -19,7 +19,7 @@ use crate::numerics::vector::dot;
 use super::balance::{Balance, Shares};
 use super::block::{Batch, Block, ROWS};
 use super::design::{Design, LEAST_PIVOT};
-use super::row::{Room, Visit};
+use super::row::{RowBuffer, Visit};
 use super::scalar::{FIRST_GAP, LAST_MOVE, PASSES, SAMPLE_STEPS};
 use super::search::MOST_STEPS;
 use super::{DIRECT_FEATURES, Row, Solution, Source, scalar};
@@ -199,7 +199,14 @@ impl Softmax<'_> {
     }
 
     /// Shows `visit` a row for each likely rival of this one, on a copy of the columns for each class but the first.
-    fn pair_rows(&self, row: &Row<'_>, weights: &[f64], columns: usize, room: &mut Room, visit: Visit<'_>) {
+    fn pair_rows(
+        &self,
+        row: &Row<'_>,
+        weights: &[f64],
+        columns: usize,
+        buffer: &mut RowBuffer,
+        visit: Visit<'_>,
+    ) {
         let own = self.numbers[row.target as usize];
         let mut scores = vec![0.0; self.classes];
         self.design.coordinates.express(row, |(position, value)| {
@@ -212,7 +219,7 @@ impl Softmax<'_> {
         let rivals = || (0..self.classes).filter(|&class| class != own && powers[class] >= least);
         // The allowance keeps the weights' sum below the row's own.
         let total = rivals().map(|rival| powers[rival]).sum::<f64>() * (1.0 + sum_error(self.classes as u64));
-        let Room { features, trailing } = room;
+        let RowBuffer { features, trailing } = buffer;
         for rival in rivals() {
             features.clear();
             trailing.clear();
@@ -336,9 +343,9 @@ pub(super) fn solve(source: Source<'_>, work: &mut Work) -> Solution {
         add_scaled(&mut weights, 1.0, &step);
     }
     if !best.is_within(FIRST_GAP) && !work.is_spent() {
-        let room = RefCell::default();
+        let buffer = RefCell::default();
         let pair_rows = |visit: Visit<'_>| {
-            source.scan(&mut |row| softmax.pair_rows(row, &weights, columns, &mut room.borrow_mut(), visit))
+            source.scan(&mut |row| softmax.pair_rows(row, &weights, columns, &mut buffer.borrow_mut(), visit))
         };
         let pairs =
             scalar::solve(Loss::Logistic, None, Source::new((classes - 1) * columns + 1, &pair_rows), work);

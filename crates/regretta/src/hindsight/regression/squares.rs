@@ -126,8 +126,9 @@ fn solve_exactly(gram: &Gram, penalty: Penalty, work: &mut Work) -> Solution {
         let minimum = Minimum::of(&penalised.clone().with_ridge(multiplier), work);
         let length = norm(&rounded(&minimum.model, columns));
         let radius = penalty.radius.unwrap_or(f64::INFINITY);
-        let rent = if multiplier > 0.0 { multiplier * radius * radius * (1.0 + sum_error(0)) } else { 0.0 };
-        best.raise(minimum.lower.map(|lower| (lower - rent).next_down()));
+        let ball_term =
+            if multiplier > 0.0 { multiplier * radius * radius * (1.0 + sum_error(0)) } else { 0.0 };
+        best.raise(minimum.lower.map(|lower| (lower - ball_term).next_down()));
 
         let mut model = Combination::new();
         add_multiple(&mut model, (radius / length).min(1.0), &minimum.model);

@@ -11,7 +11,7 @@ use crate::{Error, Guarantee};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::cells::Cells;
+use super::cells::PooledRows;
 use super::dual::{Line, Tangents};
 use super::gram::Gram;
 use super::held::Mapping;
@@ -21,7 +21,7 @@ use super::{Fit, most_paid, squares};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Narrow {
     Squares(Gram),
-    Cells(Box<Cells>),
+    Cells(Box<PooledRows>),
 }
 
 impl Narrow {

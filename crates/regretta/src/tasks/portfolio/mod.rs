@@ -148,16 +148,19 @@ impl Fund {
     }
 
     /// Makes these the weights to hold next, as when a journal recorded them.
+    #[doc(hidden)]
     pub fn repeat(&mut self, weights: &[f64]) -> Result<(), Error> {
         self.investor.allocator.impose(weights)
     }
 
     /// Whether it has sold an asset for lack of a price, or is about to.
+    #[doc(hidden)]
     pub fn has_sold(&self, asset: usize) -> bool {
         self.investor.sales.iter().any(|&(sold, _)| sold == asset) || self.account().holdings()[asset] > 0.0
     }
 
     /// The tickets that it has given.
+    #[doc(hidden)]
     pub fn decisions(&self) -> u64 {
         self.decisions
     }
@@ -168,11 +171,13 @@ impl Fund {
     }
 
     /// Its own strategy, and then the rivals.
+    #[doc(hidden)]
     pub fn investors(&self) -> impl Iterator<Item = &Investor> {
         [&self.investor].into_iter().chain(&self.rivals)
     }
 
     /// The uniform mix of the listed assets, which pays the same costs and keeps no limit.
+    #[doc(hidden)]
     pub fn uniform(&self) -> &Investor {
         &self.uniform
     }
@@ -196,11 +201,13 @@ impl Fund {
     }
 
     /// Which assets can be traded for the coming period. At first all can.
+    #[doc(hidden)]
     pub fn listings(&self) -> Vec<Listing> {
         self.investor.allocator.listings()
     }
 
     /// Says which assets can be traded from now on. A longer list than before adds assets.
+    #[doc(hidden)]
     pub fn relist(&mut self, listings: &[Listing]) -> Result<(), Error> {
         self.investor.relist(listings)?;
         let mut others = [&mut self.uniform].into_iter().chain(&mut self.rivals).chain(&mut self.uncapped);
