@@ -63,8 +63,7 @@ class Session:
 
 @final
 class Report:
-    @property
-    def json(self) -> str: ...
+    def fields(self) -> list[tuple[str, str]]: ...
     @property
     def text(self) -> str: ...
     @property

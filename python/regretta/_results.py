@@ -12,6 +12,13 @@ from . import _native
 from ._convert import Array, Path
 
 
+@dataclass
+class _Unread:
+    """A field that is still JSON. Most are never read, and weights or keys can be long."""
+
+    text: str
+
+
 class Record(Mapping[str, Any]):
     """Fields that are read as `record.name` or as `record["name"]`."""
 
@@ -20,6 +27,8 @@ class Record(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         value = self._fields[name]
+        if isinstance(value, _Unread):
+            value = self._fields[name] = json.loads(value.text)
         if not isinstance(value, dict | list):
             return value
         # Most of a result is never read, so its parts become records and arrays only then.
@@ -87,6 +96,8 @@ def _field(value: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, _Unread):
+        return json.loads(value.text)
     if isinstance(value, Record):
         return value.to_dict()
     if isinstance(value, dict):
@@ -118,7 +129,8 @@ class Result(Record):
     """A finished run. It prints as the command's summary, and shows its report in a notebook."""
 
     def __init__(self, report: _native.Report, **arrays: Any) -> None:
-        super().__init__({**json.loads(report.json), **report.arrays, **arrays})
+        fields = {name: _Unread(text) for name, text in report.fields()}
+        super().__init__({**fields, **report.arrays, **arrays})
         self._text = report.text
         self._report: _native.Report | _Drawn = report
 

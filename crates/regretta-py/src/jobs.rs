@@ -1,12 +1,16 @@
 //! The use cases that run in one call.
 
+use std::collections::HashMap;
+
 use numpy::PyArray1;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use regretta::Guarantee;
 use regretta_report::{Figure, Page};
 use regretta_run::tasks::Replay;
 use regretta_run::{Caller, Finished, Outcome, Unwatched, text};
+use serde_json::value::RawValue;
 
 use crate::bridge::{checked_delta, parse, raise, watched};
 use crate::frame::Frame;
@@ -15,7 +19,6 @@ use crate::set::Set;
 /// An outcome in all its forms. Figures are drawn only when they are asked for.
 #[pyclass(frozen, module = "regretta._native")]
 pub(crate) struct Report {
-    #[pyo3(get)]
     json: String,
     #[pyo3(get)]
     text: String,
@@ -45,6 +48,15 @@ impl Report {
 
 #[pymethods]
 impl Report {
+    /// Each key of the JSON object in order, with its value as JSON.
+    fn fields(&self) -> PyResult<Vec<(String, &str)>> {
+        let fields: HashMap<String, &RawValue> =
+            serde_json::from_str(&self.json).map_err(|error| PyValueError::new_err(error.to_string()))?;
+        let mut fields: Vec<_> = fields.into_iter().map(|(name, value)| (name, value.get())).collect();
+        fields.sort_unstable_by_key(|(_, value)| value.as_ptr());
+        Ok(fields)
+    }
+
     fn html(&self) -> String {
         self.page.to_string()
     }

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use arrow_array::Array;
 use arrow_array::cast::AsArray;
+use arrow_array::{Array, GenericStringArray, OffsetSizeTrait};
 use arrow_buffer::{ArrowNativeType, i256};
 use arrow_schema::{DataType, TimeUnit};
 use jiff::tz::{Offset, TimeZone};
@@ -19,33 +19,34 @@ use crate::time::{DAY_SECONDS, days_of_count};
 /// In place of a row's index: the cell is null.
 const NULL: usize = usize::MAX;
 
-/// A value that borrows nothing: a text is a place in its column's.
-#[derive(Clone, Copy)]
-enum Stored {
-    Value(Value<'static>),
-    Text { start: usize, end: usize },
-}
-
-/// What some rows of one column hold beside plain numbers. It ends with the last row that holds anything.
+/// What some rows of one column hold beside plain numbers. Each list ends with the last row that has anything in it.
 #[derive(Default)]
 pub(super) struct Decoded {
-    cells: Vec<Stored>,
     text: String,
+    /// Where each row's text starts, and then where the last one ends.
+    bounds: Vec<usize>,
+    others: Vec<Option<Value<'static>>>,
 }
 
 impl Decoded {
-    #[inline]
+    #[inline(always)]
+    fn text(&self, row: usize) -> &str {
+        match self.bounds.get(row..row + 2) {
+            Some(&[start, end]) => &self.text[start..end],
+            _ => "",
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn value(&self, row: usize) -> Value<'_> {
-        match self.cells.get(row) {
-            Some(&Stored::Value(value)) => value,
-            Some(&Stored::Text { start, end }) => Value::Text(&self.text[start..end]),
-            None => Value::Text(""),
+        match self.others.get(row) {
+            Some(&Some(value)) => value,
+            _ => Value::Text(self.text(row)),
         }
     }
 
     pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
-        (0..self.cells.len())
-            .filter_map(|row| if let Value::Text(text) = self.value(row) { Some(text) } else { None })
+        (1..self.bounds.len()).map(|next| self.text(next - 1))
     }
 }
 
@@ -97,17 +98,34 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline]
-    fn store(&mut self, cell: Stored) {
-        if self.decoded.cells.len() < self.row {
-            self.decoded.cells.resize(self.row, Stored::Value(Value::Text("")));
-        }
-        self.decoded.cells.push(cell);
+    fn store(&mut self, value: Value<'static>) {
+        self.decoded.others.resize(self.row, None);
+        self.decoded.others.push(Some(value));
     }
 
-    fn text(&mut self, text: &str) {
-        let start = self.decoded.text.len();
-        self.decoded.text.push_str(text);
-        self.store(Stored::Text { start, end: start + text.len() });
+    fn text(&mut self, cell: &str) {
+        let Decoded { text, bounds, .. } = &mut self.decoded;
+        bounds.resize(self.row + 1, text.len());
+        text.push_str(cell);
+        bounds.push(text.len());
+    }
+
+    /// Texts that lie one after another are copied at once.
+    fn strings<O: OffsetSizeTrait>(&mut self, array: &GenericStringArray<O>, rows: &[usize]) {
+        let is_run = |&first: &usize| first != NULL && rows.iter().copied().eq(first..first + rows.len());
+        let run = rows.first().copied().filter(is_run).and_then(|first| {
+            let offsets = &array.value_offsets()[first..=first + rows.len()];
+            let bytes = &array.value_data()[offsets[0].as_usize()..offsets[rows.len()].as_usize()];
+            Some((offsets, str::from_utf8(bytes).ok()?))
+        });
+        let Some((offsets, cells)) = run else {
+            return self.each(rows, |this, row| this.text(array.value(row)));
+        };
+        let (start, Decoded { text, bounds, .. }) = (offsets[0].as_usize(), &mut self.decoded);
+        bounds.resize(self.row + 1, text.len());
+        bounds.extend(offsets[1..].iter().map(|offset| text.len() + offset.as_usize() - start));
+        text.push_str(cells);
+        self.row += rows.len();
     }
 
     /// Returns whether it is a plain number.
@@ -118,7 +136,7 @@ impl<'a> Decoder<'a> {
         if is_plain {
             self.numbers[self.row * self.stride].set(value);
         } else if !(is_missing || (self.is_frame && value.is_nan())) {
-            self.store(Stored::Value(Value::Number(value)));
+            self.store(Value::Number(value));
         }
         is_plain
     }
@@ -142,7 +160,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn time(&mut self, days: f64, offset: Option<i32>, has_clock: bool) {
-        self.store(Stored::Value(Value::Time { moment: Moment { days, offset }, has_clock }));
+        self.store(Value::Time { moment: Moment { days, offset }, has_clock });
     }
 
     fn time_of_day(&mut self, count: i64, unit: TimeUnit) {
@@ -251,18 +269,10 @@ impl<'a> Decoder<'a> {
             DataType::Boolean => {
                 let (truths, words) =
                     (array.as_boolean(), if self.is_frame { ["False", "True"] } else { ["false", "true"] });
-                self.each(rows, |this, row| {
-                    this.store(Stored::Value(Value::Text(words[usize::from(truths.value(row))])))
-                });
+                self.each(rows, |this, row| this.text(words[usize::from(truths.value(row))]));
             }
-            DataType::Utf8 => {
-                let texts = array.as_string::<i32>();
-                self.each(rows, |this, row| this.text(texts.value(row)));
-            }
-            DataType::LargeUtf8 => {
-                let texts = array.as_string::<i64>();
-                self.each(rows, |this, row| this.text(texts.value(row)));
-            }
+            DataType::Utf8 => self.strings(array.as_string::<i32>(), rows),
+            DataType::LargeUtf8 => self.strings(array.as_string::<i64>(), rows),
             DataType::Utf8View => {
                 let texts = array.as_string_view();
                 self.each(rows, |this, row| this.text(texts.value(row)));

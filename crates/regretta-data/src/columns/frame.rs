@@ -41,6 +41,15 @@ fn holds_dates(array: &ArrayRef) -> bool {
 }
 
 impl Frame {
+    /// The length of its first column.
+    pub fn rows(&self) -> usize {
+        self.columns.first().map_or(0, |(_, column)| match column {
+            Column::Numbers(numbers) => numbers.len(),
+            Column::Texts(texts) => texts.len(),
+            Column::Arrow(arrays) => arrays.iter().map(|array| array.len()).sum(),
+        })
+    }
+
     pub(crate) fn part(&self) -> Result<Part, Error> {
         let (mut fields, mut first_rows) = (Vec::new(), None);
         for (position, (name, column)) in self.columns.iter().enumerate() {
