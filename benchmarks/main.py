@@ -16,7 +16,7 @@ from harness import Case, Options, header, line, race, scaled, use_cores
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
-    groups = "targets (the default), others, cores, growth, memory, lift, simulate or all"
+    groups = "targets (the default), others, cores, growth, memory, lift, serve, simulate or all"
     parser.add_argument("names", nargs="*", help=f"rows, patterns such as 'state-*', or the groups {groups}")
     parser.add_argument("--list", action="store_true", help="list the rows")
     parser.add_argument("--command", type=Path, default="target/release/regretta", help="the program to time")
@@ -62,6 +62,7 @@ def main() -> None:
     import commands
     import lifting
     import scaling
+    import serving
     import simulating
 
     targets, others = [*commands.targets(), *calls.targets()], [*commands.others(), *calls.others()]
@@ -72,6 +73,7 @@ def main() -> None:
         "growth": [f"growth-{name}" for name in scaling.GROWTH],
         "memory": ["memory"],
         "lift": ["lift"],
+        "serve": ["serve-http"],
         "simulate": [row.__name__ for row in simulating.ROWS],
     }
     if arguments.list:
@@ -94,6 +96,8 @@ def main() -> None:
             scaling.memory()
         if "lift" in chosen:
             lifting.table()
+        if "serve-http" in chosen:
+            serving.table()
         if rows := [row for row in simulating.ROWS if row.__name__ in chosen]:
             simulating.table(rows)
 
