@@ -16,7 +16,7 @@ from harness import Case, Options, header, line, race, scaled, use_cores
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
-    groups = "targets (the default), others, cores, growth, memory, lift, serve, simulate or all"
+    groups = "targets (the default), others, cores, growth, memory, lift, keys, serve, simulate or all"
     parser.add_argument("names", nargs="*", help=f"rows, patterns such as 'state-*', or the groups {groups}")
     parser.add_argument("--list", action="store_true", help="list the rows")
     parser.add_argument("--command", type=Path, default="target/release/regretta", help="the program to time")
@@ -60,6 +60,7 @@ def main() -> None:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", POLARS_MAX_THREADS="1")
     import calls
     import commands
+    import fleet
     import lifting
     import scaling
     import serving
@@ -73,6 +74,7 @@ def main() -> None:
         "growth": [f"growth-{name}" for name in scaling.GROWTH],
         "memory": ["memory"],
         "lift": ["lift"],
+        "keys": ["keys"],
         "serve": ["serve-http"],
         "simulate": [row.__name__ for row in simulating.ROWS],
     }
@@ -96,6 +98,8 @@ def main() -> None:
             scaling.memory()
         if "lift" in chosen:
             lifting.table()
+        if "keys" in chosen:
+            fleet.table()
         if "serve-http" in chosen:
             serving.table()
         if rows := [row for row in simulating.ROWS if row.__name__ in chosen]:

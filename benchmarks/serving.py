@@ -15,6 +15,8 @@ from harness import Options, cpu_time, header, line, scaled, two_cores
 
 CLIENTS = 32
 HEAD = b"POST /v1/requests HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
+TIMES = ["Median, ms", "99th percentile", "Longest"]
+COLUMNS = ["Requests", "A second", "Must reach", *TIMES, "CPU µs each", "Clients' use of a core"]
 
 
 @contextmanager
@@ -94,8 +96,7 @@ def table() -> None:
     requests = "\n".join(streams.requests(scaled(500_000)).to_series()).encode().splitlines()
     sync = 1000 * sync_seconds(Options.folder / "synced")
     title = f"`serve learn --listen --state`: ten columns, {CLIENTS} clients, two cores, {sync:.2g} ms a sync"
-    times = ["Median, ms", "99th percentile", "Longest"]
-    header(title, ["Requests", "A second", "Must reach", *times, "CPU µs each", "Clients' use of a core"])
+    header(title, COLUMNS)
     with two_cores():
         row("single", requests[: len(requests) // 20 * 2], 1, 10_000, "--state", Options.folder / "single")
         row("in batches of 100", requests, 100, 100_000, "--state", Options.folder / "batched")

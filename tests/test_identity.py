@@ -250,3 +250,13 @@ def test_after_a_full_disk_or_a_backup_no_output_row_stands_twice():
     shutil.copy("backup", "s")
     assert "rounds up to 200" in refused(rows[:200], *RESUME, *flags)
     assert len(read("p.csv")) == 200 and json.loads(Path("s").read_text())
+
+
+def test_the_time_of_an_export_does_not_make_its_rows_new():
+    rows = tasks(60)["learn"].rows.assign(day=pd.date_range("2024-01-01", periods=60).astype(str))
+    flags = ["--target", "y", "--drop", "exported_at", "--state", "s", "--resume"]
+    for stamp, part in [("2024-02-10", rows[:40]), ("2024-03-01", rows[20:])]:
+        result = run(
+            "learn", write("rows.csv", part.assign(exported_at=stamp)[["exported_at", *rows]]), *flags
+        )
+    assert result["rounds"] == 60

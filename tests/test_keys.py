@@ -56,11 +56,17 @@ def test_a_key_has_the_bits_of_a_run_on_its_own(name):
         else:
             arguments = [write("own.csv", own.drop(columns="store")), "--delta", key["delta"]]
             alone = run(name, *arguments, *flags, *output("own.out"), code=None)
-        assert {k: v for k, v in key.items() if k not in OWN} == {k: v for k, v in alone.items() if k not in OWN}
+        assert {k: v for k, v in key.items() if k not in OWN} == {
+            k: v for k, v in alone.items() if k not in OWN
+        }
         if task.output:
             written, expected = read("all.out"), read("own.out").drop(columns="line", errors="ignore")
             assert list(written.store) == list(rows.store)
-            assert written[written.store == key["name"]][expected.columns].reset_index(drop=True).equals(expected)
+            assert (
+                written[written.store == key["name"]][expected.columns]
+                .reset_index(drop=True)
+                .equals(expected)
+            )
 
 
 @pytest.mark.parametrize("name", KEYED)
@@ -70,7 +76,9 @@ def test_keys_join_a_state_with_its_settings(name):
     whole = run(name, write("all.csv", rows), *flags, "--state", "whole", code=None)
     run(name, write("first.csv", rows[:150]), *flags, "--state", "split", code=None)
     for start, end in [(150, 151), (151, 400), (400, 600)]:
-        split = run(name, write("next.csv", rows[start:end]), "--state", "split", "--input-id", start, code=None)
+        split = run(
+            name, write("next.csv", rows[start:end]), "--state", "split", "--input-id", start, code=None
+        )
     assert lifetime(split) == lifetime(whole)
     assert [key["windows"] for key in split["keys"]] == [key["windows"] for key in whole["keys"]]
 
@@ -84,7 +92,9 @@ def test_one_core_gives_the_same_result():
 
 @pytest.mark.parametrize("kind", ["parquet", "jsonl", "xlsx", "semicolons"])
 def test_every_format_gives_the_same_result(kind):
-    rows = panel(4, 60).round(3).assign(shelf=lambda rows: rows.index % 2 * 1.0, size=["big", "small", ""] * 80)
+    rows = (
+        panel(4, 60).round(3).assign(shelf=lambda rows: rows.index % 2 * 1.0, size=["big", "small", ""] * 80)
+    )
     flags = ["--target", "y", "--by", "store,shelf"]
     expected = run("learn", write("clean.csv", rows.astype({"shelf": int})), *flags)
     dated = rows.assign(day=pd.to_datetime(rows.day))
@@ -112,10 +122,20 @@ def test_overlapping_exports_count_once_for_each_key():
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_run_that_is_stopped_ends_as_a_clean_one(stop):
-    arguments = ["learn", write("all.csv", panel(6, 2000)), "--target", "y", "--by", "store", "--no-hindsight"]
+    arguments = [
+        "learn",
+        write("all.csv", panel(6, 2000)),
+        "--target",
+        "y",
+        "--by",
+        "store",
+        "--no-hindsight",
+    ]
     clean = run(*arguments, "--state", "clean", "--predictions", "clean.csv")
     arguments += ["--state", "s", "--predictions", "out.csv", "--append", "--resume"]
-    process = subprocess.Popen([*COMMAND, *arguments, "--checkpoint-every", "0.01"], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [*COMMAND, *arguments, "--checkpoint-every", "0.01"], stdout=subprocess.DEVNULL
+    )
     while process.poll() is None and not (Path("out.csv").exists() and Path("out.csv").stat().st_size > 500):
         time.sleep(0.002)
     process.send_signal(stop)
@@ -129,7 +149,9 @@ def test_the_first_bad_row_is_named_and_loses_nothing():
     run("learn", write("first.csv", rows[:30]), *flags)
     before = Path("s").read_bytes()
     rows.loc[[50, 70], "y"], rows.loc[60, "store"] = "many", ""
-    assert 'key "s2": later.csv, line 22, column 4 ("y")' in refusal("learn", write("later.csv", rows[30:]), *flags)
+    assert 'key "s2": later.csv, line 22, column 4 ("y")' in refusal(
+        "learn", write("later.csv", rows[30:]), *flags
+    )
     assert Path("s").read_bytes() == before
     result = run("learn", "later.csv", *flags, "--on-bad-row", "skip")
     assert (result["rounds"], result["bad_rows"]) == (117, 3)
@@ -154,7 +176,9 @@ def test_flags_that_do_not_fit_the_keys_are_refused():
     assert "--delta 0.1 conflicts" in refusal(*flags, "--delta", 0.1, "--state", "keyed")
     assert "names the keys of --by" in refusal(*flags, "--by", "y")
     assert "twice" in refusal(*flags, "--by", "store,STORE")
-    assert '"learn by key", not of "combine' in refusal("combine", "rows.csv", "--target", "y", "--state", "keyed")
+    assert '"learn by key", not of "combine' in refusal(
+        "combine", "rows.csv", "--target", "y", "--state", "keyed"
+    )
 
 
 def test_too_many_keys_are_refused():
@@ -165,7 +189,16 @@ def test_too_many_keys_are_refused():
 
 def test_keys_draw_independently():
     rows = pd.DataFrame({"store": ["a", "b"] * 400, "left": 0.5, "right": 0.5})
-    run("allocate", write("rows.csv", rows), "--rewards", "left,right", "--by", "store", "--decisions", "d.csv")
+    run(
+        "allocate",
+        write("rows.csv", rows),
+        "--rewards",
+        "left,right",
+        "--by",
+        "store",
+        "--decisions",
+        "d.csv",
+    )
     actions = read("d.csv").action.to_numpy()
     assert 0.35 < np.mean(actions[::2] == actions[1::2]) < 0.65
 
@@ -185,7 +218,14 @@ def test_the_keys_verdicts_hold_together():
         assert sum(key["delta"] for key in result["keys"]) < delta
         together += false_verdicts(result) > 0
         for store, rows in list(pd.read_csv(table).groupby("store"))[:100]:
-            alone = run("audit", write(f"{store}.csv", rows.drop(columns="store")), *flags, "--delta", delta, code=None)
+            alone = run(
+                "audit",
+                write(f"{store}.csv", rows.drop(columns="store")),
+                *flags,
+                "--delta",
+                delta,
+                code=None,
+            )
             if false_verdicts({"keys": [alone]}):
                 apart += 1
                 break
@@ -198,7 +238,9 @@ def test_the_summary_and_the_report_name_the_keys_that_need_attention():
     arguments = ["learn", write("rows.csv", rows), "--target", "y", "--by", "store", "--max-loss", 100]
     done, result = call(*arguments, "--report", "page.html"), run(*arguments, code=3)
     assert done.returncode == 3 and done.stdout.startswith('20 keys of "store" have had 3000 rounds.')
-    assert "1 missed a limit" in " ".join(done.stdout.split()) and result["attention"][0].startswith('key "<b>=s7": ')
+    assert "1 missed a limit" in " ".join(done.stdout.split()) and result["attention"][0].startswith(
+        'key "<b>=s7": '
+    )
     assert result["mean_loss"] == pytest.approx(np.mean([key["mean_loss"] for key in result["keys"]]))
     total = sum(key["certificate"]["value"] for key in result["keys"])
     assert total <= result["certificate"]["value"] <= total * (1 + 1e-12)
@@ -208,7 +250,18 @@ def test_the_summary_and_the_report_name_the_keys_that_need_attention():
 
 def test_predict_uses_each_key_s_model():
     rows = panel(3, 100).drop(columns="day")
-    run("learn", write("all.csv", rows[:270]), "--target", "y", "--by", "store", "--interval", 0.8, "--state", "s")
+    run(
+        "learn",
+        write("all.csv", rows[:270]),
+        "--target",
+        "y",
+        "--by",
+        "store",
+        "--interval",
+        0.8,
+        "--state",
+        "s",
+    )
     run("predict", write("new.csv", rows[270:]), "--state", "s", "--predictions", "all.out")
     for store, own in rows.groupby("store"):
         own = own.drop(columns="store")
@@ -216,7 +269,9 @@ def test_predict_uses_each_key_s_model():
         alone = run("predict", write("new.csv", own[90:]), "--state", store)
         written = read("all.out").query("store == @store")
         assert (list(written.prediction), list(written.upper)) == (alone["predictions"], alone["upper"])
-    assert 'the state has no key "s9"' in refusal("predict", write("new.csv", rows.assign(store="s9")), "--state", "s")
+    assert 'the state has no key "s9"' in refusal(
+        "predict", write("new.csv", rows.assign(store="s9")), "--state", "s"
+    )
 
 
 def test_a_damaged_key_is_named():
@@ -263,7 +318,14 @@ def test_an_id_is_one_for_all_keys():
     def ask(id, store):
         return {"id": id, "ask": {"x": 1, "store": store}}
 
-    requests = [ask(1, "a"), ask(1, "b"), {"id": 1, "tell": 2}, {"id": 1, "tell": 2}, ask(1, "b"), {"id": 9, "tell": 2}]
+    requests = [
+        ask(1, "a"),
+        ask(1, "b"),
+        {"id": 1, "tell": 2},
+        {"id": 1, "tell": 2},
+        ask(1, "b"),
+        {"id": 9, "tell": 2},
+    ]
     requests += [{"id": 2, "ask": {"x": 1}}, {"id": 2, "ask": {"x": [], "store": "c"}}]
     requests += [ask(3, "a"), ask(4, "b"), ask(5, "b"), {"id": 3, "tell": 1}, {"report": True}]
     *answers, report = serve(requests, "learn", "--by", "store", "--max-pending", 2)
@@ -272,7 +334,9 @@ def test_an_id_is_one_for_all_keys():
         *["bad_input", "bad_input", None, None, None, "ended_id"],
     ]
     assert answers[1]["pending"] == {"prediction": answers[0]["prediction"]}
-    assert [key["name"] for key in report["keys"]] == ["a", "b"] and "1 decision(s) were given up" in report["attention"][0]
+    assert [key["name"] for key in report["keys"]] == ["a", "b"] and "1 decision(s) were given up" in report[
+        "attention"
+    ][0]
 
 
 def test_a_checkpoint_that_is_written_among_requests_is_of_one_moment():

@@ -124,6 +124,14 @@ fn eight(bytes: &[u8], count: usize) -> Option<(u64, usize)> {
     Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32, tail))
 }
 
+/// The digits at the start of some bytes and their number, if there are from one to seven.
+#[inline(always)]
+pub(crate) fn short_whole(bytes: &[u8]) -> Option<(u32, usize)> {
+    let digits = word(bytes) ^ (EACH * 0x30);
+    let count = ((digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80)).trailing_zeros() as usize / 8;
+    (1..8).contains(&count).then(|| eight(bytes, count))?.map(|(value, _)| (value as u32, count))
+}
+
 /// A number such as `-12.345`, of up to 15 bytes after its sign. Most cells are like that.
 #[inline(always)]
 fn short(window: &[u8; WINDOW], length: usize) -> Option<f64> {

@@ -40,7 +40,8 @@ fn read_pairs(
     let bytes = line.as_bytes();
     while at < bytes.len() {
         let start = at;
-        let mut index = 0_u32;
+        let (mut index, digits) = number::short_whole(&padded[at..]).unwrap_or((0, 0));
+        at += digits;
         while let Some(digit @ b'0'..=b'9') = bytes.get(at) {
             index = (index * 10 + u32::from(digit - b'0')).min(MAX_INDEX);
             at += 1;

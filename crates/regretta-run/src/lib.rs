@@ -36,7 +36,7 @@ pub use files::keep_apart;
 pub use keys::merge as merge_keys;
 pub(crate) use monitor::pulse;
 pub use monitor::{Monitor, Unwatched};
-pub use outcome::{Finished, Outcome, write_report};
+pub use outcome::{Finished, Outcome};
 pub use reading::Reading;
 pub use serve::{Service, Session};
 

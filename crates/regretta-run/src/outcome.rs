@@ -34,11 +34,6 @@ pub trait Outcome: Serialize + Display {
     }
 }
 
-/// Its report, with what needs attention at the top.
-fn page(outcome: &impl Outcome) -> Page {
-    outcome.page().beginning_with(outcome.attention().and_then(Attention::section))
-}
-
 /// Any outcome, in the forms that a front end shows.
 pub struct Finished {
     /// Its JSON object.
@@ -75,7 +70,9 @@ impl Finished {
                 .flat_map(Attention::findings)
                 .map(str::to_owned)
                 .collect(),
-            page: caller.wants_page().then(|| page(outcome)),
+            page: caller
+                .wants_page()
+                .then(|| outcome.page().beginning_with(outcome.attention().and_then(Attention::section))),
             has_failed: outcome.attention().is_some_and(Attention::is_failure),
             arrays: arrays.map(|(name, values)| (name.to_owned(), values.to_vec())).collect(),
         })
@@ -93,9 +90,4 @@ pub(crate) fn as_object<S: serde::Serializer>(
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
-}
-
-/// Writes the outcome's page to `path`.
-pub fn write_report(outcome: &impl Outcome, path: &Path) -> Result<(), Error> {
-    files::write(path, page(outcome).to_string().as_bytes())
 }

@@ -18,6 +18,9 @@ const TIME_WORDS: [&str; 12] =
 /// These also count at the end of a word, as in `opentime` and `tradeDate`.
 const TIME_ENDINGS: [&str; 3] = ["date", "time", "stamp"];
 
+/// A name with one of these words tells when a copy of the rows was made, and not when they happened.
+const COPY_WORDS: [&str; 5] = ["exported", "extracted", "dumped", "downloaded", "synced"];
+
 fn suggests_time(name: &str) -> bool {
     let is_time =
         |word: &str| TIME_WORDS.contains(&word) || TIME_ENDINGS.iter().any(|end| word.ends_with(end));
@@ -81,7 +84,10 @@ impl Table<'_> {
         if self.time.is_some() {
             return self.time;
         }
-        let times: Vec<usize> = (0..self.columns.len()).filter(|&column| self.is_time(column)).collect();
+        let is_of_copy =
+            |column: usize| COPY_WORDS.iter().any(|word| fold(&self.names()[column]).contains(word));
+        let times: Vec<usize> =
+            (0..self.columns.len()).filter(|&column| self.is_time(column) && !is_of_copy(column)).collect();
         let first =
             |holds: fn(&Self, usize) -> bool| times.iter().copied().find(|&column| holds(self, column));
         first(Self::holds_date)

@@ -101,7 +101,7 @@ pub fn run(job: &Job, delta: f64, monitor: &dyn Monitor) -> Result<Outcome, Erro
     ];
     panels.iter().try_for_each(|panel| write_panel(&job.out, panel))?;
     let outcome = Outcome { page: job.out.join("index.html"), trials: job.trials, seed: job.seed, panels };
-    crate::write_report(&outcome, &outcome.page)?;
+    crate::files::write(&outcome.page, crate::Outcome::page(&outcome).to_string().as_bytes())?;
     Ok(outcome)
 }
 
