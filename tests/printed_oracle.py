@@ -47,7 +47,8 @@ def best_mix(totals: list[float], costs: list[float], budget: float) -> float:
 
 def listed(text: str) -> dict[str, list[str]]:
     """The rows of the summary's last table, by name."""
-    rows = [re.split(r" {2,}", line) for line in text.split("\n\n")[-1].splitlines()[1:]]
+    (block,) = (block for block in text.split("\n\n") if "mean reward if always taken" in block)
+    rows = [re.split(r" {2,}", line) for line in block.splitlines()[1:]]
     return {row[0]: row[1:] for row in rows}
 
 
@@ -90,11 +91,12 @@ def lift_claims(text: str, rewards: dict[str, Array], actions: list[str]) -> Ite
         return {"better": lift > 0, "worse": lift < 0, "undecided": True}[verdict]
 
     for line in text.split("\n\n")[1].splitlines()[1:]:
-        name, baseline, interval, *rest = re.split(r" {2,}", line.strip())
-        if interval != "withdrawn":
+        name, verdict, baseline, *figures = re.split(r" {2,}", line.strip())
+        if verdict != "withdrawn":
+            interval, *rest = figures
             lift, (low, high) = means[name] - means[baseline], map(float, interval.split(" to "))
-            truths += [low - 1e-12 <= lift <= high + 1e-12, fits(rest[-1], lift)]
-            if shares := re.fullmatch(r"(\S+)% to (\S+)%", rest[0]):
+            truths += [low - 1e-12 <= lift <= high + 1e-12, fits(verdict, lift)]
+            if shares := re.fullmatch(r"(\S+)% to (\S+)%", rest[0] if rest else ""):
                 relatives.append(float(shares[1]) <= 100 * lift / abs(means[baseline]) <= float(shares[2]))
     lead = r'"(.+?)" (?:is (better|worse) than|against) "(.+?)"(?: is undecided)?: over (\d+) rounds '
     if found := re.match(lead + r"it earned (\S+) to (\S+) a round (more|less)", words):
@@ -172,7 +174,7 @@ def allocate_claims(paths: list[str], flags: dict[str, str], text: str) -> Itera
             mix = best_mix(totals, [costs[name] for name in rewards], budget)
             best["the best fixed mix of actions within the budget"] = mix
             is_kept = (spent.cumsum() <= budget * np.arange(1, len(spent) + 1) + 1e-9).all()
-            yield Claim("budget", is_kept and "sure limit" in words)
+            yield Claim("budget", is_kept and "certain limit" in words)
         if "--max-gap" in flags:
             groups = columns[flags["--group"]]
             excess = np.ptp([spent[groups == group].mean() for group in set(groups)]) - float(

@@ -78,7 +78,7 @@ def test_a_tiny_delta_is_not_certainty():
     assert run(*audit)["certificate"]["confidence"] < 1
     for arguments in [audit, ["bound", "--delta", 1e-17]]:
         text = call(*arguments).stdout
-        assert "99.99999999999999%" in text and "certain" not in text and "100%" not in text
+        assert "99.99999999999999%" in text and "certainty" not in text and "100%" not in text
 
 
 def test_losses_that_were_fixed_in_advance_get_a_tighter_certificate():

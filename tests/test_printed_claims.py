@@ -115,7 +115,7 @@ def summary(make, seed):
         paths.append(f"from-{len(paths)}.csv")
         Path(paths[-1]).write_text("\n".join([",".join(columns), *lines[start:end], ""]))
         keeping = ["--state", "state", "--input-id", start, *["--append"] * (command == "allocate")]
-        done = call(command, paths[-1], *arguments, *keeping * (len(cuts) > 2))
+        done = call(command, paths[-1], "--details", *arguments, *keeping * (len(cuts) > 2))
         assert done.returncode in (0, 3), (seed, done.stderr)
     return paths, {flag: str(value) for flag, value in flags.items()}, done.stdout
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from fractions import Fraction
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,7 +28,17 @@ def allocate(
     *,
     label: str | None = None,
     rewards: Sequence[str] = (),
+    action: str | None = None,
+    probability: str | float | Fraction | Mapping[Any, str | float | Fraction] | None = None,
+    reward: str | None = None,
     actions: Sequence[Hashable] = (),
+    action_features: Path | None = None,
+    baseline: Hashable | None = None,
+    holdout: float | None = None,
+    cap: float | None = None,
+    default_reward: float | None = None,
+    wait: int | str | None = None,
+    limit: Mapping[str, float] | None = None,
     reward_range: Sequence[float] | str | None = None,
     explore: float | None = None,
     seed: int | None = None,
@@ -50,11 +61,15 @@ def allocate(
 ) -> AllocateResult:
     """Replays a table that has every action's reward, and learns from the drawn action's alone.
 
+    With `action`, `probability` and `reward` it learns a policy from a log of other draws, and certifies its lift.
     Beside the command's keys, the result has the arrays `action`, `probability` and `reward`, with an entry
     for each round that was scored.
     """
+    if isinstance(probability, Mapping):
+        probability = ",".join(f"{name}={share}" for name, share in probability.items())
+    probability = None if probability is None else str(probability)
     result = AllocateResult(run("allocate", data, locals()))
-    names = np.array([policy.name for policy in result.policies])
+    names = np.array(result.actions)
     result._shape("action", lambda positions: names[positions.astype(int)])
     return result
 
@@ -90,6 +105,13 @@ class Allocator:
         self,
         actions: Iterable[Hashable] | int,
         *,
+        action_features: Path | None = None,
+        baseline: Hashable | None = None,
+        holdout: float | None = None,
+        cap: float | None = None,
+        default_reward: float | None = None,
+        wait: int | str | None = None,
+        limit: Mapping[str, float] | None = None,
         reward_range: Sequence[float] = (0.0, 1.0),
         explore: float | None = None,
         seed: int | None = None,
@@ -123,18 +145,43 @@ class Allocator:
         self._session = session
         self._by_name = {str(action).strip(): action for action in self.actions}
 
-    def ask(self, context: Mapping[Any, Any] | ArrayLike | None = None, id: Id | None = None) -> Choice:
-        """Draws an action. A context has its cells by name, or is a vector x1, x2, .. You may bring an id."""
+    def ask(
+        self,
+        context: Mapping[Any, Any] | ArrayLike | None = None,
+        id: Id | None = None,
+        *,
+        actions: Iterable[Hashable] | Mapping[Any, Any] | None = None,
+    ) -> Choice:
+        """Draws an action. A context has its cells by name, or is a vector x1, x2, .. You may bring an id.
+
+        `actions` are those that are available this time, or a dict of each one's features. New ones may join.
+        """
         if context is not None and not hasattr(context, "items"):
             context = {
                 f"x{index}": value for index, value in enumerate(vector("context", context).tolist(), 1)
             }
+        offered = {}
+        if isinstance(actions, str):
+            raise TypeError(f"actions must be a list of names, or a dict of features, got {actions!r}")
+        if actions is not None:
+            offered = {str(action).strip(): action for action in actions}
+            cell = (
+                {name: actions[own] for name, own in offered.items()}
+                if isinstance(actions, Mapping)
+                else [*offered]
+            )
+            context = {**({} if context is None else context), "actions": cell}  # type: ignore[dict-item]
         answer = self._session._ask(context, id)
-        return Choice(answer["id"], self._by_name[answer["action"].strip()], answer["probability"])
+        name = answer["action"].strip()
+        return Choice(answer["id"], offered.get(name, self._by_name.get(name, name)), answer["probability"])
 
-    def tell(self, id: Id, reward: float) -> None:
-        """Takes a choice's reward, however late, also one of 0. Until then it counts at its worst."""
-        self._session.tell(id, int(reward) if isinstance(reward, bool | np.bool_) else reward)
+    def tell(self, id: Id, reward: float | None, **outcomes: float) -> None:
+        """Takes a choice's reward, however late, also one of 0. Until then it counts at its worst.
+
+        `outcomes` are those that have a `limit`, by name.
+        """
+        told = int(reward) if isinstance(reward, bool | np.bool_) else reward
+        self._session.tell(id, {"reward": told, **outcomes} if outcomes else told)
 
     def certificate(self) -> Guarantee:
         """C6: how much more reward the best fixed action, or mix within the budget, can have had in total."""
@@ -153,7 +200,7 @@ class Allocator:
         """Continues a state file. Its actions are texts."""
         os.stat(path)  # A session would start anew where there is no file.
         allocator, session = cls.__new__(cls), Session("allocate", path)
-        allocator.actions = [policy.name for policy in session.result().policies]
+        allocator.actions = list(session.result().actions)
         allocator._attach(session)
         return allocator
 

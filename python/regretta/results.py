@@ -81,6 +81,11 @@ class CombineResult(TaskResult):
 class AllocateResult(TaskResult):
     """`mean_reward`, the `limits`, an interval for each of the `policies`, and each round's `action`."""
 
+    lifts: list[Record]
+    """With a `baseline`, that of its own draws. After a log, that of the policy `learnt`."""
+    lift_rounds: Record
+    logged_rounds: int
+    actions: list[str]
     mean_reward: float
     regret: float | None
     spend: float | None

@@ -8,7 +8,7 @@ use crate::text::{self, Fact, fact};
 
 fn kind(standing: &Standing) -> &'static str {
     match standing.kind {
-        Kind::Sure => "sure",
+        Kind::Sure => "certain",
         Kind::Paced => "paced",
         _ => "only watched",
     }
@@ -88,7 +88,7 @@ pub(crate) fn section(standings: &[Standing]) -> Option<Section> {
     let header = ["Limit", "Kind", "Allowed", "Used", "Standing", "Forced rounds", "Cost"];
     (!standings.is_empty()).then(|| {
         Section::new("Limits")
-            .text("A sure limit holds after every round. A paced one is aimed at, and can be missed.")
+            .text("A certain limit holds after every round. A paced one is aimed at, and can be missed.")
             .table(&header, standings.iter().map(row))
     })
 }

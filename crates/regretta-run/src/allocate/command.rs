@@ -4,64 +4,57 @@ use std::path::Path;
 
 use regretta::tasks::Task;
 use regretta::tasks::allocate::{Allocator, Context, Rewards, Score, Ticket};
-use regretta_data::{Cell, Input, Table};
+use regretta_data::{Cell, Duration, Input, Table};
 use serde::Serialize;
 
+use super::catalogue::ACTIONS;
+use super::columns::Columns;
 use super::outcome::Outcome;
 use super::page::{Rounds, Snapshot};
 use super::policies::Trace;
-use super::roster::reward;
-use super::state::{Allocation, by_action};
+use super::state::Allocation;
 use super::{Flags, Settings};
-use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, Watched, table};
+use crate::audit::log::{LEARNT, LogAudit, RANDOM};
+use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, Watched, place, table};
 use crate::features::{Binding, Choice};
-use crate::{Error, Monitor, state};
-
-/// Where the input at hand has the rewards.
-enum RewardColumns {
-    Label(usize),
-    /// By action. There are none in a service, which is told its rewards.
-    Each(Vec<usize>),
-}
+use crate::{Error, Monitor, Unwatched};
 
 pub(crate) struct Allocating {
-    pub(super) allocation: Allocation,
+    allocation: Allocation,
     binding: Binding,
-    rewards: RewardColumns,
+    columns: Columns,
+    /// The columns of a table that say what its rounds showed.
+    reserved: Vec<usize>,
     group: Option<usize>,
+    /// The key of a request that has its actions.
+    offered: Option<usize>,
+    /// What the policy chose in the latest row of a log.
+    choice: Option<usize>,
     with_probabilities: bool,
-    pub(super) trace: Option<Trace<Snapshot>>,
+    trace: Option<Trace<Snapshot>>,
     /// This run's rounds, if the caller wants them.
     rounds: Option<Rounds>,
 }
 
-impl RewardColumns {
-    fn new(table: &Table<'_>, allocation: &Allocation) -> Result<Self, Error> {
-        let Allocation { source, roster, allocator, .. } = allocation;
-        if let Some(label) = &source.label {
-            let range = allocator.settings().range;
-            if !(range.contains(0.0) && range.contains(1.0)) {
-                return Err(Error::input(format!(
-                    "--label gives rewards of 0 and 1, outside the range {range}"
-                )));
-            }
-            return Ok(Self::Label(table.find(label)?));
-        }
-        if source.rewards.is_empty() {
-            return Err(Error::input(format!(
-                "{}: say where the rewards are, with --label COL or --rewards COL,..; a log of drawn actions is for `regretta audit`",
-                table.name()
-            )));
-        }
-        let columns = source.rewards.iter().map(|name| table.find(name)).collect::<Result<Vec<_>, _>>()?;
-        Ok(Self::Each(by_action(roster, "--rewards", source.rewards.iter().zip(columns))?))
+impl Allocation {
+    /// The column of a request's actions. One that has plain values is a feature, like any other.
+    fn offered(&self, table: &Table<'_>, has_row: bool) -> Option<usize> {
+        let column = table
+            .position(ACTIONS)
+            .filter(|&column| self.schema.position(&table.names()[column]).is_none())?;
+        let is_named = self
+            .settings
+            .group
+            .iter()
+            .chain(&self.settings.drop)
+            .any(|name| table.position(name) == Some(column));
+        (!is_named && (!has_row || matches!(table.cell(column), Err(_) | Ok(Cell::Missing))))
+            .then_some(column)
     }
 
-    fn all(&self) -> &[usize] {
-        match self {
-            Self::Label(column) => std::slice::from_ref(column),
-            Self::Each(columns) => columns,
-        }
+    /// The columns of a request that are no context. It must not pass a reward off as one.
+    fn reserved_in_requests(&self, table: &Table<'_>, offered: Option<usize>) -> Vec<usize> {
+        self.source.columns().filter_map(|name| table.position(name)).chain(offered).collect()
     }
 }
 
@@ -75,6 +68,58 @@ impl Allocating {
         allocation.schema.scored(&context.features, None);
         allocation.groups.extend(name);
         Ok(context)
+    }
+
+    /// Enters a row of a log in its audit, with what the policy chooses in its context. That is settled before the
+    /// row's action can join. A row that has no usable context still counts, with no choice.
+    fn rehearse(
+        &mut self,
+        input: &Input<'_>,
+        mut context: Option<Context>,
+        reward: Option<f64>,
+    ) -> Result<Option<Round<Allocator>>, regretta_data::Error> {
+        let (table, Allocation { trial, roster, allocator, .. }) = (table(input)?, &mut self.allocation);
+        let (Some(columns), Some(audit)) = (self.columns.log_mut(), trial) else { return Ok(None) };
+        let column = columns.action.unwrap_or_default();
+        let failure = |error: regretta::Error| table.error(column, error.to_string()).fatal();
+        let action = roster.number(table, column)?;
+        let logged = columns.logged(audit, table, &Unwatched)?;
+        let choice = context
+            .as_ref()
+            .map(|context| allocator.recommend(context, true))
+            .transpose()
+            .map_err(failure)?;
+        context.iter_mut().for_each(|context| context.logged = Some((action, logged.probability)));
+        let choices = |policy: &str| {
+            roster.names().get(if policy == RANDOM { allocator.pick_at_random() } else { choice? })
+        };
+        audit.enter(logged, choices, reward, &|| place(input)).map_err(failure)?;
+        self.choice = choice.filter(|&choice| choice < roster.names().len());
+        roster.admit(action, table.text(column));
+        self.allocation.follow_roster(true).map_err(failure)?;
+        Ok(context.zip(reward).map(|(context, reward)| Round { context, outcome: Rewards::Drawn(reward) }))
+    }
+
+    fn log_reward(&self, table: &Table<'_>) -> Result<Option<f64>, regretta_data::Error> {
+        self.columns
+            .log()
+            .zip(self.allocation.trial.as_ref())
+            .map_or(Ok(None), |(columns, audit)| columns.reward(audit, table))
+    }
+
+    /// A reward, with the outcomes that have limits.
+    fn with_outcomes(reward: f64, outcomes: Vec<f64>) -> Rewards {
+        match outcomes.is_empty() {
+            true => Rewards::Drawn(reward),
+            false => Rewards::Limited(
+                Box::new(Rewards::Drawn(reward)),
+                outcomes.into_iter().map(Rewards::Drawn).collect(),
+            ),
+        }
+    }
+
+    fn limits(&self) -> impl Iterator<Item = String> {
+        self.allocation.allocator.settings().limits.iter().map(|(name, _)| name.clone())
     }
 }
 
@@ -95,12 +140,11 @@ impl Command for Allocating {
     }
 
     fn check_new(flags: &Flags) -> Result<(), Error> {
-        Allocation::new(flags.settings.clone(), flags.source.clone()).map(drop)
+        Allocation::new(flags.settings.clone(), flags, None)?.describe(&flags.described)
     }
 
     fn joining(flags: &Flags, sibling: &Allocation) -> Flags {
-        let source = if flags.source.columns().next().is_some() { &flags.source } else { &sibling.source };
-        Flags { settings: sibling.settings.clone(), source: source.clone(), ..flags.clone() }
+        flags.joining(sibling)
     }
 
     fn known_column(flags: &Flags, earlier: Option<&Allocation>) -> Option<String> {
@@ -116,36 +160,39 @@ impl Command for Allocating {
         let settings =
             Settings { delta: setup.caller.delta.or(flags.settings.delta), ..flags.settings.clone() };
         let mut allocation = match earlier {
-            Some(allocation) => state::agree(&allocation.settings, &settings).and(Ok(allocation))?,
-            None if setup.is_live => Allocation::new(settings.seeded()?, flags.source.clone())?,
-            None => Allocation::new(settings, flags.source.clone())?,
+            Some(mut allocation) => allocation
+                .revise(&settings, flags, setup.is_live, setup.caller.monitor)
+                .and(Ok(allocation))?,
+            None if setup.is_live => Allocation::new(settings.seeded()?, flags, setup.key)?,
+            None => Allocation::new(settings, flags, setup.key)?,
         };
-        if flags.with_probabilities && (flags.decisions.is_none() || allocation.roster.is_open()) {
+        allocation.describe(&flags.described)?;
+        if flags.with_probabilities
+            && (flags.decisions.is_none() || allocation.roster.is_open() || allocation.source.is_log())
+        {
             return Err(Error::input(
-                "--with-probabilities adds a column for each action to --decisions, so it needs that, and the actions named with --actions or --rewards",
+                "--with-probabilities adds a column for each action to --decisions, so it needs that, its own draws, and the actions named with --actions or --rewards",
             ));
-        }
-        if flags.source.columns().next().is_some() {
-            allocation.source = flags.source.clone();
         }
         if let Input::Table(table) = input {
             table.allow_keys(allocation.schema.names());
         }
         let table = table(input)?;
-        let rewards = if setup.is_live {
-            RewardColumns::Each(Vec::new())
-        } else {
-            RewardColumns::new(table, &allocation)?
-        };
-        let Allocation { settings, source, schema, allocator, .. } = &mut allocation;
-        // A request that has a reward among its keys must not pass it off as context.
-        let told = source.columns().filter_map(|name| table.position(name)).filter(|_| setup.is_live);
-        let reserved: Vec<usize> = rewards.all().iter().copied().chain(told).collect();
+        let columns = Columns::new(table, &mut allocation, setup)?;
+        let offered = allocation.offered(table, setup.has_row).filter(|_| setup.is_live);
+        let reserved =
+            if setup.is_live { allocation.reserved_in_requests(table, offered) } else { columns.reserved() };
+        let is_new =
+            allocation.allocator.decisions() == 0 && allocation.trial.iter().all(|audit| audit.rounds() == 0);
+        let trace = setup
+            .caller
+            .wants_page()
+            .then(|| Trace::new(Snapshot::of(&allocation), setup.rows_to_come(is_new)));
+        let Allocation { settings, schema, .. } = &mut allocation;
         let group = settings.group.as_ref().map(|name| table.find(name)).transpose()?;
         if group.is_some_and(|column| reserved.contains(&column)) {
             return Err(Error::input("--group names a column of rewards"));
         }
-        let is_new = allocator.decisions() == 0;
         let choice = Choice {
             reserved: &reserved,
             drop: &settings.drop,
@@ -155,10 +202,13 @@ impl Command for Allocating {
         };
         Ok(Self {
             binding: Binding::new(table, schema, &choice, setup.caller.monitor)?,
-            rewards,
+            reserved: columns.reserved(),
+            columns,
             group,
+            offered,
+            choice: None,
             with_probabilities: flags.with_probabilities,
-            trace: setup.caller.wants_page().then(|| Trace::new(Snapshot::of(allocator))),
+            trace,
             rounds: (setup.caller.wants_arrays && !setup.is_live).then(Rounds::default),
             allocation,
         })
@@ -182,28 +232,66 @@ impl Command for Allocating {
         monitor: &dyn Monitor,
     ) -> Result<Option<Round<Allocator>>, regretta_data::Error> {
         let table = table(input)?;
-        let outcome = match &self.rewards {
-            &RewardColumns::Label(column) => Rewards::Label(self.allocation.roster.number(table, column)?),
-            RewardColumns::Each(columns) => {
-                Rewards::All(columns.iter().map(|&column| reward(table, column)).collect::<Result<_, _>>()?)
-            }
-        };
-        let context = self.context(table, monitor)?;
-        if let (&Rewards::Label(action), &RewardColumns::Label(column)) = (&outcome, &self.rewards) {
+        if self.columns.log().is_some() {
+            let (reward, context) = (self.log_reward(table)?, self.context(table, monitor)?);
+            return self.rehearse(input, Some(context), reward);
+        }
+        let (outcome, absent) = self.columns.read(table, &self.allocation)?;
+        let mut context = self.context(table, monitor)?;
+        context.absent = absent;
+        if let (&Rewards::Label(action), Some(column)) = (&outcome, self.columns.label()) {
             self.allocation.roster.admit(action, table.text(column));
         }
         Ok(Some(Round { context, outcome }))
     }
 
+    /// To leave a log's round out for its reward would bias the lifts, so it counts as one without a reward.
+    fn remains(&mut self, input: &Input<'_>) -> Option<Round<Allocator>> {
+        let table = table(input).ok().filter(|table| self.log_reward(table).is_err())?;
+        let context = self.context(table, &Unwatched).ok();
+        self.rehearse(input, context, None).ok()?
+    }
+
+    fn skipped(&mut self) {
+        if let Some(audit) = self.allocation.trial.as_mut().filter(|_| self.columns.log().is_some()) {
+            audit.skip();
+        }
+    }
+
+    fn restated(&mut self, input: &Input<'_>) -> Result<(), Error> {
+        if let Some(audit) = self.allocation.trial.as_mut().filter(|_| self.columns.log().is_some()) {
+            audit.restate(table(input)?.name());
+        }
+        Ok(())
+    }
+
+    fn given_up(&mut self, ticket: &Ticket) {
+        self.allocation.allocator.give_up(ticket);
+    }
+
+    fn wait(&self) -> Option<Duration> {
+        self.allocation.settings.wait
+    }
+
+    fn default_outcome(&self) -> Option<Rewards> {
+        Some(Self::with_outcomes(
+            self.allocation.settings.default_reward?,
+            self.limits().map(|_| 0.0).collect(),
+        ))
+    }
+
     fn reads(&self, column: usize) -> bool {
-        self.binding.reads(column) || self.rewards.all().contains(&column) || self.group == Some(column)
+        self.binding.reads(column)
+            || self.reserved.contains(&column)
+            || [self.group, self.offered].contains(&Some(column))
+            || self.columns.log().is_some_and(|log| log.reads(column))
     }
 
     fn widen(&mut self, input: &Input<'_>, monitor: &dyn Monitor) -> Result<bool, Error> {
         let table = table(input)?;
-        let Allocation { settings: Settings { drop, categorical, .. }, source, schema, .. } =
-            &mut self.allocation;
-        let reserved: Vec<usize> = source.columns().filter_map(|name| table.position(name)).collect();
+        self.offered = self.offered.or_else(|| self.allocation.offered(table, true));
+        let reserved = self.allocation.reserved_in_requests(table, self.offered);
+        let Allocation { settings: Settings { drop, categorical, .. }, schema, .. } = &mut self.allocation;
         let choice = Choice { reserved: &reserved, drop, categorical, grows: true, is_strict: false };
         self.binding.widen(table, schema, &choice, monitor);
         Ok(true)
@@ -211,19 +299,29 @@ impl Command for Allocating {
 
     fn header(&self) -> Vec<String> {
         let names = self.allocation.roster.names().iter().filter(|_| self.with_probabilities);
-        ["action", "probability", "reward"]
+        let own = ["action", "probability", "reward"]
             .map(String::from)
             .into_iter()
             .chain(names.map(|name| format!("p_{name}")))
-            .collect()
+            .chain(self.limits());
+        self.columns.log().map(|_| LEARNT.to_owned()).into_iter().chain(own).collect()
+    }
+
+    fn row_number(&self) -> Option<u64> {
+        self.allocation.trial.as_ref().map(LogAudit::rounds)
     }
 
     fn write(&self, _: &Input<'_>, ticket: &Ticket, rewards: &Rewards, cells: &mut Cells) {
-        cells.texts.push(self.allocation.roster.names()[ticket.action].clone());
+        let names = self.allocation.roster.names();
+        cells.texts.extend(
+            self.columns.log().map(|_| self.choice.map_or(String::new(), |choice| names[choice].clone())),
+        );
+        cells.texts.push(names[ticket.action].clone());
         cells.numbers.extend([ticket.probability, rewards.of(ticket)]);
         if self.with_probabilities {
             cells.numbers.extend(self.allocation.allocator.latest_probabilities());
         }
+        cells.numbers.extend(rewards.parts().1.iter().map(|outcome| outcome.of(ticket)));
     }
 
     fn scored(&mut self, ticket: &mut Ticket, score: Score, place: &dyn Fn() -> String) -> Result<(), Error> {
@@ -245,7 +343,7 @@ impl Command for Allocating {
     }
 
     fn trace(&mut self) {
-        self.trace.iter_mut().for_each(|trace| trace.push(Snapshot::of(&self.allocation.allocator)));
+        self.trace.iter_mut().for_each(|trace| trace.push(Snapshot::of(&self.allocation)));
     }
 
     fn check_input(&self, input_has_ended: bool) -> Result<(), Error> {
@@ -261,15 +359,16 @@ impl Command for Allocating {
     }
 
     fn finish(&mut self, recap: Recap<Allocator>, _: &dyn Monitor) -> Result<Outcome, Error> {
-        let allocator = &self.allocation.allocator;
-        if allocator.rounds() == 0 && recap.is_stateless {
+        let Allocation { allocator, trial, .. } = &self.allocation;
+        if allocator.rounds() + trial.as_ref().map_or(0, LogAudit::rounds) == 0 && recap.is_stateless {
             return Err(Error::input(format!(
                 "{}: there is no usable row under the header",
                 recap.origin.name
             )));
         }
         let mut outcome = Outcome::new(&self.allocation, recap);
-        outcome.trace = self.trace.as_ref().map_or(Vec::new(), |trace| trace.ending(Snapshot::of(allocator)));
+        outcome.trace =
+            self.trace.as_ref().map_or(Vec::new(), |trace| trace.ending(Snapshot::of(&self.allocation)));
         outcome.history = self.rounds.take().unwrap_or_default();
         Ok(outcome)
     }
@@ -282,7 +381,11 @@ impl Command for Allocating {
         if self.allocation.roster.names().is_empty() {
             return Err(Error::input("the state has no action yet; start one with --actions"));
         }
-        Ok(self.context(table(input)?, monitor)?)
+        let table = table(input)?;
+        let offer = self.offered.map_or(Ok(None), |column| self.allocation.offer(table, column))?;
+        let mut context = self.context(table, monitor)?;
+        context.absent = offer.map(|offer| self.allocation.take(offer)).transpose()?;
+        Ok(context)
     }
 
     fn answer(&self, ticket: &Ticket) -> impl Serialize {
@@ -303,17 +406,41 @@ impl Command for Allocating {
     }
 
     fn outcome_columns(&self) -> Vec<String> {
-        self.allocation.roster.names().to_vec()
+        match self.limits().next() {
+            Some(_) => ["reward".to_owned()].into_iter().chain(self.limits()).collect(),
+            None => self.allocation.roster.names().to_vec(),
+        }
     }
 
-    fn outcome(&mut self, _: &Ticket, told: &Table<'_>, _: &dyn Monitor) -> Result<Option<Rewards>, Error> {
-        Ok(match told.names().len() {
+    fn outcome(
+        &mut self,
+        ticket: &Ticket,
+        told: &Table<'_>,
+        _: &dyn Monitor,
+    ) -> Result<Option<Rewards>, Error> {
+        let (Allocation { settings, allocator, .. }, columns) = (&mut self.allocation, told.names().len());
+        let limits = &allocator.settings().limits;
+        if limits.is_empty() && columns > 1 {
+            let reward = |action: usize| match settings.reward(told, action)? {
+                None if ticket.had(action) => Err(told.error(action, "the reward is missing")),
+                reward => Ok(reward.unwrap_or(0.0)),
+            };
+            return Ok(Some(Rewards::All((0..columns).map(reward).collect::<Result<_, _>>()?)));
+        }
+        let Some(reward) = settings.reward(told, 0)? else {
             // The round goes on counting at its worst.
-            1 if told.cell(0)? == Cell::Missing => None,
-            1 => Some(Rewards::Drawn(reward(told, 0)?)),
-            count => {
-                Some(Rewards::All((0..count).map(|column| reward(told, column)).collect::<Result<_, _>>()?))
+            allocator.give_up(ticket);
+            return Ok(None);
+        };
+        let outcomes = match limits.first() {
+            Some((name, _)) if columns == 1 && settings.default_reward.is_none() => {
+                return Err(Error::input(format!(
+                    r#"tell each outcome that has a limit too, as in {{"reward": 1, {name:.60?}: 0}}"#
+                )));
             }
-        })
+            _ if columns == 1 => vec![0.0; limits.len()],
+            _ => (1..columns).map(|column| settings.outcome(told, column)).collect::<Result<_, _>>()?,
+        };
+        Ok(Some(Self::with_outcomes(reward, outcomes)))
     }
 }

@@ -4,18 +4,24 @@ use std::fmt;
 
 use regretta::Guarantee;
 use regretta::limits::Standing;
-use regretta::tasks::allocate::{Action, Allocator, Report};
+use regretta::tasks::allocate::{Action, Allocator, Baseline, Report};
+use regretta::tasks::audit::log::Verdict;
 use regretta::tasks::{Task, Window};
 use serde::Serialize;
 
 use super::Settings;
+use super::lifts::{Lifts, counting};
 use super::page::{Rounds, Snapshot};
-use super::policies::{self, Policy};
+use super::policies::{self, POLICIES, Policy};
 use super::state::Allocation;
 use crate::attention::Concern;
+use crate::audit::log::{LogAudit, RANDOM};
 use crate::driver::{Recap, rounds_of};
-use crate::limits;
 use crate::text::{self, Fact, fact, number};
+use crate::{DEFAULT_DELTA, limits};
+
+/// The name of its own draws among the lifts.
+const OWN: &str = "allocate";
 
 #[derive(Debug, Serialize)]
 pub(super) struct Group {
@@ -28,7 +34,25 @@ pub(super) struct Group {
 /// What `allocate` found.
 #[derive(Debug, Serialize)]
 pub(crate) struct Outcome {
+    /// Of its own draws over its baseline, and then of the policy that it has learnt from a log.
+    #[serde(flatten)]
+    pub(super) lifts: Lifts,
+    /// Whether all its rounds are a log's, which the figures are then about.
+    #[serde(skip)]
+    pub(super) is_of_log: bool,
+    #[serde(skip)]
+    lift_words: String,
+    #[serde(skip)]
+    had_absences: bool,
+    /// The first this many of the policies are no actions.
+    #[serde(skip)]
+    pub(super) named: usize,
+    /// The log's rounds that have no reward.
+    #[serde(skip)]
+    missing: u64,
     rounds: u64,
+    /// The rounds that it has learnt from logs.
+    logged_rounds: u64,
     mean_reward: Option<f64>,
     /// Known only where every round showed every action's reward.
     regret: Option<f64>,
@@ -38,6 +62,8 @@ pub(crate) struct Outcome {
     pub(super) limit_met: Option<bool>,
     pub(super) limits: Vec<Standing>,
     pub(super) groups: Vec<Group>,
+    /// Every action that it has had, in the order of their numbers.
+    actions: Vec<String>,
     pub(super) policies: Vec<Policy>,
     pub(super) settings: Settings,
     #[serde(flatten)]
@@ -50,6 +76,24 @@ pub(crate) struct Outcome {
 
 fn mean_reward(Window { first_round, last_round, rounds, report, .. }: &Window<Report>) -> String {
     policies::mean_reward(report.mean_reward, *rounds, (last_round + 1).saturating_sub(*first_round))
+}
+
+impl Allocation {
+    pub(super) fn is_of_log(&self) -> bool {
+        self.trial.is_some() && self.allocator.decisions() == 0
+    }
+
+    pub(super) fn lifts(&self) -> Lifts {
+        let logged = self.trial.as_ref().map(LogAudit::lifts).unwrap_or_default();
+        let Some(own) = self.allocator.lifts().filter(|_| !self.is_of_log()) else { return logged };
+        let baseline = match self.allocator.settings().baseline {
+            Some(Baseline::Action(action)) => self.roster.names().get(action).map(String::as_str),
+            _ => Some(RANDOM),
+        };
+        let mut lifts = Lifts::new(&own, &[OWN], baseline, 1);
+        lifts.lifts.extend(logged.lifts.into_iter().take(1));
+        lifts
+    }
 }
 
 impl Outcome {
@@ -66,7 +110,16 @@ impl Outcome {
             ..Policy::new(name, action.draws, action.interval)
         };
         let group = |(name, (rounds, spend)): (&String, _)| Group { name: name.clone(), rounds, spend };
-        Self {
+        let trial = allocation.trial.as_ref().map(|audit| (audit, audit.report(&mut recap.attention)));
+        let mut outcome = Self {
+            lifts: allocation.lifts(),
+            is_of_log: allocation.is_of_log(),
+            lift_words: String::new(),
+            had_absences: allocator.had_absences(),
+            named: 0,
+            actions: roster.names().to_vec(),
+            missing: 0,
+            logged_rounds: trial.as_ref().map_or(0, |(audit, _)| audit.rounds()),
             rounds: allocator.rounds(),
             mean_reward: recap.lifetime.mean_reward,
             regret: recap.lifetime.regret,
@@ -80,17 +133,99 @@ impl Outcome {
             recap,
             trace: Vec::new(),
             history: Rounds::default(),
+        };
+        if let Some((audit, report)) = trial.filter(|_| outcome.is_of_log) {
+            (outcome.rounds, outcome.policies) = (audit.rounds(), audit.policies());
+            (outcome.mean_reward, outcome.certificate, outcome.spend) =
+                (report.mean_reward, report.certificate, None);
+            (outcome.missing, outcome.named) = (report.missing_rewards, audit.named());
+        }
+        outcome.lift_words = outcome.lift_sentence().unwrap_or_default();
+        outcome
+    }
+
+    /// The first lift as a sentence, followed by a space.
+    fn lift_sentence(&self) -> Option<String> {
+        let Settings { baseline, cap, default_reward, wait, .. } = &self.settings;
+        let lift = self
+            .lifts
+            .lifts
+            .first()
+            .filter(|lift| self.is_of_log || (baseline.is_some() && lift.name == OWN))?;
+        let [lower, upper] = lift.ends()?;
+        if self.lifts.lift_rounds.rounds == 0 {
+            return Some("The lift covers no round yet. ".to_owned());
+        }
+        let baseline = match self.policies[self.named..].iter().any(|policy| policy.name == lift.baseline) {
+            true => format!("always {:?}", lift.baseline),
+            false if self.settings.budget.is_some() => "spending the budget at random".to_owned(),
+            false => "acting at random".to_owned(),
+        };
+        let (subject, verb) = match self.is_of_log {
+            true => ("The policy as it was learnt row by row", "would have earned"),
+            false => ("Allocating", "earned"),
+        };
+        let (verdict, [low, high], direction) = match lift.verdict {
+            Some(Verdict::Better) => ("beats", [lower, upper], "more"),
+            Some(Verdict::Worse) => ("loses to", [-upper, -lower], "less"),
+            _ => ("is undecided against", [lower, upper], "more"),
+        };
+        let late = wait.map(|wait| format!(", also after a wait of {wait}")).filter(|_| !self.is_of_log);
+        Some(format!(
+            "{subject} {verdict} {baseline}: {} it {verb} {} to {} a round {direction}{}{}, {}. ",
+            self.lifts.rounds(),
+            text::lower_bound(low),
+            text::upper_bound(high),
+            counting(*cap, *default_reward),
+            late.unwrap_or_default(),
+            self.confidence(),
+        ))
+    }
+
+    fn confidence(&self) -> String {
+        format!(
+            "with probability {}",
+            text::percent_at_least(1.0 - self.settings.delta.unwrap_or(DEFAULT_DELTA))
+        )
+    }
+
+    /// On what the table of the lifts rests.
+    pub(super) fn lift_terms(&self) -> String {
+        let (confidence, has_own) =
+            (self.confidence(), self.lifts.lifts.first().is_some_and(|lift| lift.name == OWN));
+        let own = format!(
+            "The lift of {OWN} is of all its draws, the holdout's too, and holds however often you look, {confidence}."
+        );
+        let logged = format!(
+            "The lifts on the log's {} rounds hold together, however often you look, {confidence}; the relative ones take that risk twice. They assume that the context was known before each draw.",
+            self.logged_rounds
+        );
+        let parts = [(has_own && !self.is_of_log).then_some(own), (self.logged_rounds > 0).then_some(logged)];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
+    pub(super) fn subject(&self) -> [&'static str; 2] {
+        match self.had_absences {
+            _ if self.is_of_log => POLICIES,
+            true => ["action", "mean reward of all rounds if taken when available"],
+            false => ["action", POLICIES[1]],
         }
     }
 
     /// How the actions did lately and in all, and whether anything needs attention.
     pub(super) fn headline(&self) -> String {
         let conclusion = limits::conclusion(&self.limits, &self.recap.attention);
+        let lift = &self.lift_words;
         let Some(lately) = self.recap.lately() else {
-            return format!("No reward has come yet. {conclusion}");
+            let rounds = if self.is_of_log {
+                format!("It has learnt from {} rounds of a log.", self.rounds)
+            } else {
+                "No reward has come yet.".to_owned()
+            };
+            return format!("{lift}{rounds} {conclusion}");
         };
         format!(
-            "In rounds {} the mean reward was {}. {} {conclusion}",
+            "{lift}In rounds {} the mean reward was {}. {} {conclusion}",
             rounds_of(lately),
             mean_reward(lately),
             policies::sentence("the actions drawn", &self.certificate, self.rounds + self.recap.unscored),
@@ -98,7 +233,11 @@ impl Outcome {
     }
 
     pub(super) fn facts(&self) -> Vec<Fact> {
-        let mean = policies::mean_reward(self.mean_reward, self.rounds, self.rounds + self.recap.unscored);
+        let mean = policies::mean_reward(
+            self.mean_reward,
+            self.rounds - self.missing,
+            self.rounds + self.recap.unscored,
+        );
         let mut facts = vec![fact("rounds", self.rounds), fact("mean reward", mean)];
         if self.recap.unscored > 0 {
             facts.push(fact(
@@ -115,6 +254,23 @@ impl Outcome {
                 .map(|spend| fact("mean spend", number(spend))),
         );
         facts.extend(limits::facts(&self.limits));
+        let Settings { cap, default_reward, wait, limit, .. } = &self.settings;
+        if self.is_of_log && !self.limits.is_empty() {
+            facts.push(fact("spending", "is what the policy would have spent on these rows"));
+        }
+        facts.extend(cap.map(|cap| fact("cap", format!("every figure counts a larger reward as {cap}"))));
+        facts.extend(default_reward.map(|value| {
+            let late = wait.map(|wait| format!(", also after a wait of {wait}")).unwrap_or_default();
+            let others = if limit.is_empty() { "" } else { "; an outcome that has a limit then counts as 0" };
+            fact("blanks", format!("count as {value}{late}{others}"))
+        }));
+        let waiting = self.lifts.lift_rounds.waiting;
+        if waiting > 0 {
+            facts.push(fact(
+                "not in the lift",
+                format!("the last {waiting} rounds, which wait for their reward or an earlier one"),
+            ));
+        }
         let spend = |group: &Group| Some(format!("{} {}", group.name, number(group.spend?)));
         if !self.groups.is_empty() {
             facts.push(fact(
@@ -123,14 +279,16 @@ impl Outcome {
             ));
         }
         facts.extend(self.regret.map(|regret| fact("true regret", number(regret))));
-        facts.push(fact("certificate", format!("the regret is {}", text::claim(&self.certificate))));
+        let subject = if self.is_of_log { "the log's own regret" } else { "the regret" };
+        facts.push(fact("certificate", format!("{subject} is {}", text::claim(&self.certificate))));
         facts
     }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let actions = policies::listing("action", &self.policies, 0);
-        write!(f, "{}\n\n{}\n{actions}", text::wrapped(&self.headline()), text::aligned(&self.facts()))
+        let actions = policies::listing(self.subject(), &self.policies, self.named);
+        let lifts = self.lifts.listing(&self.lift_terms());
+        write!(f, "{}\n\n{lifts}{}\n{actions}", text::wrapped(&self.headline()), text::aligned(&self.facts()))
     }
 }

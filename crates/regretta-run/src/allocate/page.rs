@@ -2,11 +2,13 @@
 
 use regretta::Guarantee;
 use regretta::tasks::Task;
-use regretta::tasks::allocate::{Allocator, Report, Score, Ticket};
+use regretta::tasks::allocate::{Report, Score, Ticket};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
+use super::lifts::Lifts;
 use super::outcome::Outcome;
 use super::policies::{self, DRAWN};
+use super::state::Allocation;
 use crate::attention::Attention;
 use crate::text;
 
@@ -36,16 +38,19 @@ pub(super) struct Snapshot {
     regret: Option<f64>,
     spend: Option<f64>,
     group_spends: Vec<Option<f64>>,
+    lifts: Lifts,
 }
 
 impl Snapshot {
-    pub(super) fn of(allocator: &Allocator) -> Self {
+    pub(super) fn of(allocation: &Allocation) -> Self {
+        let allocator = &allocation.allocator;
         let Report { certificate, regret, spend, .. } = allocator.report();
         let (draws, intervals) =
             allocator.standings().iter().map(|action| (action.draws, action.interval)).unzip();
         Self {
             round: allocator.decisions() as f64,
             draws,
+            lifts: allocation.lifts(),
             intervals,
             certificate: certificate.value,
             regret,
@@ -96,7 +101,8 @@ impl Outcome {
     }
 
     fn spending(&self) -> Figure {
-        let mut series = vec![Series::new("all", Stroke::Solid, 0, self.points(|snapshot| snapshot.spend))];
+        let mut series =
+            vec![Series::new("regretta", Stroke::Solid, 0, self.points(|snapshot| snapshot.spend))];
         series.extend(self.groups.iter().take(DRAWN - 1).enumerate().map(|(index, group)| {
             Series::new(
                 &group.name,
@@ -122,11 +128,14 @@ impl crate::Outcome for Outcome {
         let narrowing = policies::narrowing(&self.policies, &shown, &intervals);
         let figures =
             [self.shares(&shown), self.regrets()].into_iter().chain(self.spend.map(|_| self.spending()));
-        let mut sections = vec![
-            Section::new("Result").text(self.headline()).facts(self.facts()),
-            figures.fold(Section::new("Over time"), Section::figure),
-            policies::section("action", &self.policies, &self.certificate, narrowing),
-        ];
+        let mut sections = vec![Section::new("Result").text(self.headline()).facts(self.facts())];
+        let lifts: Vec<&Lifts> = self.trace.iter().map(|snapshot| &snapshot.lifts).collect();
+        sections.extend(self.lifts.section(&self.lift_terms(), None, &lifts));
+        if !self.is_of_log {
+            sections.push(figures.fold(Section::new("Over time"), Section::figure));
+        }
+        let narrowing = (!self.is_of_log).then_some(narrowing);
+        sections.push(policies::section(self.subject(), &self.policies, &self.certificate, narrowing));
         sections.extend(crate::limits::section(&self.limits));
         let reward = |report: &Report| report.mean_reward.unwrap_or(f64::NAN);
         sections.extend(

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use regretta::Guarantee;
-use regretta_report::{Axis, Figure, Section, Series, Stroke};
+use regretta_report::{Axis, Figure, Section, Series};
 use serde::Serialize;
 
 use crate::text::{self, lower_bound, number, upper_bound};
@@ -12,6 +12,8 @@ use crate::text::{self, lower_bound, number, upper_bound};
 pub(crate) const LISTED: usize = 12;
 /// The policies that a figure tells apart by colour.
 pub(crate) const DRAWN: usize = 6;
+/// The headings of the names and of the intervals, in a table of policies.
+pub(crate) const POLICIES: [&str; 2] = ["policy", "mean reward if always taken"];
 /// A trace has from this many snapshots to twice as many.
 const SNAPSHOTS: usize = 20;
 
@@ -51,13 +53,13 @@ impl Policy {
     }
 }
 
-fn header<'a>(subject: &'a str, policies: &[Policy]) -> [&'a str; 4] {
+fn header<'a>([subject, mean]: [&'a str; 2], policies: &[Policy]) -> [&'a str; 4] {
     let point = match policies.iter().find(|policy| policy.mean_reward.or(policy.estimate).is_some()) {
         Some(Policy { mean_reward: Some(_), .. }) => "true mean",
         Some(_) => "estimate",
         None => "",
     };
-    [subject, "draws", "mean reward if always taken", point]
+    [subject, "draws", mean, point]
 }
 
 /// The positions of at most `count` policies, in order: the `named` first ones, and then the most drawn.
@@ -70,7 +72,7 @@ pub(crate) fn foremost(policies: &[Policy], named: usize, count: usize) -> Vec<u
 }
 
 /// A summary's table.
-pub(crate) fn listing(subject: &str, policies: &[Policy], named: usize) -> String {
+pub(crate) fn listing(subject: [&str; 2], policies: &[Policy], named: usize) -> String {
     let listed = foremost(policies, named, LISTED);
     let mut rows = vec![header(subject, policies).map(String::from).to_vec()];
     rows.extend(listed.iter().map(|&position| policies[position].row()));
@@ -81,30 +83,33 @@ pub(crate) fn listing(subject: &str, policies: &[Policy], named: usize) -> Strin
 
 /// A report's table, under its figure.
 pub(crate) fn section(
-    subject: &str,
+    subject: [&str; 2],
     policies: &[Policy],
     certificate: &Guarantee,
-    figure: Figure,
+    figure: Option<Figure>,
 ) -> Section {
     let section = Section::new("Mean rewards");
     let holding =
         format!("All the intervals hold together, at every round, {}.", text::confidence(certificate));
-    let section = if certificate.value.is_some() { section.text(holding).figure(figure) } else { section };
+    let section = if certificate.value.is_some() {
+        figure.into_iter().fold(section.text(holding), Section::figure)
+    } else {
+        section
+    };
     section.table(&header(subject, policies), policies.iter().map(Policy::row))
 }
 
-/// The intervals of the `shown` policies over the rounds, each as a pair of lines.
+/// The intervals of the `shown` policies over the rounds.
 pub(crate) fn narrowing(
     policies: &[Policy],
     shown: &[usize],
     trace: &[(f64, &[Option<[f64; 2]>])],
 ) -> Figure {
+    // The first intervals are as wide as the range, and would flatten the rest.
+    let trace = &trace[trace.len() / 12..];
     let series = shown.iter().enumerate().map(|(colour, &policy)| {
-        let end = |end: usize| {
-            trace.iter().filter_map(move |&(round, intervals)| Some((round, (*intervals.get(policy)?)?[end])))
-        };
-        // One outline: along the upper ends, and back along the lower ones.
-        Series::new(&policies[policy].name, Stroke::Solid, colour, end(1).chain(end(0).rev()))
+        let points = trace.iter().filter_map(|&(round, intervals)| Some((round, (*intervals.get(policy)?)?)));
+        Series::band(&policies[policy].name, colour, points)
     });
     Figure::new("The intervals as they narrow", Axis::linear("round"), Axis::linear("mean reward"), series)
 }
@@ -141,8 +146,9 @@ pub(crate) struct Trace<T> {
 }
 
 impl<T: Clone> Trace<T> {
-    pub(crate) fn new(first: T) -> Self {
-        Self { snapshots: vec![first], step: 1, rounds: 0 }
+    /// `rounds` are those to come, or 0 if that is not known. It saves the snapshots that would be dropped.
+    pub(crate) fn new(first: T, rounds: usize) -> Self {
+        Self { snapshots: vec![first], step: 1 << (rounds / SNAPSHOTS).max(1).ilog2(), rounds: 0 }
     }
 
     /// Counts a round, and returns whether a snapshot is due. One costs time for each of the policies.

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
+/// Names that requests bring are kept for good, so their size must be bounded.
+const MAX_NAME_BYTES: usize = 1024;
+
 /// A name without the zero decimals that a column of floats gives a whole number. Three may be thousands.
 fn plain(name: &str) -> &str {
     let is_whole = |&(whole, decimals): &(&str, &str)| {
@@ -128,6 +131,41 @@ impl Roster {
                 .fatal()),
             action => Ok(action),
         }
+    }
+
+    /// The actions with these names, of which the new ones join.
+    pub(super) fn join<'a>(&mut self, names: impl Iterator<Item = &'a str>) -> Result<Vec<usize>, Error> {
+        let mut number = |name: &str| match self.find(name) {
+            Some(action) => Ok(action),
+            None if name.is_empty() || name.len() > MAX_NAME_BYTES => {
+                Err(Error::input(format!("a new action needs a name of up to {MAX_NAME_BYTES} bytes")))
+            }
+            None if self.names.len() == MAX_ACTIONS => Err(Error::input(format!(
+                "there are more actions than the limit of {MAX_ACTIONS}, counting those that have retired"
+            ))),
+            None => {
+                self.push(name);
+                Ok(self.names.len() - 1)
+            }
+        };
+        names.map(|name| number(name.trim())).collect()
+    }
+
+    /// The action of another part's list with this name. As in a cell, ids that differ only by case are refused.
+    pub(crate) fn take(&mut self, name: &str) -> Result<usize, Error> {
+        match self.exactly(name) {
+            None if !self.is_open || self.find(name).is_some() => Err(Error::input(self.unknown(name))),
+            found => {
+                let action = found.unwrap_or(self.names.len());
+                self.admit(action, name);
+                Ok(action)
+            }
+        }
+    }
+
+    /// Lets no new name in a cell join from now on, unless it is empty.
+    pub(super) fn close(&mut self) {
+        self.is_open &= self.names.is_empty();
     }
 
     /// Lets the action with this number and name join, if it is new.

@@ -2,7 +2,7 @@
 
 mod columns;
 mod command;
-mod log;
+pub(crate) mod log;
 mod outcome;
 
 use std::path::Path;
@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use command::Auditing;
 use log::LogAuditing;
 pub(crate) use log::default_baseline;
+pub use log::merge_audits;
 use outcome::Outcome;
 
 use crate::driver::{self, Caller, Job};
@@ -29,22 +30,22 @@ pub struct Settings {
     #[arg(long)]
     set: Option<String>,
     /// The losses' strong convexity [default: 0]
-    #[arg(long, value_name = "ALPHA")]
+    #[arg(long, value_name = "ALPHA", hide_short_help = true)]
     strong_convexity: Option<f64>,
     /// The sub-Gaussian scale of the gradients' noise (C1); 0 says that they are exact (C0)
     #[arg(long, value_name = "SIGMA")]
     noise: Option<f64>,
-    /// A sure bound on every logged gradient's norm; without --noise, the noise is unknown (C3)
+    /// A certain bound on every logged gradient's norm; without --noise, the noise is unknown (C3)
     #[arg(long, value_name = "G")]
     gradient_bound: Option<f64>,
     /// With --noise: the tighter C2, against one decision fixed before the run
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     one_comparator: bool,
     /// The constraints are independent draws with this noise, and the comparator meets their expectation
-    #[arg(long, value_name = "SIGMA")]
+    #[arg(long, value_name = "SIGMA", hide_short_help = true)]
     constraint_noise: Option<f64>,
     /// How far outside the set rounding may have put a logged decision [default: 1e-6 of the diameter, times sqrt d]
-    #[arg(long, value_name = "DISTANCE")]
+    #[arg(long, value_name = "DISTANCE", hide_short_help = true)]
     tolerance: Option<f64>,
     /// The probability with which the certificate may fail.
     #[arg(skip)]

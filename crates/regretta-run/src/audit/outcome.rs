@@ -99,15 +99,17 @@ impl Outcome {
             ]);
         }
         facts.push(fact("regret", text::claim(&self.certificate)));
+        facts.push(fact(
+            "assumed",
+            "convex losses, and what the flags state of the gradients; --details lists it",
+        ));
         facts
     }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // The certificate rests on what the user stated, so its conditions are no fine print.
-        let conditions = text::conditions(&self.certificate);
-        write!(f, "{}\n\n{}{conditions}", text::wrapped(&self.headline()), text::aligned(&self.facts()))
+        write!(f, "{}\n\n{}", text::wrapped(&self.headline()), text::aligned(&self.facts()))
     }
 }
 
@@ -129,6 +131,10 @@ impl crate::Outcome for Outcome {
         sections.push(text::guarantee_section("Certificate", &self.certificate));
         sections.push(self.recap.provenance(&self.settings));
         Page::new("regretta audit", sections)
+    }
+
+    fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
+        vec![("The regret", &self.certificate)]
     }
 
     fn attention(&self) -> Option<&Attention> {

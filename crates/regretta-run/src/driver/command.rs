@@ -35,8 +35,14 @@ pub(crate) struct Setup<'a> {
     /// Whether the input is at its first row. It always is when there is no earlier state.
     pub(crate) has_row: bool,
     /// Under `--by`, the name of the key that gets these rows. Keys must draw independently.
-    #[allow(dead_code)]
     pub(crate) key: Option<&'a str>,
+}
+
+impl Setup<'_> {
+    /// The rounds that a state which `is_new` is about to have, or 0 if that is not known.
+    pub(crate) fn rows_to_come(&self, is_new: bool) -> usize {
+        self.caller.frame.filter(|_| is_new && self.key.is_none()).map_or(0, regretta_data::Frame::rows)
+    }
 }
 
 /// One run of a command: its state, and what it knows of the input at hand.
@@ -158,6 +164,11 @@ pub(crate) trait Command: Sized + Send + 'static {
     /// The columns of the output.
     fn header(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// The number in the output of a current row whose decision is not scored. Without one it is not written.
+    fn row_number(&self) -> Option<u64> {
+        None
     }
 
     /// The output's cells for the current row, after the round's number.

@@ -102,6 +102,9 @@ pub(crate) trait Predicts: Sized {
 pub fn run(job: &Job, prints_rows: bool, caller: &Caller<'_>) -> Result<Outcome, Error> {
     keep_apart(Some(&job.file), &[Some(&job.state), job.predictions.as_deref(), caller.report])?;
     let bytes = std::fs::read(&job.state).map_err(Error::io(&job.state))?;
+    if crate::state::kind_of(&bytes).as_deref() == Some("allocate") {
+        return run_with::<crate::allocate::predict::Policy>(job, bytes, prints_rows, caller);
+    }
     run_with::<crate::learn::Frozen>(job, bytes, prints_rows, caller)
 }
 

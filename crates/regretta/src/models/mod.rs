@@ -29,7 +29,6 @@ pub mod wild;
 
 #[doc(hidden)]
 pub use exponential_weights::ExponentialWeights;
-pub(crate) use filter::arms;
 #[doc(hidden)]
 pub use forecast::Assessment;
 pub use forecast::Forecast;

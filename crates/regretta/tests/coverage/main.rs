@@ -2,6 +2,7 @@
 //! or a run that breaks one of its conditions does not.
 
 mod actions;
+mod allocations;
 mod batches;
 mod intervals;
 mod lifts;

@@ -24,6 +24,24 @@ fn own_columns(columns: &[String]) -> Option<Vec<(String, String)>> {
     rest.iter().map(entry).collect::<Option<Vec<_>>>().filter(|entries| entries.len() > 1)
 }
 
+/// The range of the rewards as they are counted.
+pub(crate) fn reward_range(
+    stated: Option<RewardRange>,
+    cap: Option<f64>,
+    default: Option<f64>,
+) -> Result<RewardRange, Error> {
+    let (stated, low) = (stated.unwrap_or_default(), stated.unwrap_or_default().ends()[0]);
+    let range = cap.map_or(Ok(stated), |cap| RewardRange::new(low, cap));
+    let range = range
+        .map_err(|_| Error::input(format!("--cap must be a number above {low}, the bottom of the range")))?;
+    match default.filter(|&default| !range.contains(default)) {
+        Some(default) => {
+            Err(Error::input(format!("--default-reward {default} is outside the range {range}")))
+        }
+        None => Ok(range),
+    }
+}
+
 impl LogSettings {
     /// The column of the rewards, or of the costs.
     pub(super) fn measured(&self) -> Option<&String> {
@@ -88,17 +106,8 @@ impl LogSettings {
 
     /// The range of the rewards, which for costs is their range with the sign changed.
     pub(super) fn range(&mut self) -> Result<RewardRange, Error> {
-        let capped = |low: f64, cap: f64| {
-            RewardRange::new(low, cap).map_err(|_| {
-                Error::input(format!("--cap must be a number above {low}, the bottom of the range"))
-            })
-        };
-        let stated = self.reward_range.unwrap_or_default();
-        let range = self.cap.map_or(Ok(stated), |cap| capped(stated.ends()[0], cap))?;
+        let range = reward_range(self.reward_range, self.cap, self.default_reward)?;
         self.reward_range.get_or_insert(range);
-        if let Some(default) = self.default_reward.filter(|&default| !range.contains(default)) {
-            return Err(Error::input(format!("--default-reward {default} is outside the range {range}")));
-        }
         let [low, high] = range.ends();
         Ok(if self.cost.is_some() { RewardRange::new(0.0 - high, 0.0 - low)? } else { range })
     }

@@ -1,11 +1,14 @@
 //! `audit` of a bandit or A/B log: actions that were drawn at random, with their probabilities and their rewards.
 
+mod columns;
 mod command;
 mod decision;
 mod design;
+mod merge;
 mod outcome;
 mod review;
 mod rows;
+mod trial;
 mod units;
 
 use std::collections::BTreeMap;
@@ -15,7 +18,11 @@ use regretta::certificates::RewardRange;
 use regretta::tasks::audit::log::{self, LogAuditor};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use columns::Columns;
 pub(super) use command::LogAuditing;
+pub(crate) use design::reward_range;
+pub use merge::merge_audits;
+pub(crate) use trial::{LEARNT, RANDOM, Trial};
 use units::Units;
 
 use crate::allocate::roster::Roster;
@@ -40,40 +47,46 @@ pub(super) struct LogSettings {
     #[arg(long, value_name = "COL")]
     reward: Option<String>,
     /// In place of --reward, a column in which lower is better; the range and the cap are then of the costs
-    #[arg(long, value_name = "COL")]
+    #[arg(long, value_name = "COL", hide_short_help = true)]
     cost: Option<String>,
     /// The action or the policy that the others are compared with [default: control, or else the first]
     #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
     baseline: Option<String>,
     /// A difference in the mean reward below this does not matter
-    #[arg(long, value_name = "M")]
+    #[arg(long, value_name = "M", hide_short_help = true)]
     margin: Option<f64>,
     /// Columns that were known before the draw; they narrow the lifts as far as they predict the reward
     #[arg(long, value_delimiter = ',', value_name = "COL,..")]
     covariates: Vec<String>,
     /// Count a larger reward as this, which is then the top of the range; fix it before the run
-    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    #[arg(long, value_name = "X", allow_hyphen_values = true, hide_short_help = true)]
     cap: Option<f64>,
     /// Count a blank reward as this
-    #[arg(long, value_name = "R", allow_hyphen_values = true)]
+    #[arg(long, value_name = "R", allow_hyphen_values = true, hide_short_help = true)]
     default_reward: Option<f64>,
     /// Each row is a total: this many draws, of which --reward had the reward 1
-    #[arg(long, value_name = "COL")]
+    #[arg(long, value_name = "COL", hide_short_help = true)]
     count: Option<String>,
     /// The least and the largest reward that any action could have [default: 0:1]
     #[arg(long, value_name = "LO:HI", allow_hyphen_values = true)]
     reward_range: Option<RewardRange>,
     /// A probability that every action had at least, in every round; it narrows the intervals
-    #[arg(long, value_name = "P")]
+    #[arg(long, value_name = "P", hide_short_help = true)]
     least_probability: Option<f64>,
     /// Every action that could be drawn [default: those in the log]
-    #[arg(long, value_delimiter = ',', value_name = "A,B,..", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        value_name = "A,B,..",
+        allow_hyphen_values = true,
+        hide_short_help = true
+    )]
     actions: Vec<String>,
     /// Columns that each name the action of a policy
     #[arg(long, value_delimiter = ',', value_name = "COL,..")]
     policy: Vec<String>,
     /// Columns that each hold a policy's probability of the action that was drawn
-    #[arg(long, value_delimiter = ',', value_name = "COL,..")]
+    #[arg(long, value_delimiter = ',', value_name = "COL,..", hide_short_help = true)]
     target_probability: Vec<String>,
     #[arg(skip)]
     delta: Option<f64>,
@@ -134,6 +147,9 @@ pub(crate) struct LogAudit {
     order: Option<rows::Order>,
     /// The first input in which a row that the state held came again with other values.
     restated: Option<String>,
+    /// Whether `allocate` learns from the log, and names its policies' actions itself.
+    #[serde(default)]
+    is_trial: bool,
 }
 
 impl State for LogAudit {
@@ -183,6 +199,7 @@ impl LogAudit {
             period,
             order: None,
             restated: None,
+            is_trial: false,
         })
     }
 }

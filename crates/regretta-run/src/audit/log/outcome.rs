@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use super::decision::Decision;
 use super::{LogAudit, LogSettings};
-use crate::allocate::policies::{self, DRAWN, Policy};
+use crate::allocate::lifts::Lifts;
+use crate::allocate::policies::{self, DRAWN, POLICIES, Policy};
 use crate::attention::Attention;
 use crate::driver::Recap;
 use crate::text::{self, Fact, fact};
@@ -21,15 +22,15 @@ pub(super) struct Snapshot {
     round: f64,
     intervals: Vec<Option<[f64; 2]>>,
     certificate: Option<f64>,
-    decision: Decision,
+    lifts: Lifts,
 }
 
 impl Snapshot {
     pub(super) fn of(audit: &LogAudit) -> Self {
-        let (auditor, decision) = (&audit.auditor, Decision::lifts(audit));
+        let (auditor, lifts) = (&audit.auditor, audit.lifts());
         Self {
-            round: if audit.period.is_some() { decision.lift_rounds.rounds } else { auditor.rounds() } as f64,
-            decision,
+            round: if audit.period.is_some() { lifts.lift_rounds.rounds } else { auditor.rounds() } as f64,
+            lifts,
             intervals: auditor.standings().iter().map(|policy| policy.interval).collect(),
             certificate: auditor.report().certificate.value,
         }
@@ -69,11 +70,57 @@ pub(crate) struct Outcome {
     trace: Vec<Snapshot>,
 }
 
+impl LogAudit {
+    /// The certificate with its reasons in words, and why the probabilities were never to be trusted, if so.
+    fn certificate(
+        &self,
+        mut certificate: Guarantee,
+        attention: &mut Attention,
+    ) -> (Guarantee, Option<String>) {
+        // A breach withdraws only the later rounds.
+        let refutation = self.refutation().or(certificate.reason.clone().filter(|_| self.breach.is_none()));
+        for reason in refutation.iter().chain(&self.breach) {
+            certificate.reason = Some(reason.clone());
+            attention.guarantee("the certificate", &certificate);
+        }
+        if self.skipped_rows > 0 {
+            let condition = format!(
+                "the {} row(s) left out were bad whatever their action and reward",
+                self.skipped_rows
+            );
+            certificate = certificate.assuming(Status::Assumed, condition);
+        }
+        (certificate, refutation)
+    }
+
+    /// Those that the user named, and then the fixed actions.
+    pub(crate) fn policies(&self) -> Vec<Policy> {
+        let policy = |(name, policy): (&String, log::Policy)| Policy {
+            estimate: policy.estimate,
+            ..Policy::new(name, policy.draws, policy.interval)
+        };
+        self.settings
+            .policies()
+            .chain(self.roster.names())
+            .zip(self.auditor.standings())
+            .map(policy)
+            .collect()
+    }
+
+    /// How a log stands that has no session of its own, with what is wrong with it.
+    pub(crate) fn report(&self, attention: &mut Attention) -> Report {
+        let mut report = self.auditor.report();
+        self.review(&report, self.rounds(), attention);
+        report.certificate = self.certificate(report.certificate, attention).0;
+        report
+    }
+}
+
 impl Outcome {
     pub(super) fn new(audit: &LogAudit, mut trace: Vec<Snapshot>, mut recap: Recap<LogAuditor>) -> Self {
-        let Report { mut certificate, mean_reward, missing_rewards, .. } = recap.lifetime.clone();
-        // A breach withdraws the later rounds. Any other reason says that the probabilities were never to be trusted.
-        let refutation = audit.refutation().or(certificate.reason.clone().filter(|_| audit.breach.is_none()));
+        let Report { mean_reward, missing_rewards, .. } = recap.lifetime;
+        let (certificate, refutation) =
+            audit.certificate(recap.lifetime.certificate.clone(), &mut recap.attention);
         if let Some(reason) = &refutation {
             for Window { report, .. } in recap.windows.iter_mut().chain([&mut recap.this_run]) {
                 report.certificate.reason = None;
@@ -81,37 +128,22 @@ impl Outcome {
             }
             trace.clear();
         }
-        for reason in refutation.iter().chain(&audit.breach) {
-            certificate.reason = Some(reason.clone());
-            recap.attention.guarantee("the certificate", &certificate);
-        }
         let (decision, confidence) = (Decision::new(audit), text::confidence(&certificate));
-        let earlier: Vec<&Decision> = trace.iter().map(|snapshot| &snapshot.decision).collect();
+        let earlier: Vec<&Lifts> = trace.iter().map(|snapshot| &snapshot.lifts).collect();
+        let terms = audit.terms(&confidence);
         let words = Words {
             sentences: decision.sentences(audit, &confidence),
             facts: decision.facts(audit),
-            listing: decision.listing(audit, &confidence),
-            section: decision.section(audit, &confidence, &earlier),
+            listing: decision.lifts.listing(&terms),
+            section: decision.lifts.section(&terms, audit.settings.margin, &earlier),
         };
         let [mut rounds, mut certified] = [0, recap.unscored].map(|more| audit.auditor.rounds() + more);
         if audit.period.is_some() {
             // A window has rows, and may end within a period.
             recap.windows.clear();
-            (rounds, certified) = (decision.lift_rounds.rounds, decision.lift_rounds.rounds);
+            (rounds, certified) = (decision.lifts.lift_rounds.rounds, decision.lifts.lift_rounds.rounds);
         }
         audit.review(&recap.lifetime, certified, &mut recap.attention);
-        if audit.skipped_rows > 0 {
-            let condition = format!(
-                "the {} row(s) left out were bad whatever their action and reward",
-                audit.skipped_rows
-            );
-            certificate = certificate.assuming(Status::Assumed, condition);
-        }
-        let policy = |(name, policy): (&String, log::Policy)| Policy {
-            estimate: policy.estimate,
-            ..Policy::new(name, policy.draws, policy.interval)
-        };
-        let names = audit.settings.policies().chain(audit.roster.names());
         Self {
             decision,
             words,
@@ -120,7 +152,7 @@ impl Outcome {
             mean_reward,
             missing_rewards,
             certificate,
-            policies: names.zip(audit.auditor.standings()).map(policy).collect(),
+            policies: audit.policies(),
             settings: audit.settings.clone(),
             recap,
             trace,
@@ -154,15 +186,18 @@ impl Outcome {
         );
         facts.extend(self.words.facts.iter().cloned());
         facts.push(fact("regret", text::claim(&self.certificate)));
+        facts.push(fact(
+            "assumed",
+            "each row is a fresh draw with its stated probability; --details has the rest",
+        ));
         facts
     }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // The certificate rests on what the user stated, so its conditions are no fine print.
-        let facts = text::aligned(&self.facts()) + &text::conditions(&self.certificate);
-        let policies = policies::listing("policy", &self.policies, self.settings.policies().count());
+        let facts = text::aligned(&self.facts());
+        let policies = policies::listing(POLICIES, &self.policies, self.settings.policies().count());
         write!(f, "{}\n\n{}{facts}\n{policies}", text::wrapped(&self.headline()), self.words.listing)
     }
 }
@@ -180,7 +215,7 @@ impl crate::Outcome for Outcome {
         let result = Section::new("Result").text(self.headline()).facts(self.facts());
         let mut sections = vec![result];
         sections.extend(self.words.section.clone());
-        sections.push(policies::section("policy", &self.policies, &self.certificate, narrowing));
+        sections.push(policies::section(POLICIES, &self.policies, &self.certificate, Some(narrowing)));
         let reward = |report: &Report| report.mean_reward.unwrap_or(f64::NAN);
         sections.extend(
             self.recap.section("mean reward", &[("mean reward", &reward)], |report| &report.certificate),
@@ -189,6 +224,17 @@ impl crate::Outcome for Outcome {
         sections.push(if self.trace.is_empty() { certificate } else { certificate.figure(regret) });
         sections.push(self.recap.provenance(&self.settings));
         Page::new("regretta audit", sections)
+    }
+
+    fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
+        vec![("The regret", &self.certificate)]
+    }
+
+    fn details(&self) -> Vec<Fact> {
+        vec![fact(
+            "lifts",
+            "C9, under the conditions of the regret. They, the regret and the mean rewards each have their own delta",
+        )]
     }
 
     fn attention(&self) -> Option<&Attention> {

@@ -20,6 +20,23 @@ fn is_rounding(probability: f64, ratio: f64) -> bool {
 }
 
 impl LogAudit {
+    /// Notes where a round first broke an assumption, if the latest did.
+    pub(super) fn place_breach(&mut self, place: &dyn Fn() -> String) {
+        let LogAudit { auditor, breach, settings, .. } = self;
+        if let Some(found) = auditor.breach().filter(|_| breach.is_none()) {
+            let flag = if found.starts_with("a reward") && settings.cost.is_some() {
+                "a reward is minus a cost, so state the range of the costs with --reward-range"
+            } else if found.starts_with("a reward") {
+                "state the range with --reward-range"
+            } else if found.starts_with("an even split") {
+                "give --probability the true split, or a column"
+            } else {
+                "correct --least-probability"
+            };
+            *breach = Some(format!("{found} ({}); {flag}", place()));
+        }
+    }
+
     /// How the draws contradict their probabilities, if they do.
     pub(super) fn refutation(&self) -> Option<String> {
         Some(match self.auditor.refutation()? {

@@ -201,6 +201,10 @@ impl Order {
         }
     }
 
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.back = [0, 1].map(|reading| self.back[reading] + other.back[reading]);
+    }
+
     pub(super) fn rows_back(&self) -> u64 {
         self.back[0].min(self.back[1])
     }

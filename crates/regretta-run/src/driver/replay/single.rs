@@ -78,7 +78,7 @@ impl<C: Command> Single<C> {
         monitor: &dyn Monitor,
     ) -> Result<(), Error> {
         let write = |command: &C, round: Option<u64>, ticket: &_, outcome: &_| {
-            let Some(round) = round else { return Ok(()) };
+            let Some(round) = round.or_else(|| command.row_number()) else { return Ok(()) };
             if let Some(cells) = sink.cells() {
                 command.write(input, ticket, outcome, cells);
             }

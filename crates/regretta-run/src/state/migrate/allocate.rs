@@ -1,72 +1,162 @@
 //! States of `allocate`.
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Parts, audit, items};
+use super::{Parts, audit, fields, items};
+
+/// The intercept's term.
+const INTERCEPT: f64 = 4.0;
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_default()
+}
+
+fn numbers(list: &Value) -> Vec<f64> {
+    list.as_array().into_iter().flatten().map(number).collect()
+}
 
 pub(super) fn from_version_2(parts: Parts<'_>) {
-    parts.state.get_mut("allocator").and_then(allocator);
-    for scorecard in parts.scorecards.into_iter().chain(parts.state.pointer_mut("/allocator/scorecard")) {
-        scorecard.get_mut("certifier").into_iter().for_each(audit::action_certifier);
+    let old = &parts.state["allocator"];
+    let (low, high) = (number(&old["settings"]["range"][0]), number(&old["settings"]["range"][1]));
+    let actions = old["draws"].as_array().map_or(0, Vec::len);
+    let founders = if old["settings"]["is_open"] == true { 0 } else { actions };
+    parts.state.get_mut("allocator").and_then(|old| allocator(old, [low, high], actions));
+    let books = parts.scorecards.into_iter().chain(parts.state.pointer_mut("/allocator/scorecard"));
+    for scorecard in books.filter(|books| books["certifier"].is_object()) {
+        audit::action_certifier(&mut scorecard["certifier"]);
+        scorecard["certifier"]["founders"] = json!(founders);
+        scorecard["tariff"] =
+            json!({"costs": scorecard["costs"], "budget": scorecard["budget"], "number": 0, "changed_at": 0});
+        (scorecard["first_tariff"], scorecard["had_absences"]) = (json!(0), json!(false));
+    }
+    for ticket in parts.tickets.into_iter().filter(|ticket| ticket.is_object()) {
+        let expected = low + number(&ticket["expected"]) * (high - low);
+        ticket["lesson"] =
+            json!({"action": ticket["action"], "row": {"context": ticket["terms"]}, "expected": expected});
+        (ticket["expected"], ticket["number"], ticket["actions"]) = (json!([]), json!(0), json!(actions));
     }
 }
 
-fn allocator(allocator: &mut Value) -> Option<()> {
-    let mut model = allocator.get_mut("model").filter(|model| model.is_object())?.take();
-    let records = allocator["exploration"]["actions"].as_array()?;
-    let arms: Option<Vec<Value>> = items(model.get_mut("actions"))
-        .zip(records)
-        .map(|(weights, record)| arm(weights, &record["outcomes"]))
-        .collect();
-    let exploration = allocator.get_mut("exploration")?.as_object_mut()?;
-    exploration.extend(["noise", "steadiness"].map(|key| (key.to_owned(), model[key].take())));
-    allocator["scales"] = model["scales"].take();
-    allocator["model"] = json!({"arms": arms?, "tail": model["tail"].take()});
-    allocator["scored"] = allocator["scorecard"]["scored"].clone();
-    allocator["breach"] = allocator["scorecard"]["certifier"]["breach"].clone();
-    allocator["is_converted"] = json!(true);
+fn allocator(allocator: &mut Value, range: [f64; 2], actions: usize) -> Option<()> {
+    let mut model = allocator.get_mut("model").filter(|model| model["scales"].is_object())?.take();
+    let mut kinds = vec!["indicator"; model["scales"]["taken"].as_u64()?.min(64) as usize + 1];
+    kinds[0] = "intercept";
+    for past in model["scales"]["features"].as_array()?.iter().map(|entry| &entry[1]) {
+        let slope = if number(&past["squares"]) > 0.0 { "slope" } else { "indicator" };
+        for (column, kind) in
+            numbers(&past["columns"]).into_iter().zip([slope, "bend"]).filter(|pair| pair.0 > 0.0)
+        {
+            *kinds.get_mut(column as usize)? = kind;
+        }
+    }
+    model["scales"]["kinds"] = json!(kinds);
+    allocator["learner"] = json!({
+        "reward": reward(&mut model, range, kinds.len())?,
+        "encoder": {"scales": model["scales"].take()},
+        "exploration": allocator["exploration"].take(),
+        "spending": allocator["spending"].take(),
+        "limits": [],
+    });
+    let decisions = numbers(&allocator["draws"]).iter().sum::<f64>() as u64;
+    let books = &allocator["scorecard"];
+    let added = json!({
+        "scored": books["scored"], "breach": books["certifier"]["breach"], "decisions": decisions, "lessons": {},
+        "next_lesson": 0, "is_converted": true, "has_rehearsed": false, "has_new_tariff": false,
+    });
+    allocator.as_object_mut()?.extend(added.as_object()?.clone());
+    let settings = allocator.get_mut("settings")?.as_object_mut()?;
+    settings.extend([("actions".to_owned(), json!(actions)), ("holdout".to_owned(), json!(0.1))]);
     Some(())
 }
 
-/// The same Gaussian, from its mean and covariance to the filter's factor. That has each weight given the later
-/// ones: its precision, and its regression on them.
-fn arm(weights: &Value, rounds: &Value) -> Option<Value> {
-    let mean = Vec::<f64>::deserialize(&weights["mean"]).ok()?;
-    let packed = Vec::<f64>::deserialize(&weights["covariance"]).ok()?;
-    let size = mean.len();
-    if packed.len() != size * (size + 1) / 2 {
-        return None;
-    }
-    let entry =
-        |row: usize, column: usize| packed[row.max(column) * (row.max(column) + 1) / 2 + row.min(column)];
-    let (mut pivots, mut upper, mut targets) = (vec![0.0; size], vec![Vec::<f64>::new(); size], mean.clone());
-    for index in (0..size).rev() {
-        let mut slopes = vec![0.0; size - index - 1];
-        let mut variance = entry(index, index);
-        // The later weights' own residuals are independent, so it regresses on each alone.
-        for later in index + 1..size {
-            let others = (later + 1..).zip(&upper[later]);
-            let covariance =
-                entry(index, later) + others.map(|(other, slope)| slope * entry(index, other)).sum::<f64>();
-            let share = covariance * pivots[later];
-            variance -= share * covariance;
-            let residual = [1.0].iter().chain(&upper[later]);
-            slopes[later - index - 1..]
-                .iter_mut()
-                .zip(residual)
-                .for_each(|(slope, entry)| *slope -= share * entry);
+/// The inverse of a covariance or a precision. Both are lower triangles, row by row.
+fn inverse(packed: &[f64], size: usize) -> Vec<f64> {
+    let at = |row: usize, column: usize| row.max(column) * (row.max(column) + 1) / 2 + row.min(column);
+    let mut swept = packed.to_vec();
+    for pivot in 0..size {
+        let line: Vec<f64> = (0..size).map(|column| swept[at(pivot, column)]).collect();
+        let factor = 1.0 / line[pivot].max(1e-14);
+        for (row, column) in (0..size).flat_map(|row| (0..=row).map(move |column| (row, column))) {
+            swept[at(row, column)] -= line[row] * line[column] * factor;
         }
-        pivots[index] = 1.0 / variance.max(1e-14);
-        targets[index] +=
-            slopes.iter().zip(&mean[index + 1..]).map(|(slope, mean)| slope * mean).sum::<f64>();
-        upper[index] = slopes;
+        (0..size).for_each(|column| swept[at(pivot, column)] = line[column] * factor);
+        swept[at(pivot, pivot)] = -factor;
     }
-    let uncertainty = (0..size).map(|index| entry(index, index).max(0.0)).sum::<f64>() / size.max(1) as f64;
-    let squares =
-        json!({"pivots": pivots, "upper": upper, "targets": targets, "energies": pivots, "residual": 0});
-    let block = json!({"squares": squares, "waiting": [], "errors": [0, 0], "exact_until": 0});
-    Some(json!({"block": block, "rounds": rounds, "uncertainty": uncertainty}))
+    swept.iter().map(|entry| -entry).collect()
+}
+
+/// An arm with this mean, whose rows count `weight` times as much as they did.
+fn arm(mean: &[f64], covariance: &[f64], weight: f64) -> Option<Value> {
+    let size = Some(mean.len()).filter(|size| covariance.len() == size * (size + 1) / 2)?;
+    let (mut products, mut targets) = (inverse(covariance, size), mean.to_vec());
+    let mut precision = products.clone();
+    for (at, (row, column)) in
+        (0..size).flat_map(|row| (0..=row).map(move |column| (row, column))).enumerate()
+    {
+        let prior = f64::from(row == column);
+        products[at] = weight * (products[at] - prior);
+        precision[at] = products[at] + prior;
+        targets[row] += products[at] * mean[column];
+        targets[column] += (1.0 - prior) * products[at] * mean[row];
+    }
+    let sums = json!({"products": products, "targets": targets});
+    let latest = json!({"products": vec![0; products.len()], "targets": vec![0; size]});
+    let memory = json!({"latest": latest, "sums": [sums, sums, sums], "weights": [[], [], []], "alarms": [0, 0], "level_variance": 0});
+    let covariance = inverse(&precision, size);
+    let uncertainty =
+        (0..size).map(|row| covariance[row * (row + 3) / 2].max(0.0)).sum::<f64>() / size.max(1) as f64;
+    Some(json!({"mean": mean, "covariance": covariance, "uncertainty": uncertainty, "memory": memory}))
+}
+
+/// The old model had the log-odds of a reward's place in the range. For rewards at its ends that is today's chance.
+/// For others each arm's link is made straight at its usual reward, which gives a model of amounts.
+fn reward(model: &mut Value, [low, high]: [f64; 2], columns: usize) -> Option<Value> {
+    let (outcomes, width, is_smooth) =
+        (model["outcomes"].as_u64()?, high - low, number(&model["steadiness"]) > 0.0);
+    let noise = number(&model["noise"]).max(1e-12);
+    let level =
+        |weights: &Value| 1.0 / (1.0 + (-INTERCEPT * number(&weights["mean"][0]).clamp(-8.0, 8.0)).exp());
+    let levels: Vec<f64> = model["actions"].as_array()?.iter().map(level).collect();
+    let centre = levels.iter().sum::<f64>() / levels.len().max(1) as f64;
+    // By arm, what multiplies its weights and the weight of its rows.
+    let factors = |level: f64| match level * (1.0 - level) {
+        slope if is_smooth => (width * slope, noise / (slope * slope)),
+        _ => (1.0, 1.0),
+    };
+    let mut arms = Vec::new();
+    for (weights, &level) in items(model.get_mut("actions")).zip(&levels) {
+        let mut mean: Vec<f64> =
+            numbers(&weights["mean"]).iter().map(|weight| weight * factors(level).0).collect();
+        if let Some(intercept) = mean.first_mut().filter(|_| is_smooth) {
+            *intercept = width * (level - centre) / INTERCEPT;
+        }
+        arms.push(arm(&mean, &numbers(&weights["covariance"]), factors(level).1)?);
+    }
+    for weight in fields(model.get_mut("tail")).flat_map(|(_, weights)| items(Some(weights))) {
+        let (scale, count) = factors(*levels.get(weight[0].as_u64()? as usize)?);
+        let precision = count * (1.0 / number(&weight[2]).max(1e-14) - 1.0).max(0.0);
+        *weight = json!([weight[0], precision, scale * number(&weight[1]) * (precision + 1.0)]);
+    }
+    let regression = |noise: Option<f64>, arms: Vec<Value>, tail: Value, columns: usize| {
+        let (zeros, ones, rows) =
+            (vec![0; columns], vec![1; columns], if arms.is_empty() { 0 } else { outcomes });
+        let prior = json!({"mean": zeros, "anchor": zeros, "own": ones, "shared": ones, "kinds": vec![[1, 1]; 5], "tail": [1, 1], "is_residual": false});
+        let drift = json!({"latest": 0, "rows": [rows, rows, rows], "leads": [0, 0, 0]});
+        json!({"noise": noise, "arms": arms, "prior": prior, "drift": drift, "level": {"offset": 0}, "tail": tail})
+    };
+    let empty = |noise| regression(noise, Vec::new(), json!({}), 0);
+    let learnt = regression(is_smooth.then_some(noise * width * width), arms, model["tail"].take(), columns);
+    let (chance, amount) = if is_smooth { (empty(None), learnt) } else { (learnt, empty(Some(0.0))) };
+    let mut reward = match is_smooth {
+        true => {
+            json!({"nothing": null, "counts": [0, outcomes.max(1)], "first": low + width * centre, "ends": [low, high]})
+        }
+        false => json!({"nothing": low, "counts": [outcomes, 0], "first": width, "ends": [width, width]}),
+    };
+    reward["square"] = json!(width * width);
+    reward["chance"] = json!({"shared": empty(None), "own": chance});
+    reward["amount"] = json!({"shared": empty(Some(0.0)), "own": amount});
+    Some(reward)
 }
 
 #[cfg(test)]
@@ -74,15 +164,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_covariance_becomes_the_factor_of_its_inverse() {
+    fn a_covariance_becomes_the_sums_of_rows_that_give_it() {
         // The inverse of this covariance is [[2, -1, 0], [-1, 2, -1], [0, -1, 2]].
-        let old = json!({"mean": [1.0, 2.0, 3.0], "covariance": [0.75, 0.5, 1.0, 0.25, 0.5, 0.75]});
-        let block = &arm(&old, &json!(9)).unwrap()["block"]["squares"];
-        let numbers = |value: &Value| Vec::<f64>::deserialize(value).unwrap();
-        let found = [&block["pivots"], &block["upper"][0], &block["upper"][1], &block["targets"]]
-            .map(numbers)
-            .concat();
-        let expected = [2.0, 1.5, 4.0 / 3.0, -0.5, 0.0, -2.0 / 3.0, 0.0, 0.0, 3.0];
+        let arm = arm(&[1.0, 2.0, 3.0], &[0.75, 0.5, 1.0, 0.25, 0.5, 0.75], 1.0).unwrap();
+        let sums = &arm["memory"]["sums"][0];
+        let found = [&sums["products"], &sums["targets"]].map(numbers).concat();
+        let expected = [1.0, -1.0, 1.0, 0.0, -1.0, 1.0, 0.0, 0.0, 4.0];
         assert!(
             found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-12),
             "{found:?}"

@@ -76,6 +76,13 @@ impl Draw {
         draw
     }
 
+    /// Leaves out the policies that were passed over and are not available.
+    pub(crate) fn leave_out(&mut self, absent: &[usize]) {
+        if !absent.is_empty() {
+            self.passed.retain(|(policy, _)| absent.binary_search(policy).is_err());
+        }
+    }
+
     /// The policy's action was drawn, and had this probability.
     pub fn drawn(&mut self, policy: usize, outlook: Outlook, probability: f64) {
         self.evidence.push((policy, Evidence::Drawn { outlook, probability }));

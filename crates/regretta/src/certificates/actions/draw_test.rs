@@ -88,6 +88,17 @@ impl Bettor {
         }
     }
 
+    /// Adds other rounds, this many, in which `other` bet in its place.
+    fn merge(&mut self, other: Option<&Self>, rounds: u64) {
+        let idle = Self::after(rounds);
+        let other = other.unwrap_or(&idle);
+        self.wealth.merge(&other.wealth);
+        self.idle += other.idle;
+        self.hits += other.hits;
+        self.weight += other.weight;
+        self.peak = 0.0;
+    }
+
     /// Notes its peak. Returns its mean wealth, or 0 for a small one, when no logarithm is needed.
     fn look(&mut self, stakes: &Stakes, rounds: u64) -> f64 {
         let bets = rounds.saturating_sub(self.idle) as f64;
@@ -223,6 +234,25 @@ impl DrawTest {
             bettor.weight += count as f64 * weight;
             bettor.wealth.multiply_often(|bet| 1.0 + stakes.odds[bet] * weight, count);
         }
+    }
+
+    /// Adds the next part of the log, in which each action had the number in `sources`. Only the sum is judged, as
+    /// among many honest parts some would fail.
+    pub(crate) fn merge(&mut self, other: &Self, sources: &[Option<usize>]) {
+        self.actions.resize(sources.len(), Action::after(self.rounds));
+        for (own, source) in self.actions.iter_mut().zip(sources) {
+            let theirs = source.and_then(|action| other.actions.get(action));
+            own.surplus.merge(theirs.map(|theirs| &theirs.surplus), other.rounds);
+            own.shortage.merge(theirs.map(|theirs| &theirs.shortage), other.rounds);
+            own.least_logged = own.least_logged.min(theirs.map_or(1.0, |theirs| theirs.least_logged));
+        }
+        self.runs.merge(Some(&other.runs), other.rounds);
+        self.units.resize(self.units.len().max(other.units.len()), Bettor::after(self.rounds));
+        for (own, theirs) in [(&mut self.units, &other.units), (&mut self.policies, &other.policies)] {
+            own.iter_mut().enumerate().for_each(|(index, own)| own.merge(theirs.get(index), other.rounds));
+        }
+        (self.rounds, self.is_refuted) = (self.rounds + other.rounds, false);
+        self.look();
     }
 
     /// A look costs time for each action, so there are rounds for each between two.

@@ -164,6 +164,14 @@ impl Joint {
         self.estimate += times * (value(first) - value(second));
     }
 
+    /// Adds other rounds, in which the two policies may have had each other's place.
+    pub(crate) fn merge(&mut self, other: &Self, is_swapped: bool) {
+        for side in 0..2 {
+            self.wealths[side].merge(&other.wealths[side ^ usize::from(is_swapped)]);
+        }
+        self.estimate += if is_swapped { -other.estimate } else { other.estimate };
+    }
+
     /// For side 0 the credits of the first over the second, and for side 1 the reverse.
     pub(crate) fn credits(&self, side: usize, rounds: f64) -> Credits {
         Credits::new(&self.wealths[side], |_| 0.0, 1.0, rounds)
@@ -236,6 +244,16 @@ impl Part {
         );
     }
 
+    /// Adds other rounds. `rounds` has the number of its own, and of those.
+    pub(crate) fn merge(&mut self, other: &Self, rounds: [u64; 2], scale: f64) {
+        for side in 0..2 {
+            let (own, theirs) = (self.guesses(side, rounds[0], scale), other.guesses(side, rounds[1], scale));
+            self.guesses[side] = from_fn(|bet| own[bet] + theirs[bet]);
+            self.wealths[side].merge(&other.wealths[side]);
+        }
+        (self.standing, self.since) = ((0.0, 0.0), rounds[0] + rounds[1]);
+    }
+
     /// For side 0 the credits of its total reward, and for side 1 those of minus that total.
     pub(crate) fn credits(&self, side: usize, rounds: u64, scale: f64) -> Credits {
         let (guesses, rounds) = (self.guesses(side, rounds, scale), rounds as f64);
@@ -255,6 +273,10 @@ impl SupportTest {
     pub(crate) fn enter(&mut self, play: Play) {
         let Play { least, weight, .. } = play.safe();
         self.0.multiply(|bet| 1.0 + BETS[bet] * least * (1.0 - weight));
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.0.merge(&other.0);
     }
 
     /// A policy that takes no such action is refuted with probability at most `delta`.

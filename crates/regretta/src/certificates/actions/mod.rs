@@ -4,6 +4,7 @@
 mod draw;
 mod draw_test;
 mod lift;
+mod policy;
 mod range;
 mod total;
 mod wealth;
@@ -21,6 +22,7 @@ pub use draw::{Draw, Outlook};
 pub(crate) use draw_test::DrawTest;
 pub use draw_test::Refutation;
 pub(crate) use lift::{Credits, Entry, Joint, Part, Play, SupportTest};
+use policy::Policy;
 pub use range::RewardRange;
 use range::Side;
 use total::{Drawn, Total};
@@ -29,34 +31,10 @@ use total::{Drawn, Total};
 /// `c` keeps them within a factor of 4 of even ones for lists of 2 to 8.
 const OPEN_SHARES: f64 = 4.0;
 
+/// The share of delta that a list with room keeps for the policies that join it.
+const ROOM: f64 = 0.1;
+
 const SIDES: [Side; 2] = [Side::Loss, Side::Gain];
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Policy {
-    /// Of its losses, and of its rewards.
-    totals: [Total; 2],
-    /// Its outlook in a round that does not list it.
-    standing: Outlook,
-    /// The rounds that its totals hold. It was passed over in the others, with its standing outlook.
-    credited: u64,
-    /// The rounds in which its action was drawn, and those of them whose reward has come.
-    drawn: u64,
-    told: u64,
-}
-
-impl Policy {
-    /// Credits it for the rounds up to this one that did not list it.
-    fn catch_up(&mut self, rounds: u64, range: RewardRange) {
-        let Outlook { least_probability, guess } = self.standing;
-        if self.credited < rounds && least_probability > 0.0 {
-            let (passed, cut) = ((rounds - self.credited) as f64, total::cut(least_probability));
-            for (total, side) in self.totals.iter_mut().zip(SIDES) {
-                total.pass(passed, cut, range.share(side, guess));
-            }
-        }
-        self.credited = rounds;
-    }
-}
 
 /// Certifies any system that draws one of several actions with known probabilities, and sees only that one's reward.
 ///
@@ -84,6 +62,9 @@ pub struct ActionCertifier {
     range: RewardRange,
     delta: f64,
     is_open: bool,
+    /// The length that a list with room had at first; 0 for any other.
+    #[serde(default)]
+    founders: usize,
     policies: Vec<Policy>,
     rounds: u64,
     /// The rounds whose reward has come.
@@ -112,6 +93,7 @@ impl ActionCertifier {
             range,
             delta,
             is_open: true,
+            founders: 0,
             policies: Vec::new(),
             rounds: 0,
             told: 0,
@@ -119,6 +101,12 @@ impl ActionCertifier {
             breach: None,
         };
         certifier.validate().and(Ok(certifier))
+    }
+
+    /// A certifier for actions that others may join. Where one is not available, as before it joins, its policy takes
+    /// the action that is drawn.
+    pub(crate) fn with_room(actions: usize, range: RewardRange, delta: f64) -> Result<Self, Error> {
+        Ok(Self { founders: actions, ..Self::new(actions, range, delta)? })
     }
 
     /// One for the same policies with no rounds, for a stretch that may begin after a breach.
@@ -179,7 +167,35 @@ impl ActionCertifier {
     #[inline]
     pub(crate) fn grow(&mut self, policies: usize) {
         if policies > self.policies.len() {
-            self.policies.resize_with(policies, Policy::default);
+            self.policies.resize(policies, self.newcomer());
+        }
+    }
+
+    /// The sums of a policy that is not in the list yet.
+    fn newcomer(&self) -> Policy {
+        if self.founders == 0 {
+            return Policy::default();
+        }
+        // Only the sums of the rewards seen have any rounding, and the second is allowed for here.
+        let gained = self.told as f64 * (1.0 - rounding(self.told as f64 + 2.0)) - self.paid;
+        let totals = [self.paid, gained.max(0.0)].map(Total::having_seen);
+        Policy { totals, drawn: self.rounds, told: self.told, ..Policy::default() }
+    }
+
+    /// Has these policies take the drawn action in a round that was issued without them, and with its reward.
+    pub(crate) fn follow(&mut self, policies: impl Iterator<Item = usize>, reward: Option<f64>) {
+        for policy in policies {
+            let Some(policy) = self.policies.get_mut(policy) else { continue };
+            let Some(reward) = reward else {
+                policy.drawn += 1;
+                continue;
+            };
+            policy.told += 1;
+            policy
+                .totals
+                .iter_mut()
+                .zip(SIDES)
+                .for_each(|(total, side)| total.see(self.range.share(side, reward)));
         }
     }
 
@@ -314,17 +330,22 @@ impl ActionCertifier {
         for (index, own) in self.policies.iter_mut().enumerate() {
             own.catch_up(self.rounds, self.range);
             (own.standing, own.credited) = (Outlook::BLIND, self.rounds + other.rounds);
-            if index < other.policies() {
-                let other = other.policy(index);
-                own.drawn += other.drawn;
-                own.told += other.told;
-                own.totals.iter_mut().zip(&other.totals).for_each(|(own, other)| own.merge(other));
-            }
+            let other =
+                if index < other.policies() { other.policy(index) } else { Cow::Owned(other.newcomer()) };
+            own.drawn += other.drawn;
+            own.told += other.told;
+            own.totals.iter_mut().zip(&other.totals).for_each(|(own, other)| own.merge(other));
         }
         self.rounds += other.rounds;
         self.told += other.told;
         self.paid += other.paid;
         self.breach = self.breach.take().or_else(|| other.breach.clone());
+    }
+
+    /// Puts its policies in another order. `sources` has each one's present number, if it has one.
+    pub(crate) fn renumber(&mut self, sources: &[Option<usize>]) {
+        let policy = |source: &Option<usize>| source.and_then(|policy| self.policies.get(policy)).cloned();
+        self.policies = sources.iter().map(|source| policy(source).unwrap_or_default()).collect();
     }
 
     /// About how many bytes it takes.
@@ -338,8 +359,13 @@ impl ActionCertifier {
 
     /// Lower bounds on a policy's mean loss and mean gain, as shares of the range.
     fn means(&self, policy: usize) -> [f64; 2] {
-        let (rounds, delta) = (self.rounds as f64, self.delta_of(policy) / 2.0);
-        self.policy(policy).totals.each_ref().map(|total| total.bound(rounds, delta) / rounds.max(1.0))
+        self.means_at(policy, [self.delta_of(policy) / 2.0; 2])
+    }
+
+    /// The same, each with its own failure probability.
+    pub(crate) fn means_at(&self, policy: usize, deltas: [f64; 2]) -> [f64; 2] {
+        let (rounds, policy) = (self.rounds as f64, self.policy(policy));
+        [0, 1].map(|side| policy.totals[side].bound(rounds, deltas[side]) / rounds.max(1.0))
     }
 
     /// The breach, or else the news that an interval is empty, which the conditions allow only with probability `delta`.
@@ -352,9 +378,15 @@ impl ActionCertifier {
     }
 
     fn delta_of(&self, policy: usize) -> f64 {
-        let rank = policy as f64 + OPEN_SHARES;
+        let open =
+            |rank: usize| OPEN_SHARES / ((rank as f64 + OPEN_SHARES) * (rank as f64 + OPEN_SHARES + 1.0));
         self.delta
-            * if self.is_open { OPEN_SHARES / (rank * (rank + 1.0)) } else { 1.0 / self.policies() as f64 }
+            * match self.founders {
+                _ if self.is_open => open(policy),
+                0 => 1.0 / self.policies() as f64,
+                founders if policy < founders => (1.0 - ROOM) / founders as f64,
+                founders => ROOM * open(policy - founders),
+            }
     }
 
     /// A bound on the regret against each policy, in units of reward, from a lower bound on its losses.

@@ -107,6 +107,15 @@ pub(super) struct Total {
 }
 
 impl Total {
+    pub(super) fn having_seen(seen: f64) -> Self {
+        Self { seen, ..Self::default() }
+    }
+
+    /// Credits the loss of a round in which the policy was sure to take the drawn action.
+    pub(super) fn see(&mut self, loss: f64) {
+        self.seen += loss;
+    }
+
     /// Credits rounds in which another action was drawn.
     #[inline(always)]
     pub(super) fn pass(&mut self, rounds: f64, cut: f64, guess: f64) {

@@ -1,7 +1,6 @@
 //! Online Newton as a Gaussian posterior of the weights: a full covariance for a block of features, and one
 //! variance each for the rest. Every prior is scaled to its feature, so units do not matter.
 
-pub(crate) mod arms;
 mod block;
 mod column_ranges;
 mod diagonal;

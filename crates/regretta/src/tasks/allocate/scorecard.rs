@@ -49,13 +49,27 @@ fn best_mix(values: &[f64], costs: &[f64], budget: f64) -> f64 {
     best
 }
 
+/// The costs and the budget from some round on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Tariff {
+    pub(super) costs: Option<Vec<f64>>,
+    pub(super) budget: Option<f64>,
+    /// A later one has a larger number.
+    pub(super) number: u64,
+    /// That of the latest one to differ by more than the costs of new actions.
+    pub(super) changed_at: u64,
+}
+
 /// The sums behind a [`Report`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scorecard {
     pub(super) certifier: ActionCertifier,
-    costs: Option<Vec<f64>>,
-    budget: Option<f64>,
+    /// The latest that it has met, and the number of the first.
+    pub(super) tariff: Tariff,
+    first_tariff: u64,
     is_open: bool,
+    /// Whether some action has not been available in some round.
+    pub(super) had_absences: bool,
     pub(super) scored: u64,
     reward: Sum,
     spend: Sum,
@@ -64,10 +78,11 @@ pub struct Scorecard {
 }
 
 impl Scorecard {
-    pub(super) fn new(settings: &Settings, certifier: ActionCertifier) -> Self {
+    pub(super) fn new(settings: &Settings, tariff: Tariff, certifier: ActionCertifier) -> Self {
         Self {
-            costs: settings.costs.clone(),
-            budget: settings.budget,
+            first_tariff: tariff.number,
+            tariff,
+            had_absences: false,
             is_open: settings.is_open,
             scored: 0,
             reward: Sum::default(),
@@ -79,25 +94,65 @@ impl Scorecard {
 
     /// The comparator's value, from each action's.
     fn best(&self, values: &[f64]) -> f64 {
-        match self.costs.as_ref().zip(self.budget) {
+        match self.tariff.costs.as_ref().zip(self.tariff.budget) {
             Some((costs, budget)) => best_mix(values, costs, budget),
             None => values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
         }
     }
 
-    fn comparator(&self) -> &'static str {
-        match self.budget {
-            Some(_) => "the best fixed mix of actions within the budget",
-            None if self.is_open => "the best fixed action of those known by the end of these rounds",
-            None => "the best fixed action",
+    /// Takes a tariff, if it is later than its own.
+    pub(super) fn adopt(&mut self, tariff: &Tariff) {
+        if tariff.number > self.tariff.number {
+            self.tariff = tariff.clone();
+            if self.certifier.rounds() == 0 {
+                self.first_tariff = tariff.number;
+            }
         }
     }
 
+    /// The total so far of an action that joins. A new label has had 0, and any other action was not available.
+    fn newcomer(&self) -> Sum {
+        if self.is_open { Sum::default() } else { self.reward }
+    }
+
+    /// Lets actions join until there are this many.
+    #[inline]
+    pub(super) fn admit(&mut self, actions: usize) {
+        if actions > self.certifier.policies() {
+            self.certifier.grow(actions);
+            self.had_absences |= !self.is_open && self.certifier.rounds() > 0;
+            let total = self.newcomer();
+            self.totals.iter_mut().for_each(|totals| totals.resize(actions, total));
+        }
+    }
+
+    /// The actions that count as the drawn one if a ticket's round did not have them.
+    fn followers(&self, ticket: &Ticket) -> usize {
+        self.certifier.policies().min(if self.is_open { ticket.actions } else { usize::MAX })
+    }
+
+    fn comparator(&self) -> String {
+        let comparator = match self.tariff.budget {
+            Some(_) if self.tariff.changed_at > self.first_tariff => {
+                "the best fixed mix of actions within the latest budget at the latest costs"
+            }
+            Some(_) => "the best fixed mix of actions within the budget",
+            None if self.is_open => "the best fixed action of those known by the end of these rounds",
+            None => "the best fixed action",
+        };
+        let absences = if self.had_absences {
+            ", with the drawn action in the place of one that was not available"
+        } else {
+            ""
+        };
+        format!("{comparator}{absences}")
+    }
+
     fn certificate(&self) -> Guarantee {
-        let error = if self.budget.is_some() { rounding(16.0) } else { 0.0 };
+        let error = if self.tariff.budget.is_some() { rounding(16.0) } else { 0.0 };
         let best = |regrets: &[f64]| self.best(regrets) + error * largest_magnitude(regrets);
         self.certifier
-            .certificate_against(self.comparator(), best)
+            .certificate_against(&self.comparator(), best)
             .assuming(Enforced, "each action is drawn with the probability that is logged")
             .assuming(Assumed, "nothing else that moves the rewards draws with the same seed")
     }
@@ -111,40 +166,63 @@ impl Scorecard {
             mean_reward: mean_reward(self.reward, self.scored, decided),
             regret: totals.map(|totals| self.best(&totals) - self.reward.value()),
             certificate,
-            spend: self.costs.as_ref().map(|_| self.spend.value() / decided.max(1) as f64),
+            spend: self.tariff.costs.as_ref().map(|_| self.spend.value() / decided.max(1) as f64),
         }
     }
 }
 
 impl super::super::Scorecard<Allocator> for Scorecard {
     fn issue(&mut self, ticket: &Ticket) {
+        if let Some(tariff) = &ticket.tariff {
+            self.adopt(tariff);
+        }
+        self.admit(ticket.actions);
         self.certifier.issue_valid(&ticket.draw);
+        self.certifier.follow(ticket.absent(self.followers(ticket)), None);
+        self.had_absences |= !ticket.absent.is_empty();
         self.spend.add(ticket.cost);
     }
 
     fn record(&mut self, ticket: &Ticket, score: &Score) {
         self.certifier.record_valid(&ticket.draw, score.reward);
-        self.certifier.grow(score.actions);
+        self.certifier.follow(ticket.absent(self.followers(ticket)), Some(score.reward));
+        if self.is_open {
+            self.admit(score.actions);
+        }
         score.breach.iter().for_each(|reason| self.certifier.withdraw(reason.clone()));
         self.scored += 1;
         self.reward.add(score.reward);
+        let followers = self.followers(ticket);
         let Some(totals) = &mut self.totals else { return };
-        totals.resize(totals.len().max(score.actions), Sum::default());
         match &score.rewards {
-            Rewards::Drawn(_) => self.totals = None,
-            Rewards::All(rewards) => zip(totals, rewards).for_each(|(total, &reward)| total.add(reward)),
-            &Rewards::Label(action) => totals[action].add(1.0),
+            Rewards::All(rewards) => zip(&mut *totals, rewards)
+                .enumerate()
+                .filter(|&(action, _)| ticket.had(action))
+                .for_each(|(_, (total, &reward))| total.add(reward)),
+            &Rewards::Label(action) if action < followers && !ticket.had(action) => {}
+            &Rewards::Label(action) => {
+                totals.iter_mut().skip(action).take(1).for_each(|total| total.add(1.0))
+            }
+            _ => return self.totals = None,
         }
+        ticket.absent(followers).for_each(|action| totals[action].add(score.reward));
     }
 
     fn merge(&mut self, other: &Self) {
+        self.adopt(&other.tariff);
+        self.admit(other.certifier.policies());
+        if other.certifier.rounds() > 0 {
+            let is_short = !self.is_open && other.certifier.policies() < self.certifier.policies();
+            self.had_absences |= other.had_absences || is_short;
+            self.first_tariff = self.first_tariff.min(other.first_tariff);
+        }
         self.certifier.merge(&other.certifier);
         self.scored += other.scored;
         self.reward.merge(other.reward);
         self.spend.merge(other.spend);
         self.totals = self.totals.take().zip(other.totals.as_ref()).map(|(mut totals, others)| {
-            totals.resize(totals.len().max(others.len()), Sum::default());
-            zip(&mut totals, others).for_each(|(total, &other)| total.merge(other));
+            let others = others.iter().copied().chain(std::iter::repeat(other.newcomer()));
+            zip(&mut totals, others).for_each(|(total, other)| total.merge(other));
             totals
         });
     }
@@ -154,7 +232,7 @@ impl super::super::Scorecard<Allocator> for Scorecard {
     }
 
     fn figures(&self) -> Report {
-        self.with(unsolved(self.comparator()))
+        self.with(unsolved(&self.comparator()))
     }
 
     fn size(&self) -> usize {
@@ -163,13 +241,11 @@ impl super::super::Scorecard<Allocator> for Scorecard {
 
     fn validate(&self, allocator: &Allocator) -> Result<(), Error> {
         self.certifier.validate()?;
-        let Settings { costs, budget, is_open, .. } = &allocator.settings;
-        let fits = |count: usize| {
-            count == allocator.actions() || (*is_open && (1..allocator.actions()).contains(&count))
-        };
-        let is_valid = (&self.costs, &self.budget) == (costs, budget)
-            && fits(self.certifier.policies())
-            && self.totals.iter().all(|totals| fits(totals.len()));
+        let policies = self.certifier.policies();
+        let is_valid = (1..=allocator.actions()).contains(&policies)
+            && self.is_open == allocator.settings.is_open
+            && self.tariff.costs.iter().all(|costs| costs.len() >= policies)
+            && self.totals.iter().all(|totals| totals.len() == policies);
         if is_valid { Ok(()) } else { Err(Error::invalid("the stored books", "must fit the actions")) }
     }
 }

@@ -11,18 +11,22 @@ use crate::limits::{Budget, Kind, Standing};
 
 /// The most of a budget, beyond the cheapest action's cost, that exploration takes unless the user sets it.
 const EXPLORED: f64 = 0.3;
+/// The most of the budget so far that is saved for a cycle.
+const MOST_SAVED: f64 = 0.25;
+/// The dearest actions that the holdout can pay for in a row.
+const MARGIN: f64 = 3.0;
 /// A gap answers to its price about as a budget for one round in four does.
 const GAP_USES: f64 = 0.25;
 
 /// The reward that is asked for the dearest action's extra cost. It is a proportional-integral controller of the
 /// price's logarithm, so that it finds a price of any size.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Price {
-    integral: f64,
+pub(super) struct Price {
+    pub(super) integral: f64,
 }
 
 impl Price {
-    /// The price before anything is known, as a share of the range of rewards.
+    /// The price before anything is known, as a share of the size of a reward.
     const FIRST: f64 = 0.1;
     /// The integral's speed. Much above this the loop swings.
     const SPEED: f64 = 0.2;
@@ -42,14 +46,24 @@ impl Price {
     }
 
     /// `pressure` is the shortfall from the reserve, over the tolerance.
-    fn at(self, pressure: f64) -> f64 {
+    pub(super) fn at(self, pressure: f64) -> f64 {
         Self::FIRST * exp((self.integral + pressure).min(10.0))
     }
 
     /// `step` is the round's growth of the uses, over the tolerance.
-    fn adjust(&mut self, pressure: f64, step: f64) {
+    pub(super) fn adjust(&mut self, pressure: f64, step: f64) {
         let change = Self::SPEED * step * pressure.clamp(-Self::SATURATION, Self::SATURATION);
         self.integral = (self.integral + change).clamp(Self::INTEGRALS[0], Self::INTEGRALS[1]);
+    }
+}
+
+/// Lowers the least probabilities of the actions that use more than `rate`, so that exploring does not eat a budget.
+pub(super) fn ration(least: &mut [f64], uses: &[f64], least_use: f64, rate: f64) {
+    let extra = |used: f64| if used > rate { used - least_use } else { 0.0 };
+    let wanted: f64 = zip(&*least, uses).map(|(least, &used)| least * extra(used)).sum();
+    let allowed = EXPLORED * (rate - least_use);
+    for (least, _) in zip(least, uses).filter(|&(_, &used)| wanted > allowed && extra(used) > 0.0) {
+        *least *= allowed / wanted;
     }
 }
 
@@ -67,39 +81,62 @@ impl Group {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Spending {
     costs: Vec<f64>,
     cheapest: f64,
     dearest: f64,
     budget: Option<(Budget, Price)>,
+    /// What is kept beyond the usual reserve, in extra costs. It grows whenever the best action is out of reach, so it
+    /// comes to cover the good hours of a cycle.
+    savings: f64,
+    /// What the learner's own choices must leave, so that the holdout can always be drawn.
+    margin: f64,
+    /// The rounds before this budget began, and whether one since then had no action within it.
+    earlier: u64,
+    was_cornered: bool,
     max_gap: Option<f64>,
     groups: Vec<Group>,
 }
 
 impl Spending {
-    pub(super) fn new(costs: &[f64], settings: &Settings) -> Result<Self, Error> {
-        let cheapest = costs.iter().copied().fold(f64::INFINITY, f64::min);
-        if let Some(budget) = settings.budget.filter(|&budget| budget < cheapest) {
-            let problem = format!("must be at least the cheapest action's cost, {cheapest}, got {budget}");
-            return Err(Error::invalid("the budget", problem));
-        }
-        Ok(Self {
-            costs: costs.to_vec(),
-            cheapest,
-            dearest: costs.iter().copied().fold(cheapest, f64::max),
-            budget: settings.budget.map(Budget::new).transpose()?.map(|budget| (budget, Price::default())),
-            max_gap: settings.max_gap,
-            groups: Vec::new(),
-        })
+    pub(super) fn new(settings: &Settings) -> Result<Self, Error> {
+        let mut spending = Self::default();
+        spending.restart(settings, 0).and(Ok(spending))
     }
 
-    pub(super) fn is_valid(&self, costs: &[f64]) -> bool {
-        let is_kept = |budget: &Budget| budget.validate().is_ok() && budget.affords(1.0, self.cheapest);
-        self.costs == costs
-            && costs.contains(&self.cheapest)
-            && self.budget.iter().all(|(budget, _)| is_kept(budget))
+    /// Starts the accounts anew under these settings, after this many rounds. The prices stay.
+    pub(super) fn restart(&mut self, settings: &Settings, earlier: u64) -> Result<(), Error> {
+        let price = self.budget.as_ref().map_or_else(Price::default, |&(_, price)| price);
+        self.budget = settings.budget.map(Budget::new).transpose()?.map(|budget| (budget, price));
+        self.costs = settings.costs.clone().unwrap_or_default();
+        (self.earlier, self.was_cornered, self.max_gap) = (earlier, false, settings.max_gap);
+        self.groups.iter_mut().for_each(|group| (group.rounds, group.spend) = (0, 0.0));
+        self.follow(settings);
+        Ok(())
+    }
+
+    /// Takes the actions that have joined or retired, and the holdout.
+    pub(super) fn follow(&mut self, settings: &Settings) {
+        self.costs = settings.costs.clone().unwrap_or_default();
+        [self.cheapest, self.dearest] = settings.cost_range();
+        let spends = settings.baseline.is_some_and(|baseline| settings.cost_of(baseline) > self.cheapest);
+        self.margin = if spends { MARGIN * (self.dearest - self.cheapest) } else { 0.0 };
+    }
+
+    pub(super) fn costs(&self) -> &[f64] {
+        &self.costs
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        self.budget.iter().all(|(budget, _)| budget.validate().is_ok())
+            && self.savings >= 0.0
             && self.groups.iter().all(|group| group.prices.len() == self.groups.len())
+    }
+
+    pub(super) fn affords(&self, action: usize) -> bool {
+        self.budget.iter().all(|(budget, _)| budget.affords(1.0, self.costs[action]))
     }
 
     /// A cost beyond the cheapest, as a share of the dearest action's.
@@ -139,42 +176,53 @@ impl Spending {
         price
     }
 
-    /// Takes the prices off the scores. An action that could overdraw the budget gets minus infinity.
-    pub(super) fn charge(&mut self, group: usize, scores: &mut [f64]) {
+    /// Moves the prices, and takes them off the scores.
+    pub(super) fn take_prices(&mut self, group: usize, scores: &mut [f64]) {
         let price = self.group_price(group);
         self.take_off(price, scores);
-        let Some((mut budget, mut price)) = self.budget.take() else { return };
+        let Some((budget, mut price)) = self.budget.as_ref().map(|(budget, price)| (budget, *price)) else {
+            return;
+        };
         let rate = self.extra(budget.rate());
         let uses = rate * budget.base();
-        let shortfall = Price::reserve(uses) - self.extra(self.cheapest + budget.left());
-        let pressure = shortfall / Price::tolerance(uses);
-        let favourite = |scores: &[f64]| crate::numerics::vector::argmin(scores.iter().map(|score| -score));
-        self.take_off(price.at(pressure), scores);
-        price.adjust(pressure, rate / Price::tolerance(uses));
-        if !budget.affords(1.0, self.dearest) {
-            if !budget.affords(1.0, self.costs[favourite(scores)]) {
-                budget.force();
-            }
-            for (score, _) in zip(scores, &self.costs).filter(|&(_, &cost)| !budget.affords(1.0, cost)) {
-                *score = f64::NEG_INFINITY;
-            }
+        let shortfall =
+            Price::reserve(uses) + self.savings - self.extra(self.cheapest + budget.left() - self.margin);
+        let tolerance = Price::tolerance(uses) + 2.0 * self.savings;
+        self.take_off(price.at(shortfall / tolerance), scores);
+        price.adjust(shortfall / tolerance, rate / tolerance);
+        self.savings = self.savings.min(MOST_SAVED * uses);
+        self.budget.iter_mut().for_each(|(_, own)| *own = price);
+    }
+
+    /// The same, and an action that could overdraw the budget gets minus infinity. If all that are available could,
+    /// the cheapest of them stay.
+    pub(super) fn charge(&mut self, group: usize, scores: &mut [f64]) {
+        self.take_prices(group, scores);
+        let Some((budget, _)) = &mut self.budget else { return };
+        if budget.affords(1.0, self.dearest + self.margin) {
+            return;
         }
-        self.budget = Some((budget, price));
+        let available = zip(&self.costs, &*scores).filter(|pair| *pair.1 > f64::NEG_INFINITY);
+        let least = available.fold(f64::INFINITY, |least, (&cost, _)| least.min(cost));
+        let allows = |cost: f64| cost <= least || budget.affords(1.0, cost + self.margin);
+        let favourite = crate::numerics::vector::argmin(scores.iter().map(|score| -score));
+        zip(scores, &self.costs)
+            .filter(|pair| !allows(*pair.1))
+            .for_each(|(score, _)| *score = f64::NEG_INFINITY);
+        self.was_cornered |= !budget.affords(1.0, least);
+        if !allows(self.costs[favourite]) {
+            budget.force();
+            self.savings += (self.costs[favourite] - least) / (self.dearest - self.cheapest);
+        }
     }
 
     fn take_off(&self, price: f64, scores: &mut [f64]) {
         zip(scores, &self.costs).for_each(|(score, &cost)| *score -= price * self.extra(cost));
     }
 
-    /// Lowers the least probabilities of actions that cost more than the budget, so that exploring does not eat it.
     pub(super) fn ration(&self, least: &mut [f64]) {
-        let Some((budget, _)) = &self.budget else { return };
-        let extra = |cost: f64| if cost > budget.rate() { cost - self.cheapest } else { 0.0 };
-        let wanted: f64 = zip(&*least, &self.costs).map(|(least, &cost)| least * extra(cost)).sum();
-        let allowed = EXPLORED * (budget.rate() - self.cheapest);
-        for (least, _) in zip(least, &self.costs).filter(|&(_, &cost)| wanted > allowed && extra(cost) > 0.0)
-        {
-            *least *= allowed / wanted;
+        if let Some((budget, _)) = &self.budget {
+            ration(least, &self.costs, self.cheapest, budget.rate());
         }
     }
 
@@ -200,8 +248,14 @@ impl Spending {
         let means = || self.groups().filter_map(|(_, mean)| mean);
         let gap =
             means().reduce(f64::max).zip(means().reduce(f64::min)).map_or(0.0, |(most, least)| most - least);
-        let budget = self.budget.iter().map(|(budget, _)| budget.standing("mean spend", Kind::Sure));
-        let gap = self.max_gap.map(|limit| Standing::new("the gap between groups", Kind::Paced, limit, gap));
+        let name = |name: &str| match self.earlier {
+            0 => name.to_owned(),
+            earlier => format!("{name} since round {}", earlier + 1),
+        };
+        let kind = if self.was_cornered { Kind::Paced } else { Kind::Sure };
+        let budget = self.budget.iter().map(|(budget, _)| budget.standing(&name("mean spend"), kind));
+        let gap =
+            self.max_gap.map(|limit| Standing::new(&name("the gap between groups"), Kind::Paced, limit, gap));
         budget.chain(gap).map(Standing::into_amount).collect()
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LAST_DIGITS, Logged, MAX_COUNT, Settings};
 use crate::Error;
-use crate::certificates::Part;
+use crate::certificates::{Part, RewardRange};
 use crate::numerics::vector::check_length;
 use crate::tasks::allocate::MAX_ACTIONS;
 
@@ -155,7 +155,7 @@ impl Settings {
             Split::Logged => self.actions.is_some_and(|actions| actions > 0),
         };
         let listed = self.first_action() + self.actions.unwrap_or(0);
-        let is_plain = self.first_action() == 0 && !has_covariates && self.range == super::RewardRange::UNIT;
+        let is_plain = self.first_action() == 0 && !has_covariates && self.range == RewardRange::UNIT;
         let (subject, problem) = if !fits {
             ("the split", "must have a probability for each of the actions, and sum to 1")
         } else if matches!(*baseline, Baseline::Policy(policy) if policy >= listed) {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Baseline, Settings};
+use crate::Error;
 use crate::certificates::{Entry, Joint, Part, Play, SupportTest};
 use crate::models::Feature;
 
@@ -203,6 +204,66 @@ impl Ledger {
             self.arms.push(Arm::default());
             self.pair_actions(settings);
         }
+    }
+
+    /// Adds the next part's sums. `sources` has each action's number there, where `named` of them had been drawn. What
+    /// either part has no sums for counts at its worst.
+    pub(super) fn merge(
+        &mut self,
+        settings: &Settings,
+        other: &Self,
+        sources: &[Option<usize>],
+        named: usize,
+    ) -> Result<(), Error> {
+        let first_action = settings.first_action();
+        // Under an even split, the actions that a part has not drawn all have the same sums.
+        let source = |action: usize| sources.get(action)?.or(Some(named));
+        let there = |policy: usize| {
+            policy
+                .checked_sub(first_action)
+                .map_or(Some(policy), |action| Some(first_action + source(action)?))
+        };
+        let is_baseline = |policy: &usize| there(*policy) == other.baseline;
+        let baseline =
+            (0..first_action + sources.len()).find(is_baseline).filter(|_| other.baseline.is_some());
+        if self.baseline.zip(baseline).is_some_and(|(own, other)| own != other) {
+            return Err(Error::invalid(
+                "the parts of a log",
+                "must have one baseline, so name it or the actions",
+            ));
+        }
+        self.arms.resize_with(sources.len().max(self.arms.len()), Arm::default);
+        if let Some(baseline) = baseline.filter(|_| self.baseline.is_none()) {
+            self.compare_with(settings, baseline);
+        }
+        self.pair_actions(settings);
+        let none = Arm::default();
+        for (action, own) in self.arms.iter_mut().enumerate() {
+            let theirs = source(action).and_then(|action| other.arms.get(action)).unwrap_or(&none);
+            own.part.merge(&theirs.part, [self.rounds, other.rounds], self.scale);
+            own.weights = [0, 1].map(|index| own.weights[index] + theirs.weights[index]);
+        }
+        for pair in &mut self.pairs {
+            let find = |first: Option<usize>, second: Option<Option<usize>>| {
+                other
+                    .pairs
+                    .iter()
+                    .find(|pair| (Some(pair.policies.0), pair.policies.1.map(Some)) == (first, second))
+            };
+            let (first, second) = (there(pair.policies.0), pair.policies.1.map(there));
+            let swapped = || Some((find(second?, Some(first))?, true));
+            match find(first, second).map(|theirs| (theirs, false)).or_else(swapped) {
+                Some((theirs, is_swapped)) => {
+                    pair.missed += theirs.missed;
+                    pair.sums.merge(&theirs.sums, is_swapped);
+                }
+                None => pair.missed += other.rounds,
+            }
+        }
+        self.supports.iter_mut().zip(&other.supports).for_each(|(own, other)| own.merge(other));
+        self.rounds += other.rounds;
+        self.unknown += other.unknown;
+        Ok(())
     }
 
     /// Takes the reward of a round that was entered without it, after `position` others.

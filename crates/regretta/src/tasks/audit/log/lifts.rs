@@ -59,6 +59,8 @@ pub struct Lifts {
     pub unknown: u64,
     /// The later rounds, which wait for their own reward or for an earlier one.
     pub waiting: u64,
+    /// The rounds among the first that they leave out, as the baseline was not available.
+    pub left_out: u64,
 }
 
 /// What is shown of the fixed actions, by their numbers among the actions.
@@ -170,7 +172,7 @@ impl Reader<'_> {
     }
 }
 
-fn verdict([lower, upper]: [f64; 2], margin: f64) -> Verdict {
+pub(in crate::tasks) fn verdict([lower, upper]: [f64; 2], margin: f64) -> Verdict {
     if -margin < lower && upper < margin {
         Verdict::Equivalent
     } else if lower > 0.0 {
@@ -248,6 +250,7 @@ impl LogAuditor {
             rounds: ledger.rounds,
             unknown: ledger.unknown,
             waiting: queue.held(),
+            left_out: 0,
         })
     }
 

@@ -78,6 +78,11 @@ impl Queue {
             && rounds.all(|round| round.is_valid(settings, actions))
     }
 
+    /// Whether the ledger has every round.
+    pub(super) fn is_whole(&self) -> bool {
+        self.held.is_empty() && self.earlier == 0 && self.totals.is_none()
+    }
+
     /// The draws that are not in the ledger yet.
     pub(super) fn held(&self) -> u64 {
         self.held.iter().map(|held| held.round.count).sum()
