@@ -1,6 +1,7 @@
 //! Cuts a row's features into the few bins that the trees ask about.
 
 use std::cmp::Reverse;
+use std::iter::zip;
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
@@ -37,17 +38,17 @@ enum Source {
     Cycle(Clock, f64),
 }
 
+/// The columns of numbers come first, and then the groups: features of which a row has at most one, such as the
+/// categories of a column.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Column {
-    /// A value's bin is the number of cuts below it.
-    Number(Source, Vec<f64>),
-    /// Features of which a row has at most one, such as a column's categories: by rising index, with their bins. The
-    /// last bin is that of a row with none.
-    Levels(Vec<(u32, u8)>, u8),
+pub(super) struct Binning {
+    /// A number's bin is how many of its cuts are below it.
+    numbers: Vec<(Source, Vec<f64>)>,
+    /// For each group, the bin of a row with none of its features.
+    blanks: Vec<u8>,
+    /// By rising index: a feature, its group and its bin.
+    levels: Vec<(u32, usize, u8)>,
 }
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Binning(Vec<Column>);
 
 fn value_of(row: &[Feature], feature: u32) -> f64 {
     match row.get(feature as usize) {
@@ -72,7 +73,7 @@ impl Source {
     }
 
     /// Cuts between its different values, which give each bin about as many rows.
-    fn column(self, rows: &[Held]) -> Option<Column> {
+    fn cut(self, rows: &[Held]) -> Option<(Self, Vec<f64>)> {
         // An irregular stride, so that the sample follows no period of the stream.
         let place = |step: usize| if rows.len() > SAMPLE { step * 10_007 % rows.len() } else { step };
         let sample = (0..rows.len().min(SAMPLE)).map(|step| &rows[place(step)]);
@@ -87,56 +88,15 @@ impl Source {
                 start = end;
             }
         }
-        (!cuts.is_empty()).then_some(Column::Number(self, cuts))
+        (!cuts.is_empty()).then_some((self, cuts))
     }
 }
 
-impl Column {
-    /// Orders the first few of these features, and the rows with none of them, by their mean pull.
-    fn of_levels(features: &[(u32, &[u32])], pulls: &[[f32; 2]]) -> Self {
-        let mut rest = total(pulls.iter());
-        let mut means = Vec::new();
-        for &(feature, rows) in features.iter().take(BINS - 1) {
-            let own = total(rows.iter().map(|&row| &pulls[row as usize]));
-            rest = [rest[0] - own[0], rest[1] - own[1]];
-            means.push((own[0] / (own[1] + 1.0), Some(feature)));
-        }
-        means.push((rest[0] / (rest[1] + 1.0), None));
-        means.sort_by(|left, right| left.0.total_cmp(&right.0));
-        let mut levels: Vec<(u32, u8)> =
-            means.iter().zip(0..).filter_map(|(&(_, feature), bin)| Some((feature?, bin))).collect();
-        levels.sort_unstable();
-        Self::Levels(levels, means.iter().take_while(|(_, feature)| feature.is_some()).count() as u8)
-    }
-
-    fn bin(&self, row: &[Feature], linear: f64) -> u8 {
-        match self {
-            Self::Number(source, cuts) => {
-                let value = source.value(row, linear);
-                cuts.partition_point(|&cut| cut < value) as u8
-            }
-            Self::Levels(levels, rest) => {
-                let find = |&(index, value): &Feature| {
-                    levels.binary_search_by_key(&index, |&(level, _)| level).ok().filter(|_| value != 0.0)
-                };
-                row.iter().find_map(find).map_or(*rest, |place| levels[place].1)
-            }
-        }
-    }
-
-    /// How much of the pulls its best single cut explains.
-    fn gain(&self, rows: &[Held], pulls: &[[f32; 2]]) -> f32 {
-        let mut sums = [[0.0; 2]; BINS];
-        for (row, pull) in rows.iter().zip(pulls) {
-            let sum = &mut sums[usize::from(self.bin(&row.features, row.linear))];
-            *sum = [sum[0] + pull[0], sum[1] + pull[1]];
-        }
-        let (all, explained) = (total(sums.iter()), |[pull, mass]: [f32; 2]| pull * pull / (mass + 1.0));
-        let lefts = (1..BINS).map(|cut| total(sums[..cut].iter()));
-        lefts
-            .map(|left| explained(left) + explained([all[0] - left[0], all[1] - left[1]]))
-            .fold(0.0, f32::max)
-    }
+/// How much of the pulls in these bins the best single cut explains.
+fn gain(sums: &[[f32; 2]; BINS]) -> f32 {
+    let (all, explained) = (total(sums.iter()), |[pull, mass]: [f32; 2]| pull * pull / (mass + 1.0));
+    let lefts = (1..BINS).map(|cut| total(sums[..cut].iter()));
+    lefts.map(|left| explained(left) + explained([all[0] - left[0], all[1] - left[1]])).fold(0.0, f32::max)
 }
 
 fn total<'a>(pulls: impl Iterator<Item = &'a [f32; 2]>) -> [f32; 2] {
@@ -184,23 +144,80 @@ impl Binning {
         let cycles =
             clocks.iter().flat_map(|&clock| [1.0, 7.0, 365.25].map(|days| Source::Cycle(clock, days)));
         let numbers = cycles.chain(of_kind(true).map(|(index, _)| Source::Feature(index))).take(MAX_TRIED);
-        let mut columns: Vec<Column> =
-            [Source::Linear].into_iter().chain(numbers).filter_map(|source| source.column(rows)).collect();
-        let groups = exclusive_groups(of_kind(false), rows.len());
-        columns.extend(groups.iter().map(|group| Column::of_levels(group, pulls)));
-        if columns.len() > MAX_COLUMNS {
-            columns.sort_by_cached_key(|column| Reverse(column.gain(rows, pulls).to_bits()));
-            columns.truncate(MAX_COLUMNS);
+        let numbers =
+            [Source::Linear].into_iter().chain(numbers).filter_map(|source| source.cut(rows)).collect();
+        let mut binning = Self { numbers, blanks: Vec::new(), levels: Vec::new() };
+        exclusive_groups(of_kind(false), rows.len()).iter().for_each(|group| binning.add_group(group, pulls));
+        binning.levels.sort_unstable();
+        if binning.columns() > MAX_COLUMNS {
+            binning.keep_the_best(rows, pulls);
         }
-        (!columns.is_empty()).then_some(Self(columns))
+        (binning.columns() > 0).then_some(binning)
+    }
+
+    /// Orders the first few of these features, and the rows with none of them, by their mean pull.
+    fn add_group(&mut self, features: &[(u32, &[u32])], pulls: &[[f32; 2]]) {
+        let mut rest = total(pulls.iter());
+        let mut means = Vec::new();
+        for &(feature, rows) in features.iter().take(BINS - 1) {
+            let own = total(rows.iter().map(|&row| &pulls[row as usize]));
+            rest = [rest[0] - own[0], rest[1] - own[1]];
+            means.push((own[0] / (own[1] + 1.0), Some(feature)));
+        }
+        means.push((rest[0] / (rest[1] + 1.0), None));
+        means.sort_by(|left, right| left.0.total_cmp(&right.0));
+        let group = self.blanks.len();
+        for ((_, feature), bin) in zip(means, 0..) {
+            match feature {
+                Some(feature) => self.levels.push((feature, group, bin)),
+                None => self.blanks.push(bin),
+            }
+        }
+    }
+
+    /// Keeps the columns in which one cut explains most.
+    fn keep_the_best(&mut self, rows: &[Held], pulls: &[[f32; 2]]) {
+        let (mut bins, mut sums) = (vec![0; self.columns()], vec![[[0.0; 2]; BINS]; self.columns()]);
+        for (row, pull) in zip(rows, pulls) {
+            self.write(&row.features, row.linear, &mut bins);
+            for (sums, &bin) in zip(&mut sums, &bins) {
+                sums[usize::from(bin)] = total([&sums[usize::from(bin)], pull].into_iter());
+            }
+        }
+        let mut kept: Vec<usize> = (0..self.columns()).collect();
+        kept.sort_by_cached_key(|&column| Reverse(gain(&sums[column]).to_bits()));
+        kept.truncate(MAX_COLUMNS);
+        let (numbers, groups): (Vec<usize>, Vec<usize>) =
+            kept.iter().partition(|&&column| column < self.numbers.len());
+        let first = self.numbers.len();
+        self.numbers = numbers.iter().map(|&column| self.numbers[column].clone()).collect();
+        self.blanks = groups.iter().map(|&column| self.blanks[column - first]).collect();
+        self.levels.retain_mut(|(_, group, _)| {
+            groups.iter().position(|&column| column == first + *group).map(|place| *group = place).is_some()
+        });
     }
 
     pub(super) fn columns(&self) -> usize {
-        self.0.len()
+        self.numbers.len() + self.blanks.len()
     }
 
-    /// The row's bin in each column.
-    pub(super) fn bins(&self, row: &[Feature], linear: f64) -> impl Iterator<Item = u8> {
-        self.0.iter().map(move |column| column.bin(row, linear))
+    /// Writes the row's bin in each column.
+    pub(super) fn write(&self, row: &[Feature], linear: f64, bins: &mut [u8]) {
+        let (numbers, groups) = bins[..self.columns()].split_at_mut(self.numbers.len());
+        for (bin, (source, cuts)) in zip(numbers, &self.numbers) {
+            let value = source.value(row, linear);
+            *bin = cuts.partition_point(|&cut| cut < value) as u8;
+        }
+        groups.copy_from_slice(&self.blanks);
+        for &(index, _) in row.iter().rev().filter(|&&(_, value)| value != 0.0) {
+            if let Ok(place) = self.levels.binary_search_by_key(&index, |&(feature, ..)| feature) {
+                let (_, group, bin) = self.levels[place];
+                groups[group] = bin;
+            }
+        }
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        self.columns() <= MAX_COLUMNS && self.levels.iter().all(|&(_, group, _)| group < self.blanks.len())
     }
 }

@@ -35,8 +35,10 @@ impl Forest {
         let intercept = (1.0 - SLOPE) * quantile(rows.iter().map(|row| row.linear), 0.5)?;
         let mut boosting = Boosting::new(loss, rows, [intercept, SLOPE])?;
         let binning = Binning::new(rows, clocks, &boosting.pulls)?;
-        let mut bins = Vec::with_capacity(rows.len() * binning.columns());
-        rows.iter().for_each(|row| bins.extend(binning.bins(&row.features, row.linear)));
+        let mut bins = vec![0; rows.len() * binning.columns()];
+        for (row, bins) in zip(rows, bins.chunks_mut(binning.columns())) {
+            binning.write(&row.features, row.linear, bins);
+        }
         let mut grower = Grower::new(bins, binning.columns());
         if !trusted && !Boosting::new(loss, rows, [0.0, 1.0])?.finds_a_pattern(&mut grower) {
             return None;
@@ -52,7 +54,7 @@ impl Forest {
     /// The row's leaf in each tree.
     pub(super) fn find_leaves(&self, row: &[Feature], linear: f64) -> [u8; TREES] {
         let (mut bins, mut places) = ([0; MAX_COLUMNS], [0; TREES]);
-        zip(&mut bins, self.binning.bins(row, linear)).for_each(|(place, bin)| *place = bin);
+        self.binning.write(row, linear, &mut bins);
         for (place, questions) in zip(&mut places, &self.questions) {
             for &Question(column, cut) in questions {
                 *place = 2 * *place + u8::from(bins[usize::from(column) % MAX_COLUMNS] > cut);
@@ -85,7 +87,8 @@ impl Forest {
 
     pub(super) fn is_valid(&self) -> bool {
         let Errors { limit, near } = self.errors;
-        self.questions.len() == TREES
+        self.binning.is_valid()
+            && self.questions.len() == TREES
             && self.leaves.len() == TREES * LEAVES
             && self.leaves.as_flattened().iter().all(|leaf| leaf.is_finite())
             && [limit, near, self.curvature].iter().all(|&size| size > 0.0)

@@ -85,6 +85,25 @@ fn categories_interact() {
 }
 
 #[test]
+fn the_useful_columns_of_a_wide_row_are_found() {
+    let mut random = random(6);
+    let row = |_| {
+        let mut row = indexed(&draw(&mut random, 50, 1.0));
+        row.extend(
+            (50..100)
+                .filter(|&word| random.random_ratio(if word == 99 { 3 } else { 4 }, 10))
+                .map(|word| (word, 1.0)),
+        );
+        let margin = 9.0 * row[49].1.abs() * f64::from(row.last() == Some(&(99, 1.0)));
+        (row, noisy(Loss::Squared, margin, &mut random))
+    };
+    let stream: Stream = (0..1200).map(row).collect();
+    let ratio =
+        loss_from(800, trees(Loss::Squared), &stream, 0) / loss_from(800, auto(Loss::Squared), &stream, 0);
+    assert!(ratio < 0.4, "{ratio}");
+}
+
+#[test]
 fn a_stored_model_keeps_its_bits_and_its_size_is_bounded() {
     let stream = curved(Loss::Squared, 11_000, 5);
     let [mut whole, mut split] = [trees(Loss::Squared), trees(Loss::Squared)];
