@@ -379,9 +379,10 @@ impl Model {
         self.mixture.as_ref().map_or([1.0, 0.0, 0.0], BaselineMixture::weights)
     }
 
-    /// Under [`Method::Trees`], the trees' part of the linear model's [share](Self::shares).
+    /// Under [`Method::Trees`], the trees' share in the next prediction. It is part of the first of the
+    /// [`shares`](Self::shares).
     pub fn tree_share(&self) -> Option<f64> {
-        self.trees.as_ref().map(|trees| trees.share())
+        self.trees.as_ref().map(|trees| trees.share() * self.shares()[0])
     }
 
     /// Tells the trees, if there are any, which features are times.
