@@ -132,10 +132,14 @@ impl Derived {
     /// Adds each different word once.
     fn push_words(&self, position: usize, text: &str, row: &mut Vec<Feature>, new: &mut Novelties) {
         let (start, mut unknown) = (row.len(), Vec::new());
-        each_word(text, |word, packed| match self.terms.word(position, word, packed) {
-            Some(feature) => row.push((feature, 1.0)),
-            None => unknown.push(Box::<str>::from(word)),
-        });
+        each_word(
+            text,
+            #[inline(always)]
+            |word, packed| match self.terms.word(position, word, packed) {
+                Some(feature) => row.push((feature, 1.0)),
+                None => unknown.push(Box::<str>::from(word)),
+            },
+        );
         sort_row(row, start);
         unknown.sort_unstable();
         unknown.dedup();

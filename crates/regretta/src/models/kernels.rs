@@ -55,11 +55,11 @@ pub(super) fn tile(entry: impl Fn(usize) -> f64) -> Tile {
 #[inline(never)]
 pub(super) fn transpose(rows: &[f64], columns: &mut [Tile]) {
     let width = columns.len();
-    for first in [0, LANES] {
-        let rows: [&[f64]; LANES] =
-            std::array::from_fn(|row| &rows[((first + row) * width).min(rows.len() - width)..][..width]);
-        for (place, column) in columns.iter_mut().enumerate() {
-            column[first..][..LANES].copy_from_slice(&rows.map(|row| row[place]));
+    let row = |place: usize| &rows[(place * width).min(rows.len() - width)..][..width];
+    for first in (0..2 * LANES).step_by(4) {
+        let cells = zip(zip(row(first), row(first + 1)), zip(row(first + 2), row(first + 3)));
+        for (column, ((&a, &b), (&c, &d))) in zip(&mut *columns, cells) {
+            column[first..first + 4].copy_from_slice(&[a, b, c, d]);
         }
     }
 }

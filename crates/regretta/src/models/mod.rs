@@ -105,17 +105,27 @@ pub fn sort_row(row: &mut Vec<Feature>, start: usize) {
     /// Counting the smaller indices has no branch to mispredict, and is the quickest way for so few.
     #[inline(always)]
     fn by_rank<const MOST: usize>(entries: &mut [Feature]) -> usize {
-        let mut indices = [u32::MAX; MOST];
-        let mut sorted = [(u32::MAX, 0.0); MOST];
-        indices.iter_mut().zip(&*entries).for_each(|(index, entry)| *index = entry.0);
-        for &entry in &*entries {
-            let rank: u32 = indices.iter().map(|&other| u32::from(other < entry.0)).sum();
-            sorted[rank as usize] = entry;
+        let (mut indices, mut ranks, mut values) = ([0; MOST], [0_u32; MOST], [0.0; MOST]);
+        for (place, &entry) in entries.iter().enumerate() {
+            (indices[place], values[place]) = entry;
         }
-        let mut kept = 0;
-        for &entry in &sorted[..entries.len()] {
-            entries[kept] = entry;
-            kept += usize::from(entry.0 != u32::MAX);
+        for &(index, _) in &*entries {
+            for (rank, &other) in ranks.iter_mut().zip(&indices) {
+                *rank += u32::from(index < other);
+            }
+            // Or the compiler gathers its vectors from the steps of this loop.
+            std::hint::black_box(());
+        }
+        // Equal entries have one rank, and leave the next places empty.
+        let mut taken = 0_u64;
+        for place in 0..entries.len() {
+            entries[ranks[place] as usize] = (indices[place], values[place]);
+            taken |= 1 << ranks[place];
+        }
+        let mut kept = taken.trailing_ones() as usize;
+        for place in kept..entries.len() {
+            entries[kept] = entries[place];
+            kept += (taken >> place & 1) as usize;
         }
         kept
     }

@@ -44,7 +44,10 @@ impl Model {
                     && self.mixture.is_some() == drift.follows() =>
             {
                 let [mean, previous] = self.experts(loss, drift, self.baselines.expected(loss));
-                let (bounds, mut columns) = (filter.tame_bounds(), vec![Tile::default(); width + 1]);
+                let (bounds, mut room) = (filter.tame_bounds(), vec![0.0; 2 * LANES * (width + 1) + LANES]);
+                // No vector is to lie across two lines of the cache.
+                let start = room.as_ptr().align_offset(size_of::<[f64; LANES]>()).min(LANES);
+                let columns: &mut [Tile] = room[start..].as_chunks_mut().0;
                 let (shift, floor) =
                     self.level.as_ref().map_or((0.0, f64::MIN), |level| (level.shift, drift.range.floor()));
                 dispatch(
@@ -53,8 +56,8 @@ impl Model {
                         for (rows, served) in
                             rows.chunks(2 * LANES * width).zip(expected.chunks_mut(2 * LANES))
                         {
-                            let predictions = filter.predict_tile(rows, &bounds, &mut columns);
-                            let mut own = drift.correct_tile(filter, predictions, &mut columns);
+                            let predictions = filter.predict_tile(rows, &bounds, columns);
+                            let mut own = drift.correct_tile(filter, predictions, columns);
                             if let Some(mixture) = &self.mixture {
                                 let mixed = tile(|row| {
                                     mixture.mix(Squared, [own[row], mean, previous]).expected + shift
