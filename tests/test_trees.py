@@ -48,6 +48,15 @@ def test_a_split_run_keeps_its_bits(timing):
     assert (split["mean_loss"], split["tree_share"]) == (whole["mean_loss"], whole["tree_share"])
 
 
+def test_each_key_has_the_trees_of_its_own_run():
+    parts = {"here": curved(300, 1), "there": curved(300, 2)}
+    both = pd.concat([part.assign(site=site) for site, part in parts.items()]).sort_index(kind="stable")
+    run("learn", write("first.csv", both[:401]), *TREES, "--by", "site", "--state", "s")
+    result = run("learn", write("second.csv", both[401:]), "--state", "s")
+    alone = [run("learn", write("one.csv", part), *TREES)["mean_loss"] for part in parts.values()]
+    assert result["mean_loss"] == pytest.approx(np.mean(alone), rel=1e-12)
+
+
 def test_every_front_end_gives_the_same_predictions():
     frame = curved(300)
     run("learn", write("rows.csv", frame), *TREES, "--predictions", "p.csv", "--state", "s")

@@ -47,7 +47,7 @@ class LearnResult(TaskResult):
     metrics: Record | None
     limit_met: bool | None
     tree_share: float
-    """Only with trees: their share beside the linear model, to which the `weights` belong."""
+    """Only with trees: their share of the model's next prediction. The `weights` leave them out."""
     intercept: float
     weights: Record
     predictions: Array

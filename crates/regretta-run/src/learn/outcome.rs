@@ -54,7 +54,7 @@ pub(crate) struct Outcome {
     pub(super) limit_met: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     classes: Vec<String>,
-    /// The trees' share beside the linear model's, to which the weights belong.
+    /// The trees' share of the model's next prediction. The weights leave them out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) tree_share: Option<f64>,
     pub(super) intercept: f64,
@@ -232,7 +232,7 @@ impl Outcome {
         facts.extend(self.tree_share.map(|share| {
             fact(
                 "trees",
-                format!("{:.0}% of their mix with the linear model, whose weights are shown", 100.0 * share),
+                format!("{:.0}% of the model's next prediction; the weights leave them out", 100.0 * share),
             )
         }));
         facts.extend(self.metric_fact());
