@@ -51,11 +51,11 @@ fn a_linear_stream_loses_nothing() {
 }
 
 #[test]
-fn little_is_lost_when_the_curve_ends() {
+fn the_linear_model_takes_over_when_the_curve_ends() {
     let stream = [curved(Loss::Squared, 600, 2), linear_stream(Loss::Squared, 2000)].concat();
     assert!(
-        loss_from(600, trees(Loss::Squared), &stream, 0)
-            < 1.02 * loss_from(600, auto(Loss::Squared), &stream, 0)
+        loss_from(1000, trees(Loss::Squared), &stream, 0)
+            < 1.005 * loss_from(1000, auto(Loss::Squared), &stream, 0)
     );
 }
 
