@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import streams
-from harness import Options, cpu_time, header, line, scaled, two_cores
+from harness import Options, header, line, scaled, two_cores
 
 CLIENTS = 32
 HEAD = b"POST /v1/requests HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
@@ -20,15 +20,20 @@ COLUMNS = ["Requests", "A second", "Must reach", *TIMES, "CPU µs each", "Client
 
 
 @contextmanager
-def service(*flags: object) -> Iterator[int]:
-    """The port of a service of `learn`."""
+def service(*flags: object) -> Iterator[tuple[int, int]]:
+    """The process and the port of a service of `learn`."""
     command = [str(Options.command), "serve", "learn", "--listen", "127.0.0.1:0", *map(str, flags)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout
-            yield int(process.stdout.readline().rpartition(b":")[2])
+            yield process.pid, int(process.stdout.readline().rpartition(b":")[2])
         finally:
             process.kill()
+
+
+def cpu_seconds(process: int) -> float:
+    ticks = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def messages(requests: list[bytes], size: int) -> list[list[bytes]]:
@@ -81,15 +86,19 @@ def sync_seconds(path: Path) -> float:
 
 
 def row(work: str, requests: list[bytes], size: int, must_reach: int | None, *flags: object) -> None:
-    plans, before = messages(requests, size), cpu_time() - time.process_time()
-    with service(*flags) as port:
-        start, own = time.perf_counter(), time.process_time()
+    plans = messages(requests, size)
+    with service(*flags) as (process, port):
+        start, own, before = time.perf_counter(), time.process_time(), cpu_seconds(process)
         waits = sorted(load(port, plans))
         seconds, own = time.perf_counter() - start, time.process_time() - own
-    cost = 1e6 * (cpu_time() - time.process_time() - before) / len(requests)
+        cost = 1e6 * (cpu_seconds(process) - before) / len(requests)
     times = (1000 * waits[int(share * (len(waits) - 1))] for share in (0.5, 0.99, 1))
     rate = f"**{len(requests) / seconds:,.0f}**"
     line(work, rate, must_reach and f"{must_reach:,}", *times, cost, f"{own / seconds:.0%}")
+
+
+def keyed(requests: list[bytes], keys: int) -> list[bytes]:
+    return [request.replace(b'"ask":{', b'"ask":{"key":%d,' % (at // 2 % keys)) for at, request in enumerate(requests)]
 
 
 def table() -> None:
@@ -100,3 +109,8 @@ def table() -> None:
     with two_cores():
         row("single", requests[: len(requests) // 20 * 2], 1, 10_000, "--state", Options.folder / "single")
         row("in batches of 100", requests, 100, 100_000, "--state", Options.folder / "batched")
+        keys, state = scaled(10_000), Options.folder / "keyed"
+        by_key, half = keyed(requests, keys), len(requests) // 4 * 2
+        row(f"in batches of 100, {keys:,} keys", by_key[:half], 100, None, "--by", "key", "--state", state)
+        flags = "--state", state, "--checkpoint-every", 0
+        row("single, those keys, from a checkpoint's start", by_key[half:][: half // 4 * 2], 1, None, *flags)

@@ -337,3 +337,18 @@ def test_fuzzed_requests_get_json_and_leave_a_journal_that_gives_the_same_result
         after = client.report()
     assert before["rounds"] > 50 and "journal" not in " ".join(after["attention"])
     assert all(after[key] == before[key] for key in ("rounds", "unscored", task.measure))
+
+
+def test_metrics_are_labelled_by_key_up_to_their_limit_and_those_in_trouble_come_first():
+    with service("learn", "--by", "shop", "--max-loss", 100, "--state", "s") as client:
+        for id, (shop, target) in enumerate([("a", 1), ('b"\n\\', 2), ("a", 3)]):
+            client.post([{"id": id, "ask": {"shop": shop, "x": id}}, {"id": id, "tell": target}])
+        metrics = client.metrics()
+        assert [metrics[f"rounds_total{{key={json.dumps(key)}}}"] for key in ("a", 'b"\n\\')] == [2, 1]
+        assert (metrics["keys"], metrics["keys_rounds_total"], metrics["series_left_out"]) == (2, 3, 0)
+        client.post([{"id": f"k{key}", "ask": {"shop": f"k{key}"}} for key in range(3400)])
+        client.post({"id": "k3399", "tell": 1e6})
+        while (metrics := client.metrics())["keys"] == 2:
+            pass
+        assert sum("{key=" in name for name in metrics) == 10_000 and metrics["series_left_out"] > 0
+        assert metrics['limits_met{key="k3399"}'] == 0 and metrics["keys_waiting_decisions"] == 3399

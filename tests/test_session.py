@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from conftest import call, demands, market, patients, run, stream, write
 from tasks import forecasts, log, offers
+from test_keys import dealt
 
 import regretta
 import regretta.river
@@ -66,7 +67,7 @@ def test_a_session_gives_the_result_of_its_function_across_pickles_and_files(tas
 def test_a_result_has_the_fields_and_the_types_that_it_declares(task):
     found = [replay(task)]
     if task == "learn":
-        found.append(replay(task, served="c"))
+        found.append(replay(task, served="c", learner="trees"))
     if task == "audit":
         draws = {"action": ["a", "b", "b", "a"], "reward": [0, 1, 1, 0]}
         found.append(regretta.audit(draws, action="action", probability=0.5, reward="reward"))
@@ -227,3 +228,24 @@ def test_threads_share_a_session():
 def test_a_retry_gives_the_same_figures(task):
     first, again = (replay(task, state="s", resume=True, input_id="monday") for _ in range(2))
     assert (again.rounds, again.certificate, repr(again)) == (first.rounds, first.certificate, repr(first))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_with_keys_a_function_has_its_arrays_in_order_and_a_session_has_the_same_result():
+    rows = dealt(forecasts(90))
+    mixed = regretta.combine(rows, "y", by="store")
+    assert [mixed.keys[key].name for key in mixed.key] == list(rows.store)
+    assert dict(mixed).keys() == mixed.keys() and pickle.loads(pickle.dumps(mixed)) == mixed
+    alone = regretta.combine(rows[rows.store == "east"].drop(columns="store"), "y")
+    assert (mixed.weights[rows.store == "east"] == alone.weights).all() and alone.keys == []
+
+    rows, settings = dealt(offers(90)), {"rewards": ["gift", "coupon"], "by": ["store"], "seed": 0}
+    drawn, session = regretta.allocate(rows, **settings), regretta.Session("allocate", "s", **settings)
+    for index, (row, action) in enumerate(zip(rows.to_dict("records"), drawn.action, strict=True)):
+        rewards = {name: row.pop(name) for name in settings["rewards"]}
+        assert session.ask(row, index).action == action
+        if index == 40:
+            session.save()
+            session = pickle.loads(pickle.dumps(regretta.Session("allocate", "s")))
+        session.tell(index, rewards[action])
+    assert [key.mean_reward for key in session.result().keys] == [key.mean_reward for key in drawn.keys]

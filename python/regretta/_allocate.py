@@ -56,6 +56,7 @@ def allocate(
     decisions: Path | None = None,
     with_probabilities: bool = False,
     delta: float | None = None,
+    by: str | Sequence[str] | None = None,
     state: Path | None = None,
     **options: Unpack[Options],
 ) -> AllocateResult:
@@ -69,8 +70,9 @@ def allocate(
         probability = ",".join(f"{name}={share}" for name, share in probability.items())
     probability = None if probability is None else str(probability)
     result = AllocateResult(run("allocate", data, locals()))
-    names = np.array(result.actions)
-    result._shape("action", lambda positions: names[positions.astype(int)])
+    names = [series.actions for series in result._series()]
+    firsts = np.cumsum([0, *map(len, names)])[result.get("key", 0)]
+    result._shape("action", lambda positions: np.concatenate(names)[firsts + positions.astype(int)])
     return result
 
 

@@ -27,6 +27,7 @@ def combine(
     batch: int | None = None,
     predictions: Path | None = None,
     with_weights: bool = False,
+    by: str | Sequence[str] | None = None,
     state: Path | None = None,
     **options: Unpack[Options],
 ) -> CombineResult:
@@ -40,5 +41,5 @@ def combine(
     [1.0, 0.0]
     """
     result = CombineResult(run("combine", data, locals()))
-    result._shape("weights", lambda flat: flat.reshape(-1, len(result.forecasters)))
+    result._shape("weights", lambda flat: flat.reshape(-1, len(result._series()[0].forecasters)))
     return result

@@ -207,6 +207,8 @@ def frame(data: Any, name: str = "the data") -> Frame:
 
     An index comes first. Columns that have no names are named by position from 1, as with `--no-header`.
     """
+    if hasattr(data, "__dask_graph__"):
+        raise ValueError(f"{name} is on Dask; pass client, or call compute() if it fits on one machine")
     is_other = not (_is_from("pandas", data) or _is_from("polars", data) or hasattr(data, "num_chunks"))
     if is_other and hasattr(data, "__arrow_c_stream__"):
         return Frame(name, [("", ("table", data))], [])

@@ -96,6 +96,7 @@ def audit(
     constraint_noise: float | None = None,
     tolerance: float | None = None,
     delta: float | None = None,
+    by: str | Sequence[str] | None = None,
     state: Path | None = None,
     **options: Unpack[Options],
 ) -> AuditResult:

@@ -39,6 +39,7 @@ def learn(
     max_loss: float | None = None,
     no_hindsight: bool = False,
     predictions: Path | None = None,
+    by: str | Sequence[str] | None = None,
     state: Path | None = None,
     **options: Unpack[Options],
 ) -> LearnResult:

@@ -1,6 +1,9 @@
 from collections.abc import Sequence
 from typing import Any, final
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ._convert import Array, Path
 from ._frames import Frame
 from ._stream import Rows
@@ -15,9 +18,12 @@ __all__ = [
     "Simulation",
     "bound",
     "describe",
+    "find_names",
     "flags_of",
     "main",
+    "merge_keys",
     "run",
+    "run_share",
 ]
 
 VERSION: str
@@ -116,4 +122,9 @@ def flags_of(command: Sequence[str]) -> list[tuple[str, str]]: ...
 def run(
     task: str, settings: str, file: str | None, frame: Frame | None, delta: float | None, set: Set | None
 ) -> Report: ...
+def find_names(names: Sequence[str], wanted: Sequence[str]) -> list[int]: ...
+def run_share(
+    task: str, settings: str, rows: Frame, places: NDArray[np.uint64], keys: Frame, delta: float | None
+) -> str: ...
+def merge_keys(shares: Sequence[str], delta: float | None) -> Report: ...
 def main(arguments: Sequence[str]) -> int: ...

@@ -37,6 +37,9 @@ class Record(Mapping[str, Any]):
             read[name] = _field(value)
         return read[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._fields
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._fields)
 
@@ -131,6 +134,8 @@ class Result(Record):
     def __init__(self, report: _native.Report, **arrays: Any) -> None:
         fields = {name: _Unread(text) for name, text in report.fields()}
         super().__init__({**fields, **report.arrays, **arrays})
+        if "key" in self._fields:
+            self._fields["key"] = self._fields["key"].astype(int)
         self._text = report.text
         self._report: _native.Report | _Drawn = report
 
@@ -138,8 +143,12 @@ class Result(Record):
         return self._text.rstrip()
 
     def _shape(self, name: str, shape: Callable[[Array], Any]) -> None:
-        """Gives one of the flat arrays its form. A run that had no rounds of its own may lack it."""
-        self._fields[name] = shape(self._fields.get(name, np.empty(0)))
+        """Gives one of the flat arrays its form. A run that had no rounds of its own may lack it.
+
+        So may one with keys, on a cluster or where their arrays differ in width, and it then has none.
+        """
+        if name in self._fields or "keys" not in self._fields:
+            self._fields[name] = shape(self._fields.get(name, np.empty(0)))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_report": _Drawn(self._report.html(), self.figures())}

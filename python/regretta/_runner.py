@@ -53,6 +53,14 @@ class _Shaped:
         self._learner.tell(gradients.reshape(self._shape), *limits)
 
 
+def check_release(of_client: str) -> None:
+    if of_client != _native.VERSION:
+        raise RuntimeError(
+            f"a Dask worker has regretta {_native.VERSION} and the client has {of_client}; "
+            "install the same release on every worker"
+        )
+
+
 @dataclass(frozen=True)
 class _Task:
     """Plays ranges of one run's trials or, given a metric, of the populations of its deep tail."""
@@ -64,11 +72,7 @@ class _Task:
     own: MakeLearner | None
 
     def __call__(self, start: int, stop: int) -> list[Array]:
-        if self.release != _native.VERSION:
-            raise RuntimeError(
-                f"a Dask worker has regretta {_native.VERSION} and the client has {self.release}; "
-                "install the same release on every worker"
-            )
+        check_release(self.release)
         simulation = _native.Simulation(settings(threads=self.threads), self.scenario)
         if self.metric is not None:
             return simulation.populations(self.metric, start, stop)

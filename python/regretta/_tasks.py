@@ -13,7 +13,7 @@ Data: TypeAlias = Any
 
 
 class Options(TypedDict, total=False):
-    """The arguments that every task takes. Each means what its flag does."""
+    """The arguments that every task takes. Each but `client` means what its flag does."""
 
     window: int
     resume: bool
@@ -33,12 +33,14 @@ class Options(TypedDict, total=False):
     format: str
     encoding: str
     sheet: str
+    client: Any
 
 
 def task(name: str, /, **own: str) -> Callable[[Documented], Documented]:
     """Explains the arguments of a task's function."""
     data = "The rows, oldest first: a frame, an Arrow table, an array, a dict of columns or a path"
-    return explained(name, Options.__annotations__, **{"data": data, **own})
+    client = "A Dask client, whose workers share the keys. The rows may then be a Dask frame"
+    return explained(name, Options.__annotations__, **{"data": data, "client": client, **own})
 
 
 def task_settings(values: Mapping[str, Any]) -> str:
@@ -65,8 +67,12 @@ def run(
     own = {name: value for name, value in arguments.items() if name not in ("data", "options", "delta")}
     for name in arguments["options"].keys() - Options.__optional_keys__:
         raise TypeError(f"{task}() got an unexpected keyword argument {name!r}")
-    is_file = isinstance(data, str | os.PathLike)
-    given = task_settings({**own, **arguments["options"]})
+    own.update(arguments["options"])
+    if (client := own.pop("client", None)) is not None:
+        from . import _dask
+
+        return _dask.run(client, task, data, own, arguments.get("delta"))
+    is_file, given = isinstance(data, str | os.PathLike), task_settings(own)
     frame = None if is_file else data if isinstance(data, _frames.Frame) else _frames.frame(data)
     return _native.run(
         task, given, os.fsdecode(data) if is_file else None, frame, arguments.get("delta"), set

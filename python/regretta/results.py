@@ -1,5 +1,6 @@
 """What each task returns. A field is a key of the command's JSON, or an array over the rounds."""
 
+from collections.abc import KeysView
 from typing import Any
 
 from numpy.typing import NDArray
@@ -18,8 +19,19 @@ __all__ = [
 ]
 
 
+class _Keys(list[Record]):
+    """`result.keys` is a field, and also the method that every mapping has."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result.get("keys", ()))
+        self._names = KeysView(result)
+
+    def __call__(self) -> KeysView[str]:
+        return self._names
+
+
 class TaskResult(Result):
-    """What every task's result has."""
+    """What every task's result has. With `by` it has the totals, and the rest is in each of its `keys`."""
 
     rounds: int
     """The rounds that were scored, those of a continued state included."""
@@ -32,6 +44,17 @@ class TaskResult(Result):
     this_run: Record
     windows: list[Record]
     settings: Record
+
+    @property
+    def keys(self) -> _Keys:
+        """With `by`: each key's `name`, its cells as `key`, its share of `delta`, and its own result.
+
+        The array `key` has each decision's position in this list.
+        """
+        return _Keys(self)
+
+    def _series(self) -> list[Record]:
+        return self.keys or [self]
 
 
 class LearnResult(TaskResult):

@@ -141,5 +141,5 @@ pub(crate) fn read(lines: Lines<'_>, wanted: Option<&str>) -> Result<Samples, Er
         let cells = all.iter().map(|series| series.metric.get(label).cloned().unwrap_or_default());
         columns.push((label.clone(), by_series(cells.collect())));
     }
-    Ok(Samples { frame: Frame { name, columns, index: Vec::new() }, shown, warnings })
+    Ok(Samples { frame: Frame { name, columns, ..Frame::default() }, shown, warnings })
 }

@@ -105,7 +105,7 @@ fn typed_columns_read_the_same_in_blocks_of_any_size() {
         ("id".to_owned(), Column::Arrow(vec![ids(0..3), ids(3..3), ids(0..90).slice(3, 87), ids(90..100)])),
         ("x".to_owned(), Column::Numbers((0..100).map(number).collect())),
     ];
-    let frame = Frame { name: "f".to_owned(), columns, index: Vec::new() };
+    let frame = Frame { name: "f".to_owned(), columns, ..Frame::default() };
     let read = |rows| [of_bytes(&bytes, rows), seen(Input::from_frame(&frame, &sized(rows)))];
     let [file, frame] = read(0);
     assert!(

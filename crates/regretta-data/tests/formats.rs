@@ -25,7 +25,7 @@ fn refusal(bytes: impl AsRef<[u8]>) -> String {
 
 fn frame(columns: Vec<(&str, Column)>) -> Frame {
     let columns = columns.into_iter().map(|(name, column)| (name.to_owned(), column)).collect();
-    Frame { name: "the data".to_owned(), columns, index: Vec::new() }
+    Frame { name: "the data".to_owned(), columns, ..Frame::default() }
 }
 
 fn texts(cells: &[&str]) -> Column {

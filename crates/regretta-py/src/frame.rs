@@ -117,7 +117,7 @@ impl<'py> FromPyObject<'_, 'py> for Frame {
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let (name, columns, index): (String, Vec<(String, Cells<'py>)>, Vec<usize>) = object.extract()?;
-        let mut frame = regretta_data::Frame { name, columns: Vec::new(), index };
+        let mut frame = regretta_data::Frame { name, index, ..Default::default() };
         for (name, cells) in columns {
             if cells.0 == "table" {
                 add_table(&mut frame, &cells.1)?;

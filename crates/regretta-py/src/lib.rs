@@ -1,6 +1,7 @@
 //! `regretta._native`. Settings and results cross as JSON, and numbers in bulk as arrays of float64.
 
 mod bridge;
+mod cluster;
 mod estimator;
 mod frame;
 mod jobs;
@@ -18,6 +19,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        cluster::{find_names, merge_keys, run_share},
         estimator::Estimator,
         jobs::{Report, bound, describe, run},
         learner::Learner,

@@ -14,7 +14,13 @@ const FORMAT: &str = "Arrow";
 fn part(name: &str, batch: &RecordBatch) -> Part {
     let columns = batch.schema_ref().fields().iter().zip(batch.columns());
     let fields = columns.map(|(field, array)| Field::held(field.name(), vec![array.clone()])).collect();
-    let part = Part { name: name.to_owned(), format: Some(FORMAT), rows: batch.num_rows(), fields };
+    let part = Part {
+        name: name.to_owned(),
+        format: Some(FORMAT),
+        rows: batch.num_rows(),
+        fields,
+        places: Vec::new(),
+    };
     part.noted_by_pandas(batch.schema_ref().metadata().get("pandas"))
 }
 

@@ -31,6 +31,8 @@ pub struct Frame {
     pub columns: Vec<(String, Column)>,
     /// The positions of the columns that were a pandas index.
     pub index: Vec<usize>,
+    /// Each row's number in messages, if the rows are some of a larger table's.
+    pub places: Vec<u64>,
 }
 
 /// Whether an array holds only midnights with no zone, which is how NumPy and pandas hold dates.
@@ -71,6 +73,12 @@ impl Frame {
                 ..Field::held(name, arrays)
             });
         }
-        Ok(Part { name: self.name.clone(), format: None, rows: first_rows.unwrap_or(0), fields })
+        Ok(Part {
+            name: self.name.clone(),
+            format: None,
+            rows: first_rows.unwrap_or(0),
+            fields,
+            places: self.places.clone(),
+        })
     }
 }

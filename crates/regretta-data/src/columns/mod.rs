@@ -91,6 +91,8 @@ pub(crate) struct Part {
     format: Option<&'static str>,
     rows: usize,
     fields: Vec<Field>,
+    /// See [`Frame::places`].
+    places: Vec<u64>,
 }
 
 impl Part {
@@ -243,7 +245,7 @@ impl Columns {
         block.numbers.resize(self.rows.len() * width, Cell::new(f64::NAN));
         let first = self.passed + self.rows.start + usize::from(!self.is_frame());
         block.rows.extend((0..self.rows.len()).map(|row| Row {
-            line: (first + row) as u64,
+            line: self.part.places.get(first + row).copied().unwrap_or((first + row) as u64),
             cells: Span::new(row * width, (row + 1) * width),
             ..Row::default()
         }));

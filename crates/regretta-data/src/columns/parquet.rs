@@ -108,5 +108,6 @@ pub(crate) fn open(name: &str, file: File) -> Result<Part, Error> {
     let fields = facts.schema().fields().iter().enumerate().map(field).collect();
     let counts = facts.metadata().row_groups().iter().map(|group| group.num_rows().try_into().unwrap_or(0));
     let rows = counts.fold(0, usize::saturating_add);
-    Ok(Part { name: name.to_owned(), format: Some(FORMAT), rows, fields }.noted_by_pandas(note("pandas")))
+    Ok(Part { name: name.to_owned(), format: Some(FORMAT), rows, fields, places: Vec::new() }
+        .noted_by_pandas(note("pandas")))
 }

@@ -104,7 +104,7 @@ impl Pivot {
         let prices =
             listed.into_iter().map(|(asset, prices)| (self.assets[asset].clone(), Column::Numbers(prices)));
         let columns = [("date".to_owned(), dates)].into_iter().chain(prices).collect();
-        Ok(Frame { name: name.to_owned(), columns, index: Vec::new() })
+        Ok(Frame { name: name.to_owned(), columns, ..Frame::default() })
     }
 }
 
@@ -150,7 +150,7 @@ fn read(
     let empty = Frame {
         name: input.name().to_owned(),
         columns: vec![("date".to_owned(), Column::Texts(Vec::new()))],
-        index: Vec::new(),
+        ..Frame::default()
     };
     let frame = pivot.map_or(Ok(empty), |pivot| pivot.into_frame(input.name()))?;
     Ok(Wide { frame, bad_rows: bad_rows.count, hash: input.hash() })
