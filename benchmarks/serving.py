@@ -98,7 +98,10 @@ def row(work: str, requests: list[bytes], size: int, must_reach: int | None, *fl
 
 
 def keyed(requests: list[bytes], keys: int) -> list[bytes]:
-    return [request.replace(b'"ask":{', b'"ask":{"key":%d,' % (at // 2 % keys)) for at, request in enumerate(requests)]
+    return [
+        request.replace(b'"ask":{', b'"ask":{"key":%d,' % (at // 2 % keys))
+        for at, request in enumerate(requests)
+    ]
 
 
 def table() -> None:

@@ -72,6 +72,54 @@ def test_a_cluster_names_the_rows_of_the_whole_table_and_writes_a_file_for_each_
         regretta.learn(rows, "y", by="store", client=client)
 
 
+def draws(rounds):
+    random = np.random.default_rng(0)
+    arm, past = random.choice(["control", "new"], rounds), random.random(rounds)
+    bought = (random.random(rounds) < 0.6 * past + 0.1 * (arm == "new")) * 1
+    return pd.DataFrame(
+        {"arm": arm, "bought": bought, "past": past, "rule": np.where(past > 0.5, "new", "control")}
+    )
+
+
+LOG = {"action": "arm", "probability": 0.5, "reward": "bought"}
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {},
+        {"actions": ["new", "control"], "covariates": ["past"]},
+        {"policy": ["rule"], "baseline": "control"},
+    ],
+)
+def test_the_parts_of_a_log_merge_to_nearly_the_local_result(client, more):
+    rows = draws(12_000)
+    local = regretta.audit(rows, **LOG, **more)
+    merged = regretta.audit(on_workers(rows, 5), **LOG, **more, client=client)
+    assert (merged.rounds, merged.best, merged.attention) == (12_000, "new", [])
+    assert merged.mean_reward == pytest.approx(local.mean_reward) and "<svg" in merged._repr_html_()
+    for ours, theirs in zip(merged.lifts, local.lifts, strict=True):
+        assert (ours.name, ours.baseline, ours.verdict) == (theirs.name, theirs.baseline, theirs.verdict)
+        assert [ours.lower, ours.upper] == pytest.approx([theirs.lower, theirs.upper], abs=0.005)
+        assert ours.lower < {"new": 0.1, "rule": 0.05}[ours.name] < ours.upper
+
+
+def test_a_log_that_is_cut_by_its_actions_or_has_a_bad_part_gives_no_verdict(client):
+    rows = draws(4000)
+    by_arm = dd.concat([on_workers(part, 1) for _, part in rows.groupby("arm")])
+    merged = regretta.audit(by_arm, **LOG, client=client)
+    assert merged.attention and merged.lifts[0].verdict is None
+    with pytest.raises(ValueError, match="come before"):
+        regretta.audit(on_workers(pd.concat([rows, rows], ignore_index=True), 2), **LOG, client=client)
+    assert regretta.audit(on_workers(rows[:12], 14), **LOG, client=client).rounds == 12
+    with pytest.raises(ValueError, match="row 3500"):
+        regretta.audit(
+            on_workers(rows.assign(bought=rows.bought.mask(rows.index == 3500, np.inf)), 4),
+            **LOG,
+            client=client,
+        )
+
+
 def test_what_a_cluster_cannot_do_is_refused(client):
     rows = on_workers(panel(2, 5), 2)
     for words, settings in {

@@ -4,9 +4,11 @@ Every step is a pure function of the partitions, so Dask can repeat it when a wo
 """
 
 import os
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -25,6 +27,8 @@ _MAX_KEYS = 1_000_000
 _FAN_IN = 8
 # The columns that a row travels with.
 _PLACE, _HASH = "regretta place", "regretta hash"
+# A part that has come before is refused, unless it is so short that it gets a name of its own.
+_ALIKE_BY_CHANCE = 150
 _OUTPUTS = ("predictions", "decisions")
 # These need all the rows in one process.
 _LOCAL = ("state", "resume", "input_id", "again", "append", "skip_rows")
@@ -53,6 +57,18 @@ class _Work:
         return _native.run_share(
             self.task, task_settings(given), own, places, _frames.frame(keys), self.delta
         )
+
+    def part(self, rows: pd.DataFrame, first: int) -> bytes | None:
+        """The state of an audit of these rows of a log, of which `first` come before."""
+        check_release(self.release)
+        if rows.empty:
+            return None
+        own, places = _frames.frame(_unindexed(rows)), np.arange(first, first + len(rows), dtype=np.uint64)
+        with tempfile.TemporaryDirectory() as folder:
+            state, name = Path(folder, "state"), str(first) if len(rows) < _ALIKE_BY_CHANCE else None
+            given = task_settings({**self.settings, "state": state, "input_id": name})
+            _native.run_share(self.task, given, own, places, None, self.delta)
+            return state.read_bytes()
 
 
 def _unindexed(rows: pd.DataFrame) -> pd.DataFrame:
@@ -112,6 +128,17 @@ def _shares(client: Any, work: _Work, data: Any, by: Sequence[str]) -> list[str]
             return [share for share in client.gather(shares) if share is not None]
 
 
+def _audited(client: Any, work: _Work, data: Any) -> _native.Report:
+    """Each partition is audited apart. Its state comes to the client, which merges them in order."""
+    parts = data.to_delayed()
+    with _computing(client, [*map(delayed(len), parts)]) as lengths:
+        firsts = np.cumsum([0, *client.gather(lengths)]).tolist()
+    with _computing(client, [*map(delayed(work.part), parts, firsts)]) as states:
+        # A future that is let go frees its worker's memory.
+        arriving = (states.pop(0).result() for _ in parts)
+        return _native.merge_audits(filter(None, arriving), work.delta)
+
+
 def _partitioned(data: Any, client: Any) -> Any:
     if isinstance(data, dd.DataFrame):
         return data
@@ -129,9 +156,9 @@ def run(
     by = by.split(",") if isinstance(by, str) else [str(name) for name in by]
     if task in ("portfolio", "provision"):
         raise ValueError(f"{task} runs on one machine; leave out client")
-    if not by:
-        raise ValueError("one model learns its rows in order, so a cluster needs keys to share; pass by")
-    for name in given.keys() & _LOCAL:
+    if not by and not (task == "audit" and "probability" in given):
+        raise ValueError("these rows must be taken in order, so a cluster needs keys to share; pass by")
+    for name in given.keys() & (_LOCAL if by else (*_LOCAL, "id", "window", "count")):
         raise ValueError(f"{name} needs all the rows on one machine; leave out either it or client")
     for name in given.keys() & _OUTPUTS:
         if "*" not in os.fsdecode(given[name]):
@@ -141,5 +168,7 @@ def run(
     work = _Work(_native.VERSION, task, given, delta)
     # Dask would turn a column of any objects into texts.
     with dask.config.set({"dataframe.convert-string": False}), client.as_current():
-        shares = _shares(client, work, _partitioned(data, client), by)
-    return _native.merge_keys(shares, delta)
+        data = _partitioned(data, client)
+        return (
+            _native.merge_keys(_shares(client, work, data, by), delta) if by else _audited(client, work, data)
+        )

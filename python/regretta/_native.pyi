@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -21,6 +21,7 @@ __all__ = [
     "find_names",
     "flags_of",
     "main",
+    "merge_audits",
     "merge_keys",
     "run",
     "run_share",
@@ -124,7 +125,8 @@ def run(
 ) -> Report: ...
 def find_names(names: Sequence[str], wanted: Sequence[str]) -> list[int]: ...
 def run_share(
-    task: str, settings: str, rows: Frame, places: NDArray[np.uint64], keys: Frame, delta: float | None
+    task: str, settings: str, rows: Frame, places: NDArray[np.uint64], keys: Frame | None, delta: float | None
 ) -> str: ...
+def merge_audits(parts: Iterator[bytes], delta: float | None) -> Report: ...
 def merge_keys(shares: Sequence[str], delta: float | None) -> Report: ...
 def main(arguments: Sequence[str]) -> int: ...

@@ -39,7 +39,9 @@ class Options(TypedDict, total=False):
 def task(name: str, /, **own: str) -> Callable[[Documented], Documented]:
     """Explains the arguments of a task's function."""
     data = "The rows, oldest first: a frame, an Arrow table, an array, a dict of columns or a path"
-    client = "A Dask client, whose workers share the keys. The rows may then be a Dask frame"
+    client = (
+        "A Dask client, whose workers share the keys or the parts of a log. The rows may then be a Dask frame"
+    )
     return explained(name, Options.__annotations__, **{"data": data, "client": client, **own})
 
 

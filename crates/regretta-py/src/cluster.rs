@@ -3,6 +3,7 @@
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyIterator};
 use regretta_run::tasks::Replay;
 use regretta_run::{Caller, Error, Finished, Unwatched};
 
@@ -19,7 +20,8 @@ pub(crate) fn find_names(names: Vec<String>, wanted: Vec<String>) -> PyResult<Ve
     wanted.iter().map(|name| regretta_data::find_name(&names, name).ok_or_else(|| missing(name))).collect()
 }
 
-/// Runs a task on all the rows of some keys. `places` are their numbers in the whole table, which has these `keys`.
+/// Runs a task on some rows, whose numbers in the whole table are `places`. With the whole table's `keys`, the result
+/// is what [`merge_keys`] takes.
 #[pyfunction]
 pub(crate) fn run_share(
     py: Python<'_>,
@@ -27,12 +29,12 @@ pub(crate) fn run_share(
     settings: &str,
     mut rows: Frame,
     places: PyReadonlyArray1<'_, u64>,
-    keys: Frame,
+    keys: Option<Frame>,
     delta: Option<f64>,
 ) -> PyResult<String> {
     let (task, delta) = (Replay::new(task, &parse(settings)?, None).map_err(raise)?, checked_delta(delta)?);
     rows.0.places = places.as_array().to_vec();
-    let (frame, keys) = (Some(&rows.0), Some(&keys.0));
+    let (frame, keys) = (Some(&rows.0), keys.as_ref().map(|keys| &keys.0));
     // The client gives the warnings.
     py.detach(|| task.run(&Caller { frame, keys, delta, ..Caller::new(&Unwatched) }).map(|share| share.json))
         .map_err(raise)
@@ -55,4 +57,22 @@ fn merged(
 #[pyfunction]
 pub(crate) fn merge_keys(py: Python<'_>, shares: Vec<String>, delta: Option<f64>) -> PyResult<Report> {
     merged(py, delta, |caller| regretta_run::merge_keys(&shares, caller))
+}
+
+/// `parts` gives the bytes of each part's state, so that one at a time is in memory.
+#[pyfunction]
+pub(crate) fn merge_audits(py: Python<'_>, parts: Py<PyIterator>, delta: Option<f64>) -> PyResult<Report> {
+    let next = |py: Python<'_>| {
+        let bytes = |part: PyResult<Bound<'_, PyAny>>| Ok(part?.cast::<PyBytes>()?.as_bytes().to_vec());
+        parts.bind(py).clone().next().map(bytes)
+    };
+    let mut failure: Option<PyErr> = None;
+    let report = merged(py, delta, |caller| {
+        let states = std::iter::from_fn(|| Python::attach(next)?.map_err(|error| failure = Some(error)).ok());
+        let named = (1..).map(|number| format!("part {number} of the log")).zip(states);
+        let finished = regretta_run::audit::merge_audits(named, caller);
+        // The first parts alone are no result.
+        if failure.is_some() { Err(Error::Interrupted) } else { finished }
+    });
+    failure.map_or(report, Err)
 }

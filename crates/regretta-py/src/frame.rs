@@ -62,9 +62,10 @@ fn shared(cells: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
 
 /// Objects that are all texts, `None` or NaN.
 fn texts(objects: &PyReadonlyArray1<'_, Py<PyAny>>) -> Option<LargeStringArray> {
-    let mut texts = LargeStringBuilder::with_capacity(objects.as_array().len(), 0);
+    let mut texts = LargeStringBuilder::with_capacity(objects.as_array().len(), 8 * objects.as_array().len());
     for object in objects.as_array().iter().map(|object| object.bind(objects.py())) {
-        match object.cast::<PyString>() {
+        // The exact test needs no call.
+        match object.cast_exact::<PyString>().or_else(|_| object.cast::<PyString>()) {
             Ok(text) => texts.append_value(text.to_str().ok()?),
             _ if object.is_none() || object.cast::<PyFloat>().ok()?.value().is_nan() => texts.append_null(),
             _ => return None,

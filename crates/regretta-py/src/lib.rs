@@ -19,7 +19,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        cluster::{find_names, merge_keys, run_share},
+        cluster::{find_names, merge_audits, merge_keys, run_share},
         estimator::Estimator,
         jobs::{Report, bound, describe, run},
         learner::Learner,
