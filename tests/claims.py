@@ -249,7 +249,7 @@ def judge_combine(rows, written, result, text, random):
     rows = rows[rows.y.notna() & rows.drop(columns="y").notna().any(axis=1)]
     errors, targets = rows.drop(columns="y").sub(rows.y, axis=0).to_numpy(), rows.y.to_numpy()
     text = " ".join(text.split())
-    name = re.search(r"the (squared error|absolute error|quantile loss) was", text)[1]
+    name = re.search(r"the (RMSE|absolute error|quantile loss) was", text)[1].replace("RMSE", "squared error")
     level = {"squared error": None, "absolute error": 0.5, "quantile loss": result["settings"]["quantile"]}[
         name
     ]
@@ -268,14 +268,16 @@ def judge_combine(rows, written, result, text, random):
             assert certificate["value"] <= regret + 1e-4 * (paid[rounds].sum() + abs(regret)) + 1e-6, (
                 "it is loose"
             )
-    beat = re.search(rf"Over all (\d+) rounds it beat (.*) by at least ({NUMBER}) a row", text)
+    beat = re.search(rf"Over all (\d+) rounds it beat (.*) by at least ({NUMBER}) (?:a row|of RMSE)", text)
     saved = re.search(
-        rf"Over all (\d+) rounds (.*) would have saved at most ({NUMBER}) a row, or (\d+)%", text
+        rf"Over all (\d+) rounds (.*) would have saved at most ({NUMBER}) (?:a row|of RMSE), or (\d+)%", text
     )
     if said := beat or saved:
-        regret = paid.mean() - least_loss(said[2], errors, loss, level) / int(said[1])
-        check(said[0], float(said[3]) * (-1 if beat else 1), regret, paid.mean() + abs(regret))
-        check(said[0], 0 if beat else int(said[4]) / 100 * paid.mean(), regret, paid.mean() + abs(regret))
+        told = np.sqrt if name == "squared error" else float
+        own = told(paid.mean())
+        regret = own - told(max(0, least_loss(said[2], errors, loss, level)) / int(said[1]))
+        check(said[0], float(said[3]) * (-1 if beat else 1), regret, own + abs(regret))
+        check(said[0], 0 if beat else int(said[4]) / 100 * own, regret, own + abs(regret))
     if result["interval"]:
         misses = np.mean((targets < written.lower) | (targets > written.upper))
         assert f"held {100 * (1 - misses):.1f}% of the targets" in text

@@ -133,7 +133,9 @@ def refutations(summary, columns, y, weights, crossed=(), parameter=None, cycles
     """
     headline, table = summary.split("\n\n", 1)
     headline = " ".join(headline.split())
-    facts = dict(re.split(r"  +", line, maxsplit=1) for line in table.strip().splitlines())
+    facts = dict(
+        re.split(r"  +", line, maxsplit=1) for line in table.splitlines() if re.match(r"\S.*  ", line)
+    )
 
     def figure(pattern, text, default=None):
         found = re.search(pattern.replace("#", NUMBER), text)
@@ -163,16 +165,19 @@ def refutations(summary, columns, y, weights, crossed=(), parameter=None, cycles
     sentence = re.search(r"(Over all|How much) .*?\. [A-Z]", headline)[0]
     kind = {"Poisson deviance": "log-linear model"}.get(title, "linear model")
     saving, slack = paid - best(sentence), ROUNDING * max(paid, best(sentence)) + 1e-9
+    told = np.sqrt if "of RMSE" in sentence else float
+    gain, room = told(paid) - told(best(sentence)), ROUNDING * told(max(paid, best(sentence))) + 1e-9
     claims = {
         "the models": kind in sentence,
-        "beat every": -saving >= figure("by at least # a row", sentence, -np.inf) - slack,
-        "saved at most": saving <= figure("saved at most # a row", sentence, np.inf) + slack,
-        "the share saved": saving <= paid * figure("or #%", sentence, np.inf) / 100 + slack,
+        "beat every": -gain >= figure("by at least # (?:a row|of RMSE)", sentence, -np.inf) - room,
+        "saved at most": gain <= figure("saved at most # (?:a row|of RMSE)", sentence, np.inf) + room,
+        "the share saved": gain <= told(paid) * figure("or #%", sentence, np.inf) / 100 + room,
         "the certificate": saving
         <= figure("at most #", facts["certificate"], np.inf) / weights.sum() + slack,
     }
-    lately = figure(f"^In rounds 1 to {rounds} the .*? was # a row", headline)
-    claims["the loss"] = lately in (None, figure("#", facts["mean loss"]))
+    lately = figure(rf"^In (?:rounds 1 to {rounds}|the {rounds} rounds from \S+) the .*? was #", headline)
+    told = np.sqrt if "the RMSE was" in headline else float
+    claims["the loss"] = lately is None or np.isclose(lately, told(figure("#", facts["mean loss"])), 1e-4, 0)
     share = figure("#% below that of", headline.split(". ")[0], None) or -figure(
         "#% above", headline.split(". ")[0], 0
     )
@@ -182,11 +187,11 @@ def refutations(summary, columns, y, weights, crossed=(), parameter=None, cycles
         if name in facts
     ]
     if lately and share:
-        claims["the baseline"] = abs(min(99, 100 * (1 - lately / min(baselines))) - share) <= 0.6
+        claims["the baseline"] = abs(min(99, 100 * (1 - lately / told(min(baselines)))) - share) <= 0.6
     closeness = None
     if "regret" in facts:
         printed, searched = figure("#", facts["best fixed model's"]), best(facts["best fixed model's"])
-        gap = figure("gap #", facts["regret"]) / weights.sum()
+        gap = figure("up to # higher", facts.get("solver's tolerance", ""), 0.0) / weights.sum()
         claims["the best model"] = searched >= printed - gap - slack
         claims["the regret"] = (
             abs(figure("#", facts["regret"]) / weights.sum() - (paid - printed)) <= 2 * slack

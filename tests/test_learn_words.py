@@ -31,7 +31,7 @@ def learn(frame, *flags, code=0):
 
 
 def summary(frame, *flags):
-    done = call("learn", write("rows.csv", pd.DataFrame(frame)), "--target", "y", *flags)
+    done = call("learn", write("rows.csv", pd.DataFrame(frame)), "--target", "y", *flags, "--details")
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -111,7 +111,9 @@ def generated_run(seed):
     Path("state").unlink(missing_ok=True)
     state = ["--state", "state"] * (cut > 0)
     for part in [slice(cut)] * (cut > 0) + [slice(cut, rows)]:
-        done = call("learn", as_csv(f"rows-{part.stop}.csv", columns | others, part), *flags, *state)
+        done = call(
+            "learn", as_csv(f"rows-{part.stop}.csv", columns | others, part), *flags, *state, "--details"
+        )
         assert done.returncode == 0, (seed, done.stderr)
     cycles = set()
     if has_dates:
@@ -167,7 +169,7 @@ def test_a_sentence_is_refuted_without_the_words_that_restrict_its_models(flags)
     printed = summary(frame, *flags.split())
     rest = (columns, frame["y"], np.ones(len(frame["y"])), (), None, cycles)
     assert refutations(printed, *rest)[0] == []
-    headline, table = printed.split("\n\n")
+    headline, table = printed.split("\n\n", 1)
     bare = re.sub(r" that (pays|has) .*?(, by| would)", r"\2", " ".join(headline.split()))
     assert {"beat every", "saved at most"} & set(refutations(f"{bare}\n\n{table}", *rest)[0])
 

@@ -350,9 +350,30 @@ def test_a_demand_above_its_bound_withdraws_the_guarantee_and_exits_with_3():
 def test_names_that_differ_only_in_their_case_are_refused_and_whole_numbers_are_one():
     rows = office(2).assign(service=["web"] * 40 + ["Web"] * 8)
     problem = refusal("provision", write("load.csv", rows), "--by", "service")
-    assert "line 42" in problem and '"Web" differs from the service "web"' in problem
+    assert "line 42" in problem and '"Web" differs from the key "web"' in problem
     rows = write("load.csv", rows.assign(service=["7"] * 40 + ["7.0"] * 8))
     assert len(run("provision", rows, "--by", "service", code=None)["services"]) == 1
+
+
+def test_a_service_may_be_named_by_several_columns():
+    both = two_services().sort_values("time", kind="stable")
+    rows = pd.concat([both.assign(zone="eu"), both.assign(zone="us", load=2 * both.load)]).sort_values(
+        "time", kind="stable"
+    )
+    whole = regretta.provision(rows, period=24, by=["service", "zone"], decisions="d.csv")
+    assert [service["name"] for service in whole.services] == [
+        "web, eu",
+        "<b>mail, eu",
+        "web, us",
+        "<b>mail, us",
+    ]
+    assert list(read("d.csv"))[:4] == ["round", "time", "service", "zone"]
+    run("provision", write("load.csv", rows[:502]), *DAILY, "--by", "service,zone", "--state", "s", code=None)
+    assert (
+        run("provision", write("load.csv", rows), "--state", "s", "--resume", code=None)["cost"] == whole.cost
+    )
+    (answer,) = serve([{"id": 1, "ask": {"service": "web", "zone": "us"}}], "provision", "--state", "s")
+    assert answer["capacity"] == whole.services[2]["next_capacity"]
 
 
 def test_too_many_services_for_a_long_lead_are_refused():

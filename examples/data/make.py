@@ -106,6 +106,20 @@ def checkout(count: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def shops(days: int) -> pd.DataFrame:
+    """Three shops of different sizes, each with its own week. One opens late."""
+    random, date = np.random.default_rng(5), pd.date_range("2024-01-01", periods=days)
+
+    def shop(name: str, size: int, first: int) -> pd.DataFrame:
+        level = size * np.exp(random.normal(0, 0.01, days).cumsum())
+        promo = random.random(days) < 0.1
+        sold = random.poisson(level * random.uniform(0.6, 1.4, 7)[date.day_of_week] + 0.3 * size * promo)
+        return pd.DataFrame({"date": date, "shop": name, "promo": 1 * promo, "sold": sold})[first:]
+
+    rows = pd.concat([shop("airport", 900, 0), shop("harbour", 60, 0), shop("station", 300, 180)])
+    return rows.sort_values("date", kind="stable")
+
+
 tables = {
     "sales": sales(900),
     "prices": prices(500),
@@ -114,6 +128,7 @@ tables = {
     "patients": patients(4000),
     "trial": trial(3000),
     "checkout": checkout(9000),
+    "shops": shops(547),
 }
 tables["served"] = served(tables["sales"])
 for name, table in tables.items():

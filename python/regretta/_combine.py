@@ -23,6 +23,8 @@ def combine(
     loss: Literal["squared", "absolute", "quantile"] | None = None,
     quantile: float | None = None,
     interval: float | None = None,
+    ahead: str | int | None = None,
+    issued: str | None = None,
     delay: int | None = None,
     batch: int | None = None,
     predictions: Path | None = None,

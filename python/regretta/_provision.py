@@ -45,7 +45,7 @@ def provision(
     max_capacity: float | None = None,
     cooldown: int | None = None,
     max_demand: float | None = None,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
     counter: bool = False,
     write_off: bool = False,
     learner: Literal["paced", "paper", "primal-dual"] | None = None,

@@ -42,6 +42,20 @@ impl Duration {
         }
     }
 
+    /// How many of these lie between 1970 and a time in days, or between 0 and a counter.
+    pub fn count(self, days: f64) -> f64 {
+        let months = || {
+            let date = Offset::UTC.to_datetime(Timestamp::from_second((days.floor() * DAY) as i64).ok()?);
+            let part = (f64::from(date.day() - 1) + days.rem_euclid(1.0)) / f64::from(date.days_in_month());
+            Some(12.0 * (f64::from(date.year()) - 1970.0) + f64::from(date.month() - 1) + part)
+        };
+        match (self, self.seconds()) {
+            (Self::Rows(rows), _) => days / rows as f64,
+            (Self::Months(length), _) => months().unwrap_or(days * DAY / MONTH) / f64::from(length),
+            (_, seconds) => days * DAY / seconds.unwrap_or(DAY),
+        }
+    }
+
     /// The time `times` of these after `days`, or before it if `times` is negative. Both are in days since 1970.
     /// A month's last day goes to a month's last day. A count is added as it is, for times that are counters.
     pub fn shift(self, days: f64, times: i32) -> f64 {

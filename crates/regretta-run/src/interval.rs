@@ -7,6 +7,7 @@ use regretta::intervals::{Interval, Report};
 use regretta_report::{Axis, Figure, Section, Series, Stroke};
 
 use crate::attention::{Attention, Concern};
+use crate::driver::Dates;
 use crate::text::{self, Fact, fact, number, percent};
 
 /// What `Report::miss_limit` bounds.
@@ -33,7 +34,7 @@ pub(crate) fn facts(report: &Report) -> Vec<Fact> {
     let limit = text::upper_bound((100.0 * report.miss_limit.value.unwrap_or(1.0)).next_up().min(100.0));
     vec![
         fact(&name, format!("held {:.1}% of the targets{width}{forced}", 100.0 * coverage)),
-        fact("limit on misses", format!("at most {limit}% on any data ({})", report.miss_limit.name)),
+        fact("limit on misses", format!("at most {limit}% on any data")),
     ]
 }
 
@@ -96,28 +97,24 @@ impl Latest {
 
     /// The latest errors between their bounds. Beside the targets themselves, the bounds would be too close to see.
     fn figure(&self, last_round: u64) -> Figure {
-        let points = |value: &dyn Fn(f64, Interval) -> Option<f64>| -> Vec<(f64, f64)> {
-            let rounds = (last_round + 1).saturating_sub(self.0.len() as u64)..;
-            let point = |(round, &(target, prediction, interval)): (u64, &(f64, f64, Interval))| {
-                Some((round as f64, value(target, interval).filter(|value| value.is_finite())? - prediction))
-            };
-            rounds.zip(&self.0).filter_map(point).collect()
+        let rounds = || {
+            ((last_round + 1).saturating_sub(self.0.len() as u64)..)
+                .map(|round| round as f64)
+                .zip(self.0.iter().copied())
         };
-        let holds = |target, ends: Interval| (ends.lower..=ends.upper).contains(&target);
+        let errors = |is_inside: bool| {
+            let kept = rounds().filter(move |(_, (target, _, ends))| {
+                (ends.lower..=ends.upper).contains(target) == is_inside
+            });
+            kept.map(|(round, (target, prediction, _))| (round, target - prediction))
+        };
+        let band = rounds().map(|(round, (_, prediction, ends))| {
+            (round, [ends.lower - prediction, ends.upper - prediction])
+        });
         let series = [
-            Series::new("upper bound", Stroke::Thin, 0, points(&|_, ends| Some(ends.upper))),
-            Series::new("lower bound", Stroke::Thin, 0, points(&|_, ends| Some(ends.lower))),
-            Series::reference(
-                "inside",
-                Stroke::Scatter,
-                points(&|target, ends| holds(target, ends).then_some(target)),
-            ),
-            Series::new(
-                "missed",
-                Stroke::Flagged,
-                0,
-                points(&|target, ends| (!holds(target, ends)).then_some(target)),
-            ),
+            Series::band("interval", 0, band),
+            Series::reference("inside", Stroke::Scatter, errors(true)),
+            Series::new("missed", Stroke::Flagged, 0, errors(false)),
         ];
         let y = Axis::linear("distance from the prediction");
         Figure::new("The latest targets and their intervals", Axis::linear("round"), y, series)
@@ -125,10 +122,14 @@ impl Latest {
 }
 
 /// The sections of a report. `last_round` is the number of the latest round.
-pub(crate) fn sections(report: &Report, latest: &Latest, last_round: u64) -> [Section; 2] {
+pub(crate) fn sections(report: &Report, latest: &Latest, last_round: u64, dates: &Dates) -> [Section; 2] {
     let section = Section::new("Prediction intervals").facts(facts(report));
     [
-        if latest.0.is_empty() { section } else { section.figure(latest.figure(last_round)) },
+        if latest.0.is_empty() {
+            section
+        } else {
+            section.figure(latest.figure(last_round).dated(|round| dates.of_latest(round)))
+        },
         text::guarantee_section("The limit on misses", &report.miss_limit),
     ]
 }

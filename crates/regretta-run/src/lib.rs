@@ -3,6 +3,7 @@
 //! Each has a module with its flags and an [`Outcome`]. The [`tasks`] share one driver. A setting is declared once: its
 //! field is the flag, its comment the help, and its name the key in a state file and in Python.
 
+mod accuracy;
 pub mod allocate;
 mod attention;
 pub mod audit;

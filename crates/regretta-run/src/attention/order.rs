@@ -20,6 +20,8 @@ struct Key {
 
 pub(crate) struct Order {
     time: usize,
+    /// The column of `--issued`. The rows are in its order, and each of its times has its own.
+    issued: Option<usize>,
     rows: u64,
     times: HashSet<u64>,
     keys: Vec<Key>,
@@ -32,14 +34,17 @@ pub(crate) struct Order {
 
 impl Order {
     /// For a table that is at its first row.
-    pub(crate) fn new(table: &Table<'_>, time: usize) -> Self {
+    pub(crate) fn new(table: &Table<'_>, time: usize, issued: Option<usize>) -> Self {
         let is_name = |&column: &usize| {
-            column != time && table.plain_number(column).is_none_or(|number| number.fract() == 0.0)
+            column != time
+                && Some(column) != issued
+                && table.plain_number(column).is_none_or(|number| number.fract() == 0.0)
         };
         let key = |column| Key { column, values: HashSet::new(), pairs: HashSet::new() };
         let keys = (0..table.names().len()).filter(is_name).take(MAX_KEYS).map(key).collect();
         Self {
             time,
+            issued,
             rows: 0,
             times: HashSet::new(),
             keys,
@@ -58,7 +63,9 @@ impl Order {
     }
 
     fn look(&mut self, table: &Table<'_>) {
-        let Some(stamp) = table.stamp(self.time).ok().flatten().filter(|stamp| stamp.is_calendar) else {
+        let Some(stamp) =
+            table.stamp(self.issued.unwrap_or(self.time)).ok().flatten().filter(|stamp| stamp.is_calendar)
+        else {
             return;
         };
         let now = stamp.days;
@@ -70,11 +77,13 @@ impl Order {
             *farthest = farthest.max(back);
         }
         if self.rows <= FIRST_ROWS {
-            self.times.insert(now[0].to_bits());
+            let time = now[0].to_bits()
+                ^ self.issued.and_then(|_| table.digest(self.time)).unwrap_or(0).rotate_left(32);
+            self.times.insert(time);
             self.keys.retain_mut(|Key { column, values, pairs }| {
                 let value = table.digest(*column).unwrap_or(0);
                 values.insert(value);
-                pairs.insert((value, now[0].to_bits()))
+                pairs.insert((value, time))
             });
         }
     }
@@ -95,6 +104,7 @@ impl Order {
                 "the times in {time} repeat, once for each value of {key}, so the rows are several series that were taken for one; give each a model of its own with --by {key}"
             ));
         }
+        let time = name(self.issued.unwrap_or(self.time));
         let (_, place) =
             self.back.as_ref().filter(|(back, _)| *back > (self.latest[0] - self.earliest) / 40.0)?;
         Some(format!(

@@ -1,12 +1,11 @@
 //! A table's columns as forecasters.
 
 use regretta::aggregation::MAX_FORECASTERS;
-use regretta_data::{Cell, Names, Table, fold};
+use regretta_data::{Cell, Input, Names, Table, fold};
 
 use super::Panel;
-use super::issued::Dates;
 use crate::Error;
-use crate::driver::Setup;
+use crate::driver::{Clock, Setup, table};
 
 type Fault = regretta_data::Error;
 
@@ -23,7 +22,7 @@ pub(super) struct Columns {
     /// A service has none.
     pub(super) target: Option<usize>,
     pub(super) time: Option<usize>,
-    pub(super) dates: Option<Dates>,
+    pub(super) clock: Option<Clock>,
     pub(super) dropped: Vec<usize>,
     /// Each forecaster's column, if this table has it.
     pub(super) forecasters: Vec<Option<usize>>,
@@ -76,14 +75,25 @@ fn is_key(table: &Table<'_>, column: usize, target: Option<f64>) -> bool {
         }
 }
 
+/// Whether a name is one of Nixtla's for an end of an interval, such as `AutoETS-lo-90`.
+fn is_bound(name: &str) -> bool {
+    ["-lo-", "-hi-"]
+        .iter()
+        .any(|end| name.rsplit_once(end).is_some_and(|(_, level)| level.parse::<f64>().is_ok()))
+}
+
 impl Columns {
     /// Finds the panel's forecasters by name. Every other column of numbers joins them, judged by the current row.
     pub(super) fn new(
-        table: &Table<'_>,
+        input: &mut Input<'_>,
         panel: &mut Panel,
         given_drop: &[String],
         setup: &Setup<'_>,
     ) -> Result<Self, Error> {
+        let mut clock = Clock::stated(&panel.settings.horizon, None, &mut panel.calendar, input, setup)?;
+        table(input)?;
+        let Input::Table(table) = input else { unreachable!("sparse rows were refused above") };
+        table.allow_keys(panel.settings.target.iter().chain(&panel.forecasters));
         let target = match &panel.settings.target {
             _ if setup.is_live => None,
             Some(name) => Some(table.find(name)?),
@@ -100,16 +110,14 @@ impl Columns {
             panel.settings.drop.iter().filter_map(|name| table.position(name)).collect();
         let named = panel.settings.target.as_ref().and_then(|name| table.position(name));
         dropped.iter().chain(&named).for_each(|&column| is_taken[column] = true);
-        let times =
-            (0..is_taken.len()).filter(|&column| setup.has_row && !is_taken[column] && table.is_time(column));
-        let dates = Dates::find(table, times);
+        if panel.settings.horizon == Default::default() {
+            let is_free = |column: usize| !is_taken[column];
+            let is_new = panel.forecasters.is_empty();
+            clock = Clock::found(&mut panel.calendar, table, setup.has_row, is_new, &is_free);
+        }
         let time = setup.has_row.then(|| table.time_column()).flatten();
-        let time = dates
-            .filter(|dates| dates.is_certain && time == Some(dates.issued))
-            .map(|dates| dates.target)
-            .or(time);
         let forecasters = vec![None; panel.forecasters.len()];
-        let mut columns = Self { target, time, dates, dropped, forecasters, texts: Vec::new() };
+        let mut columns = Self { target, time, clock, dropped, forecasters, texts: Vec::new() };
         columns.find_known(table, panel, &mut is_taken);
         let is_other = |column: &usize| !is_taken[*column] && setup.has_row && !table.is_unnamed(*column);
         for column in (0..is_taken.len()).filter(is_other) {
@@ -150,10 +158,14 @@ impl Columns {
         if panel.left_out.contains(name) {
             return;
         }
-        if table.is_time(column) {
-            if self.time != Some(column) {
+        let is_read = self.clock.as_ref().is_some_and(|clock| clock.reads(column));
+        if is_read || table.is_time(column) {
+            if self.time != Some(column) && !is_read {
                 note("is taken for a time, and is left out");
             }
+            panel.left_out.push(name.clone());
+        } else if is_bound(name) && panel.settings.quantile.is_none() {
+            note("is taken for an end of an interval, and is left out");
             panel.left_out.push(name.clone());
         } else if is_key(table, column, self.target(table).ok().flatten()) {
             note("is taken for a key, and is left out");

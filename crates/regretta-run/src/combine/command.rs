@@ -13,12 +13,20 @@ use super::outcome::{Arrays, Outcome, Upcoming};
 use super::page::Trace;
 use super::{Flags, Panel};
 use crate::attention::Concern;
-use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, Watched, table};
+use crate::driver::{Cells, Clock, Command, Recap, Round, Setup, Timing, Watched, When, table};
 use crate::timeline::{Instant, Timeline};
 use crate::{Error, Monitor};
 
 /// The rows without a target that are predicted, from the first on: more than a year of hours.
 const MAX_UPCOMING: usize = 10_000;
+
+/// A row that has no target.
+struct Open {
+    line: u64,
+    time: Option<String>,
+    lead: Option<f64>,
+    forecasts: Vec<Option<f64>>,
+}
 
 pub(super) struct Combine {
     panel: Panel,
@@ -27,12 +35,11 @@ pub(super) struct Combine {
     last_time: Option<Instant>,
     with_weights: bool,
     /// The rows since the last one with a target.
-    upcoming: Vec<Upcoming>,
+    upcoming: Vec<Open>,
     /// Those of them that were past the limit.
     unpredicted: u64,
     /// This run's rows that had no target or no forecast.
     blank_rows: u64,
-    has_leaked: bool,
     trace: Option<Trace>,
     arrays: Option<Arrays>,
 }
@@ -68,30 +75,29 @@ impl Combine {
         *targets += 1;
     }
 
-    /// Refuses a row whose forecasts are older than a target that was learnt from.
-    fn follow_issue(&mut self, table: &Table<'_>, monitor: &dyn Monitor) -> Result<(), regretta_data::Error> {
-        let days = self.columns.dates.and_then(|dates| dates.read(table));
-        if let Some((dates, [issued, _])) = self.columns.dates.zip(days)
-            && self.panel.horizon.is_after(issued)
-        {
-            if dates.is_certain {
-                return Err(dates.problem(table).fatal());
-            } else if !std::mem::replace(&mut self.has_leaked, true) {
-                monitor.warn(&dates.problem(table).to_string());
-            }
-        }
-        self.panel.horizon.issue(days);
-        Ok(())
+    /// The current row's forecasts, and its times.
+    fn row(&self, input: &Input<'_>) -> Result<(Vec<Option<f64>>, Option<When>), regretta_data::Error> {
+        let forecasts = self.columns.forecasts(table(input)?)?;
+        let clock = self.columns.clock.as_ref().filter(|_| forecasts.iter().any(Option::is_some));
+        Ok((forecasts, clock.map(|clock| clock.read(input, &self.panel.calendar)).transpose()?))
     }
 
-    fn foresee(&mut self, table: &Table<'_>, forecasts: Vec<Option<f64>>) {
-        if self.upcoming.len() == MAX_UPCOMING {
-            self.unpredicted += u64::from(forecasts.iter().any(Option::is_some));
-            return;
+    fn move_to(&mut self, when: Option<When>) {
+        if let Some((clock, when)) = self.columns.clock.as_mut().zip(when) {
+            clock.take(when, &mut self.panel.calendar);
+            self.panel.combiner.set_lead(when.lead);
         }
-        let Ok(ticket) = self.panel.combiner.preview(forecasts) else { return };
-        let (prediction, interval) = (ticket.combination.prediction, ticket.interval());
-        self.upcoming.push(Upcoming { line: table.line(), time: self.time(table), prediction, interval });
+    }
+
+    /// The predictions for the rows after the last target, made with every target known.
+    fn foresee(&mut self) -> Vec<Upcoming> {
+        let predict = |Open { line, time, lead, forecasts }: &Open| {
+            self.panel.combiner.set_lead(*lead);
+            let ticket = self.panel.combiner.preview(forecasts.clone()).ok()?;
+            let (prediction, interval) = (ticket.combination.prediction, ticket.interval());
+            Some(Upcoming { line: *line, time: time.clone(), prediction, interval })
+        };
+        self.upcoming.iter().filter_map(predict).collect()
     }
 }
 
@@ -133,17 +139,13 @@ impl Command for Combine {
             Some(panel) => panel.continued(&flags.settings)?,
             None => Panel::new(flags.settings.clone())?,
         };
-        if let Input::Table(table) = input {
-            table.allow_keys(panel.settings.target.iter().chain(&panel.forecasters));
-        }
-        let columns = Columns::new(table(input)?, &mut panel, &flags.settings.drop, setup)?;
+        let columns = Columns::new(input, &mut panel, &flags.settings.drop, setup)?;
         Ok(Self {
             timeline: Timeline::new(columns.time),
             last_time: None,
             with_weights: flags.with_weights,
             unpredicted: 0,
             blank_rows: 0,
-            has_leaked: false,
             upcoming: Vec::new(),
             trace: setup.caller.wants_page().then(|| Trace::new(panel.combiner.rounds())),
             arrays: setup.caller.wants_arrays.then(Arrays::default),
@@ -171,19 +173,24 @@ impl Command for Combine {
     ) -> Result<Option<Round<Combiner>>, regretta_data::Error> {
         let table = table(input)?;
         let target = self.columns.target(table)?;
-        let forecasts = self.columns.forecasts(table)?;
+        let (forecasts, when) = self.row(input)?;
         self.follow_time(table);
         self.warn_of_wild(table, &forecasts, monitor);
         if let Some((target, column)) = target.zip(self.columns.target)
             && forecasts.iter().any(Option::is_some)
         {
-            self.follow_issue(table, monitor)?;
+            self.move_to(when);
             self.upcoming.clear();
             self.unpredicted = 0;
             self.watch_target(table, column, target, monitor);
             return Ok(Some(Round { context: forecasts, outcome: target }));
         }
-        self.foresee(table, forecasts);
+        if self.upcoming.len() == MAX_UPCOMING {
+            self.unpredicted += u64::from(forecasts.iter().any(Option::is_some));
+        } else if forecasts.iter().any(Option::is_some) {
+            let lead = when.and_then(|when| when.lead);
+            self.upcoming.push(Open { line: table.line(), time: self.time(table), lead, forecasts });
+        }
         self.blank_rows += 1;
         self.skipped();
         Ok(None)
@@ -199,6 +206,15 @@ impl Command for Combine {
 
     fn skipped(&mut self) {
         self.panel.skipped_rows += 1;
+        self.panel.calendar.rows += u64::from(self.columns.clock.is_some());
+    }
+
+    fn clock(&self) -> Option<&Clock> {
+        self.columns.clock.as_ref()
+    }
+
+    fn key_column(&self) -> Option<usize> {
+        self.clock()?.key
     }
 
     fn header(&self) -> Vec<String> {
@@ -231,7 +247,6 @@ impl Command for Combine {
     }
 
     fn scored(&mut self, ticket: &mut Ticket, score: Score, _: &dyn Fn() -> String) -> Result<(), Error> {
-        self.panel.horizon.learn();
         if let Some(trace) = &mut self.trace {
             trace.record(self.panel.settings.criterion(), ticket, score);
         }
@@ -267,7 +282,7 @@ impl Command for Combine {
             recap.attention.add(Concern::LeftOut, finding);
         }
         let mut outcome = Outcome::new(&self.panel, recap);
-        outcome.upcoming = self.upcoming.clone();
+        outcome.upcoming = self.foresee();
         outcome.trace = self.trace.clone();
         outcome.arrays = self.arrays.take().unwrap_or_default();
         Ok(outcome)
@@ -277,16 +292,17 @@ impl Command for Combine {
         let mut names: Vec<String> = panel.forecasters.iter().chain(&panel.left_out).cloned().collect();
         let known = regretta_data::Names::new(names.clone());
         names.extend(panel.settings.drop.iter().filter(|name| known.find(name).is_none()).cloned());
+        panel.calendar.add_columns(&panel.settings.horizon, &mut names);
         names
     }
 
     fn ask(&mut self, input: &Input<'_>, monitor: &dyn Monitor) -> Result<Vec<Option<f64>>, Error> {
-        let table = table(input)?;
-        let forecasts = self.columns.forecasts(table)?;
+        let (forecasts, when) = self.row(input)?;
         if forecasts.iter().all(Option::is_none) {
             return Err(Error::input("the request has no forecast"));
         }
-        self.warn_of_wild(table, &forecasts, monitor);
+        self.warn_of_wild(table(input)?, &forecasts, monitor);
+        self.move_to(when);
         Ok(forecasts)
     }
 

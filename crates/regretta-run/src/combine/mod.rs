@@ -2,7 +2,6 @@
 
 mod columns;
 mod command;
-mod issued;
 mod outcome;
 mod page;
 
@@ -12,13 +11,12 @@ use regretta::aggregation::{Criterion, MAX_FORECASTERS};
 use regretta::tasks::combine::Combiner;
 use serde::{Deserialize, Serialize};
 
-use crate::driver::{self, Caller, Job, Timing};
+use crate::driver::{self, Calendar, Caller, Horizon, Job, Timing};
 use crate::features::Watch;
 use crate::serve::Service;
 use crate::state::{self, State};
 use crate::{Error, Finished, named};
 use command::Combine;
-use issued::Horizon;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -43,7 +41,7 @@ struct Settings {
     #[arg(long)]
     convex: bool,
     /// squared, absolute or quantile [default: squared, or quantile with --quantile]
-    #[arg(long, value_parser = named::<Loss>)]
+    #[arg(long, value_parser = named::<Loss>, hide_short_help = true)]
     loss: Option<Loss>,
     /// The level of the quantile to predict [default: 0.5]
     #[arg(long, value_name = "Q", value_parser = crate::interval::level)]
@@ -51,6 +49,9 @@ struct Settings {
     /// Give intervals that hold this share of the targets, such as 0.9
     #[arg(long, value_name = "LEVEL", value_parser = crate::interval::level)]
     interval: Option<f64>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    horizon: Horizon,
 }
 
 impl Settings {
@@ -87,7 +88,7 @@ pub struct Flags {
     #[arg(long, value_name = "FILE.csv")]
     predictions: Option<PathBuf>,
     /// Add each forecaster's weight to that file
-    #[arg(long, requires = "predictions")]
+    #[arg(long, requires = "predictions", hide_short_help = true)]
     with_weights: bool,
 }
 
@@ -99,7 +100,8 @@ struct Panel {
     forecasters: Vec<String>,
     /// The columns that were found to be times or keys.
     left_out: Vec<String>,
-    horizon: Horizon,
+    #[serde(default, skip_serializing_if = "Calendar::is_blank")]
+    calendar: Calendar,
     combiner: Combiner,
     /// The rows without a target or a forecast, and the bad ones.
     skipped_rows: u64,
@@ -115,7 +117,7 @@ impl Panel {
             settings,
             forecasters: Vec::new(),
             left_out: Vec::new(),
-            horizon: Horizon::default(),
+            calendar: Calendar::default(),
             skipped_rows: 0,
             targets: 0,
             target_watch: Watch::default(),

@@ -11,10 +11,11 @@ use serde::Serialize;
 
 use super::page::Trace;
 use super::{Panel, Settings};
+use crate::accuracy::{Accuracy, stretch};
 use crate::attention::{Attention, Concern};
-use crate::driver::{Recap, rounds_of};
+use crate::driver::{Horizon, Recap, rounds_of};
 use crate::interval;
-use crate::text::{self, Fact, fact, number, relative, upper_bound};
+use crate::text::{self, Fact, fact, number};
 
 /// The forecasters that a summary lists, and its rows without a target. The rest are in `--json` and the report.
 const LISTED_FORECASTERS: usize = 12;
@@ -94,6 +95,8 @@ pub(super) struct Outcome {
     #[serde(flatten)]
     pub(super) recap: Recap<Combiner>,
     #[serde(skip)]
+    horizon: Horizon,
+    #[serde(skip)]
     pub(super) trace: Option<Trace>,
     #[serde(skip)]
     pub(super) arrays: Arrays,
@@ -132,6 +135,7 @@ impl Outcome {
             upcoming: Vec::new(),
             settings: panel.settings.clone(),
             recap,
+            horizon: panel.calendar.horizon(&panel.settings.horizon),
             trace: None,
             arrays: Arrays::default(),
         };
@@ -204,29 +208,26 @@ impl Outcome {
             return "No prediction has been scored yet.".to_owned();
         };
         let fixed = &self.lifetime.certificate.comparator;
-        let plain = if self.forecasters.len() == 1 { fixed } else { "the forecasts' plain mean" };
-        let recent = format!(
-            "In rounds {} the {} was {} a row, {} that of {plain}.",
-            rounds_of(lately),
-            self.settings.criterion().title(),
-            number(lately.report.mean_loss),
-            relative(lately.report.mean_loss, lately.report.baselines.plain_mean),
+        let plain = if self.forecasters.len() == 1 { fixed } else { "the plain mean" };
+        let accuracy = Accuracy(self.settings.criterion().title());
+        let recent = accuracy.sentence(
+            &stretch(lately),
+            lately.report.mean_loss,
+            Some((plain, lately.report.baselines.plain_mean)),
         );
-        let rounds = self.rounds;
+        let (rounds, paid) = (self.rounds, self.lifetime.mean_loss);
         let excess = self.lifetime.certificate.value.map(|total| (total / rounds as f64).next_up());
         let certified = match excess {
             _ if self.forecasters.len() == 1 && self.settings.convex => String::new(),
             Some(excess) if excess < 0.0 => {
+                format!("Over all {rounds} rounds it beat {fixed} {}. ", accuracy.least_lead(paid, -excess))
+            }
+            Some(excess) if paid > 0.0 => {
                 format!(
-                    "Over all {rounds} rounds it beat {fixed} by at least {} a row. ",
-                    text::lower_bound(-excess)
+                    "Over all {rounds} rounds {fixed} would have saved {}. ",
+                    accuracy.greatest_saving(paid, excess)
                 )
             }
-            Some(excess) if self.lifetime.mean_loss > 0.0 => format!(
-                "Over all {rounds} rounds {fixed} would have saved at most {} a row, or {}%. ",
-                upper_bound(excess),
-                (100.0 * excess / self.lifetime.mean_loss).ceil().min(100.0)
-            ),
             _ => String::new(),
         };
         format!("{recent} {certified}{}", self.recap.attention.sentence())
@@ -241,6 +242,7 @@ impl Outcome {
             skipped => format!(" ({skipped} more skipped)"),
         };
         let mut facts = vec![fact("rounds", format!("{}{skipped}", self.rounds))];
+        facts.extend(self.horizon.fact());
         facts.extend(
             self.recap.this_run_fact(|report| format!("a mean loss of {}", number(report.mean_loss))),
         );
@@ -289,8 +291,8 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut facts = self.facts();
-        facts.extend(self.upcoming.iter().take(LISTED_UPCOMING).map(Upcoming::fact));
+        let facts: Vec<Fact> =
+            self.upcoming.iter().take(LISTED_UPCOMING).map(Upcoming::fact).chain(self.facts()).collect();
         let rows: Vec<_> = [HEADER.map(String::from).into()]
             .into_iter()
             .chain(self.rows())

@@ -153,7 +153,7 @@ impl Outcome {
             1 => section,
             rounds => section.text(format!("Each weight and bias is a mean over {rounds} rounds.")),
         };
-        figures.fold(section, Section::figure)
+        figures.map(|figure| figure.dated(|round| self.recap.dates.of(round))).fold(section, Section::figure)
     }
 
     pub(super) fn report_page(&self) -> Page {
@@ -162,13 +162,13 @@ impl Outcome {
             self.trace.iter().filter(|trace| trace.spans.len() > 1).map(|trace| self.over_time(trace)),
         );
         let measures: [Measure<'_, Report>; 3] = [
-            ("combination", &|report| report.mean_loss),
+            ("regretta", &|report| report.mean_loss),
             ("plain mean", &|report| report.baselines.plain_mean),
             ("best forecaster", &|report| report.baselines.best_forecaster),
         ];
         sections.extend(self.recap.section("mean loss", &measures, |report| &report.certificate));
         if let Some((report, trace)) = self.interval.as_ref().zip(self.trace.as_ref()) {
-            sections.extend(interval::sections(report, &trace.latest, self.rounds));
+            sections.extend(interval::sections(report, &trace.latest, self.rounds, &self.recap.dates));
         }
         let note = "Where a forecaster was absent, its loss is that of the plain mean.";
         sections.push(Section::new("Forecasters").text(note).table(&HEADER, self.rows()));

@@ -141,6 +141,11 @@ pub(crate) trait Command: Sized + Send + 'static {
         None
     }
 
+    /// All such columns.
+    fn key_columns(&self) -> Vec<usize> {
+        self.key_column().into_iter().collect()
+    }
+
     /// The latest time that the current row's series has reached, if the task needs its rows in order. It is in days,
     /// if the day comes first and if the month does.
     fn latest_time(&self, _table: &Table<'_>) -> Option<[f64; 2]> {
@@ -253,6 +258,11 @@ pub(crate) trait Command: Sized + Send + 'static {
         told: &Table<'_>,
         monitor: &dyn Monitor,
     ) -> Result<Option<<Self::Task as Task>::Outcome>, Error>;
+
+    /// The times of the row that was last read, where outcomes wait for their time.
+    fn clock(&self) -> Option<&super::Clock> {
+        None
+    }
 
     /// How long a decision waits before it gets the [default outcome](Self::default_outcome).
     fn wait(&self) -> Option<regretta_data::Duration> {

@@ -3,7 +3,9 @@
 //! A [`Command`] turns rows into its task's rounds and the task's books into a result. [`replay`] runs it on a
 //! table, and [`crate::serve`] on requests.
 
+mod clock;
 mod command;
+mod dates;
 mod identity;
 mod job;
 mod late;
@@ -15,7 +17,9 @@ mod rounds;
 mod rows;
 mod waiting;
 
+pub(crate) use clock::{Calendar, Clock, Evidence, Horizon, When, nixtla};
 pub(crate) use command::{Cells, Command, Round, Setup, Ticket};
+pub(crate) use dates::Dates;
 pub(crate) use identity::Known;
 pub(crate) use job::Keeping;
 pub use job::{Caller, Job};

@@ -8,6 +8,7 @@ use regretta::tasks::{Task, Windows};
 use serde::{Deserialize, Serialize};
 
 use super::identity::Known;
+use super::late::{Late, Undue};
 use super::replay::{Committed, Retry};
 use super::{Command, Issued, Timing, Waiting};
 use crate::attention::Trend;
@@ -28,7 +29,9 @@ pub(crate) struct Progress<T: Task> {
     pub(crate) windows: Windows<T>,
     pub(super) trend: Trend,
     /// The outcomes that a replay is holding back, oldest first.
-    pub(super) late: VecDeque<(Issued<T>, T::Outcome)>,
+    pub(super) late: VecDeque<Late<T>>,
+    #[serde(skip_serializing_if = "Undue::is_unused")]
+    pub(super) undue: Undue<T>,
     pub(crate) requests: Waiting<Issued<T>>,
     pub(super) known: Known,
     pub(super) appending: Option<Committed>,
@@ -50,6 +53,7 @@ impl<T: Task> Default for Progress<T> {
             windows: Windows::default(),
             trend: Trend::default(),
             late: VecDeque::new(),
+            undue: Undue::default(),
             requests: Waiting::default(),
             known: Known::default(),
             appending: None,
@@ -71,7 +75,8 @@ impl<T: Task> Progress<T> {
         let asked = self.requests.pending().map(|(_, issued)| issued);
         self.late
             .iter()
-            .map(|(issued, _)| issued)
+            .chain(self.undue.iter())
+            .map(|late| &late.0)
             .chain(asked)
             .try_for_each(|issued| task.validate_ticket(&issued.ticket))
     }

@@ -49,6 +49,8 @@ pub(crate) struct Recap<T: Task> {
     pub(crate) lifetime: T::Report,
     #[serde(skip)]
     pub(crate) origin: Origin,
+    #[serde(skip)]
+    pub(crate) dates: super::Dates,
 }
 
 impl<T: Task> Recap<T> {

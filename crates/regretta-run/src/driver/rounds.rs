@@ -31,6 +31,7 @@ fn calendar_time(input: Option<&Input<'_>>) -> Option<f64> {
 pub(super) struct ThisRun<T: Task> {
     pub(super) first_round: u64,
     scored: u64,
+    dates: super::Dates,
     /// `None` while this run is the whole life of the task.
     books: Option<T::Scorecard>,
     /// The decisions that ended with no outcome, and those of them that `--max-pending` gave up.
@@ -85,8 +86,14 @@ impl<C: Command> Driver<C> {
         progress.windows.certifies = certifies_windows || window.is_some();
         progress.requests.index();
         let books = (progress.decided > 0).then(|| task.scorecard(Stretch::ALONE));
-        let mut this_run =
-            ThisRun { first_round: progress.decided + 1, scored: 0, books, unanswered: 0, given_up: 0 };
+        let mut this_run = ThisRun {
+            first_round: progress.decided + 1,
+            scored: 0,
+            dates: Default::default(),
+            books,
+            unanswered: 0,
+            given_up: 0,
+        };
         let length = progress.window.map_or(DEFAULT_WINDOW, NonZeroU64::get);
         progress.windows.change_length(length, &mut |first, window| this_run.merge(task, first, window));
         let mut attention = Attention::default();
@@ -110,6 +117,7 @@ impl<C: Command> Driver<C> {
         let Self { command, progress: Progress { decided, windows, .. }, this_run, incidents, .. } = self;
         let task = command.task_mut();
         *decided += 1;
+        this_run.dates.note(*decided, || calendar_time(row));
         if windows.is_full(*decided) {
             windows.make_room(&mut |first, window| this_run.merge(task, first, window));
             windows.open(task, *decided, length, calendar_time(row));
@@ -254,8 +262,11 @@ impl<C: Command> Driver<C> {
         let outcome = self.with_all_rounds(|Self { command, progress, this_run, .. }| {
             let lifetime = C::task(command.state()).report();
             let own = this_run.books.as_ref().map_or_else(|| lifetime.clone(), Scorecard::report);
+            let mut run = Window::new(this_run.first_round..=progress.decided, this_run.scored, own);
+            run.time = this_run.dates.first();
             let recap = Recap {
-                this_run: Window::new(this_run.first_round..=progress.decided, this_run.scored, own),
+                this_run: run,
+                dates: this_run.dates.clone(),
                 windows: progress.windows.reports(),
                 unscored: progress.decided.saturating_sub(progress.scored),
                 bad_rows,

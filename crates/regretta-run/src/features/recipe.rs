@@ -15,13 +15,13 @@ const ALL_PAIRS: &str = "all";
 #[non_exhaustive]
 pub struct Recipe {
     /// Pairs of columns whose features are multiplied, or `all` for every pair
-    #[arg(long, value_delimiter = ',', value_name = "A:B,..")]
+    #[arg(long, value_delimiter = ',', value_name = "A:B,..", hide_short_help = true)]
     pub cross: Vec<String>,
     /// Columns of free text, in which each word is a feature
-    #[arg(long, value_delimiter = ',', value_name = "COL,..")]
+    #[arg(long, value_delimiter = ',', value_name = "COL,..", hide_short_help = true)]
     pub text: Vec<String>,
     /// Take no hour, weekday or season from a column of times
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub no_calendar: bool,
 }
 

@@ -55,7 +55,7 @@ pub(crate) struct Roster {
 }
 
 impl Roster {
-    pub(super) fn new(by: Vec<String>, delta: f64) -> Self {
+    pub(crate) fn new(by: Vec<String>, delta: f64) -> Self {
         Self { by, delta, ..Self::default() }
     }
 
@@ -80,7 +80,7 @@ impl Roster {
     }
 
     /// The current row's key, if it has joined.
-    pub(super) fn peek(&self, table: &Table<'_>, columns: &[usize]) -> Option<usize> {
+    pub(crate) fn peek(&self, table: &Table<'_>, columns: &[usize]) -> Option<usize> {
         let cells: Vec<String> = columns.iter().map(|&column| spelling(table, column).into_owned()).collect();
         self.alike.get(&likeness(&cells)).copied().filter(|&key| self.names[key] == cells)
     }
@@ -130,7 +130,8 @@ impl Roster {
     }
 
     /// Adds a key that was found to be new, and returns its number.
-    pub(super) fn join(&mut self, cells: Vec<String>) -> usize {
+    pub(crate) fn join(&mut self, cells: Vec<String>) -> usize {
+        self.written.insert((cells.join(SEPARATOR) + SEPARATOR).into(), self.len() as u32);
         self.alike.insert(likeness(&cells), self.len());
         self.names.push(cells);
         self.len() - 1

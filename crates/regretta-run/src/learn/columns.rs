@@ -1,11 +1,11 @@
 //! Where an input has the target, the weight, the served prediction and the features.
 
 use regretta::check;
-use regretta::tasks::learn::Row;
+use regretta::tasks::learn::{Row, When};
 use regretta_data::{Cell, Conventions, Input, Svmlight, Table};
 
 use super::{Settings, Stream};
-use crate::driver::Setup;
+use crate::driver::{Clock, Setup};
 use crate::features::{Binding, Choice};
 use crate::{Error, Monitor};
 
@@ -32,6 +32,7 @@ pub(super) struct Columns {
     pub(super) binding: Option<Binding>,
     /// For the labels of sparse rows, which no table reads.
     missing: Vec<String>,
+    pub(super) clock: Option<Box<Clock>>,
 }
 
 impl Columns {
@@ -41,7 +42,9 @@ impl Columns {
         purpose: Purpose<'_>,
         setup: &Setup<'_>,
     ) -> Result<Self, Error> {
+        let Stream { settings, calendar, .. } = stream;
         let unbound = Self {
+            clock: Clock::stated(&settings.horizon, settings.period, calendar, input, setup)?.map(Box::new),
             target: None,
             served: None,
             weight: None,
@@ -106,7 +109,10 @@ impl Columns {
         if self.weight.is_some() && self.weight == self.target {
             return Err(Error::input("--weight names the target itself"));
         }
-        reserved.extend([self.target, self.served, self.weight].into_iter().flatten());
+        if self.target.is_some_and(|target| self.clock.as_ref().is_some_and(|clock| clock.reads(target))) {
+            return Err(Error::input("the target is the column of times"));
+        }
+        reserved.extend(self.reserved());
         let is_strict = is_new && !setup.is_live;
         let choice = Choice {
             reserved: &reserved,
@@ -119,11 +125,18 @@ impl Columns {
         Ok(self)
     }
 
+    /// The columns that are no features.
+    fn reserved(&self) -> impl Iterator<Item = usize> {
+        [self.target, self.served, self.weight, self.clock.as_ref().and_then(|clock| clock.issued)]
+            .into_iter()
+            .flatten()
+    }
+
     /// Takes in the keys that a table of requests has gained.
     pub(super) fn widen(&mut self, table: &Table<'_>, stream: &mut Stream, monitor: &dyn Monitor) {
         let Stream { settings, schema, .. } = stream;
         self.target = settings.target.as_ref().and_then(|name| table.position(name));
-        let reserved: Vec<usize> = [self.target, self.served, self.weight].into_iter().flatten().collect();
+        let reserved: Vec<usize> = self.reserved().collect();
         let Settings { drop, categorical, .. } = settings;
         let choice = Choice { reserved: &reserved, drop, categorical, grows: true, is_strict: false };
         if let Some(binding) = &mut self.binding {
@@ -132,7 +145,8 @@ impl Columns {
     }
 
     pub(super) fn reads(&self, column: usize) -> bool {
-        [self.target, self.served, self.weight].contains(&Some(column))
+        self.reserved().any(|reserved| reserved == column)
+            || self.clock.as_ref().is_some_and(|clock| clock.reads(column))
             || self.binding.as_ref().is_none_or(|binding| binding.reads(column))
     }
 
@@ -191,6 +205,24 @@ impl Columns {
         if let (Input::Table(table), Some(column)) = (input, self.served) {
             row.served = Some(table.number(column)?);
             stream.predictor.check_served(&row, target).map_err(|error| table.error(column, error))?;
+        }
+        Ok(row)
+    }
+
+    /// Gives a row its place in time, and moves the clock on to it once `encode` has accepted it.
+    #[inline]
+    pub(super) fn timed(
+        &mut self,
+        input: &Input<'_>,
+        stream: &mut Stream,
+        encode: impl FnOnce(&mut Self, &mut Stream) -> Result<Row, regretta_data::Error>,
+    ) -> Result<Row, regretta_data::Error> {
+        let when = self.clock.as_ref().map(|clock| clock.read(input, &stream.calendar)).transpose()?;
+        let mut row = encode(self, stream)?;
+        if let Some((clock, when)) = self.clock.as_mut().zip(when) {
+            clock.take(when, &mut stream.calendar);
+            row.when =
+                when.cycles.or(when.lead).map(|_| Box::new(When { cycles: when.cycles, lead: when.lead }));
         }
         Ok(row)
     }

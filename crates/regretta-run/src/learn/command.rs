@@ -14,8 +14,8 @@ use super::columns::{Columns, Purpose, target_in};
 use super::hindsight::Hindsight;
 use super::output::Served;
 use super::review::{self, LossLimit};
-use super::{Flags, Outcome, Stream};
-use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, Watched};
+use super::{Flags, Outcome, Settings, Stream};
+use crate::driver::{Cells, Clock, Command, Recap, Round, Setup, Timing, Watched, nixtla, table};
 use crate::interval::Latest;
 use crate::{Error, Monitor, state};
 
@@ -51,6 +51,15 @@ impl Learn {
         }
     }
 
+    /// Counts a row that makes no round, as it has its place in a cycle of rows all the same.
+    fn pass_row(&mut self) {
+        self.stream.calendar.rows += u64::from(self.columns.clock.is_some());
+    }
+
+    fn time(&self) -> Option<usize> {
+        self.clock()?.time
+    }
+
     #[inline]
     fn row(
         &mut self,
@@ -58,16 +67,18 @@ impl Learn {
         target: Option<f64>,
         monitor: &dyn Monitor,
     ) -> Result<Row, regretta_data::Error> {
-        let mut row = self.columns.bare_row(input, &self.stream, target)?;
-        row.features = std::mem::take(&mut self.spare);
-        match (input, &mut self.columns.binding) {
-            (Input::Table(table), Some(binding)) => {
-                binding.read(table, &mut self.stream.schema, &mut row.features, monitor)?;
+        self.columns.timed(input, &mut self.stream, |columns, stream| {
+            let mut row = columns.bare_row(input, stream, target)?;
+            row.features = std::mem::take(&mut self.spare);
+            match (input, &mut columns.binding) {
+                (Input::Table(table), Some(binding)) => {
+                    binding.read(table, &mut stream.schema, &mut row.features, monitor)?
+                }
+                (Input::Svmlight(rows), _) => rows.features().clone_into(&mut row.features),
+                (Input::Table(_), None) => row.features.clear(),
             }
-            (Input::Svmlight(rows), _) => rows.features().clone_into(&mut row.features),
-            (Input::Table(_), None) => row.features.clear(),
-        }
-        Ok(row)
+            Ok(row)
+        })
     }
 }
 
@@ -94,6 +105,20 @@ fn note_target<'t>(
         }
     }
     targets.count += 1;
+}
+
+/// The settings of a new state. A backtest of Nixtla's says by itself when each row was predicted.
+fn with_cutoff(flags: &Flags, input: &Input<'_>, setup: &Setup<'_>) -> Settings {
+    let mut settings = flags.settings.clone();
+    if let Ok(table) = table(input)
+        && setup.has_row
+        && settings.horizon == Default::default()
+    {
+        let mut others = settings.drop.iter().chain(&settings.target).filter_map(|name| table.position(name));
+        let issued = nixtla(table, &|_| true).filter(|columns| !others.any(|other| columns.contains(&other)));
+        settings.horizon.issued = issued.map(|[issued, _]| table.names()[issued].clone());
+    }
+    settings
 }
 
 fn note_blank(stream: &mut Stream) {
@@ -151,7 +176,7 @@ impl Command for Learn {
                 }
                 state::agree(&stream.settings, &flags.settings).and(Ok(stream))?
             }
-            None => Stream::new(flags.settings.clone())?,
+            None => Stream::new(with_cutoff(flags, input, setup))?,
         };
         Ok(Self {
             columns: Columns::new(
@@ -191,6 +216,7 @@ impl Command for Learn {
     ) -> Result<Option<Round<Predictor>>, regretta_data::Error> {
         let Some(target) = self.columns.target(input, &self.stream)? else {
             note_blank(&mut self.stream);
+            self.pass_row();
             return Ok(None);
         };
         let context = self.row(input, Some(target), monitor)?;
@@ -211,14 +237,26 @@ impl Command for Learn {
 
     fn skipped(&mut self) {
         self.stream.skipped_rows += 1;
+        self.pass_row();
+    }
+
+    #[inline]
+    fn clock(&self) -> Option<&Clock> {
+        self.columns.clock.as_deref()
+    }
+
+    fn key_column(&self) -> Option<usize> {
+        self.clock()?.key
     }
 
     fn header(&self) -> Vec<String> {
-        self.stream.header()
+        let time = self.time().map(|_| "time".to_owned());
+        ["line".to_owned()].into_iter().chain(time).chain(self.stream.header()).collect()
     }
 
     fn write(&self, input: &Input<'_>, ticket: &Ticket, &target: &f64, cells: &mut Cells) {
         cells.texts.push(input.line().to_string());
+        cells.texts.extend(self.time().and_then(|time| Some(table(input).ok()?.text(time).to_owned())));
         self.stream.write(ticket, target, cells);
     }
 
@@ -295,7 +333,9 @@ impl Command for Learn {
             .chain(&stream.settings.weight)
             .chain(&stream.settings.drop)
             .map(String::as_str);
-        stream.columns().into_iter().chain(others).map(str::to_owned).collect()
+        let mut names: Vec<String> = stream.columns().into_iter().chain(others).map(str::to_owned).collect();
+        stream.calendar.add_columns(&stream.settings.horizon, &mut names);
+        names
     }
 
     fn ask(&mut self, input: &Input<'_>, monitor: &dyn Monitor) -> Result<Row, Error> {

@@ -45,13 +45,13 @@ pub struct Flags {
     #[arg(long, value_name = "COL")]
     served: Option<String>,
     /// Exit with 3 if this run, or a window of it, has a mean loss above this
-    #[arg(long, value_name = "LOSS")]
+    #[arg(long, value_name = "LOSS", hide_short_help = true)]
     max_loss: Option<f64>,
     /// Write each round's prediction, made before its target was used
     #[arg(long, value_name = "FILE.csv")]
     predictions: Option<PathBuf>,
     /// Do not solve for the best fixed model; the certificate is still given
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     no_hindsight: bool,
     #[command(flatten)]
     #[serde(skip)]
@@ -60,9 +60,9 @@ pub struct Flags {
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
     match job.flags.stopping.stop_at {
-        Some(_) if !job.flags.settings.can_resample() => {
-            Err(Error::input("--stop-at takes the squared or the logistic loss, and no --weight"))
-        }
+        Some(_) if !job.flags.settings.can_resample() => Err(Error::input(
+            "--stop-at takes the squared or the logistic loss, and no --weight, --ahead, --issued or --period",
+        )),
         Some(level) => Finished::new(&resample::run(job, level, caller)?, caller),
         None => driver::replay::<Learn>(job, caller),
     }

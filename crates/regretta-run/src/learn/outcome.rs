@@ -6,7 +6,7 @@ use regretta::Guarantee;
 use regretta::intervals::{self, Intervals};
 use regretta::models::Loss;
 use regretta::tasks::Task;
-use regretta::tasks::learn::{Metrics, Predictor, Report, Rival};
+use regretta::tasks::learn::{Informed, Metrics, Predictor, Report, Rival};
 use regretta_report::Page;
 use serde::Serialize;
 
@@ -15,12 +15,13 @@ use super::output::Served;
 use super::page::Trace;
 use super::words::Comparator;
 use super::{Settings, Stream};
+use crate::accuracy::{Accuracy, stretch};
 use crate::attention::Attention;
-use crate::driver::{Recap, rounds_of};
+use crate::driver::Recap;
 use crate::interval::{self, Latest};
 use crate::limits;
 use crate::outcome::as_object;
-use crate::text::{self, Fact, fact, number, relative, upper_bound};
+use crate::text::{self, Fact, fact, number, upper_bound};
 
 /// The weights that a summary lists. With more, it leaves them to `--json` and the report.
 const LISTED_WEIGHTS: usize = 12;
@@ -141,16 +142,18 @@ impl Outcome {
         let Some(lately) = self.recap.lately() else {
             return "No prediction has been scored yet.".to_owned();
         };
-        let loss = lately.report.mean_loss;
-        let against =
-            self.baseline(&lately.report, lately.rounds).map_or(String::new(), |(name, baseline)| {
-                format!(", {} that of {name}", relative(loss, baseline))
-            });
+        let (stretch, loss, baseline) = match &lately.report.informed {
+            // Those would outweigh all the others.
+            Some(Informed { left_out, mean_loss, best_baseline, .. }) => (
+                format!("{}, but for the first {left_out}, which knew no target,", stretch(lately)),
+                *mean_loss,
+                Some((best_baseline.name.as_str(), best_baseline.mean_loss)),
+            ),
+            None => (stretch(lately), lately.report.mean_loss, self.baseline(&lately.report, lately.rounds)),
+        };
         format!(
-            "In rounds {} the {} was {} a row{against}. {} {}",
-            rounds_of(lately),
-            self.loss.title(),
-            number(loss),
+            "{} {} {}",
+            Accuracy(self.loss.title()).sentence(&stretch, loss, baseline),
             self.words.verdict(&self.lifetime, self.rounds, self.weight),
             limits::conclusion(&[], &self.recap.attention)
         )
@@ -187,14 +190,14 @@ impl Outcome {
     }
 
     fn best_fixed_facts(&self) -> Vec<Fact> {
-        let BestFixed { mean_loss, gap, separable, comparator, reason } = &self.best_fixed;
-        let (Some(mean_loss), Some(regret), Some(gap)) = (*mean_loss, self.regret, *gap) else {
+        let BestFixed { mean_loss, separable, comparator, reason, .. } = &self.best_fixed;
+        let (Some(mean_loss), Some(regret)) = (*mean_loss, self.regret) else {
             return vec![fact("best fixed model", format!("not solved: {}", reason.unwrap_or_default()))];
         };
         let note = if *separable { format!(", {comparator}") } else { self.words.note() };
         vec![
             fact("best fixed model's", number(mean_loss) + &note),
-            fact("regret", format!("{} in all (solver's gap {})", number(regret), upper_bound(gap))),
+            fact("regret", number(regret) + " in all"),
         ]
     }
 
@@ -207,6 +210,7 @@ impl Outcome {
             (skipped, bad) => format!(" ({skipped} more skipped, {bad} of them bad)"),
         };
         let mut facts = vec![fact("scored", scored), fact("rounds", format!("{}{skipped}", self.rounds))];
+        facts.extend(self.settings.horizon.fact());
         facts.extend(
             self.recap.this_run_fact(|report| format!("a mean loss of {}", number(report.mean_loss))),
         );
@@ -224,7 +228,10 @@ impl Outcome {
         } else {
             facts.push(fact("running mean's", number(baselines.running_mean)));
             facts.push(fact("previous target's", number(baselines.previous_target)));
+            facts.extend(baselines.seasonal_naive.map(|loss| fact("seasonal naive's", number(loss))));
         }
+        facts.extend(self.metric_fact());
+        facts.extend(self.interval.iter().flat_map(interval::facts));
         let has_ridge = self.settings.ridge.is_some_and(|ridge| ridge > 0.0);
         facts.extend(has_ridge.then(|| fact("loss with the ridge", number(mean_loss + mean_ridge))));
         facts.extend(self.best_fixed_facts());
@@ -235,8 +242,6 @@ impl Outcome {
                 format!("{:.0}% of the model's next prediction; the weights leave them out", 100.0 * share),
             )
         }));
-        facts.extend(self.metric_fact());
-        facts.extend(self.interval.iter().flat_map(interval::facts));
         facts
     }
 }
@@ -270,6 +275,12 @@ impl crate::Outcome for Outcome {
         ];
         let misses = self.interval.iter().map(|report| (interval::SUBJECT, &report.miss_limit));
         losses.into_iter().chain(misses).collect()
+    }
+
+    fn details(&self) -> Vec<Fact> {
+        let tolerance =
+            |gap| fact("solver's tolerance", format!("the regret may be up to {} higher", upper_bound(gap)));
+        self.best_fixed.gap.map(tolerance).into_iter().collect()
     }
 
     fn arrays(&self) -> Vec<(&str, &[f64])> {

@@ -63,16 +63,16 @@ impl Stream {
         Answer::Class { prediction: self.likeliest(ticket.forecast()), probabilities }
     }
 
-    /// The columns of `learn --predictions`.
+    /// The columns of `learn --predictions`, after the line and the time.
     pub(super) fn header(&self) -> Vec<String> {
         let probability = self.has_classes().then_some("probability");
         let weight = self.settings.weight.as_ref().map(|_| "weight");
         let ends = self.settings.interval.iter().flat_map(|_| ["lower", "upper"]);
-        let names = ["line", "target", "prediction"].into_iter().chain(probability).chain(["loss"]);
+        let names = ["target", "prediction"].into_iter().chain(probability).chain(["loss"]);
         names.chain(weight).chain(ends).map(String::from).collect()
     }
 
-    /// The cells after the line.
+    /// Their cells.
     pub(super) fn write(&self, ticket: &Ticket, target: f64, cells: &mut Cells) {
         if self.has_classes() {
             cells.texts.push(self.classes()[target as usize].clone());

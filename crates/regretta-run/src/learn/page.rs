@@ -1,7 +1,7 @@
 //! The report of `learn`, and what is recorded for it along the way.
 
 use regretta::Guarantee;
-use regretta::tasks::learn::{Metrics, Predictor, Report};
+use regretta::tasks::learn::{Baselines, Metrics, Predictor, Report};
 use regretta::tasks::{Scorecard, Task};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
@@ -21,7 +21,7 @@ pub(super) struct Moment {
     pub(super) paid: f64,
     pub(super) regret: Option<f64>,
     mean_loss: f64,
-    baselines: [f64; 2],
+    baselines: Baselines,
     certificate: Option<f64>,
 }
 
@@ -57,7 +57,7 @@ impl Trace {
             paid,
             regret: certificate.and_then(|_| books.summary().exact_fit()).map(|fit| paid - fit.upper),
             mean_loss: report.mean_loss,
-            baselines: [report.baselines.running_mean, report.baselines.previous_target],
+            baselines: report.baselines,
             certificate: certificate.and_then(|certificate| certificate.value),
         });
     }
@@ -77,7 +77,7 @@ impl Trace {
                 self.moments.iter().filter_map(|moment| Some((moment.round as f64, value(moment)?))),
             )
         };
-        let figure = |title, y, series: [Series; 3]| {
+        let figure = |title, y, series: Vec<Series>| {
             let y = Axis::fitting(y, series.iter().flat_map(|series| &series.points).map(|point| point.1));
             let series = series.into_iter().filter(|series| !series.points.is_empty());
             Figure::new(
@@ -87,19 +87,19 @@ impl Trace {
                 series,
             )
         };
-        let losses = [
-            line("learner", Stroke::Solid, 0, &|moment| Some(moment.mean_loss)),
+        let losses = vec![
+            line("regretta", Stroke::Solid, 0, &|moment| Some(moment.mean_loss)),
             line("running mean", Stroke::Dashed, 1, &|moment| {
-                Some(moment.baselines[0]).filter(|_| !self.is_quantile)
+                Some(moment.baselines.running_mean).filter(|_| !self.is_quantile)
             }),
             line("previous target", Stroke::Dotted, 2, &|moment| {
-                Some(moment.baselines[1]).filter(|_| !self.is_quantile)
+                Some(moment.baselines.previous_target).filter(|_| !self.is_quantile)
             }),
+            line("a cycle ago", Stroke::Dashed, 3, &|moment| moment.baselines.seasonal_naive),
         ];
-        let regrets = [
+        let regrets = vec![
             line("regret", Stroke::Solid, 0, &|moment| moment.regret),
             line("certificate", Stroke::Dashed, 1, &|moment| moment.certificate),
-            line("trivial certificate", Stroke::Dotted, 6, &|moment| Some(moment.paid)),
         ];
         [
             figure("Mean loss so far", "mean loss", losses),
@@ -129,7 +129,7 @@ fn calibration_section(metrics: Option<&Metrics>) -> Option<Section> {
     let series = [
         Series::reference("perfect", Stroke::Dashed, [(0.0, 0.0), (1.0, 1.0)]),
         Series::new(
-            "learner",
+            "regretta",
             Stroke::Marked,
             0,
             calibration.iter().map(|bin| (bin.predicted, bin.observed)),
@@ -150,7 +150,7 @@ impl Outcome {
             |report: &Report| report.comparisons.own.as_ref().map_or(report.mean_loss, |own| own.mean_loss);
         let is_served = self.lifetime.comparisons.own.is_some();
         let mut measures: Vec<Measure<'_, Report>> =
-            vec![(if is_served { "served" } else { "learner" }, &|report| report.mean_loss)];
+            vec![(if is_served { "served" } else { "regretta" }, &|report| report.mean_loss)];
         if is_served {
             measures.push(("regretta's own model", &own));
         }
@@ -160,6 +160,9 @@ impl Outcome {
         } else if self.recap.windows.iter().all(|window| best_baseline(&window.report).is_finite()) {
             measures.push(("best baseline", &best_baseline));
         }
+        if self.settings.period.is_some() {
+            measures.push(("a cycle ago", &|report| report.baselines.seasonal_naive.unwrap_or(f64::NAN)));
+        }
         sections.extend(self.recap.section("mean loss", &measures, |report| &report.certificate));
         if let Some(trace) = &self.trace {
             let note = "With squared loss on narrow rows the regret is against the best model so far, and equals the certificate. \
@@ -167,8 +170,10 @@ impl Outcome {
             let figures = trace.figures().into_iter();
             sections.push(figures.fold(Section::new("Since the first row"), Section::figure).text(note));
         }
-        let intervals =
-            self.interval.iter().map(|report| interval::sections(report, &self.latest, self.rounds));
+        let intervals = self
+            .interval
+            .iter()
+            .map(|report| interval::sections(report, &self.latest, self.rounds, &self.recap.dates));
         sections.extend(intervals.flatten());
         sections.extend(calibration_section(self.metrics.as_ref()));
         let owner = if self.tree_share.is_some() { "linear model" } else { "learner" };

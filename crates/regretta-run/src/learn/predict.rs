@@ -1,15 +1,16 @@
 //! A state of `learn`, for `predict`.
 
 use regretta::models::Feature;
+use regretta::tasks::learn::{Predictor, Row};
 use regretta_data::Input;
 use regretta_report::Section;
 
 use super::columns::{Columns, Purpose};
 use super::page::weights_section;
 use super::{Learn, Stream};
-use crate::driver::{Setup, place};
+use crate::driver::{Driver, Horizon, Setup, Stored, place};
 use crate::predict::{Job, Predicted, Prediction, Predicts};
-use crate::{Error, Monitor};
+use crate::{Error, Monitor, Unwatched};
 
 /// Beyond this share of the previous target, a prediction says more of the last row learnt than of its own.
 const STALE_SHARE: f64 = 0.5;
@@ -34,7 +35,10 @@ fn check_level(wanted: Option<f64>, stream: &Stream) -> Result<(), Error> {
 
 fn warn_of_stale_target(stream: &Stream, monitor: &dyn Monitor) {
     let [.., previous] = stream.predictor.model().shares();
-    if previous > STALE_SHARE {
+    if previous > STALE_SHARE
+        && stream.settings.horizon == Horizon::default()
+        && stream.settings.period.is_none()
+    {
         monitor.warn(&format!(
             "{:.0}% of each prediction comes from the last target learnt, and predict sees no newer one; learn a new state with --batch N for N rows between updates, or with --learner newton",
             100.0 * previous
@@ -47,6 +51,15 @@ impl Predicts for Frozen {
 
     fn known_column(stream: &Stream) -> Option<String> {
         stream.columns().first().copied().or(stream.settings.target.as_deref()).map(str::to_owned)
+    }
+
+    /// The targets that wait for their time are known by now.
+    fn ready(Stored { state, progress, .. }: Stored<Stream, Predictor>) -> Result<Stream, Error> {
+        if state.settings.horizon == Horizon::default() {
+            return Ok(state);
+        }
+        let mut driver = Driver::new(Learn::unbound(state), progress, None, false);
+        driver.release(0, &Unwatched).and(Ok(driver.command.stream))
     }
 
     fn bind(
@@ -71,31 +84,43 @@ impl Predicts for Frozen {
     }
 
     fn predict(&mut self, input: &Input<'_>) -> Result<Predicted, regretta_data::Error> {
-        let Self { stream, columns, row } = self;
-        match (input, &columns.binding) {
-            (Input::Table(table), Some(binding)) => binding.encode(table, &stream.schema, row)?,
-            (Input::Svmlight(rows), _) => rows.features().clone_into(row),
-            (Input::Table(_), None) => row.clear(),
-        }
-        let (target, weight) = (columns.target(input, stream)?, columns.weight(input)?);
-        let forecast = stream.predictor.model().forecast(row);
-        let forecast = forecast.map_err(|error| regretta_data::Error::row(place(input), error))?;
+        let Self { stream, columns, row: spare } = self;
+        let target = columns.target(input, stream)?;
+        let row = columns.timed(input, stream, |columns, stream| {
+            let mut row = Row::from(std::mem::take(spare));
+            match (input, &columns.binding) {
+                (Input::Table(table), Some(binding)) => {
+                    binding.encode(table, &stream.schema, &mut row.features)?
+                }
+                (Input::Svmlight(rows), _) => rows.features().clone_into(&mut row.features),
+                (Input::Table(_), None) => row.features.clear(),
+            }
+            row.weight = columns.weight(input)?;
+            Ok(row)
+        })?;
+        let mut ticket =
+            stream.predictor.quote(row).map_err(|error| regretta_data::Error::row(place(input), error))?;
+        *spare = ticket.take_features();
+        let forecast = ticket.forecast();
         let (prediction, beside) = if stream.has_classes() {
             // A class that has had only rows of weight 0 has no model.
             let probabilities =
                 forecast.probabilities().chain(std::iter::repeat(0.0)).take(stream.classes().len());
             (
-                Prediction::Name(stream.likeliest(&forecast).unwrap_or_default().to_owned()),
+                Prediction::Name(stream.likeliest(forecast).unwrap_or_default().to_owned()),
                 probabilities.collect(),
             )
         } else {
-            let ends = stream.predictor.interval_around(forecast.expectation());
             (
-                Prediction::Number(forecast.expectation()),
-                ends.map_or(Vec::new(), |ends| vec![ends.lower, ends.upper]),
+                Prediction::Number(ticket.expectation()),
+                ticket.interval().map_or(Vec::new(), |ends| vec![ends.lower, ends.upper]),
             )
         };
-        Ok(Predicted { prediction, beside, scored: target.map(|target| (forecast.loss(target), weight)) })
+        Ok(Predicted {
+            prediction,
+            beside,
+            scored: target.map(|target| (ticket.loss(target), ticket.row().weight)),
+        })
     }
 
     fn section(&self) -> Option<Section> {

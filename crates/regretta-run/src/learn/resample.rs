@@ -26,13 +26,19 @@ const MAX_CELLS: usize = 100_000_000;
 #[command(about = None, long_about = None)]
 pub(super) struct Stopping {
     /// Resample the file, and stop once the excess risk is certified below this; --ridge and --radius then apply to standardised data
-    #[arg(long, value_name = "EPSILON", conflicts_with_all = ["state", "predictions", "learner", "served", "delay", "batch", "max_loss", "window", "interval"])]
+    #[arg(long, value_name = "EPSILON", conflicts_with_all = ["state", "predictions", "learner", "served", "delay", "batch", "max_loss", "window", "interval"], hide_short_help = true)]
     pub(super) stop_at: Option<f64>,
     /// With --stop-at: give up after this many rounds
-    #[arg(long, value_name = "N", default_value_t = 100_000_000, requires = "stop_at")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 100_000_000,
+        requires = "stop_at",
+        hide_short_help = true
+    )]
     max_rounds: u64,
     /// With --stop-at: the seed of the resampling
-    #[arg(long, default_value_t = 0, requires = "stop_at")]
+    #[arg(long, default_value_t = 0, requires = "stop_at", hide_short_help = true)]
     seed: u64,
 }
 

@@ -1,9 +1,11 @@
 //! What `learn` learns, and the loss that its names stand for.
 
 use regretta::models::{Loss, Method, Objective};
+use regretta_data::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Recipe;
+use crate::driver::Horizon;
 use crate::{Error, named};
 
 const LOSSES: &str = "squared, logistic, huber, huber:THRESHOLD, quantile, poisson or multiclass";
@@ -23,16 +25,28 @@ pub struct Settings {
     #[arg(long, value_name = "Q")]
     pub quantile: Option<f64>,
     /// All the classes of the multiclass loss [default: new ones may come at any time]
-    #[arg(long, value_delimiter = ',', value_name = "A,B,..", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        value_name = "A,B,..",
+        allow_hyphen_values = true,
+        hide_short_help = true
+    )]
     pub classes: Vec<String>,
     /// The column that says how many times each row's loss counts
-    #[arg(long, value_name = "COL")]
+    #[arg(long, value_name = "COL", hide_short_help = true)]
     pub weight: Option<String>,
     /// Give intervals that hold this share of the targets, such as 0.9
     #[arg(long, value_name = "LEVEL", value_parser = crate::interval::level)]
     pub interval: Option<f64>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub(super) horizon: Horizon,
+    /// The length of a cycle, such as 1w, 12mo or 24 rows: mix in forecasts from the earlier cycles
+    #[arg(long, value_name = "DURATION")]
+    pub(super) period: Option<Duration>,
     /// The label that counts as 1; not needed for 0/1, -1/1, true/false or yes/no
-    #[arg(long, value_name = "LABEL", allow_hyphen_values = true)]
+    #[arg(long, value_name = "LABEL", allow_hyphen_values = true, hide_short_help = true)]
     pub positive: Option<String>,
     /// Columns to leave out
     #[arg(long, value_delimiter = ',', value_name = "COL,..")]
@@ -48,10 +62,10 @@ pub struct Settings {
     #[arg(long, value_parser = named::<Method>)]
     pub learner: Option<Method>,
     /// Each round also costs RIDGE |weights|^2 / 2, on the raw columns and the intercept
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub ridge: Option<f64>,
     /// The largest norm of those weights
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub radius: Option<f64>,
 }
 
@@ -88,6 +102,8 @@ impl Settings {
     pub(super) fn can_resample(&self) -> bool {
         // An error is left for the run to report.
         self.weight.is_none()
+            && self.period.is_none()
+            && self.horizon == Horizon::default()
             && matches!(self.clone().resolve_loss(), Ok(Loss::Squared | Loss::Logistic) | Err(_))
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Settings;
 use super::labels::Labels;
 use crate::Error;
-
+use crate::driver::Calendar;
 use crate::features::{Schema, Watch};
 use crate::state::State;
 
@@ -28,6 +28,8 @@ pub struct Stream {
     pub(super) predictor: Predictor,
     /// For each time that a calendar grew, its first new feature and the first round that had it.
     joined: Vec<(u32, u64)>,
+    #[serde(default, skip_serializing_if = "Calendar::is_blank")]
+    pub(super) calendar: Calendar,
 }
 
 /// The past of the target.
@@ -67,12 +69,14 @@ impl Stream {
             classes => Predictor::with_classes(classes, method)?,
         };
         settings.interval.map(|level| predictor.start_intervals(level)).transpose()?;
+        settings.period.map(|_| predictor.start_seasons()).transpose()?;
         Ok(Self {
             predictor,
             labels: Labels::new(&settings.classes)?,
             settings,
             schema,
             joined: Vec::new(),
+            calendar: Calendar::default(),
             skipped_rows: 0,
             targets: Targets::default(),
         })
@@ -142,8 +146,12 @@ impl Stream {
     pub(super) fn scored(&mut self, ticket: &Ticket, target: f64) {
         let error = match self.loss().target_kind() {
             TargetKind::Number | TargetKind::Count | TargetKind::Label => {
-                // Trees would hide a cycle that the linear model lacks.
-                Some(target - ticket.forecast().before_trees().unwrap_or(ticket.expectation()))
+                // Trees and seasons would hide a cycle that the linear model lacks.
+                let own = ticket
+                    .forecast()
+                    .before_trees()
+                    .or(self.settings.period.map(|_| ticket.forecast().expectation()));
+                Some(target - own.unwrap_or(ticket.expectation()))
             }
             TargetKind::Class => None,
         };

@@ -4,7 +4,7 @@ use regretta::models::{Objective, TargetKind};
 use regretta::tasks::learn::Report;
 
 use super::Stream;
-use crate::text::{lower_bound, upper_bound};
+use crate::accuracy::Accuracy;
 
 /// The fixed models that a stream's certificate compares with.
 #[derive(Debug)]
@@ -64,15 +64,16 @@ impl Comparator {
             (true, true) => ", though predictions from elsewhere pay no ridge",
         };
         let paid = report.mean_loss + report.mean_ridge;
+        // With a ridge in it, a loss has no root that means anything.
+        let accuracy = Accuracy(if self.objective.ridge > 0.0 { "" } else { self.objective.loss.title() });
         match report.certificate.value.map(|total| (total / weight).next_up()) {
             Some(excess) if excess < 0.0 => format!(
-                "Over all {rounds} rounds {subject} beat every {model}, by at least {} a row{ridge}.{caveat}",
-                lower_bound(-excess)
+                "Over all {rounds} rounds {subject} beat every {model}, {}{ridge}.{caveat}",
+                accuracy.least_lead(paid, -excess)
             ),
             Some(excess) if excess < paid && !report.certificate.capped => format!(
-                "Over all {rounds} rounds the best {model} would have saved at most {} a row, or {}%{ridge}.{caveat}",
-                upper_bound(excess),
-                (100.0 * excess / paid).ceil()
+                "Over all {rounds} rounds the best {model} would have saved {}{ridge}.{caveat}",
+                accuracy.greatest_saving(paid, excess)
             ),
             _ => format!("How much the best {model} would have saved is not certified."),
         }

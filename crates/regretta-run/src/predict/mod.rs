@@ -73,6 +73,13 @@ pub(crate) trait Predicts: Sized {
     /// A column that the header must have.
     fn known_column(state: &<Self::Command as Command>::State) -> Option<String>;
 
+    /// The state that predicts, out of all that was stored.
+    fn ready(
+        stored: Stored<<Self::Command as Command>::State, <Self::Command as Command>::Task>,
+    ) -> Result<<Self::Command as Command>::State, Error> {
+        Ok(stored.state)
+    }
+
     /// The `kept` columns are copied to the output, and need not be features.
     fn bind(
         state: <Self::Command as Command>::State,
@@ -129,10 +136,10 @@ fn run_with<P: Predicts>(
     let (mut roster, reading, states) = if job.keys.are_used(Some((&name, &bytes))) {
         let Fleet { roster, shared, keys, .. } =
             Fleet::<P::Command>::open(&job.keys, Some((&name, &bytes)), None)?;
-        (Some(roster), shared.reading, keys.into_iter().map(|key| key.state).collect())
+        (Some(roster), shared.reading, keys.into_iter().map(P::ready).collect::<Result<_, _>>()?)
     } else {
-        let Stored { state, progress, .. } = Stored::decode::<P::Command>(&name, &bytes)?;
-        (None, progress.reading, vec![state])
+        let stored = Stored::decode::<P::Command>(&name, &bytes)?;
+        (None, stored.progress.reading.clone(), vec![P::ready(stored)?])
     };
     drop(bytes);
     let mut reading = job.reading.clone().continuing(&reading);

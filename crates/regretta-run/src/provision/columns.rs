@@ -22,23 +22,23 @@ pub(super) struct Columns {
     /// `None` in a service, whose demands are told.
     pub(super) demand: Option<usize>,
     pub(super) capacity: Option<usize>,
-    pub(super) service: Option<usize>,
+    pub(super) service: Vec<usize>,
     pub(super) time: Option<usize>,
 }
 
 impl Columns {
-    pub(super) fn new(table: &Table<'_>, settings: &Settings, setup: &Setup<'_>) -> Result<Self, Error> {
+    pub(super) fn new(
+        table: &Table<'_>,
+        service: Vec<usize>,
+        settings: &Settings,
+        setup: &Setup<'_>,
+    ) -> Result<Self, Error> {
         let find = |name: &Option<String>| name.as_ref().map(|name| table.find(name)).transpose();
-        let mut columns = Self {
-            demand: None,
-            capacity: find(&settings.capacity)?,
-            service: find(&settings.by)?,
-            time: None,
-        };
+        let mut columns = Self { demand: None, capacity: find(&settings.capacity)?, service, time: None };
         if !setup.is_live {
             columns.demand = Some(columns.find_demand(table, settings, setup)?);
         }
-        if columns.service.is_some() && columns.service == columns.demand {
+        if columns.demand.is_some_and(|demand| columns.service.contains(&demand)) {
             return Err(Error::input("--by names the column of demands"));
         }
         columns.time = setup.has_row.then(|| columns.find_time(table)).flatten();
@@ -46,7 +46,7 @@ impl Columns {
     }
 
     pub(super) fn is_taken(&self, column: usize) -> bool {
-        [self.demand, self.capacity, self.service, self.time].contains(&Some(column))
+        [self.demand, self.capacity, self.time].contains(&Some(column)) || self.service.contains(&column)
     }
 
     pub(super) fn find_time(&self, table: &Table<'_>) -> Option<usize> {

@@ -5,7 +5,6 @@ mod columns;
 mod command;
 mod history;
 mod meter;
-mod names;
 mod outcome;
 mod page;
 mod periods;
@@ -33,7 +32,7 @@ pub struct Flags {
     #[command(flatten)]
     settings: Settings,
     /// Before this run's rows, start each limit that the state misses anew, as after a glitch
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     write_off: bool,
     /// Write the capacity of each scored round
     #[arg(long, value_name = "FILE.csv")]

@@ -9,9 +9,9 @@ use super::history::{Best, Rounds};
 use super::service::{Figures, Part};
 use super::{Provision, Settings};
 use crate::attention::Concern;
-use crate::driver::{Recap, rounds_of};
-use crate::limits;
+use crate::driver::Recap;
 use crate::text::{self, Fact, fact, number, percent};
+use crate::{accuracy, limits};
 
 /// The services that a summary lists.
 const LISTED: usize = 10;
@@ -94,8 +94,8 @@ impl Outcome {
     pub(super) fn headline(&self) -> String {
         let Some(lately) = self.recap.lately() else { return "No round has been scored yet.".to_owned() };
         format!(
-            "In rounds {} the capacity was {:.1}% of the demand. It was short in {:.1}% of them, and {:.2}% of the demand went unserved. {}",
-            rounds_of(lately),
+            "In {} the capacity was {:.1}% of the demand. It was short in {:.1}% of them, and {:.2}% of the demand went unserved. {}",
+            accuracy::stretch(lately),
             100.0 * lately.report.cost,
             100.0 * lately.report.short_rounds,
             100.0 * lately.report.shortfall,
@@ -150,7 +150,16 @@ impl Outcome {
         };
         let missing = Some(all.missing_rounds).filter(|&count| count > 0);
         let missing = missing.map_or(String::new(), |count| format!(" ({count} more had no known demand)"));
-        let mut facts = vec![fact("scored rounds", format!("{}{missing}", all.rounds))];
+        let mut facts =
+            Vec::from_iter(all.next_capacity.map(|capacity| fact("next capacity", self.capacity(capacity))));
+        if let [_, .., last] = all.planned[..] {
+            let rounds = all.planned.len() - 1;
+            facts.push(fact(
+                "order now",
+                format!("{}, for {rounds} round(s) after that", self.capacity(last)),
+            ));
+        }
+        facts.push(fact("scored rounds", format!("{}{missing}", all.rounds)));
         facts.extend(self.recap.this_run_fact(|report| {
             format!("a cost of {} and a shortfall of {}", number(report.cost), percent(report.shortfall))
         }));
@@ -163,7 +172,7 @@ impl Outcome {
             facts.push(fact("worst period", stretch(all.worst_period, "from")));
         }
         if self.settings.max_demand.is_some() && self.settings.max_shortfall.is_some() {
-            facts.push(fact("sure shortfall", text::claim(&all.shortfall_guarantee)));
+            facts.push(fact("certain shortfall", text::claim(&all.shortfall_guarantee)));
         }
         let best = match all.best_fixed.cost.zip(all.regret) {
             Some((cost, regret)) => {
@@ -178,14 +187,6 @@ impl Outcome {
         facts.push(fact("best fixed policy", best));
         facts.push(fact("certificate", format!("the regret is {}", text::claim(&all.certificate))));
         facts.push(fact("against", &all.certificate.comparator));
-        facts.extend(all.next_capacity.map(|capacity| fact("next capacity", self.capacity(capacity))));
-        if let [_, .., last] = all.planned[..] {
-            let rounds = all.planned.len() - 1;
-            facts.push(fact(
-                "order now",
-                format!("{}, for {rounds} round(s) after that", self.capacity(last)),
-            ));
-        }
         facts
     }
 }
@@ -196,7 +197,7 @@ impl fmt::Display for Outcome {
             text::columns(&[vec![header.iter().map(|&title| title.to_owned()).collect()], rows].concat())
         };
         write!(f, "{}\n\n", text::wrapped(&self.headline()))?;
-        write!(f, "{}\n{}", table(&Self::COMPARISON, self.comparison()), text::aligned(&self.facts()))?;
+        write!(f, "{}\n{}", text::aligned(&self.facts()), table(&Self::COMPARISON, self.comparison()))?;
         let mut rows = self.service_rows();
         if rows.len() > LISTED {
             let more = rows.drain(LISTED..).count();

@@ -29,6 +29,8 @@ impl Outcome {
         let line = |label, colour, values: &[f64]| {
             Series::over_rounds(label, Stroke::Thin, colour, first_of(values), values.iter().copied())
         };
+        // The dates are by the rounds of all services together.
+        let dates = Some(&self.recap.dates).filter(|_| self.services.len() < 2);
         let served = |title, from: usize| {
             let series = [line("capacity", 1, &capacity[from..]), line("demand", 0, &demand[from..])];
             // A logarithmic axis only where a spike would flatten all the rest.
@@ -36,7 +38,8 @@ impl Outcome {
             let is_spiky =
                 values().fold(0.0, f64::max) > 30.0 * values().sum::<f64>() / values().count() as f64;
             let y = if is_spiky { Axis::fitting("demand", values()) } else { Axis::linear("demand") };
-            Figure::new(title, Axis::linear("scored round"), y, series)
+            let figure = Figure::new(title, Axis::linear("scored round"), y, series);
+            figure.dated(|round| if from == 0 { dates?.of(round) } else { dates?.of_latest(round) })
         };
         let mut figures = vec![served("Demand and capacity", 0)];
         figures
@@ -44,7 +47,10 @@ impl Outcome {
         let ends = [first_of(&budget), last_round].map(|round| (round as f64, 0.0));
         let unit = if self.settings.max_shortfall.is_some() { "units of demand" } else { "short rounds" };
         let series = [line("budget", 2, &budget), Series::reference("limit", Stroke::Dashed, ends)];
-        figures.push(Figure::new("Budget left", Axis::linear("scored round"), Axis::linear(unit), series));
+        figures.push(
+            Figure::new("Budget left", Axis::linear("scored round"), Axis::linear(unit), series)
+                .dated(|round| dates?.of(round)),
+        );
         let heading =
             service.map_or("Over time".to_owned(), |service| format!("Over time: {}", service.name));
         figures.into_iter().fold(Section::new(heading), Section::figure)

@@ -23,11 +23,11 @@ pub(super) struct Settings {
     /// The column of demands [default: the only column of numbers]
     #[arg(long, value_name = "COL")]
     pub(super) demand: Option<String>,
-    /// The column that names each row's service; each has its own capacity and limits
-    #[arg(long, value_name = "COL")]
+    /// The columns that name each row's service; each has its own capacity and limits
+    #[arg(long, value_name = "COL,..")]
     pub(super) by: Option<String>,
     /// The column is a cumulative counter, and the demand is its increase
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub(super) counter: bool,
     /// Unserved demand may be at most this share of all demand [default: 0.01, or none with --max-short-rounds]
     #[arg(long, value_name = "SHARE")]
@@ -36,13 +36,13 @@ pub(super) struct Settings {
     #[arg(long, value_name = "SHARE")]
     pub(super) max_short_rounds: Option<f64>,
     /// The limits run over the latest N rounds [default: over all]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", hide_short_help = true)]
     limit_window: Option<u64>,
     /// The cycles, in rows or in time, such as 24 or 1d,1w; the first cycle is warm-up [default: 1]
     #[arg(long, value_name = "CYCLE,..")]
     pub(super) period: Option<Periods>,
     /// Take the rows in their order, whatever their time stamps say
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub(super) ignore_times: bool,
     /// Each capacity is chosen N rounds earlier [default: 0]
     #[arg(long, value_name = "N")]
@@ -51,22 +51,22 @@ pub(super) struct Settings {
     #[arg(long, value_name = "SIZE")]
     pub(super) replica_size: Option<f64>,
     /// The least capacity [default: 0]
-    #[arg(long, value_name = "C")]
+    #[arg(long, value_name = "C", hide_short_help = true)]
     min_capacity: Option<f64>,
     /// The greatest capacity; it wins over every limit
-    #[arg(long, value_name = "C")]
+    #[arg(long, value_name = "C", hide_short_help = true)]
     max_capacity: Option<f64>,
     /// After a change, the capacity is not lowered for N rounds [default: 0]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", hide_short_help = true)]
     cooldown: Option<u64>,
-    /// A bound on every demand; with it the limits hold surely, in every round
-    #[arg(long, value_name = "M")]
+    /// A bound on every demand; with it the limits hold with certainty, in every round
+    #[arg(long, value_name = "M", hide_short_help = true)]
     pub(super) max_demand: Option<f64>,
     /// paced, paper (primal-dual with the printed steps) or primal-dual [default: paced]
-    #[arg(long, value_parser = named::<Name>)]
+    #[arg(long, value_parser = named::<Name>, hide_short_help = true)]
     learner: Option<Name>,
     /// For paper and primal-dual: the rounds that their steps are set for [default: 10000]
-    #[arg(long, value_name = "T")]
+    #[arg(long, value_name = "T", hide_short_help = true)]
     horizon: Option<u64>,
     /// Score the capacities in this column, and choose none
     #[arg(long, value_name = "COL", conflicts_with_all = ["learner", "max_demand"])]

@@ -9,6 +9,7 @@ use super::Settings;
 use super::clock::Clock;
 use super::meter::Meter;
 use crate::Error;
+use crate::keys::Roster;
 use crate::state::State;
 
 /// What is known of one service's rows.
@@ -16,6 +17,9 @@ use crate::state::State;
 pub(super) struct Feed {
     /// `None` without `--by`, and before the first row.
     pub(super) name: Option<String>,
+    /// The parts of a name from several columns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    cells: Vec<String>,
     pub(super) clock: Clock,
     pub(super) meter: Meter,
     /// The rounds that had no row, or no demand in theirs.
@@ -37,6 +41,17 @@ impl State for Provision {
 
     fn validate(&self) -> Result<(), regretta::Error> {
         self.planner.validate()?;
+        if self
+            .feeds
+            .iter()
+            .any(|feed| feed.cells.len() != self.feeds[0].cells.len() || feed.cells.len() == 1)
+            || (self.feeds.len() > 1 && self.feeds.iter().any(|feed| feed.name.is_none()))
+        {
+            return Err(regretta::Error::invalid(
+                "the services",
+                "must each have a name, of as many columns",
+            ));
+        }
         check_length("the services' feeds", self.feeds.len(), self.planner.services().len())
     }
 }
@@ -54,18 +69,35 @@ impl Provision {
         Ok(Self { planner: settings.planner()?, settings, feeds: vec![Feed::default()] })
     }
 
-    /// The number that a new service would get.
-    pub(super) fn next_service(&self) -> usize {
-        if self.feeds[0].name.is_some() { self.feeds.len() } else { 0 }
+    /// The columns of `--by`. A comma parts them, unless it is in the name of one.
+    pub(super) fn by(&self, is_column: impl Fn(&str) -> bool) -> Vec<String> {
+        let first = &self.feeds[0];
+        let Some(by) = &self.settings.by else { return Vec::new() };
+        let is_one = if first.name.is_some() { first.cells.is_empty() } else { is_column(by) };
+        if is_one { vec![by.clone()] } else { by.split(',').map(str::to_owned).collect() }
     }
 
-    pub(super) fn add_service(&mut self, name: &str) -> Result<(), regretta::Error> {
-        let service = self.next_service();
-        if service > 0 {
-            self.planner.add_service()?;
-            self.feeds.push(Feed::default());
+    /// The services' names.
+    pub(super) fn roster(&self, by: Vec<String>) -> Roster {
+        let mut roster = Roster::new(by, 0.0);
+        for Feed { name, cells, .. } in self.feeds.iter().filter(|feed| feed.name.is_some()) {
+            roster.join(if cells.is_empty() { name.iter().cloned().collect() } else { cells.clone() });
         }
-        self.feeds[service].name = Some(name.to_owned());
+        roster
+    }
+
+    pub(super) fn add_service(&mut self, cells: &[String]) -> Result<(), regretta::Error> {
+        if self.feeds[0].name.is_some() {
+            self.planner.add_service()?;
+        } else {
+            self.feeds.clear();
+        }
+        let name = Some(cells.join(", "));
+        self.feeds.push(Feed {
+            name,
+            cells: if cells.len() > 1 { cells.to_vec() } else { Vec::new() },
+            ..Feed::default()
+        });
         Ok(())
     }
 

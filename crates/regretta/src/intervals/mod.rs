@@ -1,10 +1,11 @@
-//! Prediction intervals around any forecast, whose long-run miss rate has a sure limit.
+//! Prediction intervals around any forecast, whose long-run miss rate has a certain limit.
 //!
 //! Each side has its own bound: quantiles of the past errors in several units, mixed by their pinball loss, at a
 //! level that follows that side's misses. Should the misses still run too far ahead, the interval is unbounded
 //! until they no longer do. `docs/proofs/intervals.md` has the proof.
 
 mod history;
+mod horizons;
 mod spread;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,7 @@ use crate::numerics::rounding::rounding;
 use crate::numerics::vector::largest_magnitude;
 use crate::{Error, Guarantee, check};
 use history::History;
+use horizons::{Horizon, Horizons};
 use spread::{Spread, VIEWS};
 
 /// Below the prediction, and above it.
@@ -62,6 +64,8 @@ pub struct Ticket {
     units: [f64; VIEWS],
     /// For each side, each view's distance from the centre, and their mix.
     reaches: [([f64; VIEWS], f64); 2],
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    horizon: Option<Horizon>,
 }
 
 impl Ticket {
@@ -93,7 +97,7 @@ pub struct Report {
     pub unbounded_rounds: u64,
     /// How many were unbounded in order to keep the limit.
     pub forced_rounds: u64,
-    /// I1: a sure limit on the share of misses.
+    /// I1: a certain limit on the share of misses.
     pub miss_limit: Guarantee,
 }
 
@@ -122,6 +126,8 @@ pub struct Intervals {
     /// The sizes of the errors, until the spread is known. Late targets make that take three delays.
     #[serde(default, skip_serializing_if = "History::is_empty")]
     first_errors: History,
+    #[serde(default, skip_serializing_if = "Horizons::is_empty")]
+    horizons: Horizons,
     sides: [Side; 2],
     misses: Budget,
     /// The most targets that came in while one interval waited for its own.
@@ -138,6 +144,7 @@ impl Intervals {
             level: check::probability("the interval's level", level)?,
             spread: Spread::default(),
             first_errors: History::default(),
+            horizons: Horizons::default(),
             sides: SIGNS.map(|_| Side { views: Polynomial::new(), pressure: 0.0 }),
             misses: Budget::new(1.0 - level)?,
             longest_delay: 0,
@@ -159,8 +166,15 @@ impl Intervals {
 
     /// The interval around a prediction. It changes nothing, and its target need never come.
     pub fn issue(&self, prediction: f64) -> Result<Ticket, Error> {
-        let centre = check::number("the prediction", prediction)? + self.spread.centre();
-        let units = self.spread.units(prediction);
+        self.issue_ahead(prediction, None)
+    }
+
+    /// The same for a prediction that is made a `lead` before its time, where that differs between predictions.
+    pub(crate) fn issue_ahead(&self, prediction: f64, lead: Option<f64>) -> Result<Ticket, Error> {
+        let horizon = lead.map(|lead| self.horizons.of(lead));
+        let scale = horizon.map_or(1.0, |(_, scale)| scale);
+        let centre = check::number("the prediction", prediction)? + scale * self.spread.centre();
+        let units = self.spread.units(prediction).map(|unit| scale * unit);
         let reaches = [0, 1].map(|side| {
             let Side { views, pressure } = &self.sides[side];
             let reaches =
@@ -181,7 +195,7 @@ impl Intervals {
         let middle = lower.midpoint(upper);
         let ends = [lower.min(middle).max(least), upper.max(middle).max(least)];
         let ends = (known >= WARM_UP && !is_forced).then_some(ends);
-        Ok(Ticket { ends, is_forced, known, prediction, centre, units, reaches })
+        Ok(Ticket { ends, is_forced, known, prediction, centre, units, reaches, horizon })
     }
 
     /// Scores an interval and learns from its target. Show each ticket once at most, in any order.
@@ -209,7 +223,14 @@ impl Intervals {
             // A model that has seen no target errs unlike its later self, and a delay brings many such errors.
             self.spread = Spread::default();
         } else {
-            self.spread.learn(ticket.prediction, target, off, &ticket.units, length as usize);
+            let (mut errors, mut units) = ([target - ticket.prediction, off], ticket.units);
+            if let Some((class, scale)) = ticket.horizon {
+                self.horizons.learn(class, off);
+                errors =
+                    errors.map(|error| (error / scale).clamp(-check::MAX_MAGNITUDE, check::MAX_MAGNITUDE));
+                units = units.map(|unit| unit / scale);
+            }
+            self.spread.learn(ticket.prediction, errors[0], errors[1], &units, length as usize);
         }
         if self.spread.ratios() > (self.longest_delay as usize).min(FIRST_RATIOS)
             || known > 4 * self.longest_delay + 1
@@ -268,6 +289,7 @@ impl Intervals {
         let Interval { lower, upper } = ticket.interval();
         let fits = ticket.known <= self.misses.rounds()
             && lower <= upper
+            && ticket.horizon.is_none_or(|(_, scale)| Horizons::is_scale(scale))
             && ticket.units.iter().all(|&unit| unit >= 0.0);
         if fits { Ok(()) } else { Err(Error::invalid("an interval's ticket", "must be one that was issued")) }
     }
@@ -283,6 +305,7 @@ impl Intervals {
             && self.misses.left() >= -(self.grace() + self.longest_delay as f64 + 1.0)
             && self.bounded_rounds <= self.misses.rounds()
             && self.spread.is_valid()
+            && self.horizons.is_valid()
             && self.first_errors.is_within(2.0 * check::MAX_MAGNITUDE)
             && self.sides.iter().all(is_valid);
         if fits {

@@ -68,11 +68,11 @@ impl Spread {
         std::array::from_fn(|view| units[view] * self.histories[view].tail(sign, chance))
     }
 
-    /// Learns a target that was this far `off` the centre of a prediction with these `units`.
+    /// Learns the `error` of a prediction with these `units`, whose target was this far `off` the centre.
     pub(super) fn learn(
         &mut self,
         prediction: f64,
-        target: f64,
+        error: f64,
         off: f64,
         units: &[f64; VIEWS],
         length: usize,
@@ -84,17 +84,13 @@ impl Spread {
         // The first error only places the centre.
         if !self.errors.is_empty() {
             let limit = CLIP * largest_magnitude(units);
-            let size = if limit > 0.0 {
-                off.abs().min(limit)
-            } else {
-                (target - (prediction + self.centre())).abs()
-            };
+            let size = if limit > 0.0 { off.abs().min(limit) } else { (error - self.centre()).abs() };
             self.sizes.iter_mut().zip(RATES).for_each(|(mean, rate)| mean.add(size, rate));
             let base = self.base(prediction);
             self.relative_size
                 .add(if base > 0.0 { (size / base).min(FARTHEST) } else { 0.0 }, PROPORTIONAL_RATE);
         }
-        self.errors.push(target - prediction, CENTRE_ERRORS);
+        self.errors.push(error, CENTRE_ERRORS);
         let [low, _, high] = self.errors.quartiles();
         if high > low {
             self.sizes[..SLOW_VIEWS].iter_mut().for_each(|size| size.cap(STALE * (high - low)));

@@ -75,6 +75,13 @@ fn log_near_one(x: f64) -> f64 {
     if (x - 1.0).abs() < 1e-9 { x - 1.0 } else { log(x) }
 }
 
+/// `exp(rise)`.
+#[inline(always)]
+fn growth(rise: f64) -> f64 {
+    let fall = decay(rise);
+    std::hint::select_unpredictable(rise > 0.0, 1.0 / fall, fall)
+}
+
 impl BaselineMixture {
     pub(super) fn new(loss: Loss, earlier_rounds: u64) -> Self {
         let floor = floor(earlier_rounds);
@@ -110,6 +117,11 @@ impl BaselineMixture {
 
     pub(super) fn weights(&self) -> [f64; EXPERTS] {
         self.weights
+    }
+
+    /// Makes the weights no quicker to move than this temperature allows.
+    pub(super) fn heat(&mut self, temperature: f64) {
+        self.temperature = self.temperature.max(temperature);
     }
 
     /// Mixes what the experts expect.
@@ -183,12 +195,8 @@ impl BaselineMixture {
         let exponent = |loss: f64| ((loss - least) / self.temperature).at_most(LARGEST_EXPONENT);
         // Over the model's likelihood, there are only two exponentials, and the evidence is usually all but 1.
         let own = exponent(losses[0]);
-        let ratio = |loss: f64| {
-            let rise = own - exponent(loss);
-            let fall = decay(rise);
-            std::hint::select_unpredictable(rise > 0.0, 1.0 / fall, fall)
-        };
-        let evidence = rule.update(&mut self.weights, &[1.0, ratio(losses[1]), ratio(losses[2])]);
+        let ratios = [1.0, growth(own - exponent(losses[1])), growth(own - exponent(losses[2]))];
+        let evidence = rule.update(&mut self.weights, &ratios);
         self.gap += served - least + self.temperature * (log_near_one(evidence) - own);
         self.magnitude += served + least + weight * loss.target_kind().rounding_unit();
     }

@@ -18,6 +18,7 @@ mod objective;
 mod residuals;
 mod rest;
 mod sample;
+mod seasons;
 mod slots;
 mod softmax;
 mod table;
@@ -35,6 +36,7 @@ pub use forecast::Forecast;
 pub use losses::*;
 pub use model::Model;
 pub use objective::{Method, Objective};
+pub(crate) use seasons::{Seasonal, Seasons};
 #[doc(hidden)]
 pub use slots::Slots;
 pub(crate) use table::Table;

@@ -1,5 +1,6 @@
 mod baselines;
 mod late;
+mod seasons;
 mod shortcuts;
 mod sparse;
 mod stored;

@@ -79,6 +79,7 @@ pub fn merge_audits(
     let (audit, trace) = whole.ok_or_else(|| Error::input("no part of the log has a usable row"))?;
     let (lifetime, rounds) = (audit.auditor.report(), audit.rounds());
     let recap = Recap {
+        dates: Default::default(),
         this_run: Window::new(1..=rounds, rounds, lifetime.clone()),
         windows: Vec::new(),
         unscored: 0,

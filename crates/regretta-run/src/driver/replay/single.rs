@@ -54,7 +54,7 @@ impl<C: Command<Flags: clap::Args>> Single<C> {
             Input::Table(table) if C::ONE_SERIES && setup.has_row => command
                 .time_column(table)
                 .filter(|&time| command.reads(time))
-                .map(|time| Order::new(table, time)),
+                .map(|time| Order::new(table, time, command.key_column())),
             _ => None,
         };
         let is_watched =
@@ -99,7 +99,7 @@ impl<C: Command> Player for Single<C> {
         Roles {
             time: command.time_column(table),
             reads: (0..table.names().len()).map(|column| command.reads(column)).collect(),
-            series: command.key_column().into_iter().collect(),
+            series: command.key_columns(),
             needs_order: C::NEEDS_ORDER,
         }
     }

@@ -61,6 +61,11 @@ impl Estimator {
         stream: Stream,
         mut progress: Progress<regretta::tasks::learn::Predictor>,
     ) -> Result<Self, Error> {
+        if stream.settings.period.is_some() {
+            return Err(Error::input(
+                "a model with a period needs its rows' times; continue it with regretta.learn or a Session",
+            ));
+        }
         progress.requests.max_pending.get_or_insert(MAX_PENDING);
         let mut driver = Driver::new(Learn::unbound(stream), progress, None, false);
         driver.release(0, &Unwatched)?;

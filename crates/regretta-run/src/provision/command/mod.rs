@@ -11,16 +11,16 @@ use serde::Serialize;
 
 use super::columns::{Columns, Mixture, reading};
 use super::history::History;
-use super::names::Names;
 use super::{Flags, Outcome, Provision};
 use crate::driver::{Cells, Command, Recap, Round, Setup, Watched, table};
+use crate::keys::Roster;
 use crate::timeline::{Instant, Timeline};
 use crate::{Error, Monitor, state};
 
 pub(crate) struct Planning {
     provision: Provision,
     columns: Columns,
-    names: Names,
+    roster: Roster,
     needs_dates: bool,
     timeline: Timeline,
     /// The time of each service's latest row in this input.
@@ -75,19 +75,19 @@ impl Command for Planning {
         if flags.write_off {
             provision.planner.write_off();
         }
-        if let Input::Table(table) = input {
-            table.allow_keys(&provision.settings.by);
-        }
+        let roster = provision
+            .roster(provision.by(|name| table(input).is_ok_and(|table| table.position(name).is_some())));
+        let service = if let Input::Table(table) = input { roster.columns(table)? } else { Vec::new() };
         let table = table(input)?;
         let settings = &mut provision.settings;
-        let columns = Columns::new(table, settings, setup)?;
+        let columns = Columns::new(table, service, settings, setup)?;
         if let Some(column) = columns.demand.filter(|_| setup.caller.frame.is_none()) {
             settings.demand.get_or_insert_with(|| table.names()[column].clone());
         }
         let time = columns.time.filter(|_| !settings.ignore_times);
         let may_be_mixed = settings.by.is_none() && setup.has_row;
         Ok(Self {
-            names: Names::of(&provision.feeds),
+            roster,
             needs_dates: settings.timed_periods().is_some(),
             timeline: Timeline::new(time),
             above: Vec::new(),
@@ -119,7 +119,7 @@ impl Command for Planning {
         monitor: &dyn Monitor,
     ) -> Result<Option<Round<Planner>>, regretta_data::Error> {
         let table = table(input)?;
-        let found @ (service, _) = self.service(table)?;
+        let (service, new_name) = self.service(table)?;
         let stamp = self.stamp(table, self.columns.time)?;
         let step = self.timeline.step(
             table,
@@ -131,7 +131,7 @@ impl Command for Planning {
             .map(|reading| self.request(table, service).map(|request| (reading, request)))
             .transpose()?;
 
-        self.arrive(table, found, stamp.as_ref(), monitor)?;
+        self.arrive(table, (service, new_name), stamp.as_ref(), monitor)?;
         if let Some(stamp) = &stamp {
             self.mixture.take(table, stamp);
             self.follow_order(table, service, stamp.days, step, monitor);
@@ -162,31 +162,41 @@ impl Command for Planning {
         self.columns.find_time(table).filter(|_| !self.provision.settings.ignore_times)
     }
 
-    fn key_column(&self) -> Option<usize> {
-        self.columns.service
+    fn key_columns(&self) -> Vec<usize> {
+        self.columns.service.clone()
     }
 
     fn latest_time(&self, table: &Table<'_>) -> Option<Instant> {
-        self.provision.feeds.get(self.service(table).ok()?.0)?.clock.last
+        let service = if self.columns.service.is_empty() {
+            0
+        } else {
+            self.roster.peek(table, &self.columns.service)?
+        };
+        self.provision.feeds[service].clock.last
     }
 
     /// With time stamps, the next row shows the gap.
     fn skipped(&mut self) {
-        if self.timeline.column.is_none() && self.columns.service.is_none() {
+        if self.timeline.column.is_none() && self.columns.service.is_empty() {
             // The first service always exists.
             let _ = self.provision.miss(0, 1);
         }
     }
 
     fn header(&self) -> Vec<String> {
-        let texts = [self.columns.time.and(Some("time")), self.columns.service.and(Some("service"))];
+        let keys = if self.roster.by.len() == 1 {
+            vec!["service"]
+        } else {
+            self.roster.by.iter().map(String::as_str).collect()
+        };
+        let texts = self.columns.time.and(Some("time")).into_iter().chain(keys);
         let replicas = self.provision.settings.replica_size.and(Some("replicas"));
         let numbers = ["demand", "capacity", "unserved", "budget_left"].into_iter().chain(replicas);
-        texts.into_iter().flatten().chain(numbers).map(String::from).collect()
+        texts.chain(numbers).map(String::from).collect()
     }
 
     fn write(&self, input: &Input<'_>, ticket: &Ticket, &demand: &f64, cells: &mut Cells) {
-        let columns = [self.columns.time, self.columns.service].into_iter().flatten();
+        let columns = self.columns.time.iter().chain(&self.columns.service).copied();
         cells.texts.extend(columns.filter_map(|column| Some(table(input).ok()?.text(column).to_owned())));
         let budget = self.provision.planner.services()[ticket.service].provisioner().budget();
         cells.numbers.extend([demand, ticket.capacity, (demand - ticket.capacity).max(0.0), budget]);
@@ -229,7 +239,7 @@ impl Command for Planning {
     }
 
     fn ask_columns(_: &Flags, provision: &Provision) -> Vec<String> {
-        provision.settings.capacity.iter().chain(&provision.settings.by).cloned().collect()
+        provision.settings.capacity.iter().cloned().chain(provision.by(|_| false)).collect()
     }
 
     fn ask(&mut self, input: &Input<'_>, monitor: &dyn Monitor) -> Result<Request, Error> {

@@ -7,6 +7,7 @@ use super::Planning;
 use crate::Monitor;
 use crate::attention::Concern;
 use crate::driver::Recap;
+use crate::keys::Found;
 use crate::provision::Provision;
 use crate::provision::columns::amount;
 use crate::text::number;
@@ -19,14 +20,17 @@ const LONG_GAP: u64 = 1000;
 
 impl Planning {
     /// The current row's service, and its name if it is new.
-    pub(super) fn service<'t>(
-        &self,
-        table: &'t Table<'_>,
-    ) -> Result<(usize, Option<&'t str>), regretta_data::Error> {
-        let Some(column) = self.columns.service else { return Ok((0, None)) };
-        let name = table.text(column);
-        let known = self.names.find(name).map_err(|problem| table.error(column, problem))?;
-        Ok(known.map_or((self.provision.next_service(), Some(name)), |service| (service, None)))
+    pub(super) fn service(
+        &mut self,
+        table: &Table<'_>,
+    ) -> Result<(usize, Option<Vec<String>>), regretta_data::Error> {
+        if self.columns.service.is_empty() {
+            return Ok((0, None));
+        }
+        Ok(match self.roster.find(table, &self.columns.service)? {
+            Found::Known(service) => (service, None),
+            Found::New(cells) => (self.roster.len(), Some(cells)),
+        })
     }
 
     pub(super) fn stamp(
@@ -46,15 +50,15 @@ impl Planning {
     pub(super) fn arrive(
         &mut self,
         table: &Table<'_>,
-        (service, new_name): (usize, Option<&str>),
+        (service, new_name): (usize, Option<Vec<String>>),
         stamp: Option<&Stamp>,
         monitor: &dyn Monitor,
     ) -> Result<(), regretta_data::Error> {
         let place = || table.place(table.line());
         let refused = |error| regretta_data::Error::row(place(), error).fatal();
         if let Some(name) = new_name {
-            self.provision.add_service(name).map_err(refused)?;
-            self.names.insert(name, service);
+            self.provision.add_service(&name).map_err(refused)?;
+            self.roster.join(name);
         }
         let Some(stamp) = stamp else { return Ok(()) };
         let begun = self.provision.planner.services()[service].provisioner().begun();

@@ -1,6 +1,6 @@
 //! States of `combine`.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Parts, items};
 
@@ -31,5 +31,4 @@ pub(super) fn from_version_2(parts: Parts<'_>) {
     combiner["rounds"] = combiner["scorecard"]["rounds"].clone();
     books(&mut combiner["scorecard"]);
     rename(parts.state, "times", "left_out");
-    parts.state["horizon"] = json!({"waiting": vec![Value::Null; parts.outcomes.len()]});
 }

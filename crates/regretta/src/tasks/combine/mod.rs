@@ -63,6 +63,8 @@ pub struct Combiner {
     /// The prediction and the interval that the coming decision is to have.
     #[serde(skip)]
     answered: Option<(f64, Option<[f64; 2]>)>,
+    #[serde(skip)]
+    lead: Option<f64>,
 }
 
 impl Combiner {
@@ -75,6 +77,7 @@ impl Combiner {
             rounds: 0,
             scorecard: Scorecard::new(criterion),
             answered: None,
+            lead: None,
         })
     }
 
@@ -101,10 +104,17 @@ impl Combiner {
     /// What [`decide`](Task::decide) would give. It changes nothing.
     pub fn preview(&self, forecasts: Vec<Option<f64>>) -> Result<Ticket, Error> {
         let combination = self.aggregator.combine(forecasts)?;
-        let interval = self.intervals.as_ref().map(|intervals| intervals.issue(combination.prediction));
+        let interval =
+            self.intervals.as_ref().map(|intervals| intervals.issue_ahead(combination.prediction, self.lead));
         Ok(Ticket { interval: interval.transpose()?.map(Box::new), combination })
     }
 
+    /// Says how long before their time the coming forecasts were made, so that each horizon gets intervals of its own width.
+    pub fn set_lead(&mut self, lead: Option<f64>) {
+        self.lead = lead;
+    }
+
+    #[doc(hidden)]
     /// Makes the coming decision one that was served before, as a journal recorded it.
     pub fn repeat(&mut self, prediction: f64, ends: Option<[f64; 2]>) {
         self.answered = Some((prediction, ends));

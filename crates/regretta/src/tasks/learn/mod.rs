@@ -6,14 +6,14 @@ mod scorecard;
 mod ticket;
 
 use crate::intervals::{self, Interval, Intervals};
-use crate::models::{Clock, Example, Loss, Method, Model, Objective, TargetKind, check_row};
+use crate::models::{Clock, Example, Loss, Method, Model, Objective, Seasons, TargetKind, check_row};
 use crate::{Error, Guarantee, check};
 use serde::{Deserialize, Serialize};
 
 pub use metrics::{CalibrationBin, Metrics};
 pub use rivals::{Comparisons, Rival};
-pub use scorecard::{Baselines, Report, Scorecard};
-pub use ticket::{Row, Score, Ticket};
+pub use scorecard::{Baselines, Informed, Report, Scorecard};
+pub use ticket::{Row, Score, Ticket, When};
 
 use super::{Scorecard as _, Stretch, Task};
 use metrics::Tally;
@@ -43,6 +43,8 @@ pub struct Predictor {
     metrics: Option<Tally>,
     #[serde(skip_serializing_if = "Option::is_none")]
     intervals: Option<Box<Intervals>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    seasons: Option<Box<Seasons>>,
     /// What the next decision is to be; see [`repeat`](Self::repeat).
     #[serde(skip)]
     recorded: Option<(Vec<f64>, Option<[f64; 2]>)>,
@@ -67,6 +69,7 @@ impl Predictor {
             rounds: 0,
             metrics: None,
             intervals: None,
+            seasons: None,
             recorded: None,
         }
     }
@@ -85,6 +88,16 @@ impl Predictor {
         Ok(())
     }
 
+    /// Mixes in forecasts from earlier cycles, and makes the target a cycle ago a baseline. Each row then needs its
+    /// [time in cycles](When::cycles). It must come before the first row.
+    pub fn start_seasons(&mut self) -> Result<(), Error> {
+        if self.decided > 0 {
+            return Err(Error::invalid("a period", "must be given before the first row"));
+        }
+        self.seasons = Some(Box::new(Seasons::new(self.model.objective().loss)?));
+        Ok(())
+    }
+
     /// The prediction intervals, if it gives any.
     pub fn intervals(&self) -> Option<&Intervals> {
         self.intervals.as_deref()
@@ -92,12 +105,15 @@ impl Predictor {
 
     /// The interval that a prediction would get now.
     pub fn interval_around(&self, prediction: f64) -> Option<Interval> {
-        self.interval_ticket(prediction).map(|ticket| ticket.interval())
+        self.interval_ticket(prediction, None).map(|ticket| ticket.interval())
     }
 
     #[inline]
-    fn interval_ticket(&self, prediction: f64) -> Option<intervals::Ticket> {
-        self.intervals.as_ref()?.issue(prediction.clamp(-check::MAX_MAGNITUDE, check::MAX_MAGNITUDE)).ok()
+    fn interval_ticket(&self, prediction: f64, lead: Option<f64>) -> Option<intervals::Ticket> {
+        self.intervals
+            .as_ref()?
+            .issue_ahead(prediction.clamp(-check::MAX_MAGNITUDE, check::MAX_MAGNITUDE), lead)
+            .ok()
     }
 
     /// The ticket that [`decide`](Task::decide) would give, with nothing changed.
@@ -105,8 +121,18 @@ impl Predictor {
         self.check_served(&row, None)?;
         check::non_negative("a row's weight", row.weight)?;
         let mut forecast = self.model.forecast(&row.features)?;
+        let mut seasonal = None;
+        if let Some(seasons) = &self.seasons {
+            let time = row.when.as_ref().and_then(|when| when.cycles).filter(|time| time.is_finite());
+            let time =
+                time.ok_or_else(|| Error::invalid("a row", "needs its time, as the model has a period"))?;
+            seasonal = Some(Box::new(seasons.forecast(time, &forecast)?));
+        }
         if let Some((recorded, _)) = self.recorded.as_ref().filter(|_| row.served.is_none()) {
-            forecast.replace(recorded);
+            match seasonal.as_mut().zip(recorded.first()) {
+                Some((seasonal, &expected)) => seasonal.replace(self.model.objective().loss, expected),
+                None => forecast.replace(recorded),
+            }
         }
         let mut ticket = Ticket {
             ridge: self.ridge_cost(&row),
@@ -114,6 +140,7 @@ impl Predictor {
             forecast,
             scored_before: self.rounds,
             interval: None,
+            seasonal,
         };
         self.complete(&mut ticket);
         if let Some((interval, (_, ends))) = ticket.interval.as_mut().zip(self.recorded.as_ref()) {
@@ -166,9 +193,12 @@ impl Predictor {
         self.scorecard.has_outside_predictions()
     }
 
-    /// A certain bound on the total loss above that of either baseline.
+    /// A certain bound on the total loss above that of each baseline.
     pub fn baseline_guarantee(&self) -> Guarantee {
-        let guarantee = self.model.baseline_guarantee();
+        let mut guarantee = self.model.baseline_guarantee();
+        if let Some(seasons) = &self.seasons {
+            guarantee = seasons.guarantee(self.model.objective().loss, guarantee);
+        }
         if self.scorecard.has_outside_predictions() {
             guarantee.withdraw("it covers the learner's own predictions, and others were served")
         } else {
@@ -179,6 +209,7 @@ impl Predictor {
     /// Refuses a stored predictor whose parts do not fit together.
     pub fn validate(&self) -> Result<(), Error> {
         self.model.validate()?;
+        self.seasons.iter().try_for_each(|seasons| seasons.validate(self.model.objective().loss))?;
         self.metrics.iter().try_for_each(Tally::validate)?;
         self.intervals().map(Intervals::validate).transpose()?;
         if self.rounds < self.scorecard.rounds() || !(self.rounds..u64::MAX / 2).contains(&self.decided) {
@@ -197,11 +228,18 @@ impl Predictor {
     #[inline]
     fn complete(&self, ticket: &mut Ticket) {
         if self.intervals.is_some() {
-            ticket.interval = self.interval_ticket(ticket.expectation()).map(Box::new);
+            let lead = ticket.row.when.as_ref().and_then(|when| when.lead);
+            ticket.interval = self.interval_ticket(ticket.expectation(), lead).map(Box::new);
         }
         if self.decided > self.rounds || ticket.row.weight != 1.0 {
             ticket.forecast.set_out_of_turn();
         }
+    }
+
+    #[cold]
+    fn play_in_turn(&mut self, row: Row, target: f64) -> Result<(Ticket, Score), Error> {
+        let ticket = self.decide_step(row)?;
+        self.step(&ticket, &target).map(|score| (ticket, score))
     }
 
     #[inline]
@@ -265,6 +303,9 @@ impl Task for Predictor {
     fn step(&mut self, ticket: &Ticket, &target: &f64) -> Result<Score, Error> {
         self.check_served(&ticket.row, Some(target))?;
         self.model.learn_late(&ticket.row.features, target, ticket.row.weight, &ticket.forecast)?;
+        if let Some((seasons, seasonal)) = self.seasons.as_mut().zip(ticket.seasonal.as_ref()) {
+            seasons.learn(self.model.objective().loss, seasonal, target, ticket.row.weight)?;
+        }
         self.score(ticket, target)
     }
 
@@ -272,6 +313,9 @@ impl Task for Predictor {
     fn play_step(&mut self, row: Row, &target: &f64) -> Result<(Ticket, Score), Error> {
         self.check_served(&row, Some(target))?;
         self.model.check(&row.features, target, row.weight)?;
+        if self.seasons.is_some() {
+            return self.play_in_turn(row, target);
+        }
         let mut ticket = Ticket {
             ridge: self.ridge_cost(&row),
             scored_before: self.rounds(),
@@ -283,6 +327,7 @@ impl Task for Predictor {
             }),
             row,
             interval: None,
+            seasonal: None,
         };
         self.complete(&mut ticket);
         self.decided += 1;
@@ -295,6 +340,13 @@ impl Task for Predictor {
         check::non_negative("a row's weight", ticket.row.weight)?;
         if let Some((intervals, ticket)) = self.intervals().zip(ticket.interval.as_ref()) {
             intervals.validate_ticket(ticket)?;
+        }
+        match (&self.seasons, &ticket.seasonal) {
+            (Some(seasons), Some(seasonal)) => {
+                seasons.validate_forecast(self.model.objective().loss, seasonal)?
+            }
+            (None, None) => {}
+            _ => return Err(Error::invalid("a ticket", "must be one that this predictor gave")),
         }
         ticket.forecast.check(self.model.objective().loss).and(check_row(&ticket.row.features))
     }

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Score, Ticket};
-use crate::models::Loss;
+use crate::models::losses::Family;
+use crate::models::{Loss, Seasons};
 
 /// The first predictions say more of where a learner starts than of how good it is.
 const WARM_UP: u64 = 30;
@@ -29,7 +30,7 @@ pub struct Rival {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Comparisons {
-    /// The better of the two baselines that suit the loss.
+    /// The best of the baselines that suit the loss.
     pub best_baseline: Option<Rival>,
     /// The learner's own predictions, where others were served.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -89,6 +90,8 @@ impl Sums {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Rivals {
     baselines: [Sums; 2],
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    seasonal: Option<Sums>,
     own: Sums,
     /// For a quantile, the weights of the targets below and above what was served.
     sides: Option<[f64; 2]>,
@@ -106,26 +109,46 @@ impl Rivals {
         for (sums, baseline) in self.baselines.iter_mut().zip(baselines) {
             sums.record(ticket, loss, baseline);
         }
+        if let Some(seasonal) = &ticket.seasonal {
+            self.seasonal.get_or_insert_default().record(
+                ticket,
+                loss,
+                ticket.forecast.loss_of(seasonal.naive, target),
+            );
+        }
         if ticket.row.served.is_some() {
-            self.own.record(ticket, loss, ticket.forecast.loss(target));
+            self.own.record(ticket, loss, ticket.own_loss(target));
         }
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
         self.baselines.iter_mut().zip(&other.baselines).for_each(|(sums, other)| sums.merge(other));
         self.own.merge(&other.own);
+        other.seasonal.iter().for_each(|other| self.seasonal.get_or_insert_default().merge(other));
         if let Some([below, above]) = other.sides {
             let sides = self.sides.get_or_insert_default();
             *sides = [sides[0] + below, sides[1] + above];
         }
     }
 
+    pub(super) fn weight(&self) -> f64 {
+        self.baselines[0].weight
+    }
+
+    /// The mean loss of the target a cycle ago.
+    pub(super) fn seasonal_loss(&self) -> Option<f64> {
+        self.seasonal.filter(|sums| sums.weight > 0.0).map(|sums| sums.loss / sums.weight)
+    }
+
     pub(super) fn report(&self, loss: Loss) -> Comparisons {
         let names = loss.baseline_names();
         let better = usize::from(self.baselines[1].loss < self.baselines[0].loss);
-        let weight = self.baselines[0].weight;
+        let weight = self.weight();
+        let seasonal = self.seasonal.filter(|sums| sums.loss <= self.baselines[better].loss);
+        let seasonal =
+            seasonal.and_then(|sums| sums.rival(Seasons::baseline_name(loss.quantile_level().is_some())));
         Comparisons {
-            best_baseline: self.baselines[better].rival(names[better]),
+            best_baseline: seasonal.or_else(|| self.baselines[better].rival(names[better])),
             own: self.own.rival("regretta's own model"),
             below_and_above: self.sides.filter(|_| weight > 0.0).map(|sides| sides.map(|side| side / weight)),
         }

@@ -1,15 +1,15 @@
 //! The books of a stretch of predictions.
 
 use crate::Status::Enforced;
-use crate::models::{Objective, TargetKind};
+use crate::models::{Objective, Seasons, TargetKind};
 use crate::{Error, Guarantee};
 use serde::{Deserialize, Serialize};
 
-use super::rivals::{Comparisons, Rivals};
+use super::rivals::{Comparisons, Rival, Rivals};
 use super::{Predictor, Score, Ticket};
 use crate::hindsight::regression::Summary;
 
-/// The mean losses of two predictors that use no features.
+/// The mean losses of predictors that use no features.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Baselines {
@@ -17,16 +17,17 @@ pub struct Baselines {
     pub running_mean: f64,
     /// The latest target that was known.
     pub previous_target: f64,
+    /// With seasons, the latest known target at the same place in the cycle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seasonal_naive: Option<f64>,
 }
 
 impl Baselines {
-    /// The one with the lower loss, by name.
+    /// The one with the least loss, by name.
     pub fn better(&self) -> (&'static str, f64) {
-        if self.running_mean <= self.previous_target {
-            ("the running mean", self.running_mean)
-        } else {
-            ("the previous target", self.previous_target)
-        }
+        let seasonal = self.seasonal_naive.map(|loss| (Seasons::baseline_name(false), loss));
+        let others = [("the running mean", self.running_mean), ("the previous target", self.previous_target)];
+        seasonal.into_iter().chain(others).min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or(others[0])
     }
 }
 
@@ -45,8 +46,23 @@ pub struct Report {
     /// How other predictors did.
     #[serde(flatten)]
     pub comparisons: Comparisons,
+    /// The same stretch without the first predictions, if several were made before any target was known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub informed: Option<Informed>,
     /// A certain bound on the total loss above the best fixed linear model's.
     pub certificate: Guarantee,
+}
+
+/// How the predictions did that knew a target.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Informed {
+    /// How many others there were.
+    pub left_out: u64,
+    /// Their mean loss.
+    pub mean_loss: f64,
+    /// The best baseline in those rounds.
+    pub best_baseline: Rival,
 }
 
 /// Where the predictions came from, and how long they waited for their targets.
@@ -67,6 +83,9 @@ pub struct Scorecard {
     baseline_totals: [f64; 2],
     rivals: Rivals,
     provenance: Provenance,
+    /// The total loss and the rivals of the informed rounds. Only the stretch that has the others keeps them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    informed: Option<Box<(f64, Rivals)>>,
     summary: Summary,
     #[serde(skip)]
     scratch: Vec<f64>,
@@ -85,6 +104,7 @@ impl Scorecard {
             baseline_totals: [0.0; 2],
             rivals: Rivals::default(),
             provenance: Provenance::default(),
+            informed: None,
             summary: Summary::new(objective),
             scratch: Vec::new(),
             is_deferred: false,
@@ -175,6 +195,14 @@ impl crate::tasks::Scorecard<Predictor> for Scorecard {
         self.baseline_totals[0] += weight * score.baselines[0];
         self.baseline_totals[1] += weight * score.baselines[1];
         self.rivals.record(ticket, score);
+        if ticket.scored_before == 0 {
+            if score.delay == 1 {
+                self.informed = Some(Box::default());
+            }
+        } else if let Some((loss, rivals)) = self.informed.as_deref_mut() {
+            *loss += weight * score.loss;
+            rivals.record(ticket, score);
+        }
         self.provenance.outside_rounds += u64::from(ticket.row.served.is_some());
         self.provenance.longest_delay = self.provenance.longest_delay.max(score.delay);
         let assessment = ticket.forecast.assessment(score.target);
@@ -182,6 +210,7 @@ impl crate::tasks::Scorecard<Predictor> for Scorecard {
     }
 
     fn merge(&mut self, other: &Self) {
+        self.informed = None;
         self.rounds += other.rounds;
         self.total_weight += other.total_weight;
         self.total_loss += other.total_loss;
@@ -205,7 +234,16 @@ impl crate::tasks::Scorecard<Predictor> for Scorecard {
             scored: self.scored(),
             mean_loss: self.mean_loss(),
             mean_ridge: self.total_ridge / self.weight(),
-            baselines: Baselines { running_mean, previous_target },
+            baselines: Baselines {
+                running_mean,
+                previous_target,
+                seasonal_naive: self.rivals.seasonal_loss(),
+            },
+            informed: self.informed.as_deref().and_then(|(loss, rivals)| {
+                let best_baseline = rivals.report(self.objective.loss).best_baseline?;
+                let left_out = self.rounds.saturating_sub(best_baseline.rounds);
+                Some(Informed { left_out, mean_loss: loss / rivals.weight(), best_baseline })
+            }),
             comparisons: self.rivals.report(self.objective.loss),
         }
     }

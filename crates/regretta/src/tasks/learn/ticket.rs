@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::intervals::{self, Interval};
-use crate::models::{Example, Feature, Forecast};
+use crate::models::{Example, Feature, Forecast, Seasonal};
 
 /// What is known of a row before its target.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,11 +16,23 @@ pub struct Row {
     pub served: Option<f64>,
     /// How many times its loss counts.
     pub weight: f64,
+    /// Where it is in time, if that matters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<Box<When>>,
+}
+
+/// Where a row is in time.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct When {
+    /// Its time in cycles, which a predictor with [seasons](super::Predictor::start_seasons) needs.
+    pub cycles: Option<f64>,
+    /// How long before its time it is predicted, if that differs between rows. Each horizon gets intervals of its own width.
+    pub lead: Option<f64>,
 }
 
 impl From<Vec<Feature>> for Row {
     fn from(features: Vec<Feature>) -> Self {
-        Self { features, served: None, weight: 1.0 }
+        Self { features, served: None, weight: 1.0, when: None }
     }
 }
 
@@ -35,21 +47,37 @@ pub struct Ticket {
     pub(super) scored_before: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) interval: Option<Box<intervals::Ticket>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) seasonal: Option<Box<Seasonal>>,
 }
 
 impl Ticket {
     /// What was served: a number, the probability of label 1, a mean count, or the likeliest class.
     #[inline]
     pub fn expectation(&self) -> f64 {
-        self.row.served.unwrap_or_else(|| self.forecast.expectation())
+        self.row.served.or(self.seasonal_expectation()).unwrap_or_else(|| self.forecast.expectation())
+    }
+
+    #[inline]
+    fn seasonal_expectation(&self) -> Option<f64> {
+        self.seasonal.as_ref().map(|seasonal| seasonal.expected())
+    }
+
+    #[inline]
+    fn loss_instead(&self, expected: Option<f64>, target: f64) -> f64 {
+        expected
+            .map_or_else(|| self.forecast.loss(target), |expected| self.forecast.loss_of(expected, target))
+    }
+
+    /// The loss of the predictor's own prediction, whatever was served.
+    pub(super) fn own_loss(&self, target: f64) -> f64 {
+        self.loss_instead(self.seasonal_expectation(), target)
     }
 
     /// The loss of that on a target, before the row's weight.
     #[inline]
     pub fn loss(&self, target: f64) -> f64 {
-        self.row
-            .served
-            .map_or_else(|| self.forecast.loss(target), |served| self.forecast.loss_of(served, target))
+        self.loss_instead(self.row.served.or(self.seasonal_expectation()), target)
     }
 
     /// The interval around what was served, if the predictor gives intervals.
@@ -57,7 +85,7 @@ impl Ticket {
         self.interval.as_ref().map(|ticket| ticket.interval())
     }
 
-    /// The model's own forecast.
+    /// The model's own forecast, without the seasons.
     pub fn forecast(&self) -> &Forecast {
         &self.forecast
     }
