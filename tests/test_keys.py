@@ -204,7 +204,7 @@ def test_keys_draw_independently():
 
 
 def test_the_keys_verdicts_hold_together():
-    """No action is better for any key. Runs that each had the whole delta would find one in nearly every table."""
+    """No action is better for any key. With the whole delta for each, most tables would show one."""
 
     def false_verdicts(result):
         return sum(lift["verdict"] in ("better", "worse") for key in result["keys"] for lift in key["lifts"])
@@ -350,3 +350,14 @@ def test_a_checkpoint_that_is_written_among_requests_is_of_one_moment():
     head, *journal = Path("s").read_text().splitlines()
     assert len(json.loads(head)["keys"]) > 1 and len(journal) < len(requests) - 1
     assert lifetime(serve([{"report": True}], "learn", "--state", "s")[0]) == lifetime(report)
+
+
+def test_a_key_is_one_however_its_accents_and_its_dates_are_written():
+    rows = [
+        f"{name},{day},{y}"
+        for y, name, day in [(1, "caf\u00e9", "2024-01-31"), (2, "cafe\u0301", "31.01.2024")]
+    ]
+    result = run(
+        "learn", write("rows.csv", "\n".join(["shop,day,y", *rows])), "--target", "y", "--by", "shop,day"
+    )
+    assert [(key["name"], key["rounds"]) for key in result["keys"]] == [("caf\u00e9, 2024-01-31", 2)]

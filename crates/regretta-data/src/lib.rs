@@ -44,7 +44,7 @@ pub use number::Decimal;
 pub use source::{STOPPED, standard_input};
 pub use svmlight::Svmlight;
 pub use table::{Batch, Table};
-pub use text::{fold, folded, is_formula};
+pub use text::{composed, fold, folded, is_formula};
 pub use time::{Stamp, date_text, days_of_count, days_of_number};
 
 /// The longest row, in bytes.

@@ -25,6 +25,11 @@ pub(crate) fn cleaned(text: &str) -> &str {
     text.strip_prefix('\'').filter(|rest| is_formula(rest)).map_or(text, trim)
 }
 
+/// A text with its accents in the one form of Unicode that most programs write.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
+}
+
 /// A category or a label without its case, its Unicode form and its runs of spaces.
 pub fn fold(text: &str) -> String {
     folded(text, &mut String::new()).to_owned()

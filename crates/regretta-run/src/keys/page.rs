@@ -17,7 +17,8 @@ fn spread(title: &str, unit: &str, mut values: Vec<f64>, reference: Option<(&str
     let ends = [1.0, values.len() as f64];
     let reference = reference
         .map(|(label, level)| Series::reference(label, Stroke::Dotted, ends.map(|end| (end, level))));
-    let (x, y) = (Axis::linear("keys, in that order"), Axis::fitting(unit, values.iter().copied()));
+    let (x, y) =
+        (Axis::linear("keys, from the lowest to the highest"), Axis::fitting(unit, values.iter().copied()));
     let series = [Series::new("regretta", stroke, 0, points)].into_iter().chain(reference);
     (values.len() > 1).then(|| Figure::new(title, x, y, series))
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use hashbrown::HashMap;
-use regretta_data::{Cell, Table, date_text, fold};
+use regretta_data::{Cell, Table, composed, date_text, fold};
 use serde::{Deserialize, Serialize};
 
 /// Room for any address or path. Names are kept, so their size must be bounded.
@@ -18,9 +18,9 @@ pub(crate) fn spelling<'t>(table: &'t Table<'_>, column: usize) -> Cow<'t, str> 
         Ok(Cell::Date(days)) => date_text(days).into(),
         // A column of floats gives a whole number a zero decimal.
         Ok(Cell::Number(_)) => text.strip_suffix(".0").or(text.strip_suffix(",0")).unwrap_or(text).into(),
-        _ => {
-            ["true", "false"].into_iter().find(|word| word.eq_ignore_ascii_case(text)).unwrap_or(text).into()
-        }
+        _ => composed(
+            ["true", "false"].into_iter().find(|word| word.eq_ignore_ascii_case(text)).unwrap_or(text),
+        ),
     }
 }
 

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::outcome::KeyResult;
 use crate::text::{self, Fact, fact, number};
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Bound {
+    comparator: String,
     value: Option<f64>,
     confidence: f64,
 }
@@ -82,7 +83,7 @@ impl Figures {
 struct Certificate {
     value: Option<f64>,
     confidence: f64,
-    comparator: &'static str,
+    comparator: String,
     reason: Option<String>,
 }
 
@@ -129,11 +130,17 @@ impl Totals {
         let mean = |of: fn(&Figures) -> Option<f64>| {
             weighted_mean(scored().filter_map(|own| Some((of(own)?, own.rounds))))
         };
-        let bound = |figures: &Figures| figures.certificate.and_then(|bound| bound.value);
+        let bound = |figures: &Figures| figures.certificate.as_ref().and_then(|bound| bound.value);
         let is_certain =
-            scored().all(|figures| figures.certificate.is_none_or(|bound| bound.confidence == 1.0));
+            scored().all(|figures| figures.certificate.as_ref().is_none_or(|bound| bound.confidence == 1.0));
         let (uncertified, confidence) =
             (scored().filter(|own| bound(own).is_none()).count(), regretta::confidence(delta));
+        let mut comparators = scored().filter_map(|figures| Some(&figures.certificate.as_ref()?.comparator));
+        let first = comparators.next().map_or("its best fixed decision", String::as_str);
+        let comparator = match comparators.all(|own| own == first) {
+            true => format!("for each key, {first}"),
+            false => format!("for each key its own comparator, which for the first is {first}"),
+        };
         let intervals = || all().filter_map(|figures| figures.interval);
         let mut ratios: Vec<f64> = scored().filter_map(Figures::ratio).collect();
         ratios.sort_by(f64::total_cmp);
@@ -148,7 +155,7 @@ impl Totals {
                 // Each sum is rounded up.
                 value: scored().map(bound).try_fold(0.0, |sum, own| Some(f64::next_up(sum + own?))),
                 confidence: if is_certain { 1.0 } else { confidence },
-                comparator: "the comparator in each key's own certificate",
+                comparator,
                 reason: (uncertified > 0).then(|| format!("{uncertified} key(s) have no certificate")),
             },
             interval: intervals().next().map(|first| Coverage {
@@ -192,17 +199,14 @@ impl Totals {
     }
 
     pub(super) fn facts(&self) -> Vec<Fact> {
-        let Certificate { value, confidence, reason, .. } = &self.certificate;
+        let Certificate { value, confidence, reason, comparator } = &self.certificate;
         let likelihood = match *confidence == 1.0 {
             true => "with certainty".to_owned(),
             false => format!("with probability {}", text::percent_at_least(*confidence)),
         };
         let regret = match value {
             Some(value) => {
-                format!(
-                    "at most {} {likelihood}, against each key's best fixed decision",
-                    text::upper_bound(*value)
-                )
+                format!("at most {} {likelihood}", text::upper_bound(*value))
             }
             None => format!("not certified: {}", reason.as_deref().unwrap_or_default()),
         };
@@ -216,6 +220,10 @@ impl Totals {
         });
         let means = [("mean loss", self.mean_loss), ("mean reward", self.mean_reward)];
         let means = means.into_iter().filter_map(|(name, mean)| Some(fact(name, number(mean?))));
-        means.chain(held).chain([fact("total regret", regret)]).collect()
+        means
+            .chain(held)
+            .chain([fact("total regret", regret)])
+            .chain(value.map(|_| fact("against", comparator)))
+            .collect()
     }
 }
