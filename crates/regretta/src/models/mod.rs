@@ -124,8 +124,9 @@ pub fn sort_row(row: &mut Vec<Feature>, start: usize) {
             entries[ranks[place] as usize] = (indices[place], values[place]);
             taken |= 1 << ranks[place];
         }
-        let mut kept = taken.trailing_ones() as usize;
-        for place in kept..entries.len() {
+        let first_hole = taken.trailing_ones() as usize;
+        let mut kept = first_hole;
+        for place in first_hole..entries.len() {
             entries[kept] = entries[place];
             kept += (taken >> place & 1) as usize;
         }
