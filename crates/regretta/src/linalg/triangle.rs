@@ -128,6 +128,8 @@ impl WithSimd for AddRows<'_> {
                 let (entries, _) =
                     S::as_mut_simd_f64s(&mut matrix.entries[start(band * LANES)..][..LANES * length]);
                 let vectors = length / S::F64_LANES;
+                // The last band may be mostly padding.
+                let is_over_half = matrix.size > length - LANES / 2;
                 let per_band = LANES / S::F64_LANES;
                 for vector in 0..vectors {
                     let mut sums = [simd.splat_f64s(0.0); LANES];
@@ -139,7 +141,10 @@ impl WithSimd for AddRows<'_> {
                                 sums[$lane] = simd.mul_add_f64s(simd.splat_f64s(weighted[$lane]), values, sums[$lane]);
                             )*};
                         }
-                        lanes!(0 1 2 3 4 5 6 7);
+                        lanes!(0 1 2 3);
+                        if is_over_half {
+                            lanes!(4 5 6 7);
+                        }
                     }
                     for lane in 0..LANES {
                         let entry = &mut entries[lane * vectors + vector];
