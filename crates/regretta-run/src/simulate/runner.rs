@@ -25,7 +25,7 @@ pub trait Runner {
 }
 
 /// This machine's threads.
-pub struct Local<'a> {
+pub(super) struct Local<'a> {
     machine: Machine,
     monitor: &'a dyn Monitor,
     stages_done: u64,

@@ -85,11 +85,25 @@ impl<W: Write> Write for Hashing<W> {
     }
 }
 
+fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    let mut buffered = BufWriter::with_capacity(1 << 16, out);
+    serde_json::to_writer(&mut buffered, value)?;
+    buffered.into_inner().map(drop).map_err(io::IntoInnerError::into_error)
+}
+
+/// One type's JSON, read as another. It takes a state's own writer and reader: `to_value` and `from_value` would
+/// compile a second of each for every type inside, which lengthens the build.
+pub(crate) fn recast<T: DeserializeOwned>(value: &impl Serialize) -> Option<T> {
+    let mut text = Vec::new();
+    write_json(&mut text, value).ok()?;
+    serde_json::from_str(std::str::from_utf8(&text).ok()?).ok()
+}
+
 fn write_part(out: &mut dyn Write, [key, checksum_key]: [&str; 2], part: &impl Serialize) -> io::Result<()> {
     write!(out, r#","{key}":"#)?;
-    let mut body = BufWriter::with_capacity(1 << 16, Hashing(&mut *out, Sha256::new()));
-    serde_json::to_writer(&mut body, part)?;
-    let checksum = body.into_inner().map_err(io::IntoInnerError::into_error)?.1.finalize();
+    let mut body = Hashing(&mut *out, Sha256::new());
+    write_json(&mut body, part)?;
+    let checksum = body.1.finalize();
     write!(out, r#","{checksum_key}":"{checksum:x}""#)
 }
 

@@ -36,7 +36,7 @@ pub(crate) fn two_sum(left: f64, right: f64) -> (f64, f64) {
 
 /// A compensated sum. After `n` terms it is off by at most `rounding(1) + rounding(n)^2` of their magnitudes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sum(f64, f64);
+pub(crate) struct Sum(f64, f64);
 
 impl Sum {
     /// Adds a term.
@@ -63,7 +63,7 @@ impl Sum {
     }
 
     /// The sum.
-    pub fn value(self) -> f64 {
+    pub(crate) fn value(self) -> f64 {
         self.0 + self.1
     }
 }

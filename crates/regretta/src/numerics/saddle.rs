@@ -6,22 +6,22 @@ use crate::sets::Set;
 
 /// Where a search for a saddle point ended.
 #[derive(Clone, Debug)]
-pub struct Saddle {
+pub(crate) struct Saddle {
     /// No feasible point has a lower objective, however far the search was from converging.
-    pub lower: f64,
+    pub(crate) lower: f64,
     /// The last point, in the set and nearly feasible.
-    pub point: Vec<f64>,
+    pub(crate) point: Vec<f64>,
     /// The constraints' values there.
-    pub values: Vec<f64>,
+    pub(crate) values: Vec<f64>,
 }
 
 /// When a search stops.
 #[derive(Clone, Copy, Debug)]
-pub struct Effort {
+pub(crate) struct Effort {
     /// The accuracy, as a share of the objective's range on the set.
-    pub tolerance: f64,
+    pub(crate) tolerance: f64,
     /// The most iterations.
-    pub iterations: usize,
+    pub(crate) iterations: usize,
 }
 
 /// Minimises a convex `objective` over the points of the set that meet the constraints.

@@ -212,7 +212,7 @@ pub(super) fn is_state(path: &Path) -> bool {
 
 /// The baseline's number under stored settings, unless it is one of the actions that join.
 pub(crate) fn default_baseline(settings: &serde_json::Value, roster: &serde_json::Value) -> Option<usize> {
-    let (settings, roster) = (LogSettings::deserialize(settings).ok()?, Roster::deserialize(roster).ok()?);
+    let (settings, roster): (LogSettings, Roster) = crate::state::recast(&(settings, roster))?;
     let is_open = roster.is_open();
     settings.find_baseline(&roster).filter(|&policy| !is_open || policy < settings.policies().count())
 }

@@ -2,10 +2,10 @@
 
 use regretta::numerics::rounding::rounding;
 use regretta::tasks::audit::log::{Baseline, Design, LogAuditor, Settings};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Parts, items, learner};
+use crate::state::recast;
 
 const BETS: usize = 24;
 
@@ -50,14 +50,14 @@ fn gradients(state: &mut Value) -> Option<()> {
 fn log(state: &mut Value, design: Design) -> Option<()> {
     let auditor = state.get_mut("auditor")?;
     let books = auditor.get("scorecard")?.clone();
-    let mut settings = Settings::deserialize(&books["settings"]).ok()?;
+    let mut settings: Settings = recast(&books["settings"])?;
     settings.design = design;
     let actions =
         auditor["tallies"].as_array()?.len().checked_sub(settings.named.checked_add(settings.randomised)?)?;
     let fixed = settings.actions.replace(actions);
     // With no action yet, it could have no policy at all.
     settings.actions = if actions == 0 { fixed } else { settings.actions };
-    let mut new = serde_json::to_value(LogAuditor::new(&settings).ok()?).ok()?;
+    let mut new: Value = recast(&LogAuditor::new(&settings).ok()?)?;
     (auditor["test"], auditor["queue"]) = (new["test"].take(), new["queue"].take());
     auditor["queue"]["earlier"] = books["certifier"]["rounds"].clone();
     auditor["test"]["fixed_actions"] = json!(fixed);

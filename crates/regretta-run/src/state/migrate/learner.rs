@@ -2,10 +2,10 @@
 
 use regretta::certificates::{Certifier, ConstraintLedger, Dispersion, Ledger};
 use regretta::sets::AnySet;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Parts;
+use crate::state::recast;
 
 pub(super) fn from_version_2(parts: Parts<'_>) {
     parts.state.get_mut("certifier").into_iter().for_each(certifier);
@@ -14,15 +14,15 @@ pub(super) fn from_version_2(parts: Parts<'_>) {
 /// Version 1 kept plain sums alone, and version 2 kept them beside the compensated ones, for C3.
 pub(super) fn certifier(stored: &mut Value) {
     let converted = || {
-        let ledger = Ledger::deserialize(stored.get("ledger")?).ok()?;
-        let dispersion = Dispersion::deserialize(&stored["dispersion"]).ok()?;
-        let constraints = Option::<ConstraintLedger>::deserialize(&stored["constraints"]["ledger"]).ok()?;
+        let ledger: Ledger = recast(stored.get("ledger")?)?;
+        let dispersion: Dispersion = recast(&stored["dispersion"])?;
+        let constraints: Option<ConstraintLedger> = recast(&stored["constraints"]["ledger"])?;
         let mut fields = stored.clone();
         fields["rounds"] = json!(ledger.rounds());
         fields["mean"] = json!(ledger.mean());
-        let mut certifier = Certifier::<AnySet>::deserialize(fields).ok()?;
+        let mut certifier: Certifier<AnySet> = recast(&fields)?;
         certifier.complete_from(&ledger, &dispersion, constraints.as_ref()).ok()?;
-        serde_json::to_value(certifier).ok()
+        recast(&certifier)
     };
     // One that does not convert is refused as it is read.
     if let Some(converted) = converted() {

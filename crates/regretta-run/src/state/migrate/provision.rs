@@ -2,26 +2,26 @@
 
 use regretta::Learner;
 use regretta::provision::{Policy, Provisioner, Terms};
-use serde_json::{Map, Value, from_value, json, to_value};
+use serde_json::{Map, Value, json};
 
 use super::portfolio::{budget, fill};
 use super::{Parts, items};
+use crate::state::recast;
 
 /// Version 1 had one service, and another paced policy. The books and the coming capacity are kept, and today's
 /// policy learns the last cycle again.
 fn from_version_1(planner: &mut Value) -> Option<()> {
     let (mut old, books) = (planner.get_mut("provisioner")?.take(), planner["scorecard"].take());
     fill(&mut old["terms"], json!({"longer_periods": [null, null], "lead": 0, "cooldown": 0}));
-    let terms: Terms = from_value(old["terms"].clone()).ok()?;
-    let (rounds, demands): (u64, Vec<f64>) =
-        from_value(json!([old["rounds"], old["history"]["demands"]])).ok()?;
-    let mut blank = to_value(Provisioner::new(terms, Policy::Paced).ok()?).ok()?;
+    let terms: Terms = recast(&old["terms"])?;
+    let (rounds, demands): (u64, Vec<f64>) = recast(&json!([old["rounds"], old["history"]["demands"]]))?;
+    let mut blank: Value = recast(&Provisioner::new(terms, Policy::Paced).ok()?)?;
     blank["first_scored"] = json!(rounds.max(terms.warm_up()));
-    let mut learner: Provisioner = from_value(blank).ok()?;
+    let mut learner: Provisioner = recast(&blank)?;
     learner.skip(rounds.saturating_sub(demands.len() as u64));
     demands.into_iter().rev().try_for_each(|demand| learner.observe(demand)).ok()?;
 
-    let mut new = to_value(&learner).ok()?;
+    let mut new: Value = recast(&learner)?;
     let mut totals = books.get("service").filter(|service| service.is_object())?.clone();
     let sum = |key: &str| totals[key].as_f64();
     let shortfall = budget(
