@@ -123,6 +123,17 @@ def evenings(seed: int, rounds: int = 9600) -> float:
     return float(chances[np.arange(rounds), play(hours[:, None], rewards, seed, **flags)[1]].mean() / 0.15)
 
 
+def vouchers(seed: int, rounds: int = 12_000) -> float:
+    """A budget that just covers the new visitors, on whom alone a voucher works, and rewards that come 200
+    rounds late. The share of those visitors who get one."""
+    random = np.random.default_rng(seed)
+    is_new = random.random(rounds) < 0.3
+    rewards = converting(random, np.column_stack([np.full(rounds, 0.08), np.where(is_new, 0.3, 0.08)]))
+    rewards = rewards * random.lognormal(3.5, 0.5, rewards.shape)
+    flags = {"costs": {"a0": 0, "a1": 1}, "budget": 1 / 3, "cap": 60, "delay": 200}
+    return float(play(1 * is_new[:, None], rewards, seed, **flags)[1][is_new].mean())
+
+
 def holdout(seed: int, rounds: int = 100_000, rate: float = 0.02) -> float:
     """Whether a holdout of 20% shows a lift over an action whose rate is a quarter below another's."""
     rewards = converting(np.random.default_rng(seed), np.tile([rate, 1.25 * rate], (rounds, 1)))
@@ -162,6 +173,7 @@ WORLDS: dict[str, Callable[[int], Any]] = {
     "smooth": smooth,
     "broken": broken,
     "evenings": evenings,
+    "vouchers": vouchers,
     "holdout": holdout,
     "holdout-5": partial(holdout, rate=0.05),
     "limited": limited,

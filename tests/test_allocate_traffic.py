@@ -34,6 +34,7 @@ def coins(rounds, seed=0, **rates):
     return pd.DataFrame({name: 1.0 * (random.random(rounds) < rate) for name, rate in rates.items()})
 
 
+@pytest.mark.filterwarnings("ignore:the mean reward has fallen")
 @pytest.mark.parametrize(
     ("name", "rounds", "least"),
     [
@@ -43,6 +44,7 @@ def coins(rounds, seed=0, **rates):
         ("smooth", 3000, 0.6),
         ("broken", 15_000, 0.85),
         ("evenings", 9600, 0.78),
+        ("vouchers", 12_000, 0.85),
     ],
 )
 def test_it_earns_its_share(name, rounds, least):

@@ -48,7 +48,10 @@ def test_the_summary_leads_with_the_decision():
     assert lift["estimate"] == pytest.approx(means.test - means.control)
     text = words(*EVEN, "--report", "r.html")
     assert text.startswith('"test" is better than "control": over 40000 rounds it earned 0.00')
-    assert "relative lifts hold together with probability 90%" in text and "no difference" in Path("r.html").read_text()
+    assert (
+        "relative lifts hold together with probability 90%" in text
+        and "no difference" in Path("r.html").read_text()
+    )
     (other,) = audit(log, *EVEN, "--baseline", "test")["lifts"]
     assert (other["verdict"], other["lower"], other["upper"]) == ("worse", -lift["upper"], -lift["lower"])
 

@@ -62,7 +62,7 @@ def allocate(
 ) -> AllocateResult:
     """Replays a table that has every action's reward, and learns from the drawn action's alone.
 
-    With `action`, `probability` and `reward` it learns a policy from a log of other draws, and certifies its lift.
+    With `action`, `probability` and `reward` it learns a policy from a log, and certifies its lift.
     Beside the command's keys, the result has the arrays `action`, `probability` and `reward`, with an entry
     for each round that was scored.
     """

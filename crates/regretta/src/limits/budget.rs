@@ -12,7 +12,7 @@ const MAX_WINDOW: u64 = 1 << 20;
 /// What is left under the limit `sum of uses <= rate x sum of bases`.
 ///
 /// A round's *base* is what the limit is a share of: 1 for a limit on a mean or a count, or the round's demand.
-/// The sums are exact, so a sure limit needs no allowance for rounding. `docs/limits.md` has the proof.
+/// The sums are exact, so a sure limit needs no allowance for rounding. `docs/proofs/limits.md` has the proof.
 /// Bases and uses must be finite, which the caller checks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Budget {

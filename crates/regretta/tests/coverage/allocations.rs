@@ -169,13 +169,13 @@ fn a_policy_is_certified_as_it_stood_before_each_row() {
     assert_fails("after it", |random| learnt_lift_misses(random, true));
 }
 
-/// Twenty parts of a log of two equal actions, which each part numbers as it meets them.
+/// Forty parts of a log of two actions with the same rewards, which each part numbers as it meets them.
 fn merged_lift_misses(mut random: ChaCha8Rng, stops_at_its_best: bool) -> bool {
     let (mut whole, mut lift, mut rounds) = (auditor(0, None), 0.0, 0);
     let mut first = None;
-    for _ in 0..20 {
+    for _ in 0..40 {
         let mut rows: Vec<_> =
-            (0..60).map(|_| (random.random_range(0..2_usize), coins(&mut random, [0.5; 2]))).collect();
+            (0..60).map(|_| (random.random_range(0..2_usize), [coins(&mut random, [0.5])[0]; 2])).collect();
         let lead = |rows: &[(usize, [f64; 2])]| {
             rows.iter().map(|(action, rewards)| (rewards[*action] - 0.5) * [-1.0, 1.0][*action]).sum::<f64>()
         };

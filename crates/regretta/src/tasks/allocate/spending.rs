@@ -198,7 +198,7 @@ impl Spending {
     /// the cheapest of them stay.
     pub(super) fn charge(&mut self, group: usize, scores: &mut [f64]) {
         self.take_prices(group, scores);
-        let Some((budget, _)) = &mut self.budget else { return };
+        let Some((budget, price)) = &mut self.budget else { return };
         if budget.affords(1.0, self.dearest + self.margin) {
             return;
         }
@@ -212,6 +212,9 @@ impl Spending {
         self.was_cornered |= !budget.affords(1.0, least);
         if !allows(self.costs[favourite]) {
             budget.force();
+            // The price was too low, and savings must not slow its rise.
+            let rate = (budget.rate() - self.cheapest) / (self.dearest - self.cheapest);
+            price.adjust(Price::SATURATION, 1.5 * rate / Price::tolerance(rate * budget.base()));
             self.savings += (self.costs[favourite] - least) / (self.dearest - self.cheapest);
         }
     }
