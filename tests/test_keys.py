@@ -237,7 +237,7 @@ def test_the_summary_and_the_report_name_the_keys_that_need_attention():
     rows.loc[rows.store == "<b>=s7", "y"] *= 100
     arguments = ["learn", write("rows.csv", rows), "--target", "y", "--by", "store", "--max-loss", 100]
     done, result = call(*arguments, "--report", "page.html"), run(*arguments, code=3)
-    assert done.returncode == 3 and done.stdout.startswith('20 keys of "store" have had 3000 rounds.')
+    assert done.returncode == 3 and done.stdout.startswith('20 keys of "store" have had 3000 rounds in all.')
     assert "1 missed a limit" in " ".join(done.stdout.split()) and result["attention"][0].startswith(
         'key "<b>=s7": '
     )

@@ -60,7 +60,7 @@ impl<T: Task> Recap<T> {
         let text = if *rounds == 0 {
             "no rounds".to_owned()
         } else {
-            format!("{rounds} rounds, with {}", measure(report))
+            format!("{rounds} round{}, with {}", if *rounds == 1 { "" } else { "s" }, measure(report))
         };
         (*first_round > 1).then(|| fact("this run", text))
     }

@@ -234,7 +234,7 @@ impl Summed<'_> {
         } else {
             format!("{count} keys of {columns} have")
         };
-        format!("{subject} had {rounds} rounds.{}{troubled}", self.totals.verdict(count))
+        format!("{subject} had {rounds} rounds in all.{}{troubled}", self.totals.verdict(count))
     }
 }
 
