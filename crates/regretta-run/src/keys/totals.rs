@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::outcome::KeyResult;
 use crate::text::{self, Fact, fact, number};
 
+const RMSE: &str = "RMSE";
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Bound {
@@ -28,6 +30,11 @@ struct Coverage {
     coverage: Option<f64>,
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Metrics {
+    rmse: Option<f64>,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 struct Lift {
     verdict: Option<String>,
@@ -45,6 +52,7 @@ pub(super) struct Figures {
     certificate: Option<Bound>,
     best_baseline: Option<Rival>,
     baselines: Option<Rival>,
+    metrics: Option<Metrics>,
     interval: Option<Coverage>,
     lifts: Option<Vec<Lift>>,
     limit_met: Option<bool>,
@@ -55,6 +63,12 @@ impl Figures {
     pub(super) fn rival(&self) -> Option<(&'static str, f64)> {
         let best = self.best_baseline.and_then(|rival| Some(("its best baseline", rival.mean_loss?)));
         best.or_else(|| Some(("the plain mean of its forecasts", self.baselines?.plain_mean?)))
+    }
+
+    /// Whether its loss is the squared error, which is told by its root.
+    fn is_squared(&self) -> bool {
+        let both = self.metrics.and_then(|metrics| metrics.rmse).zip(self.mean_loss);
+        both.is_some_and(|(rmse, loss)| (rmse * rmse - loss).abs() <= 1e-9 * loss)
     }
 
     /// Its loss over its rival's.
@@ -104,6 +118,9 @@ pub(super) struct Totals {
     /// The rival's name, and each key's loss over its rival's, from the least up.
     #[serde(skip)]
     pub(super) ratios: (&'static str, Vec<f64>),
+    /// What those are ratios of.
+    #[serde(skip)]
+    pub(super) measure: &'static str,
     #[serde(skip)]
     least_coverage: f64,
     /// If there are lifts, the keys that have a verdict.
@@ -142,7 +159,9 @@ impl Totals {
             false => format!("for each key its own comparator, which for the first is {first}"),
         };
         let intervals = || all().filter_map(|figures| figures.interval);
-        let mut ratios: Vec<f64> = scored().filter_map(Figures::ratio).collect();
+        let is_squared = scored().all(Figures::is_squared);
+        let told = |ratio: f64| if is_squared { ratio.sqrt() } else { ratio };
+        let mut ratios: Vec<f64> = scored().filter_map(Figures::ratio).map(told).collect();
         ratios.sort_by(f64::total_cmp);
         let limits = || all().filter_map(|figures| figures.limit_met);
         let has_lifts = all().any(|figures| figures.lifts.as_ref().is_some_and(|lifts| !lifts.is_empty()));
@@ -166,6 +185,7 @@ impl Totals {
             limit_met: limits().reduce(|all, own| all && own),
             unscored: all().map(|figures| figures.unscored).sum(),
             ratios: (all().find_map(Figures::rival).map_or("", |(name, _)| name), ratios),
+            measure: if is_squared { RMSE } else { "loss" },
             least_coverage: all().filter_map(Figures::coverage).fold(1.0, f64::min),
             verdicts: has_lifts.then(|| all().filter(|figures| figures.has_verdict()).count()),
             missed_limits: limits().filter(|is_met| !is_met).count(),
@@ -181,7 +201,8 @@ impl Totals {
             let (relative, ahead) =
                 (text::relative(median, 1.0), ratios.partition_point(|&ratio| ratio < 1.0));
             sentences += &format!(
-                " The median key's loss is {relative} that of {rival}, and {ahead} of {} are below theirs.",
+                " The median key's {} is {relative} that of {rival}, and {ahead} of {} are below theirs.",
+                self.measure,
                 ratios.len()
             );
         }
@@ -218,7 +239,12 @@ impl Totals {
                 format!("held {all} of the targets, and {least} for the worst key"),
             ))
         });
-        let means = [("mean loss", self.mean_loss), ("mean reward", self.mean_reward)];
+        let loss = if self.measure == RMSE {
+            (RMSE, self.mean_loss.map(f64::sqrt))
+        } else {
+            ("mean loss", self.mean_loss)
+        };
+        let means = [loss, ("mean reward", self.mean_reward)];
         let means = means.into_iter().filter_map(|(name, mean)| Some(fact(name, number(mean?))));
         means
             .chain(held)
