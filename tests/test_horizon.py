@@ -140,6 +140,20 @@ def test_a_file_that_grows_gives_the_whole_run(task, rows, flags):
     assert read("parts.csv")[whole.columns].equals(whole) and result["rounds"] == len(rows)
 
 
+@pytest.mark.parametrize(("task", "flags"), [("learn", ["--period", "1w"]), ("combine", [])])
+def test_each_key_of_a_ragged_backtest_runs_as_it_would_alone_also_in_parts(task, flags):
+    shops = {name: backtest(5, step, seed=step).assign(unique_id=name) for name, step in [("a", 2), ("b", 5)]}
+    rows = pd.concat(shops.values()).sort_values("cutoff", kind="stable")
+    keeping = ["--by", "unique_id", "--state", "s", "--resume", "--predictions", "parts.csv", "--append"]
+    for end in [3, 151, len(rows)]:
+        part = write("part.csv", rows[:end])
+        result = run(task, part, "--target", "y", "--interval", 0.9, *flags, *keeping)
+    assert not {"repeat", "late", "back"} & set(" ".join(result["attention"]).split())
+    for name, together in read("parts.csv").groupby("unique_id"):
+        alone = predictions(task, shops[name].drop(columns="unique_id"), *flags)
+        assert np.array_equal(together[alone.columns], alone)
+
+
 @pytest.mark.parametrize("task", TASKS)
 def test_rows_that_cannot_keep_to_their_horizon_are_refused(task):
     def problem(rows, *flags):

@@ -147,10 +147,7 @@ impl Stream {
         let error = match self.loss().target_kind() {
             TargetKind::Number | TargetKind::Count | TargetKind::Label => {
                 // Trees and seasons would hide a cycle that the linear model lacks.
-                let own = ticket
-                    .forecast()
-                    .before_trees()
-                    .or(self.settings.period.map(|_| ticket.forecast().expectation()));
+                let own = ticket.forecast().before_trees().or(ticket.before_seasons());
                 Some(target - own.unwrap_or(ticket.expectation()))
             }
             TargetKind::Class => None,

@@ -24,6 +24,7 @@ use panel::{FIRST_TARGETS, Targets};
 pub(crate) use polynomial::Polynomial;
 
 /// The most forecasters. The sums behind the certificate grow with the square of their number.
+#[doc(hidden)]
 pub const MAX_FORECASTERS: usize = 1000;
 
 /// Memories of all the rounds, and of about 100, 20 and 4.

@@ -32,7 +32,7 @@ const MAX_GROWTH: f64 = 3.0;
 /// The place of the target a cycle ago among the forecasts.
 const NAIVE: usize = 3;
 
-/// A known target: its time in cycles, its value, and how far that was above the model's forecast.
+/// A known target: its time in cycles, its value, and how far that was above what the columns alone gave.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Past(f64, f64, f64);
 
@@ -42,6 +42,8 @@ pub(crate) struct Seasonal {
     time: f64,
     combination: Combination,
     mixed: Mixed,
+    /// What the columns alone gave, without the baselines.
+    pub(crate) plain: f64,
     /// The seasonal naive forecast, which is the previous target until a cycle is known.
     pub(crate) naive: f64,
     /// The latest known target at this place in the cycle, and the mean of the latest few.
@@ -143,6 +145,7 @@ impl Seasons {
     /// The forecast for a `time` in cycles, given the model's.
     pub(crate) fn forecast(&self, time: f64, model: &Forecast) -> Result<Seasonal, Error> {
         let (loss, own) = (model.loss, model.loss.interior(model.expectation()));
+        let plain = model.mixed.map_or(own, |mixed| mixed.experts[0]);
         let (mut latest, [mut count, mut total, mut error]) = (None, [0.0; 3]);
         for Past(_, target, above) in self.alike(time) {
             latest.get_or_insert(target);
@@ -166,7 +169,7 @@ impl Seasons {
             last.map(|_| self.mean.mean()),
             latest,
             alike.map(|[_, usual]| usual),
-            alike.map(|_| own + error / count),
+            alike.map(|_| plain + error / count),
             quick.map(|([latest, _], [level, then, _])| latest + level - then),
             slow.map(grown),
             quick.map(grown),
@@ -189,7 +192,7 @@ impl Seasons {
         // Even the least weight on a wild target would show.
         let expert = if combination.set_aside.contains(&NAIVE) { combined } else { naive };
         let mixed = self.mixture.mix(loss, [combined, own, expert].map(|expected| loss.interior(expected)));
-        Ok(Seasonal { time, combination, mixed, naive: loss.interior(naive), alike })
+        Ok(Seasonal { time, combination, mixed, plain, naive: loss.interior(naive), alike })
     }
 
     /// Learns the target of an earlier forecast, whose loss counts `weight` times.
@@ -203,7 +206,7 @@ impl Seasons {
         if weight == 0.0 {
             return Ok(());
         }
-        let Seasonal { time, combination, mixed, naive, alike } = seasonal;
+        let Seasonal { time, combination, mixed, plain, naive, alike } = seasonal;
         let own = mixed.experts[1];
         self.aggregator.learn(combination, target)?;
         // This mixture is slow to take weight back, so it must not leave the combination for a few bad rounds.
@@ -217,10 +220,10 @@ impl Seasons {
         // A backtest whose horizons overlap brings each target several times.
         let rank = self.rank(*time);
         if self.past.get(rank).is_some_and(|past| past.0 == *time) {
-            self.past[rank] = Past(*time, target, target - own);
+            self.past[rank] = Past(*time, target, target - plain);
             return Ok(());
         }
-        self.past.insert(rank, Past(*time, target, target - own));
+        self.past.insert(rank, Past(*time, target, target - plain));
         let slow = (2.0 / (self.rows() + 1.0)).min(1.0);
         self.mean.add(target, slow);
         if let Some([latest, usual]) = *alike {

@@ -19,4 +19,6 @@ pub use provisioner::Provisioner;
 pub(crate) use service::check_amount;
 pub use service::{Service, Totals};
 pub(crate) use sizing::Sizing;
-pub use terms::{MAX_PERIOD, Policy, Terms};
+#[doc(hidden)]
+pub use terms::MAX_PERIOD;
+pub use terms::{Policy, Terms};

@@ -154,6 +154,7 @@ impl Provisioner {
     }
 
     /// The rounds that have begun, with the warm-up and those whose demand is missing.
+    #[doc(hidden)]
     pub fn begun(&self) -> u64 {
         self.issued
     }
@@ -165,6 +166,7 @@ impl Provisioner {
 
     /// The highest demand so far, if `demand` is so far above it that it would be taken for a glitch: it would
     /// count against the limits, and be learnt as that peak.
+    #[doc(hidden)]
     pub fn towers_over(&self, demand: f64) -> Option<f64> {
         let Chooser::Paced(paced) = &self.chooser else { return None };
         paced.forecast.towers_over(demand)
@@ -188,6 +190,7 @@ impl Provisioner {
     }
 
     /// The capacity that was added to make whole replicas.
+    #[doc(hidden)]
     pub fn rounded_up(&self) -> f64 {
         self.effects.rounded_up
     }

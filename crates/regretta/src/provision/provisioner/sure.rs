@@ -50,6 +50,7 @@ impl Provisioner {
     }
 
     /// How many demands are overdue, if the budget that is held for them has raised the latest capacity.
+    #[doc(hidden)]
     pub fn costly_overdue(&self) -> Option<u64> {
         let holds =
             self.service.shortfall.held() > 0.0 || self.limits.iter().any(|kept| kept.budget.held() > 0.0);

@@ -114,8 +114,8 @@ impl Combiner {
         self.lead = lead;
     }
 
-    #[doc(hidden)]
     /// Makes the coming decision one that was served before, as a journal recorded it.
+    #[doc(hidden)]
     pub fn repeat(&mut self, prediction: f64, ends: Option<[f64; 2]>) {
         self.answered = Some((prediction, ends));
     }

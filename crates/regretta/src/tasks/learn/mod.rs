@@ -151,6 +151,7 @@ impl Predictor {
 
     /// Makes the next decision one that was recorded: an expectation, or the probability of each known class, and
     /// the ends of its interval.
+    #[doc(hidden)]
     pub fn repeat(&mut self, served: Vec<f64>, ends: Option<[f64; 2]>) {
         self.recorded = Some((served, ends));
     }
@@ -162,6 +163,7 @@ impl Predictor {
 
     /// Refuses a prediction from elsewhere that the loss cannot score, or whose loss on the target is infinite.
     #[inline]
+    #[doc(hidden)]
     pub fn check_served(&self, row: &Row, target: Option<f64>) -> Result<(), Error> {
         row.served.map_or(Ok(()), |served| check_served(self.model.objective().loss, served, target))
     }
@@ -189,6 +191,7 @@ impl Predictor {
     }
 
     /// Whether some of the predictions that it scored came from elsewhere.
+    #[doc(hidden)]
     pub fn has_outside_predictions(&self) -> bool {
         self.scorecard.has_outside_predictions()
     }

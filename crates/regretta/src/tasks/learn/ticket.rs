@@ -63,6 +63,13 @@ impl Ticket {
         self.seasonal.as_ref().map(|seasonal| seasonal.expected())
     }
 
+    /// With seasons, what the columns alone gave.
+    #[doc(hidden)]
+    #[inline]
+    pub fn before_seasons(&self) -> Option<f64> {
+        self.seasonal.as_ref().map(|seasonal| seasonal.plain)
+    }
+
     #[inline]
     fn loss_instead(&self, expected: Option<f64>, target: f64) -> f64 {
         expected
@@ -96,6 +103,7 @@ impl Ticket {
     }
 
     /// Replaces the row, for a caller that knows its weight or its features' indices only once the target has come.
+    #[doc(hidden)]
     pub fn with_row(self, row: Row) -> Self {
         Self { row, ..self }
     }
@@ -108,6 +116,7 @@ impl Ticket {
 
     /// Takes out the entries of a row that has been scored, so that their memory can serve for the next.
     #[inline]
+    #[doc(hidden)]
     pub fn take_features(&mut self) -> Vec<Feature> {
         std::mem::take(&mut self.row.features)
     }

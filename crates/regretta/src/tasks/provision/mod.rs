@@ -156,22 +156,26 @@ impl Planner {
     }
 
     /// Makes these a service's coming capacities, as when a journal recorded them.
+    #[doc(hidden)]
     pub fn repeat(&mut self, service: usize, capacities: &[f64]) -> Result<(), Error> {
         capacities.iter().try_for_each(|&capacity| check_amount("capacity", capacity).map(drop))?;
         self.service(service).map(|workload| workload.provisioner.impose(capacities))
     }
 
     /// Says how many seconds a service's round lasts, which [`Rule::Kubernetes`] needs.
+    #[doc(hidden)]
     pub fn set_step(&mut self, service: usize, seconds: Option<f64>) -> Result<(), Error> {
         self.service(service).map(|workload| workload.rivals.step = seconds)
     }
 
     /// Moves a service's cycles; see [`Provisioner::shift`].
+    #[doc(hidden)]
     pub fn shift(&mut self, service: usize, rounds: i64) -> Result<(), Error> {
         self.service(service).map(|workload| workload.provisioner.shift(rounds))
     }
 
     /// Gives a service that is still in its first cycle other cycles: up to three, shortest first.
+    #[doc(hidden)]
     pub fn set_periods(&mut self, service: usize, periods: &[usize]) -> Result<(), Error> {
         let mut terms = self.terms;
         match *periods {
