@@ -66,7 +66,7 @@ impl<T: Task> Default for Progress<T> {
 impl<T: Task> Progress<T> {
     /// That of a key which joins this one.
     pub(crate) fn for_sibling(&self) -> Self {
-        let (reading, timing) = (self.reading.clone(), self.timing.clone());
+        let (reading, timing) = (self.reading.clone(), self.timing);
         Self { reading, timing, window: self.window, ..Self::default() }
     }
 

@@ -18,7 +18,7 @@ fn regret(seed: u64) -> (f64, Predictor) {
     let (delay, noise) = (random.random_range(0..8), [0.0, 0.01, 3.0][seed as usize % 3]);
     let mut targets: Vec<f64> = (0..period).map(|_| unit * random.random_range(-1.0..1.0)).collect();
     for round in period..ROWS {
-        let jump = 1e4 * f64::from(seed % 4 == 0 && random.random_bool(0.01));
+        let jump = 1e4 * f64::from(seed.is_multiple_of(4) && random.random_bool(0.01));
         targets.push(targets[round - period] + unit * (jump + noise * random.random_range(-1.0..1.0)));
     }
     let mut predictor = Predictor::new(Loss::Squared.into(), Method::Auto).unwrap();
