@@ -318,11 +318,15 @@ def mutated(text, chance):
     return text
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_fuzzed_requests_get_json_and_leave_a_journal_that_gives_the_same_result(name):
+@pytest.mark.parametrize(
+    ("name", "by"), [*((name, None) for name in NAMES), ("learn", "k"), ("allocate", "k")]
+)
+def test_fuzzed_requests_get_json_and_leave_a_journal_that_gives_the_same_result(name, by):
     seed = os.environ.get("REGRETTA_FUZZ_SEED", "")
     chance, task = random.Random(name + seed), tasks(150)[name]
     flags = [*flags_of(name, task), *(["--drop", "label"] if name == "learn" else []), "--state", "s"]
+    if by:
+        flags, task = [*flags, "--by", by], task._replace(rows=task.rows.assign(k=["a", "b"] * 75))
     with service(*flags) as client:
         for request in requests_of(task):
             body = json.dumps(chance.choice([request, [request]])).encode()
@@ -336,7 +340,8 @@ def test_fuzzed_requests_get_json_and_leave_a_journal_that_gives_the_same_result
     with service(*flags) as client:
         after = client.report()
     assert before["rounds"] > 50 and "journal" not in " ".join(after["attention"])
-    assert all(after[key] == before[key] for key in ("rounds", "unscored", task.measure))
+    for first, second in zip(before.get("keys", [before]), after.get("keys", [after]), strict=True):
+        assert all(first[key] == second[key] for key in ("rounds", "unscored", task.measure))
 
 
 def test_metrics_are_labelled_by_key_up_to_their_limit_and_those_in_trouble_come_first():
