@@ -287,6 +287,8 @@ def test_huge_requests_are_refused_and_a_long_batch_takes_turns():
         assert client.call("POST", "/v1/requests", iter([b" " * (1 << 20)] * 5))[0] == 413
         assert b" 413 " in raw(client, POST + b"Content-Length: 99999999999\r\n\r\n")
         assert b" 431 " in raw(client, POST + b"Cookie: " + b"x" * 200_000 + b"\r\n\r\n")
+        wide = {"id": "wide", "ask": {f"c{column}": 1 for column in range(10_001)}}
+        assert "at most 10000 cells" in client.post(wide)["error"]
         batch = [{"id": id, "ask": {}} for id in range(20_000)]
         long = threading.Thread(target=Client(client.port).post, args=[batch])
         long.start()

@@ -59,6 +59,12 @@ pub(super) fn is_report(text: &str) -> bool {
         && parse(&strict_json(text)).is_ok_and(|request| request.report)
 }
 
+/// How many cells the row of a request has.
+pub(super) fn cells(text: &str) -> usize {
+    let count = |row: &RawValue| regretta_data::object_keys(row.get()).map_or(0, |keys| keys.len());
+    parse(&strict_json(text)).ok().and_then(|request| request.ask).map_or(0, count)
+}
+
 /// What became of a request.
 pub(super) struct Handled {
     pub(super) has_changed: bool,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use hyper::body::Bytes;
 use regretta_report::{Page, Section};
 use tokio::sync::oneshot;
 
@@ -17,8 +18,12 @@ use crate::{Code, Error, Monitor};
 const TURN: Duration = Duration::from_millis(2);
 /// The pause after a report or a turn of the metrics is this many times what it took.
 const REST: u32 = 4;
-/// A scrape that has waited so long gets the last figures, if there are any.
+/// A scrape that has waited so long gets the last figures.
 const SCRAPE_PATIENCE: Duration = Duration::from_secs(2);
+/// The same for the first scrape, which Prometheus gives ten seconds.
+const FIRST_PATIENCE: Duration = Duration::from_secs(8);
+/// A row's columns stay in the task, and each makes every later request slower.
+const MAX_CELLS: usize = 10_000;
 /// How often an idle service looks for a signal.
 const POLL: Duration = Duration::from_millis(50);
 
@@ -38,6 +43,15 @@ impl Batch {
         let answers = if is_array { b"[".to_vec() } else { Vec::new() };
         Self { text, left: places.into(), is_array, has_reported: false, answers, refusal: None }
     }
+
+    /// Why one of its requests would cost the other clients too much.
+    fn harm(&self, request: &str) -> Option<String> {
+        if self.has_reported && protocol::is_report(request) {
+            return Some("an array holds at most one report".to_owned());
+        }
+        (request.len() > 4 * MAX_CELLS && protocol::cells(request) > MAX_CELLS)
+            .then(|| format!("over HTTP a row has at most {MAX_CELLS} cells"))
+    }
 }
 
 pub(super) enum Wanted {
@@ -49,7 +63,7 @@ pub(super) enum Wanted {
 
 #[derive(Clone)]
 pub(super) enum Reply {
-    Json(Option<Code>, Vec<u8>),
+    Json(Option<Code>, Bytes),
     Page(Arc<Page>),
     Metrics(String),
 }
@@ -110,12 +124,8 @@ impl<'a, 'b> Queue<'a, 'b> {
             if must_wait || start - turn > TURN {
                 return Ok(None);
             }
-            let refusal = if batch.has_reported && protocol::is_report(request) {
-                protocol::write_error(
-                    Code::BadRequest,
-                    "an array holds at most one report",
-                    &mut batch.answers,
-                );
+            let refusal = if let Some(problem) = batch.harm(request) {
+                protocol::write_error(Code::BadRequest, &problem, &mut batch.answers);
                 Some(Code::BadRequest)
             } else {
                 let handled = self.server.take(request.as_bytes(), &mut batch.answers, self.monitor)?;
@@ -132,7 +142,7 @@ impl<'a, 'b> Queue<'a, 'b> {
             batch.answers.extend((!batch.left.is_empty()).then_some(b','));
         }
         batch.answers.extend(batch.is_array.then_some(b']'));
-        Ok(Some(Reply::Json(batch.refusal, std::mem::take(&mut batch.answers))))
+        Ok(Some(Reply::Json(batch.refusal, std::mem::take(&mut batch.answers).into())))
     }
 
     fn report(&mut self, as_page: bool) -> Result<Option<Reply>, Error> {
@@ -150,7 +160,8 @@ impl<'a, 'b> Queue<'a, 'b> {
             let empty = |why| {
                 Page::new("regretta", [Section::new("No report").text(format!("There is none, as {why}."))])
             };
-            self.result = Some([Reply::Json(refusal, json), Reply::Page(page.unwrap_or_else(empty).into())]);
+            self.result =
+                Some([Reply::Json(refusal, json.into()), Reply::Page(page.unwrap_or_else(empty).into())]);
             self.rest_after(start);
         }
         Ok(self.result.as_ref().map(|forms| forms[usize::from(as_page)].clone()))
@@ -177,7 +188,9 @@ impl<'a, 'b> Queue<'a, 'b> {
         if !is_fresh {
             self.gathering.get_or_insert_with(|| (Instant::now(), Vec::new()));
         }
-        if !is_fresh && since.elapsed() < SCRAPE_PATIENCE {
+        if !is_fresh
+            && since.elapsed() < if self.gathered.is_some() { SCRAPE_PATIENCE } else { FIRST_PATIENCE }
+        {
             return None;
         }
         let mut text = String::new();
