@@ -309,3 +309,26 @@ def test_a_summary_speaks_in_dates_and_in_the_units_of_the_target():
         f"{rmse:.5g}, {100 * (1 - rmse / naive):.0f}% below that of the target a cycle ago."
     )
     assert "predicted 3mo ahead" in text
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("ahead", ["1", "1d"])
+def test_a_backtest_is_not_taken_for_rows_a_fixed_time_ahead(task, ahead):
+    table = write("rows.csv", backtest(7, 1)[["cutoff", "ds", "y", "Naive"]])
+    assert 'pass --issued "cutoff"' in refusal(task, table, "--target", "y", "--ahead", ahead)
+
+
+def test_a_cutoff_that_is_dropped_still_holds_the_targets_back():
+    rows = backtest(7, 1)
+    assert predictions("learn", rows, "--drop", "cutoff").equals(predictions("learn", rows))
+
+
+def test_times_that_would_flatter_need_attention():
+    def findings(rows, *flags):
+        return " ".join(run("learn", write("rows.csv", rows), "--target", "y", *flags)["attention"])
+
+    rows = backtest(7, 1)
+    assert 'pass --issued "made"' in findings(rows.rename(columns={"cutoff": "made", "ds": "date"}))
+    assert "at or after its own time" in findings(rows.assign(cutoff=rows.cutoff + pd.Timedelta(days=1)))
+    assert "none of the 100 predictions knew any target" in findings(daily(100), "--ahead", "400d")
+    assert "own time" not in findings(rows)

@@ -361,3 +361,11 @@ def test_a_key_is_one_however_its_accents_and_its_dates_are_written():
         "learn", write("rows.csv", "\n".join(["shop,day,y", *rows])), "--target", "y", "--by", "shop,day"
     )
     assert [(key["name"], key["rounds"]) for key in result["keys"]] == [("caf\u00e9, 2024-01-31", 2)]
+
+
+def test_the_total_covers_a_key_whose_rewards_have_not_come():
+    requests = [{"id": id, "ask": {"store": "slow" if id else "quick"}} for id in range(200)]
+    *_, report = serve(
+        [*requests, {"id": 0, "tell": 1}, {"report": True}], "allocate", "--actions", "x,y", "--by", "store"
+    )
+    assert report["certificate"]["value"] >= report["keys"][1]["certificate"]["value"] > 50

@@ -78,6 +78,11 @@ impl Table<'_> {
         self.time = Some(column);
     }
 
+    /// Whether it has been told which column orders the rows.
+    pub fn has_stated_time(&self) -> bool {
+        self.time.is_some()
+    }
+
     /// The column that orders the rows, judged by the current one: the first with dates, else the first with
     /// times as numbers, else the only one that [`is_time`](Self::is_time).
     pub fn time_column(&self) -> Option<usize> {

@@ -10,7 +10,9 @@ use crate::text::{Fact, fact};
 type Fault = regretta_data::Error;
 
 /// A column of dates with one of these words in its name says when the forecasts were made, or what they are for.
-const WORDS: &str = "cutoff issue issued origin asof of made created reference init run vintage forecast";
+const CLEAR_WORDS: &str = "cutoff issued origin asof made init vintage";
+/// These do so in a table of forecasts, and are common in others.
+const LOOSE_WORDS: &str = "issue of created reference run forecast";
 
 /// When a prediction is made.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -130,6 +132,19 @@ pub(crate) fn nixtla(table: &Table<'_>, is_free: &dyn Fn(usize) -> bool) -> Opti
     Some([table.position("cutoff").filter(has_time)?, table.position("ds").filter(has_time)?])
 }
 
+fn has_word(table: &Table<'_>, column: usize, words: &str) -> bool {
+    let name = fold(&table.names()[column]);
+    name.split(|character: char| !character.is_alphabetic())
+        .any(|word| words.split(' ').any(|known| known == word))
+}
+
+/// The names of the columns that say when a row was predicted and when it is, if they leave little doubt.
+pub(crate) fn backtest<'t>(table: &'t Table<'_>) -> Option<[&'t str; 2]> {
+    let (columns, _) =
+        two_dates(table, &|_| true).filter(|([made, _], _)| has_word(table, *made, CLEAR_WORDS))?;
+    Some(columns.map(|column| table.names()[column].as_str()))
+}
+
 /// The columns of the earliest and the latest of a row's dates, and whether a name shows that they are those of a
 /// backtest.
 fn two_dates(table: &Table<'_>, is_free: &dyn Fn(usize) -> bool) -> Option<([usize; 2], Evidence)> {
@@ -137,11 +152,8 @@ fn two_dates(table: &Table<'_>, is_free: &dyn Fn(usize) -> bool) -> Option<([usi
     if let Some(columns) = nixtla(table, is_free) {
         return Some((columns, Evidence::Named));
     }
-    let is_named = |column: usize| {
-        let name = fold(&table.names()[column]);
-        name.split(|character: char| !character.is_alphabetic())
-            .any(|word| WORDS.split(' ').any(|known| known == word))
-    };
+    let is_named =
+        |column: usize| [CLEAR_WORDS, LOOSE_WORDS].iter().any(|words| has_word(table, column, words));
     let day = |column| stamp(column).filter(|stamp| stamp.is_calendar && stamp.days[0] == stamp.days[1]);
     let times = (0..table.names().len()).filter(|&column| table.is_time(column));
     let mut dated: Vec<(f64, usize)> =
@@ -170,6 +182,14 @@ impl Clock {
         // A service, and `predict`, use every target that they have been given.
         let holds_back = setup.has_row && !setup.is_live;
         let (ahead, counts_rows) = (ahead.filter(|_| holds_back), issued.is_none());
+        if let (Input::Table(table), Some(_), true) = (&input, ahead, calendar.rows == 0)
+            && let Some([made, time]) = backtest(table).filter(|_| !table.has_stated_time())
+        {
+            return Err(Error::input(format!(
+                "{}: column {made:?} seems to say when each row of {time:?} was predicted; pass --issued {made:?} in place of --ahead, or name the rows' time with --time",
+                table.name()
+            )));
+        }
         let mut clock = Self { ahead, period, counts_rows, holds_back, ..Self::default() };
         if issued.is_none() && !needs_dates(ahead) && !needs_dates(period) {
             return Ok(ahead.or(period).map(|_| clock));

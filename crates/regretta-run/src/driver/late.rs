@@ -7,12 +7,14 @@ use regretta_data::Input;
 use serde::{Deserialize, Serialize};
 
 use super::rounds::Told;
-use super::{Command, Driver, Evidence, Issued, Round, Ticket, place};
-use crate::attention::Concern;
+use super::{Command, Driver, Evidence, Issued, Progress, Round, Ticket, When, place};
+use crate::attention::{Attention, Concern};
 use crate::{Error, Monitor};
 
 /// The most outcomes that may be held back, as they wait in memory and in the state.
 const MAX_LATE: u64 = 1_000_000;
+/// Any run begins with a few predictions that know no target.
+const BLIND_ROUNDS: u64 = 30;
 
 /// When the outcomes in a table become known. A state remembers it until a run says otherwise.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, clap::Args)]
@@ -67,11 +69,19 @@ pub(super) struct Undue<T: Task> {
     shown: Option<f64>,
     #[serde(skip)]
     has_leaked: bool,
+    #[serde(skip)]
+    has_predicted_the_past: bool,
 }
 
 impl<T: Task> Default for Undue<T> {
     fn default() -> Self {
-        Self { by_time: BTreeMap::new(), count: 0, shown: None, has_leaked: false }
+        Self {
+            by_time: BTreeMap::new(),
+            count: 0,
+            shown: None,
+            has_leaked: false,
+            has_predicted_the_past: false,
+        }
     }
 }
 
@@ -131,7 +141,23 @@ impl<C: Command> Driver<C> {
         }
         self.progress.timing.is_timed = evidence.is_some_and(|evidence| evidence != Evidence::Suspected);
         let now = if self.progress.timing.is_timed { issued.unwrap_or(f64::MIN) } else { f64::MAX };
-        self.show_until(now, monitor).and(Ok(when.map(|when| when.time)))
+        self.show_until(now, monitor)?;
+        let Some(When { time, lead, .. }) = when else { return Ok(None) };
+        let undue = &mut self.progress.undue;
+        let is_past = lead.is_some_and(|lead| lead < 0.0 || undue.shown >= Some(time));
+        if is_past && !std::mem::replace(&mut undue.has_predicted_the_past, true) {
+            let finding = "this row was predicted at or after its own time, when its target counts as known, so the result may flatter";
+            self.attention.add(Concern::Input, format!("{}: {finding}", place(input)));
+        }
+        Ok(Some(time))
+    }
+
+    /// Notices a horizon that is longer than the rows.
+    pub(super) fn review_horizon(&self, attention: &mut Attention) {
+        let Progress { timing, undue, decided, .. } = &self.progress;
+        if timing.is_timed && undue.shown.is_none() && *decided >= BLIND_ROUNDS && !self.incidents.is_live {
+            attention.add(Concern::Input, format!("none of the {decided} predictions knew any target, as each was made before the first row's time"));
+        }
     }
 
     /// Ends the wait in rows of all outcomes but the latest `kept`.

@@ -17,7 +17,7 @@ mod rounds;
 mod rows;
 mod waiting;
 
-pub(crate) use clock::{Calendar, Clock, Evidence, Horizon, When, nixtla};
+pub(crate) use clock::{Calendar, Clock, Evidence, Horizon, When, backtest, nixtla};
 pub(crate) use command::{Cells, Command, Round, Setup, Ticket};
 pub(crate) use dates::Dates;
 pub(crate) use identity::Known;

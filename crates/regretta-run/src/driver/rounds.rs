@@ -245,6 +245,7 @@ impl<C: Command> Driver<C> {
             attention.add(Concern::Performance, finding);
         }
         self.review_requests(&mut attention);
+        self.review_horizon(&mut attention);
         let memory = (2 * self.window_length()).max(if self.incidents.is_live { 0 } else { rounds / 2 });
         self.incidents.review(decided.saturating_sub(memory), &mut attention);
         attention

@@ -30,6 +30,13 @@ struct Coverage {
     coverage: Option<f64>,
 }
 
+/// The rounds whose prediction knew a target.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Informed {
+    mean_loss: Option<f64>,
+    best_baseline: Rival,
+}
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Metrics {
     rmse: Option<f64>,
@@ -52,6 +59,7 @@ pub(super) struct Figures {
     certificate: Option<Bound>,
     best_baseline: Option<Rival>,
     baselines: Option<Rival>,
+    informed: Option<Informed>,
     metrics: Option<Metrics>,
     interval: Option<Coverage>,
     lifts: Option<Vec<Lift>>,
@@ -73,7 +81,8 @@ impl Figures {
 
     /// Its loss over its rival's.
     pub(super) fn ratio(&self) -> Option<f64> {
-        let (loss, (_, rival)) = self.mean_loss.zip(self.rival())?;
+        let informed = self.informed.and_then(|own| own.mean_loss.zip(own.best_baseline.mean_loss));
+        let (loss, rival) = informed.or_else(|| Some((self.mean_loss?, self.rival()?.1)))?;
         if loss == rival { Some(1.0) } else { Some(loss / rival).filter(|_| loss >= 0.0 && rival >= 0.0) }
     }
 
@@ -132,6 +141,10 @@ pub(super) struct Totals {
     confidence: f64,
 }
 
+fn sum_above(first: f64, second: f64) -> f64 {
+    if first == 0.0 || second == 0.0 { first + second } else { (first + second).next_up() }
+}
+
 fn weighted_mean(values: impl Iterator<Item = (f64, u64)>) -> Option<f64> {
     let add = |(sum, rounds): (f64, u64), (value, weight): (f64, u64)| {
         (sum + value * weight as f64, rounds + weight)
@@ -148,10 +161,12 @@ impl Totals {
             weighted_mean(scored().filter_map(|own| Some((of(own)?, own.rounds))))
         };
         let bound = |figures: &Figures| figures.certificate.as_ref().and_then(|bound| bound.value);
+        // A certificate may count the rewards that have not come at their worst.
+        let decided = || all().filter(|figures| figures.rounds + figures.unscored > 0);
         let is_certain =
-            scored().all(|figures| figures.certificate.as_ref().is_none_or(|bound| bound.confidence == 1.0));
+            decided().all(|figures| figures.certificate.as_ref().is_none_or(|bound| bound.confidence == 1.0));
         let (uncertified, confidence) =
-            (scored().filter(|own| bound(own).is_none()).count(), regretta::confidence(delta));
+            (decided().filter(|own| bound(own).is_none()).count(), regretta::confidence(delta));
         let mut comparators = scored().filter_map(|figures| Some(&figures.certificate.as_ref()?.comparator));
         let first = comparators.next().map_or("its best fixed decision", String::as_str);
         let comparator = match comparators.all(|own| own == first) {
@@ -171,8 +186,7 @@ impl Totals {
             mean_reward: mean(|figures| figures.mean_reward),
             regret: scored().map(|figures| figures.regret).sum(),
             certificate: Certificate {
-                // Each sum is rounded up.
-                value: scored().map(bound).try_fold(0.0, |sum, own| Some(f64::next_up(sum + own?))),
+                value: decided().map(bound).try_fold(0.0, |sum, own| Some(sum_above(sum, own?))),
                 confidence: if is_certain { 1.0 } else { confidence },
                 comparator,
                 reason: (uncertified > 0).then(|| format!("{uncertified} key(s) have no certificate")),

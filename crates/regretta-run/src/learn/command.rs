@@ -15,7 +15,7 @@ use super::hindsight::Hindsight;
 use super::output::Served;
 use super::review::{self, LossLimit};
 use super::{Flags, Outcome, Settings, Stream};
-use crate::driver::{Cells, Clock, Command, Recap, Round, Setup, Timing, Watched, nixtla, table};
+use crate::driver::{Cells, Clock, Command, Recap, Round, Setup, Timing, Watched, backtest, nixtla, table};
 use crate::interval::Latest;
 use crate::{Error, Monitor, state};
 
@@ -114,9 +114,17 @@ fn with_cutoff(flags: &Flags, input: &Input<'_>, setup: &Setup<'_>) -> Settings 
         && setup.has_row
         && settings.horizon == Default::default()
     {
-        let mut others = settings.drop.iter().chain(&settings.target).filter_map(|name| table.position(name));
-        let issued = nixtla(table, &|_| true).filter(|columns| !others.any(|other| columns.contains(&other)));
+        // A dropped column is no feature, and still tells the time.
+        let target = settings.target.as_ref().and_then(|name| table.position(name));
+        let issued = nixtla(table, &|column| Some(column) != target);
         settings.horizon.issued = issued.map(|[issued, _]| table.names()[issued].clone());
+        if let Some([made, time]) =
+            backtest(table).filter(|_| issued.is_none() && flags.timing.is_immediate())
+        {
+            setup.caller.monitor.warn(&format!(
+                "column {made:?} seems to say when each row of {time:?} was predicted, and each target was learnt at once, which flatters the result; if so, pass --issued {made:?}"
+            ));
+        }
     }
     settings
 }
