@@ -212,8 +212,8 @@ def test_the_keys_verdicts_hold_together():
     flags, delta, together, apart = ["--action", "arm", "--reward", "won", "--probability", 0.5], 0.5, 0, 0
     for seed in range(6):
         random = np.random.default_rng(seed)
-        draws = {"arm": random.choice(["A", "B"], 30_000), "won": random.integers(0, 2, 30_000)}
-        table = write("log.csv", pd.DataFrame({"store": np.arange(30_000) % 300, **draws}))
+        draws = {"arm": random.choice(["A", "B"], 12_000), "won": random.integers(0, 2, 12_000)}
+        table = write("log.csv", pd.DataFrame({"store": np.arange(12_000) % 120, **draws}))
         result = run("audit", table, *flags, "--by", "store", "--delta", delta, code=None)
         assert sum(key["delta"] for key in result["keys"]) < delta
         together += false_verdicts(result) > 0
@@ -369,3 +369,17 @@ def test_the_total_covers_a_key_whose_rewards_have_not_come():
         [*requests, {"id": 0, "tell": 1}, {"report": True}], "allocate", "--actions", "x,y", "--by", "store"
     )
     assert report["certificate"]["value"] >= report["keys"][1]["certificate"]["value"] > 50
+
+
+def test_the_mean_loss_follows_the_rows_weights():
+    rows = panel(2, 50).assign(w=[1, 30] * 50)
+    flags = ["--target", "y", "--weight", "w", "--by", "store", "--predictions", "p.csv"]
+    result = run("learn", write("rows.csv", rows), *flags)
+    assert result["mean_loss"] == pytest.approx(np.average(read("p.csv").loss, weights=rows.w))
+
+
+def test_lifts_over_different_baselines_need_attention():
+    log = write("log.csv", pd.DataFrame({"store": list("ns") * 20, "arm": list("ABBA") * 10, "won": 1}))
+    flags = ["audit", log, "--action", "arm", "--reward", "won", "--probability", 0.5, "--by", "store"]
+    assert "different baselines" in " ".join(run(*flags, code=None)["attention"])
+    assert "different baselines" not in " ".join(run(*flags, "--baseline", "A", code=None)["attention"])

@@ -10,6 +10,7 @@ use crate::text::{lower_bound, number, relative, upper_bound};
 /// A stretch of rounds, such as "the 900 rounds from 2023-01-01", or without dates "rounds 1 to 900".
 pub(crate) fn stretch<R>(window: &Window<R>) -> String {
     match window.time {
+        Some(time) if window.last_round == window.first_round => format!("the round of {}", date_text(time)),
         Some(time) => {
             format!("the {} rounds from {}", window.last_round + 1 - window.first_round, date_text(time))
         }

@@ -115,6 +115,15 @@ impl Outcome {
     fn attention(&self) -> Attention {
         let mut attention = Attention::default();
         self.findings.iter().for_each(|(concern, finding)| attention.add(*concern, finding));
+        let mut baselines = self.keys.iter().filter_map(|key| key.figures.baseline());
+        if let Some((first, other)) =
+            baselines.next().and_then(|first| Some((first, baselines.find(|own| *own != first)?)))
+        {
+            let finding = format!(
+                "the keys' lifts are over different baselines, such as {first:.60?} and {other:.60?}, so their signs do not compare; name one with --baseline"
+            );
+            attention.add(Concern::Input, finding);
+        }
         let mut troubled: Vec<&KeyResult> =
             self.keys.iter().filter(|key| !key.attention.is_empty()).collect();
         troubled.sort_by_key(|key| !key.has_failed);

@@ -44,6 +44,7 @@ struct Metrics {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Lift {
+    baseline: Option<String>,
     verdict: Option<String>,
 }
 
@@ -53,6 +54,7 @@ struct Lift {
 pub(super) struct Figures {
     pub(super) rounds: u64,
     unscored: u64,
+    total_weight: Option<f64>,
     pub(super) mean_loss: Option<f64>,
     pub(super) mean_reward: Option<f64>,
     regret: Option<f64>,
@@ -94,6 +96,10 @@ impl Figures {
         self.interval.map(|interval| interval.level)
     }
 
+    pub(super) fn baseline(&self) -> Option<&str> {
+        self.lifts.as_ref()?.first()?.baseline.as_deref()
+    }
+
     pub(super) fn has_verdict(&self) -> bool {
         self.lifts
             .iter()
@@ -110,7 +116,7 @@ struct Certificate {
     reason: Option<String>,
 }
 
-/// Each mean weighs a key by its rounds.
+/// Each mean weighs a key by its rounds, or by its rows' weights.
 #[derive(Serialize)]
 pub(super) struct Totals {
     pub(super) rounds: u64,
@@ -145,12 +151,10 @@ fn sum_above(first: f64, second: f64) -> f64 {
     if first == 0.0 || second == 0.0 { first + second } else { (first + second).next_up() }
 }
 
-fn weighted_mean(values: impl Iterator<Item = (f64, u64)>) -> Option<f64> {
-    let add = |(sum, rounds): (f64, u64), (value, weight): (f64, u64)| {
-        (sum + value * weight as f64, rounds + weight)
-    };
-    let (sum, rounds) = values.fold((0.0, 0), add);
-    (rounds > 0).then(|| sum / rounds as f64)
+fn weighted_mean(values: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
+    let (sum, total) =
+        values.fold((0.0, 0.0), |(sum, total), (value, weight)| (sum + value * weight, total + weight));
+    (total > 0.0).then(|| sum / total)
 }
 
 impl Totals {
@@ -158,7 +162,9 @@ impl Totals {
         let all = || keys.iter().map(|key| &key.figures);
         let scored = || all().filter(|figures| figures.rounds > 0);
         let mean = |of: fn(&Figures) -> Option<f64>| {
-            weighted_mean(scored().filter_map(|own| Some((of(own)?, own.rounds))))
+            weighted_mean(
+                scored().filter_map(|own| Some((of(own)?, own.total_weight.unwrap_or(own.rounds as f64)))),
+            )
         };
         let bound = |figures: &Figures| figures.certificate.as_ref().and_then(|bound| bound.value);
         // A certificate may count the rewards that have not come at their worst.
@@ -194,7 +200,9 @@ impl Totals {
             interval: intervals().next().map(|first| Coverage {
                 level: first.level,
                 rounds: intervals().map(|own| own.rounds).sum(),
-                coverage: weighted_mean(intervals().filter_map(|own| Some((own.coverage?, own.rounds)))),
+                coverage: weighted_mean(
+                    intervals().filter_map(|own| Some((own.coverage?, own.rounds as f64))),
+                ),
             }),
             limit_met: limits().reduce(|all, own| all && own),
             unscored: all().map(|figures| figures.unscored).sum(),

@@ -71,7 +71,7 @@ pub(crate) struct Outcome {
     #[serde(skip)]
     words: Comparator,
     /// What totals are divided by to give means.
-    #[serde(skip)]
+    #[serde(rename = "total_weight")]
     weight: f64,
     #[serde(skip)]
     pub(super) trace: Option<Trace>,
@@ -151,10 +151,16 @@ impl Outcome {
             ),
             None => (stretch(lately), lately.report.mean_loss, self.baseline(&lately.report, lately.rounds)),
         };
+        if self.weight == 0.0 {
+            return format!("No row has had any weight. {}", limits::conclusion(&[], &self.recap.attention));
+        }
+        let mut verdict = self.words.verdict(&self.lifetime, self.rounds, self.weight);
+        if lately.report.informed.is_some() {
+            verdict = verdict.replacen(" rounds ", " rounds, with those first ones, ", 1);
+        }
         format!(
-            "{} {} {}",
+            "{} {verdict} {}",
             Accuracy(self.loss.title()).sentence(&stretch, loss, baseline),
-            self.words.verdict(&self.lifetime, self.rounds, self.weight),
             limits::conclusion(&[], &self.recap.attention)
         )
     }
