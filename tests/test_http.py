@@ -149,7 +149,7 @@ def test_under_random_kills_no_answered_request_is_lost_or_counted_twice():
             [talk.result() for talk in talks]
             report = client.report() if stops else None
     assert (report["rounds"], report["unscored"]) == (len(told), 0) and told == served.keys()
-    assert "journal" not in " ".join(report["attention"])
+    assert "in the journal of" not in " ".join(report["attention"])
     # A batch that was cut off after a tell has lost only that prediction, whose loss is not negative.
     losses = [(value - id % 5) ** 2 for id, value in served.items() if value is not None]
     assert sum(losses) <= report["mean_loss"] * len(told) * (1 + 1e-9)
@@ -327,6 +327,14 @@ def test_fuzzed_requests_get_json_and_leave_a_journal_that_gives_the_same_result
     seed = os.environ.get("REGRETTA_FUZZ_SEED", "")
     chance, task = random.Random(name + seed), tasks(150)[name]
     flags = [*flags_of(name, task), *(["--drop", "label"] if name == "learn" else []), "--state", "s"]
+
+    def figures(result):
+        kept = [
+            [own[key] for key in ("rounds", "unscored", task.measure)] for own in result.get("keys", [result])
+        ]
+        # A reason names its request by where it was read.
+        return re.sub(r"the (requests|journal), (row|line) \d+", "", json.dumps(kept))
+
     if by:
         flags, task = [*flags, "--by", by], task._replace(rows=task.rows.assign(k=["a", "b"] * 75))
     with service(*flags) as client:
@@ -341,9 +349,8 @@ def test_fuzzed_requests_get_json_and_leave_a_journal_that_gives_the_same_result
         before = client.report()
     with service(*flags) as client:
         after = client.report()
-    assert before["rounds"] > 50 and "journal" not in " ".join(after["attention"])
-    for first, second in zip(before.get("keys", [before]), after.get("keys", [after]), strict=True):
-        assert all(first[key] == second[key] for key in ("rounds", "unscored", task.measure))
+    assert before["rounds"] > 50 and "in the journal of" not in " ".join(after["attention"])
+    assert figures(before) == figures(after)
 
 
 def test_metrics_are_labelled_by_key_up_to_their_limit_and_those_in_trouble_come_first():
