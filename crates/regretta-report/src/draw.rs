@@ -52,16 +52,17 @@ fn plots(series: &Series, x: &Scale, y: &Scale, medium: Medium) -> Vec<Plot> {
     let label = (medium != Medium::Page).then(|| literal(&series.label, 36));
     let mut dots = ScatterPlot::new().with_data(points.clone()).with_color(series.ink());
     let mut line = LinePlot::new().with_data(points.clone()).with_color(series.ink()).with_stroke_width(1.8);
-    let mut band = band(series, x, y);
-    match (series.stroke, &mut band) {
-        (Stroke::Band, Some(band)) => band.legend_label = label,
-        (Stroke::Scatter | Stroke::Flagged, _) => dots.legend_label = label,
+    match series.stroke {
+        Stroke::Scatter | Stroke::Flagged => dots.legend_label = label,
         _ => line.legend_label = label,
     }
-    let mut plots: Vec<Plot> = band.into_iter().map(Plot::Band).collect();
+    let mut plots: Vec<Plot> = band(series, x, y).into_iter().map(Plot::Band).collect();
     let line = match series.stroke {
+        // The library lists no band in a legend, so a line of no length stands for it.
+        Stroke::Band => line.with_data([(x.range.0, y.range.0)]),
         _ if points.is_empty() => return plots,
-        Stroke::Band => return plots,
+        // Small, faint dots show a cloud's density, but a few of them would be lost.
+        Stroke::Scatter if points.len() < 50 => return vec![Plot::Scatter(dots.with_size(4.0 * size))],
         Stroke::Scatter => return vec![Plot::Scatter(dots.with_size(2.0 * size).with_marker_opacity(0.45))],
         Stroke::Flagged => {
             return vec![Plot::Scatter(dots.with_size(6.0 * size).with_marker(MarkerShape::Diamond))];

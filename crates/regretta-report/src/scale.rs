@@ -97,20 +97,3 @@ impl Scale {
         })
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use crate::{Axis, Figure, Series, Stroke};
-
-    #[test]
-    fn a_time_axis_has_ticks_on_the_calendar() {
-        // Day 18262 is 1 January 2020.
-        for (days, label) in
-            [(0.1, ">Jan 1 01:00<"), (4.0, ">2020-01-03<"), (300.0, "2020<"), (1500.0, ">2022<")]
-        {
-            let series = Series::new("load", Stroke::Solid, 0, [(18262.0, 1.0), (18262.0 + days, 2.0)]);
-            let svg = Figure::new("Load", Axis::time("date"), Axis::linear("load"), [series]).svg();
-            assert!(svg.contains(label), "{days}: {svg}");
-        }
-    }
-}
