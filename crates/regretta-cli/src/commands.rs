@@ -12,7 +12,7 @@ pub(crate) enum Command {
     Task(Replay),
     /// Predict new rows from a state of `learn` or `allocate`, without learning
     Predict(predict::Job),
-    /// Run a task live: read one JSON request a line, and answer each
+    /// Run a task live: answer JSON requests on a pipe, or over HTTP with --listen
     #[command(subcommand)]
     Serve(Serve),
     /// Measure the regret's distribution over many trials, beside its certificates and bounds
