@@ -61,6 +61,7 @@ class LearnResult(TaskResult):
     """`mean_loss` beside the `baselines` and the `best_fixed` model, the `weights`, and the `predictions`."""
 
     mean_loss: float
+    total_weight: float
     baselines: Record
     best_baseline: Record | None
     own: Record

@@ -50,17 +50,17 @@ macro_rules! tasks {
 }
 
 tasks! {
-    /// Learn a linear model from a stream of rows, and certify its regret
+    /// Predict a stream row by row, with a linear model or trees, or score a model that you serve
     Learn: learn,
-    /// Mix several forecasts of one quantity, and certify the regret
+    /// Mix several forecasts of one quantity
     Combine: combine,
-    /// Choose an action for each row from its reward alone, under a budget, and certify the regret
+    /// Run a contextual bandit under a budget and limits, or learn one from a log
     Allocate: allocate,
-    /// Certify a log of decisions from any system
+    /// Read an A/B test at any time, evaluate policies from a log, or certify any log of gradients
     Audit: audit,
-    /// Rebalance a portfolio under costs and limits, and certify its regret
+    /// Rebalance a portfolio under costs and limits
     Portfolio: portfolio,
-    /// Choose capacity under a limit on unserved demand, and certify its cost
+    /// Choose capacity ahead of demand, under a service level
     Provision: provision,
 }
 

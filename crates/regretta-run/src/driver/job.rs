@@ -113,7 +113,7 @@ pub struct Job<F: clap::Args> {
     #[arg(long, value_delimiter = ',', value_name = "COL,..", hide_short_help = true)]
     pub(super) id: Vec<String>,
     /// The column that orders the rows, where it is not found by itself
-    #[arg(long, value_name = "COL")]
+    #[arg(long, value_name = "COL", help_heading = None)]
     pub(super) time: Option<String>,
     /// A name for this input, such as its date, for rows with no time or id. The same name is a retry
     #[arg(long, value_name = "TEXT", requires = "state", hide_short_help = true)]

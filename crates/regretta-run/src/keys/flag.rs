@@ -17,8 +17,12 @@ impl Args for Keys {
         if command.get_arguments().any(|argument| argument.get_long() == Some("by")) {
             return command;
         }
-        let flag =
-            Arg::new(ID).long("by").value_name("COL,..").value_delimiter(',').action(ArgAction::Append);
+        let flag = Arg::new(ID)
+            .long("by")
+            .value_name("COL,..")
+            .value_delimiter(',')
+            .action(ArgAction::Append)
+            .help_heading(None);
         command
             .arg(flag.help("Give each key in these columns its own model, baselines, intervals and limits"))
     }

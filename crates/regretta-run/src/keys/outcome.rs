@@ -228,6 +228,12 @@ pub fn merge(shares: &[String], caller: &Caller<'_>) -> Result<Finished, Error> 
     }
 }
 
+/// A name in quotes may have a full stop of its own.
+fn first_sentence(text: &str) -> &str {
+    let mut ends = text.match_indices(". ").map(|(end, _)| end + 1);
+    ends.find(|&end| text[..end].matches('"').count().is_multiple_of(2)).map_or(text, |end| &text[..end])
+}
+
 impl Summed<'_> {
     pub(super) fn headline(&self) -> String {
         let Outcome { keys, by, .. } = self.outcome;
@@ -264,7 +270,7 @@ impl fmt::Display for Summed<'_> {
             writeln!(f)?;
         }
         for key in listed.iter().take(LISTED) {
-            writeln!(f, "{}", item(&format!("{:.60}: {}", key.name, key.headline)))?;
+            writeln!(f, "{}", item(&format!("{:.60}: {}", key.name, first_sentence(&key.headline))))?;
         }
         match listed.len().saturating_sub(LISTED) {
             0 => Ok(()),
