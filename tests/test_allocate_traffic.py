@@ -189,6 +189,31 @@ def test_a_client_need_report_only_conversions():
     assert result.lifts[0].verdict == "better" and result.lift_rounds.rounds >= 4699
 
 
+def test_conversions_that_come_first_are_no_fall_of_the_reward():
+    allocator, random = regretta.Allocator(2, default_reward=0, wait=3000, seed=0), np.random.default_rng(0)
+    for id in range(9000):
+        allocator.ask(id=id)
+        if random.random() < 0.2:
+            allocator.tell(id, 1)
+    assert not allocator.result().attention
+
+
+def test_a_baseline_that_is_no_label_needs_attention():
+    rows = write("rows.csv", patients(200))
+    assert (
+        "no row's label" in run("allocate", rows, "--label", "region", "--baseline", "nort")["attention"][0]
+    )
+
+
+def test_each_key_has_its_own_lift_and_a_new_one_takes_the_changed_settings():
+    flags = [*BOTH, "--by", "region", "--state", "s"]
+    first = write("1.csv", patients(400).query("region == 'south'"))
+    run("allocate", first, *flags, *COSTS, "--budget", 0.5, "--baseline", "wait")
+    keys = run("allocate", write("2.csv", patients(400, 1)), *flags, "--budget", 0.2)["keys"]
+    assert [(key["limits"][0]["allowed"], key["lifts"][0]["baseline"]) for key in keys] == [(0.2, "wait")] * 2
+    assert len(run("predict", "2.csv", "--state", "s")["predictions"]) == 400
+
+
 def test_a_wait_in_time_and_offers_replay_the_same_after_a_kill():
     flags = ["allocate", "--actions", "a,b", "--default-reward", 0, "--wait", "1s", "--state", "s"]
     offers = [{"a": {"price": id}, f"new{id % 3}": {"price": 2}} for id in range(10)]

@@ -335,7 +335,7 @@ impl Command for Allocating {
 
     fn watched(&self, score: &Score) -> Option<Watched> {
         let range = self.allocation.allocator.settings().range;
-        Some(Watched::Reward((score.reward - range.at(0.0)).max(0.0)))
+        Some(Watched::Reward((score.settled? - range.at(0.0)).max(0.0)))
     }
 
     fn is_trace_due(&mut self) -> bool {

@@ -110,6 +110,18 @@ impl Outcome {
             ..Policy::new(name, action.draws, action.interval)
         };
         let group = |(name, (rounds, spend)): (&String, _)| Group { name: name.clone(), rounds, spend };
+        let standings = allocator.standings();
+        if let Some(Baseline::Action(action)) = allocator.settings().baseline
+            && roster.is_open()
+            && allocator.rounds() >= 100
+            && standings.get(action).is_some_and(|standing| standing.mean_reward == Some(0.0))
+        {
+            let finding = format!(
+                "the baseline {:.60?} is no row's label, so any action beats it",
+                roster.names()[action]
+            );
+            recap.attention.add(Concern::Input, finding);
+        }
         let trial = allocation.trial.as_ref().map(|audit| (audit, audit.report(&mut recap.attention)));
         let mut outcome = Self {
             lifts: allocation.lifts(),
@@ -128,7 +140,7 @@ impl Outcome {
             limit_met: (!limits.is_empty()).then(|| limits.iter().all(|limit| limit.met)),
             limits,
             groups: groups.iter().zip(allocator.groups()).map(group).collect(),
-            policies: roster.names().iter().zip(allocator.standings()).map(policy).collect(),
+            policies: roster.names().iter().zip(standings).map(policy).collect(),
             settings: settings.clone(),
             recap,
             trace: Vec::new(),

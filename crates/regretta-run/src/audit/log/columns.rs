@@ -104,8 +104,10 @@ impl Columns {
             }
             logged.targets.push(target.min(1.0));
         }
-        logged.choices =
-            self.policies.iter().map(|&policy| roster.read(table, policy)).collect::<Result<_, _>>()?;
+        logged.choices = Vec::with_capacity(self.policies.len());
+        for &policy in &self.policies {
+            logged.choices.push(roster.read(table, policy)?);
+        }
         if let Some((binding, schema)) = self.covariates.as_mut().zip(schema.as_mut()) {
             binding.read(table, schema, &mut logged.features, monitor)?;
             schema.scored(&logged.features, None);

@@ -373,7 +373,12 @@ impl ActionCertifier {
         const EMPTY: &str =
             "no mean reward fits the rounds, so the probabilities are very likely not those of the draws";
         // Bounds that meet exactly, as for an action that is always drawn, must not cross by rounding.
-        let is_empty = |index| self.means(index).iter().sum::<f64>() > 1.0 + rounding(8.0);
+        let is_empty = |index| {
+            let price = -libm::log(self.delta_of(index));
+            self.policy(index).totals.iter().map(|total| total.ceiling(price)).sum::<f64>()
+                >= self.rounds as f64
+                && self.means(index).iter().sum::<f64>() > 1.0 + rounding(8.0)
+        };
         self.breach.clone().or_else(|| (0..self.policies()).any(is_empty).then(|| EMPTY.to_owned()))
     }
 

@@ -173,6 +173,14 @@ impl Total {
         self.seen * (1.0 - rounding(rounds + 8.0))
     }
 
+    /// A number that is no less than the [bound](Self::bound) at a delta of `exp(-price)` or less, and takes no logarithm.
+    pub(super) fn ceiling(&self, price: f64) -> f64 {
+        // The root is below the largest that one bet alone would give, and a rough logarithm is short by under 0.06.
+        let at =
+            |bet: usize| self.guesses[bet] + (self.wealth.rough_log(bet) + 0.06 - price) * RECIPROCALS[bet];
+        self.seen + (0..COUNT).map(at).fold(0.0, f64::at_least)
+    }
+
     /// The bound that fails with probability `delta`, over all rounds together. It averages the bets' wealths.
     pub(super) fn bound(&self, rounds: f64, delta: f64) -> f64 {
         let price = log(COUNT as f64 / delta);

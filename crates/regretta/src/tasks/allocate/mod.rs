@@ -11,7 +11,7 @@ mod settings;
 mod spending;
 mod task;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::iter::zip;
 
 use rand::SeedableRng;
@@ -80,6 +80,9 @@ pub struct Allocator {
     /// those came. `next_lesson` is that earlier one.
     lessons: BTreeMap<u64, Option<(Lesson, f64, Vec<f64>)>>,
     next_lesson: u64,
+    /// The rewards that have been learnt in order, and that no score has shown yet.
+    #[serde(default)]
+    settled: VecDeque<f64>,
     breach: Option<String>,
     /// Whether another learner made its latest decisions, and so perhaps the answers that a journal holds.
     is_converted: bool,
@@ -106,6 +109,7 @@ impl Allocator {
             scored: 0,
             lessons: BTreeMap::new(),
             next_lesson: 0,
+            settled: VecDeque::new(),
             breach: None,
             is_converted: false,
             has_rehearsed: false,

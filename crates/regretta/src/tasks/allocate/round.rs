@@ -117,6 +117,8 @@ impl Rewards {
 pub struct Score {
     /// The drawn action's reward.
     pub reward: f64,
+    /// The reward to watch for a trend. If good news may come first, it is the next in the order of the draws.
+    pub settled: Option<f64>,
     pub(super) rewards: Rewards,
     /// The number of actions after this round.
     pub(super) actions: usize,

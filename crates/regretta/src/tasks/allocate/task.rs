@@ -83,6 +83,7 @@ impl Allocator {
             self.next_lesson = self.next_lesson.max(entry.key() + 1);
             if let Some((lesson, reward, outcomes)) = entry.remove() {
                 self.learner.learn(&lesson, reward, &outcomes);
+                self.settled.push_back(reward);
             }
         }
     }
@@ -213,7 +214,8 @@ impl Task for Allocator {
             self.scored += 1;
         }
         self.end(ticket, Some((reward, outcomes)));
-        Ok(Score { reward, rewards: rewards.clone(), actions: self.actions(), breach })
+        let settled = if self.settings.learns_in_order { self.settled.pop_front() } else { Some(reward) };
+        Ok(Score { reward, settled, rewards: rewards.clone(), actions: self.actions(), breach })
     }
 
     fn is_scored(ticket: &Ticket) -> bool {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
+use std::mem::take;
 
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +43,9 @@ pub(super) struct Queue {
     waiting: usize,
     /// By number, the rounds that were entered at their worst, and may yet get a reward.
     overdue: BTreeMap<u64, Round>,
+    /// That of a round which has been entered, so that the next need not allocate.
+    #[serde(skip)]
+    spare: Option<Box<Detail>>,
 }
 
 impl Queue {
@@ -61,6 +65,7 @@ impl Queue {
             held: VecDeque::new(),
             waiting: 0,
             overdue: BTreeMap::new(),
+            spare: None,
         })
     }
 
@@ -118,26 +123,31 @@ impl Queue {
         }
     }
 
-    fn detail(&mut self, settings: &Settings, logged: Logged, known: usize, common: f64) -> Detail {
+    fn detail(&mut self, settings: &Settings, logged: &mut Logged, known: usize, common: f64) -> Box<Detail> {
+        let mut detail = self.spare.take().unwrap_or_default();
         let first_action = settings.first_action();
         if settings.design.baseline == Baseline::Joining && first_action > 0 {
             let action = logged.baseline.or((known > 0 && self.baseline.is_none()).then_some(0));
             self.baseline = action.map(|action| first_action + action).or(self.baseline);
         }
-        let prospect = |action| self.prospect(settings, &logged, common, action);
+        let prospect = |action| self.prospect(settings, logged, common, action);
         let has_pairs = settings.varies() || self.baseline.is_some_and(|baseline| baseline < first_action);
         let paired = if has_pairs { self.standing.len().min(PAIRED) } else { 0 };
         // An action that the log has not named before this draw might not be drawable.
-        let choices = logged.choices.iter().map(|choice| choice.filter(|&action| action < known));
-        let chosen = choices.map(|choice| choice.map_or((0.0, common), prospect));
-        let prospects = (0..paired).map(prospect).chain(chosen).collect();
+        detail.choices.clear();
+        detail.prospects.clear();
+        (0..paired).for_each(|action| detail.prospects.push(prospect(action)));
+        for choice in logged.choices.iter().map(|choice| choice.filter(|&action| action < known)) {
+            detail.choices.push(choice);
+            detail.prospects.push(choice.map_or((0.0, common), prospect));
+        }
         let own =
             |policy: usize| (policy, policy.checked_sub(first_action).map(prospect).unwrap_or_default());
-        let baseline = self.baseline.map(own);
+        detail.baseline = self.baseline.map(own);
         let least = logged.distribution.iter().copied().reduce(f64::min).unwrap_or_else(|| settings.floor());
-        let Logged { mut choices, targets, features, .. } = logged;
-        choices.iter_mut().for_each(|choice| *choice = choice.filter(|&action| action < known));
-        Detail { choices, targets, prospects, mixed: (least, common), baseline, features }
+        detail.mixed = (least, common);
+        (detail.targets, detail.features) = (take(&mut logged.targets), take(&mut logged.features));
+        detail
     }
 
     /// Renews what stands in the split form, if that is due. It depends on no context.
@@ -162,11 +172,17 @@ impl Queue {
 
     /// Takes a draw, and returns its number. `known` actions had been named before it.
     #[inline]
-    pub(super) fn issue(&mut self, settings: &Settings, logged: Logged, known: usize, common: f64) -> u64 {
-        let Logged { action, probability, count, opens_period, .. } = logged;
+    pub(super) fn issue(
+        &mut self,
+        settings: &Settings,
+        logged: &mut Logged,
+        known: usize,
+        common: f64,
+    ) -> u64 {
+        let Logged { action, probability, count, opens_period, .. } = *logged;
         let renewal = self.renewal(settings, opens_period);
         let has_detail = settings.first_action() > 0 || settings.varies();
-        let detail = has_detail.then(|| Box::new(self.detail(settings, logged, known, common)));
+        let detail = has_detail.then(|| self.detail(settings, logged, known, common));
         let standing = action.and_then(|action| self.standing.get(action).copied());
         if action == Some(self.standing.len()) {
             self.standing.push((0.0, 0.0));
@@ -220,7 +236,7 @@ impl Queue {
                 self.waiting -= 1;
                 self.overdue.insert(self.issued - self.held.len() as u64, round.clone());
             }
-            self.held.pop_front();
+            self.spare = self.held.pop_front().and_then(|held| held.round.detail);
         }
     }
 

@@ -108,7 +108,7 @@ pub struct Logged {
     pub distribution: Vec<f64>,
     /// The covariates by rising index, which must have been known before the draw.
     pub features: Vec<Feature>,
-    /// Under [`Baseline::Joining`], the action that is the baseline, if an earlier round has drawn it.
+    /// Under [`Joining`](super::Baseline::Joining), the action that is the baseline, if an earlier round has drawn it.
     pub baseline: Option<usize>,
     /// For totals, the draws of its action. Its reward is then the share of them whose reward was 1.
     pub count: u64,

@@ -35,6 +35,26 @@ impl LogAuditor {
         }
     }
 
+    #[inline]
+    fn end(&mut self, ticket: &Ticket, reward: Option<f64>) -> Option<f64> {
+        self.ended += 1;
+        if let Some(number) = ticket.number {
+            let settings = &self.scorecard.settings;
+            self.queue.end(settings, number, reward.map(|reward| settings.range.place(reward)));
+        }
+        let reward = reward?;
+        if self.breach.is_none() {
+            self.breach = self.settings().range.breach(reward);
+        }
+        self.rewarded += 1;
+        self.reward += reward;
+        for (policy, weight) in ticket.draw.weights(ticket.probability) {
+            self.tallies[policy].weight += weight;
+            self.tallies[policy].weighted_reward += weight * reward;
+        }
+        Some(reward)
+    }
+
     /// A guess from the rewards that were told before this draw.
     fn guess(&self, policy: usize) -> f64 {
         let overall = match self.rewarded {
@@ -124,7 +144,7 @@ impl Task for LogAuditor {
         // For totals this test is not read, but it keeps the list of the actions.
         self.test.record((logged.action, probability), &logged.earlier, draw.weights(probability));
         let count = self.settings().design.has_totals.then_some(logged.count);
-        let number = Some(self.queue.issue(&self.scorecard.settings, logged, known, common));
+        let number = Some(self.queue.issue(&self.scorecard.settings, &mut logged, known, common));
         if self.breach.is_none() {
             self.breach = self.settings().breach(probability, self.tallies.len());
         }
@@ -134,22 +154,15 @@ impl Task for LogAuditor {
     fn step(&mut self, ticket: &Ticket, &reward: &Option<f64>) -> Result<Option<f64>, Error> {
         self.validate_ticket(ticket)?;
         reward.map(|reward| check::number("the reward", reward)).transpose()?;
-        self.ended += 1;
-        if let Some(number) = ticket.number {
-            let settings = &self.scorecard.settings;
-            self.queue.end(settings, number, reward.map(|reward| settings.range.place(reward)));
-        }
-        let Some(reward) = reward else { return Ok(None) };
-        if self.breach.is_none() {
-            self.breach = self.settings().range.breach(reward);
-        }
-        self.rewarded += 1;
-        self.reward += reward;
-        for (policy, weight) in ticket.draw.weights(ticket.probability) {
-            self.tallies[policy].weight += weight;
-            self.tallies[policy].weighted_reward += weight * reward;
-        }
-        Ok(Some(reward))
+        Ok(self.end(ticket, reward))
+    }
+
+    /// A ticket that has just been made needs no check.
+    fn play_step(&mut self, logged: Logged, &reward: &Option<f64>) -> Result<(Ticket, Option<f64>), Error> {
+        reward.map(|reward| check::number("the reward", reward)).transpose()?;
+        let ticket = self.decide_step(logged)?;
+        self.end(&ticket, reward);
+        Ok((ticket, reward))
     }
 
     fn trim(ticket: &mut Ticket) {
