@@ -5,6 +5,7 @@ use regretta_report::{Axis, Figure, Section, Series, Stroke};
 use serde::Serialize;
 
 use super::policies::{DRAWN, LISTED};
+use crate::driver::Dates;
 use crate::text::{self, lower_bound, number, upper_bound};
 
 const HEADER: [&str; 6] = ["lift of", "verdict", "over", "a round", "relative", "estimate"];
@@ -153,7 +154,13 @@ impl Lifts {
     }
 
     /// A report's section. `trace` has the earlier lifts, and these last.
-    pub(crate) fn section(&self, terms: &str, margin: Option<f64>, trace: &[&Self]) -> Option<Section> {
+    pub(crate) fn section(
+        &self,
+        terms: &str,
+        margin: Option<f64>,
+        trace: &[&Self],
+        dates: &Dates,
+    ) -> Option<Section> {
         self.has_verdicts().then_some(())?;
         // The first intervals are as wide as the range, and would flatten the rest.
         let shown =
@@ -186,7 +193,8 @@ impl Lifts {
             ]);
         }
         let title = format!("The lift over {:?}, with its interval", self.lifts[0].baseline);
-        let figure = Figure::new(title, Axis::linear("round"), Axis::linear("mean lift a round"), series);
+        let figure = Figure::new(title, Axis::linear("round"), Axis::linear("mean lift a round"), series)
+            .dated(|round| dates.of(round));
         Some(
             Section::new("Lifts").text(terms).figure(figure).table(&HEADER, self.lifts.iter().map(Lift::row)),
         )

@@ -122,15 +122,18 @@ impl Outcome {
 
 impl crate::Outcome for Outcome {
     fn page(&self) -> Page {
+        let date = |round| self.recap.dates.of(round);
         let shown = policies::foremost(&self.policies, 0, DRAWN);
         let intervals: Vec<_> =
             self.trace.iter().map(|snapshot| (snapshot.round, &snapshot.intervals[..])).collect();
-        let narrowing = policies::narrowing(&self.policies, &shown, &intervals);
-        let figures =
-            [self.shares(&shown), self.regrets()].into_iter().chain(self.spend.map(|_| self.spending()));
+        let narrowing = policies::narrowing(&self.policies, &shown, &intervals).dated(date);
+        let figures = [self.shares(&shown), self.regrets()]
+            .into_iter()
+            .chain(self.spend.map(|_| self.spending()))
+            .map(|figure| figure.dated(date));
         let mut sections = vec![Section::new("Result").text(self.headline()).facts(self.facts())];
         let lifts: Vec<&Lifts> = self.trace.iter().map(|snapshot| &snapshot.lifts).collect();
-        sections.extend(self.lifts.section(&self.lift_terms(), None, &lifts));
+        sections.extend(self.lifts.section(&self.lift_terms(), None, &lifts, &self.recap.dates));
         if !self.is_of_log {
             sections.push(figures.fold(Section::new("Over time"), Section::figure));
         }

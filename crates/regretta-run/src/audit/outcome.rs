@@ -121,7 +121,8 @@ impl crate::Outcome for Outcome {
             Axis::linear("round"),
             Axis::linear("bound on the regret"),
             [series],
-        );
+        )
+        .dated(|round| self.recap.dates.of(round));
         let bound = |report: &Report| report.certificate.value.unwrap_or(f64::NAN);
         let mut sections =
             vec![Section::new("Result").text(self.headline()).facts(self.facts()).figure(figure)];

@@ -112,6 +112,11 @@ impl LogAudit {
         let mut report = self.auditor.report();
         self.review(&report, self.rounds(), attention);
         report.certificate = self.certificate(report.certificate, attention).0;
+        for assumption in &mut report.certificate.assumptions {
+            if assumption.statement.contains("not fitted to this log") {
+                assumption.statement = "each row's context was known before its draw".to_owned();
+            }
+        }
         report
     }
 }
@@ -130,12 +135,16 @@ impl Outcome {
         }
         let (decision, confidence) = (Decision::new(audit), text::confidence(&certificate));
         let earlier: Vec<&Lifts> = trace.iter().map(|snapshot| &snapshot.lifts).collect();
+        if audit.period.is_some() {
+            // They are the dates of rows, and a total's row is many rounds.
+            recap.dates = Default::default();
+        }
         let terms = audit.terms(&confidence);
         let words = Words {
             sentences: decision.sentences(audit, &confidence),
             facts: decision.facts(audit),
             listing: decision.lifts.listing(&terms),
-            section: decision.lifts.section(&terms, audit.settings.margin, &earlier),
+            section: decision.lifts.section(&terms, audit.settings.margin, &earlier, &recap.dates),
         };
         let [mut rounds, mut certified] = [0, recap.unscored].map(|more| audit.auditor.rounds() + more);
         if audit.period.is_some() {
@@ -204,14 +213,16 @@ impl fmt::Display for Outcome {
 
 impl crate::Outcome for Outcome {
     fn page(&self) -> Page {
+        let date = |round| self.recap.dates.of(round);
         let bounds = self.trace.iter().filter_map(|snapshot| Some((snapshot.round, snapshot.certificate?)));
         let series = [Series::new("certificate", Stroke::Solid, 0, bounds)];
         let regret =
-            Figure::new("Certified regret", Axis::linear("round"), Axis::linear("total reward"), series);
+            Figure::new("Certified regret", Axis::linear("round"), Axis::linear("total reward"), series)
+                .dated(date);
         let shown = policies::foremost(&self.policies, self.settings.policies().count(), DRAWN);
         let intervals: Vec<_> =
             self.trace.iter().map(|snapshot| (snapshot.round, &snapshot.intervals[..])).collect();
-        let narrowing = policies::narrowing(&self.policies, &shown, &intervals);
+        let narrowing = policies::narrowing(&self.policies, &shown, &intervals).dated(date);
         let result = Section::new("Result").text(self.headline()).facts(self.facts());
         let mut sections = vec![result];
         sections.extend(self.words.section.clone());
