@@ -290,6 +290,37 @@ def test_a_policy_from_a_log_keeps_a_budget_and_beats_spending_it_at_random():
     assert 0.27 < (read("d.csv").learnt == "treat").mean() <= 0.3
 
 
+def test_the_random_baseline_does_not_follow_a_log_that_has_its_seed():
+    same = coins(3000, a=0.5)
+    run(
+        "allocate",
+        write("rows.csv", same.assign(b=same.a)),
+        "--rewards",
+        "a,b",
+        "--explore",
+        1,
+        "--decisions",
+        "d.csv",
+    )
+    flags = ["--action", "action", "--probability", 0.5, "--reward", "reward", "--drop", "round,probability"]
+    for named in [[], ["--actions", "a,b"]]:
+        lifts = run("allocate", "d.csv", *flags, *named, "--baseline", "random")["lifts"]
+        assert {lift["verdict"] for lift in lifts} == {"undecided"}
+
+
+@pytest.mark.parametrize("change", [["--default-reward", 0], [*COSTS, "--budget", 0.1]], ids=str)
+def test_a_lift_starts_anew_when_its_meaning_changes(change):
+    flags = [*BOTH, "--baseline", "random", "--state", "s"]
+    run("allocate", write("1.csv", patients(300)), *flags)
+    assert "over rounds 301 to 350" in words("allocate", write("2.csv", patients(50, 1)), *flags, *change)
+
+
+def test_a_default_reward_cannot_change():
+    flags = [write("rows.csv", patients(50)), *BOTH, "--state", "s", "--again", "--default-reward"]
+    run("allocate", *flags, 0)
+    assert "conflicts with the state" in refusal("allocate", *flags, 1)
+
+
 def test_a_broken_log_certifies_no_policy():
     result = run("allocate", write("log.csv", trial(2000)[1].sort_values("arm")), *LOG, code=3)
     assert result["lifts"][0]["lower"] is None and "sorted by action" in result["attention"][0]

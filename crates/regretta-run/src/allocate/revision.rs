@@ -199,9 +199,12 @@ impl Allocation {
         let (own, named) = (&mut self.settings, flags.actions());
         let mut fixed = given.clone();
         (fixed.actions, fixed.costs, fixed.budget, fixed.baseline) = Default::default();
-        (fixed.holdout, fixed.default_reward, fixed.wait) = Default::default();
+        (fixed.holdout, fixed.wait) = Default::default();
+        fixed.default_reward = given.default_reward.filter(|_| own.default_reward.is_some());
         state::agree(own, &fixed)?;
+        let counting = (own.default_reward, own.wait);
         own.take_changes(given);
+        let counts_anew = counting != (own.default_reward, own.wait);
         if flags.source.columns().next().is_some() || flags.source.is_log() {
             self.source = flags.source.clone();
         }
@@ -234,7 +237,11 @@ impl Allocation {
         if self.roster.is_open() && flags.actions().is_empty() {
             known.actions = self.allocator.actions();
         }
-        Ok(self.allocator.change(known)?)
+        self.allocator.change(known)?;
+        if counts_anew {
+            self.allocator.restart_lift()?;
+        }
+        Ok(())
     }
 
     /// Gives the allocator the actions that the roster has gained. Unless they are `lasting`, a round has them only

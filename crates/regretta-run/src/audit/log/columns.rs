@@ -180,7 +180,7 @@ impl Columns {
 
     /// Notes the baseline once an earlier round has drawn it, if policies are compared with an action that joins.
     fn follow_baseline(&mut self, audit: &LogAudit) {
-        let LogAudit { settings, roster, auditor, .. } = &*audit;
+        let LogAudit { settings, roster, auditor, .. } = audit;
         let policies = settings.policies().count();
         if policies > 0 && auditor.settings().design.baseline == Baseline::Joining {
             self.baseline = settings.find_baseline(roster).and_then(|policy| policy.checked_sub(policies));

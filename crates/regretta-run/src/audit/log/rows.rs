@@ -181,6 +181,8 @@ impl Period {
 /// How the dates of a log's rows run. A log in another order than that of its draws can name a false winner.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Order {
+    #[serde(default)]
+    first: [f64; 2],
     latest: [f64; 2],
     /// The rows that went back, if the day comes first and if the month does.
     back: [u64; 2],
@@ -194,6 +196,9 @@ impl Order {
         let Some(stamp) = table.stamp(column).ok().flatten().filter(|stamp| stamp.is_calendar) else {
             return;
         };
+        if self.latest == [0.0; 2] {
+            self.first = stamp.days;
+        }
         for (reading, time) in stamp.days.into_iter().enumerate() {
             self.back[reading] +=
                 u64::from(self.latest[reading] > 0.0 && time < self.latest[reading] - Self::JITTER_DAYS);
@@ -201,8 +206,14 @@ impl Order {
         }
     }
 
+    /// Takes the next part of the log. If that starts before this one ends, its first row has gone back.
     pub(super) fn merge(&mut self, other: &Self) {
-        self.back = [0, 1].map(|reading| self.back[reading] + other.back[reading]);
+        for reading in 0..2 {
+            let goes_back =
+                other.first[reading] > 0.0 && other.first[reading] < self.latest[reading] - Self::JITTER_DAYS;
+            self.back[reading] += other.back[reading] + u64::from(goes_back);
+            self.latest[reading] = self.latest[reading].max(other.latest[reading]);
+        }
     }
 
     pub(super) fn rows_back(&self) -> u64 {

@@ -41,7 +41,12 @@ fn allocator(allocator: &mut Value, range: [f64; 2], actions: usize) -> Option<(
     let mut model = allocator.get_mut("model").filter(|model| model["scales"].is_object())?.take();
     let mut kinds = vec!["indicator"; model["scales"]["taken"].as_u64()?.min(64) as usize + 1];
     kinds[0] = "intercept";
-    for past in model["scales"]["features"].as_array()?.iter().map(|entry| &entry[1]) {
+    for past in items(model["scales"].get_mut("features"))
+        .filter_map(|entry| entry.get_mut(1).filter(|past| past.is_object()))
+    {
+        let deviation = (number(&past["squares"]) / number(&past["count"])).sqrt();
+        let units = [deviation, number(&past["mean"]).abs() + deviation];
+        past["factors"] = json!(units.map(|unit| if unit > 1e-200 { 1.0 / unit } else { 0.0 }));
         let slope = if number(&past["squares"]) > 0.0 { "slope" } else { "indicator" };
         for (column, kind) in
             numbers(&past["columns"]).into_iter().zip([slope, "bend"]).filter(|pair| pair.0 > 0.0)

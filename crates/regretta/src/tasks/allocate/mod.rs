@@ -164,7 +164,7 @@ impl Allocator {
             });
             self.has_new_tariff = true;
         }
-        if old.baseline != new.baseline {
+        if old.baseline != new.baseline || (restarts && new.baseline == Some(Baseline::Random)) {
             self.holdout = Holdout::new(&new, self.decisions)?;
         }
         if old.learns_in_order != new.learns_in_order {
@@ -177,6 +177,12 @@ impl Allocator {
         }
         self.scorecard.admit(new.actions);
         self.settings = new;
+        Ok(())
+    }
+
+    /// Starts the lift anew, as when the rewards are counted differently from now on.
+    pub fn restart_lift(&mut self) -> Result<(), Error> {
+        self.holdout = Holdout::new(&self.settings, self.decisions)?;
         Ok(())
     }
 

@@ -132,9 +132,14 @@ impl Scorecard {
     }
 
     fn comparator(&self) -> String {
+        let has_changed = self.tariff.changed_at > self.first_tariff;
         let comparator = match self.tariff.budget {
-            Some(_) if self.tariff.changed_at > self.first_tariff => {
-                "the best fixed mix of actions within the latest budget at the latest costs"
+            Some(_) if has_changed => {
+                "the best fixed mix of actions whose latest costs average within the latest budget (earlier rounds had other terms)"
+            }
+            // A mix pays for an action even where that is not available, so it may spend less than it could.
+            Some(_) if self.had_absences => {
+                "the best fixed mix of actions whose listed costs average within the budget"
             }
             Some(_) => "the best fixed mix of actions within the budget",
             None if self.is_open => "the best fixed action of those known by the end of these rounds",

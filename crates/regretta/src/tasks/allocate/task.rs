@@ -69,7 +69,14 @@ impl Allocator {
 
     /// An action of the random baseline, for a round of another system's log.
     pub fn pick_at_random(&mut self) -> usize {
-        sample(&holdout::shares(&self.settings, Baseline::Random, &self.settings.retired), &mut self.random)
+        // The log may be the draws of an allocator with this very seed, which the baseline must not follow.
+        self.random.set_stream(1);
+        let action = sample(
+            &holdout::shares(&self.settings, Baseline::Random, &self.settings.retired),
+            &mut self.random,
+        );
+        self.random.set_stream(0);
+        action
     }
 
     fn guess(&self, action: usize) -> f64 {

@@ -29,10 +29,22 @@ struct Sums {
 }
 
 impl Sums {
+    fn grow(&mut self, size: usize) {
+        self.products.grow(size);
+        self.targets.resize(self.products.size(), 0.0);
+    }
+
     fn blend(&mut self, kept: f64, other: &Self) {
+        self.grow(other.targets.len());
         self.products.blend(kept, &other.products);
         self.targets.iter_mut().for_each(|sum| *sum *= kept);
         add_scaled(&mut self.targets, 1.0, &other.targets);
+    }
+
+    /// The rows' total precision.
+    #[inline(always)]
+    fn information(&self) -> f64 {
+        if self.targets.is_empty() { 0.0 } else { self.products.get(0, 0) / (INTERCEPT * INTERCEPT) }
     }
 
     /// The rows' log-likelihood under some weights, up to a constant.
@@ -55,7 +67,7 @@ impl Sums {
 pub(super) struct Memory {
     /// The rows since the last refit.
     latest: Sums,
-    /// The earlier ones in each memory, and the weights that it gave at that refit.
+    /// The earlier ones in each memory, and the weights that it gave at that refit. They grow as they take in rows.
     sums: [Sums; 3],
     weights: [Vec<f64>; 3],
     /// Page's cumulative sums for a rise and for a fall of its level.
@@ -66,15 +78,14 @@ pub(super) struct Memory {
 
 impl Memory {
     pub(super) fn grow(&mut self, size: usize) {
-        for sums in self.sums.iter_mut().chain([&mut self.latest]) {
-            sums.products.grow(size);
-            sums.targets.resize(size, 0.0);
-        }
+        self.latest.grow(size);
     }
 
     pub(super) fn fits(&self, size: usize) -> bool {
-        let fits = |sums: &Sums| (sums.products.size(), sums.targets.len()) == (size, size);
-        self.sums.iter().chain([&self.latest]).all(fits) && self.level_variance >= 0.0
+        let fits = |sums: &Sums| sums.products.size() == sums.targets.len() && sums.targets.len() <= size;
+        self.sums.iter().chain([&self.latest]).all(fits)
+            && self.latest.targets.len() == size
+            && self.level_variance >= 0.0
     }
 
     #[inline]
@@ -85,7 +96,7 @@ impl Memory {
 
     #[inline(always)]
     pub(super) fn information(&self) -> f64 {
-        (self.products().get(0, 0) + self.latest.products.get(0, 0)) / (INTERCEPT * INTERCEPT)
+        self.sums[USED].information() + self.latest.information()
     }
 
     pub(super) fn products(&self) -> &Symmetric {
@@ -122,7 +133,7 @@ impl Arm {
 
     /// Notes what each memory predicts for the rows to come.
     pub(super) fn forecast(&mut self, prior: &Prior, variances: &[f64]) {
-        let weights = |Sums { products, targets }: &Sums| match products.get(0, 0) > 0.0 {
+        let weights = |sums @ Sums { products, targets }: &Sums| match sums.information() > 0.0 {
             true => prior.weights(variances, &products.posterior(variances), targets),
             false => prior.mean.clone(),
         };

@@ -27,6 +27,9 @@ pub(super) const OPTIMISM: f64 = 0.8;
 /// A fitted prior can find the arms alike before it has seen enough. So an arm's variance also gets this over its own
 /// information, as in an upper confidence bound.
 const CURIOSITY: f64 = 2.0;
+/// A row whose chance was right to within this says little. One in `STRIDE` of those is learnt, and counts for all.
+const UNSURPRISING: f64 = 0.002;
+const STRIDE: u8 = 7;
 /// In the tail, the arm of the weights that all the arms share.
 const SHARED: u32 = u32::MAX;
 
@@ -83,6 +86,9 @@ pub(super) struct Arm {
     pub(super) covariance: Symmetric,
     /// A recent mean of the block's variance over the sum of the squared terms.
     uncertainty: f64,
+    /// The unsurprising rows that it has passed over since it last learnt one.
+    #[serde(default)]
+    passed: u8,
     pub(super) memory: Memory,
 }
 
@@ -263,15 +269,30 @@ impl Regression {
         }
         let (own, block, gain) = (&mut self.arms[arm], &terms.block[..], &mut self.work);
         own.grow(&self.prior, block.len());
-        let (mean, variance) = (product(&own.mean, block), own.variance(block, product(block, block), gain));
-        let belief = Belief { mean: mean + rest.mean, variance: variance + rest.variance };
+        let (mean, squares) = (product(&own.mean, block), product(block, block));
+        let (chance, mut copies) = (sigmoid(mean + rest.mean), 1.0);
+        let is_known = own.uncertainty > 0.0 && own.uncertainty * squares < 10.0 && terms.tail.is_empty();
+        if self.noise.is_none() && is_known && (target - chance).abs() < UNSURPRISING {
+            own.passed = (own.passed % STRIDE + 1) % STRIDE;
+            if own.passed > 0 {
+                self.drift.pass();
+                return Belief { mean: mean + rest.mean, variance: 0.0 };
+            }
+            copies = f64::from(STRIDE);
+        }
+        let belief =
+            Belief { mean: mean + rest.mean, variance: own.variance(block, squares, gain) + rest.variance };
         // The row counts as a normal one with the variance `noise`, and `step` is its error over the total variance.
         let (step, noise, skew) = match self.noise {
             Some(_) => ((target - belief.mean) / (1.0 + belief.variance), 1.0, 0.0),
             None => {
-                let fitted = belief.revised(target, sigmoid(belief.mean));
+                let fitted = Belief { variance: copies * belief.variance, ..belief }.revised(target, chance);
                 // The floor keeps the noise of a saturated row finite.
-                (target - fitted, 1.0 / (fitted * (1.0 - fitted)).max(1e-9), 1.0 - 2.0 * fitted)
+                (
+                    copies * (target - fitted),
+                    1.0 / (copies * fitted * (1.0 - fitted)).max(1e-9),
+                    1.0 - 2.0 * fitted,
+                )
             }
         };
         let (total, precision) = (noise + belief.variance, 1.0 / (noise + rest.variance));

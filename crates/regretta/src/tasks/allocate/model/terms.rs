@@ -17,6 +17,9 @@ const CLIP: f64 = 5.0;
 /// Once a feature has this many values, a new one widens its scale by at most `WILD` standard deviations.
 const SETTLED: u64 = 30;
 const WILD: f64 = 10.0;
+/// Once it has this many, its scale follows only one value in `STRIDE`. That is a prime, to miss the usual cycles.
+const STEADY: u64 = 256;
+const STRIDE: u64 = 11;
 
 pub(super) const KINDS: usize = 5;
 
@@ -66,6 +69,8 @@ struct Past {
     count: u64,
     mean: f64,
     squares: f64,
+    /// One over its standard deviation, and over that plus the size of its mean; 0 where that is 0.
+    factors: [f64; 2],
     /// Its first two values. With a third it gets a bend.
     first_values: [f64; 2],
     has_bend: bool,
@@ -74,6 +79,7 @@ struct Past {
 }
 
 impl Past {
+    #[inline]
     fn add(&mut self, round: u64, mut value: f64) {
         if self.count == 0 {
             self.first_round = round;
@@ -82,6 +88,11 @@ impl Past {
             self.first_values[1] = value;
         }
         self.has_bend |= !self.first_values.contains(&value);
+        let is_steady = self.count >= STEADY && self.squares > 0.0;
+        if is_steady && !self.count.is_multiple_of(STRIDE) {
+            self.count += 1;
+            return;
+        }
         let squared_reach = WILD * WILD * self.squares;
         if (value - self.mean).powi(2) * self.count as f64 > squared_reach
             && self.count >= SETTLED
@@ -90,9 +101,12 @@ impl Past {
             value = self.mean + (squared_reach / self.count as f64).sqrt().copysign(value - self.mean);
         }
         self.count += 1;
-        let error = value - self.mean;
+        let error = (value - self.mean) * if is_steady { STRIDE as f64 } else { 1.0 };
         self.mean += error / self.count as f64;
         self.squares += error * (value - self.mean);
+        let deviation = (self.squares / self.count as f64).sqrt();
+        self.factors =
+            [deviation, self.mean.abs() + deviation].map(|unit| if unit > 1e-200 { 1.0 / unit } else { 0.0 });
     }
 
     /// Only a feature that no round lacks can be centred, as one that is left out must count as 0.
@@ -101,15 +115,14 @@ impl Past {
     }
 
     /// The slope's term and the bend's. The bend lets a reward rise, or fall, on both sides of the mean.
+    #[inline]
     fn terms(&self, round: u64, value: f64) -> [f64; 2] {
-        let in_units =
-            |value: f64, unit: f64| if unit > 0.0 { (value / unit).clamp(-CLIP, CLIP) } else { 0.0 };
-        let deviation = (self.squares / self.count as f64).sqrt();
+        let cut = |term: f64| term.clamp(-CLIP, CLIP);
         if self.is_centred(round) {
-            let score = in_units(value - self.mean, deviation);
+            let score = cut((value - self.mean) * self.factors[0]);
             [SLOPE * score, if self.has_bend { score.abs() - MEAN_DISTANCE } else { 0.0 }]
         } else {
-            [in_units(value, self.mean.abs() + deviation), 0.0]
+            [cut(value * self.factors[1]), 0.0]
         }
     }
 }
