@@ -196,7 +196,10 @@ impl Lifts {
         let figure = Figure::new(title, Axis::linear("round"), Axis::linear("mean lift a round"), series)
             .dated(|round| dates.of(round));
         Some(
-            Section::new("Lifts").text(terms).figure(figure).table(&HEADER, self.lifts.iter().map(Lift::row)),
+            Section::new("Lifts")
+                .text(terms)
+                .figure(figure)
+                .table(&HEADER, self.foremost(usize::MAX).into_iter().map(Lift::row)),
         )
     }
 }

@@ -25,7 +25,7 @@ use crate::features::Recipe;
 use crate::{Error, Finished, Service};
 
 /// What is allocated, and under which limits. A state file keeps these. A later run may change the actions, the costs,
-/// the budget, the baseline and the wait.
+/// the budget, the baseline and the wait, and give a first default reward.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
 #[command(about = None, long_about = None)]
 #[serde(default)]
@@ -40,7 +40,7 @@ pub struct Settings {
     #[arg(long, value_name = "ACTION", allow_hyphen_values = true)]
     baseline: Option<String>,
     /// The share of the rounds that are left to the baseline [default: 0.1]
-    #[arg(long, value_name = "SHARE", hide_short_help = true)]
+    #[arg(long, value_name = "SHARE")]
     holdout: Option<f64>,
     /// Count a larger reward as this, which is then the top of the range
     #[arg(long, value_name = "X", allow_hyphen_values = true, hide_short_help = true)]

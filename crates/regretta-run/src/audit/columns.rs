@@ -11,13 +11,13 @@ use crate::Error;
 #[serde(default)]
 pub(super) struct Named {
     /// The decision's columns [default: x1, x2, ..]
-    #[arg(long, value_delimiter = ',', value_name = "COL,..")]
+    #[arg(long, value_delimiter = ',', value_name = "COL,..", hide_short_help = true)]
     pub(super) decisions: Vec<String>,
     /// The gradient's columns [default: g1, g2, ..]
-    #[arg(long, value_delimiter = ',', value_name = "COL,..")]
+    #[arg(long, value_delimiter = ',', value_name = "COL,..", hide_short_help = true)]
     gradients: Vec<String>,
     /// The constraints' values [default: q1, q2, ..]; the gradient of COL is in COL_g1, COL_g2, ..
-    #[arg(long, value_delimiter = ',', value_name = "COL,..")]
+    #[arg(long, value_delimiter = ',', value_name = "COL,..", hide_short_help = true)]
     constraints: Vec<String>,
 }
 

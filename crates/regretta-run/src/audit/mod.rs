@@ -26,17 +26,17 @@ use crate::{DEFAULT_DELTA, Error, Finished, Service};
 #[command(about = None, long_about = None)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// ball:R, box:LO:HI, simplex, capped-simplex:CAP, l1:R or polytope:LO:HI:A1,A2<=B;...
+    /// For a log of gradients, the set of decisions: ball:R, box:LO:HI, simplex, capped-simplex:CAP, l1:R or polytope:LO:HI:A1,A2<=B;...
     #[arg(long)]
     set: Option<String>,
     /// The losses' strong convexity [default: 0]
     #[arg(long, value_name = "ALPHA", hide_short_help = true)]
     strong_convexity: Option<f64>,
     /// The sub-Gaussian scale of the gradients' noise (C1); 0 says that they are exact (C0)
-    #[arg(long, value_name = "SIGMA")]
+    #[arg(long, value_name = "SIGMA", hide_short_help = true)]
     noise: Option<f64>,
     /// A certain bound on every logged gradient's norm; without --noise, the noise is unknown (C3)
-    #[arg(long, value_name = "G")]
+    #[arg(long, value_name = "G", hide_short_help = true)]
     gradient_bound: Option<f64>,
     /// With --noise: the tighter C2, against one decision fixed before the run
     #[arg(long, hide_short_help = true)]
