@@ -39,7 +39,7 @@ pub(super) fn page(summed: &Summed<'_>) -> Page {
     let aim = level.map(|level| format!("the aim of {}", percent(level)));
     let figures = [
         spread(
-            &format!("Each key's {} over that of {rival}", summed.totals.measure),
+            &format!("Each key's {} over that of {rival}, in its latest window", summed.totals.measure),
             "ratio",
             ratios.clone(),
             Some(("as good", 1.0)),

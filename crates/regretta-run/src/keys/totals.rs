@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::outcome::KeyResult;
 use crate::text::{self, Fact, fact, number};
 
+const BASELINE: &str = "its best baseline";
 const RMSE: &str = "RMSE";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -37,6 +38,16 @@ struct Informed {
     best_baseline: Rival,
 }
 
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Window {
+    rounds: u64,
+    mean_loss: Option<f64>,
+    best_baseline: Option<Rival>,
+    baselines: Option<Rival>,
+    informed: Option<Informed>,
+}
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Metrics {
     rmse: Option<f64>,
@@ -59,9 +70,7 @@ pub(super) struct Figures {
     pub(super) mean_reward: Option<f64>,
     regret: Option<f64>,
     certificate: Option<Bound>,
-    best_baseline: Option<Rival>,
-    baselines: Option<Rival>,
-    informed: Option<Informed>,
+    windows: Vec<Window>,
     metrics: Option<Metrics>,
     interval: Option<Coverage>,
     lifts: Option<Vec<Lift>>,
@@ -69,10 +78,23 @@ pub(super) struct Figures {
 }
 
 impl Figures {
-    /// What it is compared with, in words, and that one's mean loss.
-    pub(super) fn rival(&self) -> Option<(&'static str, f64)> {
-        let best = self.best_baseline.and_then(|rival| Some(("its best baseline", rival.mean_loss?)));
-        best.or_else(|| Some(("the plain mean of its forecasts", self.baselines?.plain_mean?)))
+    /// The latest window that is at least half as long as the one before.
+    fn lately(&self) -> Option<&Window> {
+        match &self.windows[..] {
+            [.., before, latest] if 2 * latest.rounds < before.rounds => Some(before),
+            windows => windows.last(),
+        }
+    }
+
+    /// What it is compared with, in words, and the mean losses of both lately.
+    fn rival(&self) -> Option<(&'static str, [Option<f64>; 2])> {
+        Some(match *self.lately()? {
+            Window { informed: Some(own), .. } => (BASELINE, [own.mean_loss, own.best_baseline.mean_loss]),
+            Window { best_baseline: Some(best), mean_loss, .. } => (BASELINE, [mean_loss, best.mean_loss]),
+            Window { baselines, mean_loss, .. } => {
+                ("the plain mean of its forecasts", [mean_loss, Some(baselines?.plain_mean?)])
+            }
+        })
     }
 
     /// Whether its loss is the squared error, which is told by its root.
@@ -83,8 +105,7 @@ impl Figures {
 
     /// Its loss over its rival's.
     pub(super) fn ratio(&self) -> Option<f64> {
-        let informed = self.informed.and_then(|own| own.mean_loss.zip(own.best_baseline.mean_loss));
-        let (loss, rival) = informed.or_else(|| Some((self.mean_loss?, self.rival()?.1)))?;
+        let (_, [Some(loss), Some(rival)]) = self.rival()? else { return None };
         if loss == rival { Some(1.0) } else { Some(loss / rival).filter(|_| loss >= 0.0 && rival >= 0.0) }
     }
 
@@ -223,7 +244,7 @@ impl Totals {
             let (relative, ahead) =
                 (text::relative(median, 1.0), ratios.partition_point(|&ratio| ratio < 1.0));
             sentences += &format!(
-                " The median key's {} is {relative} that of {rival}, and {ahead} of {} are below theirs.",
+                " Lately the median key's {} was {relative} that of {rival}, and {ahead} of {} were below theirs.",
                 self.measure,
                 ratios.len()
             );
