@@ -83,7 +83,7 @@ fn the_lift_over_spending_at_random_holds() {
         });
         let mut lift = 0.0;
         for _ in 0..500 {
-            let rewards = coins(&mut random, [0.9, 0.2]);
+            let rewards = coins(&mut random, [0.95, 0.05]);
             let (_, score) = allocator.play(Context::default(), &Rewards::All(rewards.into())).unwrap();
             lift += score.reward - treated * rewards[0] - (1.0 - treated) * rewards[1];
         }

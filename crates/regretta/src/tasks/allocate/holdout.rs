@@ -1,16 +1,16 @@
 //! The lift of the rewards earned over a baseline's. The proof is in `docs/proofs/allocate.md`.
 //!
-//! The baseline names an action before each draw, so C6 bounds its total from both sides. The total earned is known.
+//! The total earned is known. C6 bounds a fixed baseline's total from both sides, and C9 the random one's.
 
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Baseline, Settings};
-use crate::Error;
-use crate::certificates::{ActionCertifier, Draw, Outlook};
+use crate::certificates::{ActionCertifier, Draw, Entry, Joint, Outlook, Play, RewardRange};
 use crate::numerics::rounding::{Sum, rounding};
 use crate::tasks::audit::log::{Lift, Lifts, MOST_UNKNOWN, verdict};
+use crate::{Error, check};
 
 /// The share of delta that the lower end gets, as that is the one that users act on.
 const LOWER_SHARE: f64 = 0.8;
@@ -42,23 +42,56 @@ pub(super) fn shares(settings: &Settings, baseline: Baseline, absent: &[usize]) 
     shares
 }
 
-/// The action that the baseline named in a round: its probability given that, a guess of its reward, and whether it
-/// was drawn.
+/// The baseline in one round.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Trial(pub(super) f64, pub(super) f64, pub(super) bool);
+pub(super) struct Trial {
+    /// The least, over its actions, of the draw's probability over its own.
+    pub(super) least: f64,
+    /// Of its reward.
+    pub(super) guess: f64,
+    /// Its probability of the drawn action over the draw's.
+    pub(super) weight: f64,
+}
 
 impl Trial {
+    /// For a baseline of one action, whose probability is then `least`.
     fn draw(self) -> Draw {
-        let (Self(probability, guess, is_drawn), mut draw) = (self, Draw::default());
-        match is_drawn {
-            true => draw.drawn(0, Outlook::new(probability, guess), probability),
-            false => draw.passed(0, Outlook::new(probability, guess)),
+        let (outlook, mut draw) = (Outlook::new(self.least, self.guess), Draw::default());
+        if self.weight > 0.0 {
+            draw.drawn(0, outlook, self.least)
+        } else {
+            draw.passed(0, outlook)
         }
         draw
     }
 
     pub(super) fn validate(self) -> Result<(), Error> {
-        self.draw().validate(1)
+        check::non_negative("a weight", self.weight)?;
+        Outlook::new(self.least, self.guess).validate()
+    }
+}
+
+/// The random baseline's total, as its guesses plus the lift over them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Mix {
+    errors: Joint,
+    guesses: Sum,
+}
+
+impl Mix {
+    fn enter(&mut self, Trial { least, guess, weight }: Trial, range: RewardRange, entry: Entry) {
+        let guess = range.place(guess);
+        self.errors.enter(Play { least, guess, weight }, Play { least: 1.0, guess, weight: 0.0 }, entry);
+        if !matches!(entry, Entry::Late(_)) {
+            self.guesses.add(guess);
+        }
+    }
+
+    /// Lower bounds on its mean loss and its mean gain, as shares of the range.
+    fn means(&self, rounds: f64, deltas: [f64; 2]) -> [f64; 2] {
+        let guesses = [rounds - self.guesses.value(), self.guesses.value()];
+        let total = |side: usize| guesses[side] + self.errors.credits(1 - side, rounds).bound(deltas[side]);
+        [0, 1].map(|side| (total(side) / rounds.max(1.0) - rounding(8.0)).max(0.0))
     }
 }
 
@@ -68,7 +101,10 @@ type Held = (Option<Trial>, bool, Option<f64>);
 /// An unknown reward counts at its worst, which swamps a small lift. So rounds wait until the earlier ones have ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Holdout {
+    /// With a `mix` it only counts the rounds.
     certifier: ActionCertifier,
+    mix: Option<Mix>,
+    range: RewardRange,
     /// The draws before its first round, and before the first that it holds back.
     earlier: u64,
     entered: u64,
@@ -85,6 +121,8 @@ impl Holdout {
         let (held, earned) = Default::default();
         let holdout = |certifier| Self {
             certifier,
+            mix: (settings.baseline == Some(Baseline::Random)).then(Mix::default),
+            range: settings.range,
             earlier,
             entered: earlier,
             held,
@@ -99,6 +137,8 @@ impl Holdout {
         self.certifier.validate()?;
         self.held.iter().filter_map(|held| held.0).try_for_each(Trial::validate)?;
         let is_valid = self.certifier.policies() == 1
+            && self.mix.iter().all(|mix| mix.errors.is_valid())
+            && self.range.validate().is_ok()
             && self.certifier.told() <= self.certifier.rounds()
             && self.earlier <= self.entered
             && decisions.checked_sub(self.entered) == Some(self.held.len() as u64)
@@ -127,11 +167,23 @@ impl Holdout {
         }
     }
 
+    /// Enters a round at its worst.
+    fn enter(&mut self, trial: Trial) {
+        self.mix.iter_mut().for_each(|mix| mix.enter(trial, self.range, Entry::Unknown(1)));
+        self.certifier.issue_valid(&self.draw(trial));
+    }
+
+    fn draw(&self, trial: Trial) -> Draw {
+        if self.mix.is_some() { Draw::default() } else { trial.draw() }
+    }
+
     fn record(&mut self, trial: Trial, reward: f64) {
-        let Trial(probability, guess, is_drawn) = trial;
-        self.certifier.record_valid(&trial.draw(), reward);
+        self.mix
+            .iter_mut()
+            .for_each(|mix| mix.enter(trial, self.range, Entry::Late(self.range.place(reward))));
+        self.certifier.record_valid(&self.draw(trial), reward);
         self.earned.add(reward);
-        self.estimate += guess + if is_drawn { (reward - guess) / probability } else { 0.0 };
+        self.estimate += trial.guess + trial.weight * (reward - trial.guess);
     }
 
     fn advance(&mut self) {
@@ -141,7 +193,7 @@ impl Holdout {
                 return;
             }
             if let Some(trial) = trial {
-                self.certifier.issue_valid(&trial.draw());
+                self.enter(trial);
                 reward.into_iter().for_each(|reward| self.record(trial, reward));
             }
             self.held.pop_front();
@@ -154,8 +206,11 @@ impl Holdout {
     pub(super) fn lifts(&self, settings: &Settings, is_in_range: bool) -> Lifts {
         let (rounds, told, range) = (self.certifier.rounds(), self.certifier.told(), settings.range);
         let (count, unknown, [low, high]) = (rounds.max(1) as f64, rounds - told, range.ends());
-        let [loss, gain] =
-            self.certifier.means_at(0, [LOWER_SHARE, 1.0 - LOWER_SHARE].map(|share| share * settings.delta));
+        let deltas = [LOWER_SHARE, 1.0 - LOWER_SHARE].map(|share| share * settings.delta);
+        let [loss, gain] = match &self.mix {
+            Some(mix) => mix.means(rounds as f64, deltas),
+            None => self.certifier.means_at(0, deltas),
+        };
         let baseline = range.narrowed(gain, loss);
         let error = rounding(16.0) * low.abs().max(high.abs());
         let [least, most] =

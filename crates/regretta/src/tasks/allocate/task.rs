@@ -48,23 +48,26 @@ impl Allocator {
     fn draw(&mut self, absent: &[usize]) -> (usize, Option<Trial>) {
         let Self { settings, random, learner, latest, .. } = self;
         let own = sample(latest, random);
-        let mut shares =
+        let shares =
             settings.baseline.map_or(Vec::new(), |baseline| holdout::shares(settings, baseline, absent));
         if shares.is_empty() {
             return (own, None);
         }
-        let named = sample(&shares, random);
         let affords = |action: usize| learner.spending.iter().all(|spending| spending.affords(action));
-        let holdout = if affords(named) { settings.holdout } else { 0.0 };
-        let action = if random.random::<f64>() < holdout { named } else { own };
-        let probability = (holdout + (1.0 - holdout) * latest[named]).min(1.0);
-        for (action, share) in shares.iter_mut().enumerate().filter(|(_, share)| **share > 0.0) {
-            *share *= if affords(action) { settings.holdout } else { 0.0 };
+        let held =
+            |action: usize| if shares[action] > 0.0 && affords(action) { settings.holdout } else { 0.0 };
+        let named = sample(&shares, random);
+        let action = if random.random::<f64>() < held(named) { named } else { own };
+        let held: Vec<f64> = shares.iter().enumerate().map(|(action, share)| share * held(action)).collect();
+        let rest = 1.0 - held.iter().sum::<f64>();
+        zip(&mut *latest, held)
+            .for_each(|(probability, held)| *probability = (rest * *probability + held).min(1.0));
+        let mut trial = Trial { least: 1.0, guess: 0.0, weight: shares[action] / latest[action] };
+        for (action, &share) in shares.iter().enumerate().filter(|(_, share)| **share > 0.0) {
+            trial.least = trial.least.min(self.latest[action] / share);
+            trial.guess += share * self.guess(action);
         }
-        let rest = 1.0 - shares.iter().sum::<f64>();
-        zip(latest, shares)
-            .for_each(|(probability, share)| *probability = (rest * *probability + share).min(1.0));
-        (action, Some(Trial(probability, self.guess(named), action == named)))
+        (action, Some(trial))
     }
 
     /// An action of the random baseline, for a round of another system's log.
@@ -184,7 +187,7 @@ impl Task for Allocator {
         if foreign.is_some() {
             // The other actions' probabilities were not recorded.
             ticket.draw.drawn(action, Outlook::BLIND, probability);
-            trial = trial.map(|Trial(_, guess, _)| Trial(0.0, guess, false));
+            trial = trial.map(|trial| Trial { least: 0.0, weight: 0.0, ..trial });
         } else {
             (0..actions).for_each(|action| self.learner.forecast.guesses[action] = self.guess(action));
             ticket.draw = Draw::of_actions(&self.latest, &self.learner.forecast.guesses, action);
