@@ -14,22 +14,22 @@ use super::page::{Rounds, Snapshot};
 use super::policies::Trace;
 use super::state::Allocation;
 use super::{Flags, Settings};
-use crate::audit::log::{LEARNT, LogAudit, RANDOM};
-use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, Watched, place, table};
+use crate::audit::log::{LEARNT, LogAudit};
+use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, Watched, table};
 use crate::features::{Binding, Choice};
 use crate::{Error, Monitor, Unwatched};
 
 pub(crate) struct Allocating {
-    allocation: Allocation,
+    pub(super) allocation: Allocation,
     binding: Binding,
-    columns: Columns,
+    pub(super) columns: Columns,
     /// The columns of a table that say what its rounds showed.
     reserved: Vec<usize>,
     group: Option<usize>,
     /// The key of a request that has its actions.
     offered: Option<usize>,
     /// What the policy chose in the latest row of a log.
-    choice: Option<usize>,
+    pub(super) choice: Option<usize>,
     with_probabilities: bool,
     trace: Option<Trace<Snapshot>>,
     /// This run's rounds, if the caller wants them.
@@ -68,43 +68,6 @@ impl Allocating {
         allocation.schema.scored(&context.features, None);
         allocation.groups.extend(name);
         Ok(context)
-    }
-
-    /// Enters a row of a log in its audit, with what the policy chooses in its context. That is settled before the
-    /// row's action can join. A row that has no usable context still counts, with no choice.
-    fn rehearse(
-        &mut self,
-        input: &Input<'_>,
-        mut context: Option<Context>,
-        reward: Option<f64>,
-    ) -> Result<Option<Round<Allocator>>, regretta_data::Error> {
-        let (table, Allocation { trial, roster, allocator, .. }) = (table(input)?, &mut self.allocation);
-        let (Some(columns), Some(audit)) = (self.columns.log_mut(), trial) else { return Ok(None) };
-        let column = columns.action.unwrap_or_default();
-        let failure = |error: regretta::Error| table.error(column, error.to_string()).fatal();
-        let action = roster.number(table, column)?;
-        let logged = columns.logged(audit, table, &Unwatched)?;
-        let choice = context
-            .as_ref()
-            .map(|context| allocator.recommend(context, true))
-            .transpose()
-            .map_err(failure)?;
-        context.iter_mut().for_each(|context| context.logged = Some((action, logged.probability)));
-        let choices = |policy: &str| {
-            roster.names().get(if policy == RANDOM { allocator.pick_at_random() } else { choice? })
-        };
-        audit.enter(logged, choices, reward, &|| place(input)).map_err(failure)?;
-        self.choice = choice.filter(|&choice| choice < roster.names().len());
-        roster.admit(action, table.text(column));
-        self.allocation.follow_roster(true).map_err(failure)?;
-        Ok(context.zip(reward).map(|(context, reward)| Round { context, outcome: Rewards::Drawn(reward) }))
-    }
-
-    fn log_reward(&self, table: &Table<'_>) -> Result<Option<f64>, regretta_data::Error> {
-        self.columns
-            .log()
-            .zip(self.allocation.trial.as_ref())
-            .map_or(Ok(None), |(columns, audit)| columns.reward(audit, table))
     }
 
     /// A reward, with the outcomes that have limits.

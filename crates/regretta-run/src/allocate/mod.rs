@@ -8,6 +8,7 @@ mod outcome;
 mod page;
 pub(crate) mod policies;
 pub(crate) mod predict;
+mod rehearsal;
 mod revision;
 pub(crate) mod roster;
 pub(crate) mod state;
