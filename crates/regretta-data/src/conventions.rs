@@ -54,7 +54,7 @@ impl Conventions {
 
     /// These, and `other` where they say nothing.
     #[must_use]
-    pub fn or(self, other: Self) -> Self {
+    pub(crate) fn or(self, other: Self) -> Self {
         Self { decimal: self.decimal.or(other.decimal), date_order: self.date_order.or(other.date_order) }
     }
 }

@@ -24,7 +24,7 @@ pub struct Error {
 
 impl Error {
     /// A problem with the whole file.
-    pub fn file(name: &str, message: impl fmt::Display) -> Self {
+    pub(crate) fn file(name: &str, message: impl fmt::Display) -> Self {
         Self { kind: ErrorKind::File, place: name.to_owned(), message: message.to_string() }
     }
 

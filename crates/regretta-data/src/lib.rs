@@ -54,7 +54,7 @@ pub const MAX_COLUMNS: usize = 100_000;
 /// Every svmlight index is below this.
 const MAX_INDEX: u32 = 1 << 22;
 /// The largest size of a number.
-pub const MAX_MAGNITUDE: f64 = 1e60;
+pub(crate) const MAX_MAGNITUDE: f64 = 1e60;
 
 /// A file's format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -42,7 +42,7 @@ impl Names {
     }
 
     /// Adds a name, in constant time.
-    pub fn push(&mut self, name: String) {
+    pub(crate) fn push(&mut self, name: String) {
         self.exact.entry(name.as_bytes().into()).or_insert(self.list.len());
         for (key, index) in LOOSE_KEYS.into_iter().zip(&mut self.loose) {
             if let Some(index) = index.get_mut() {

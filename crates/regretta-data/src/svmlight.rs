@@ -126,7 +126,7 @@ impl<'a> Svmlight<'a> {
     }
 
     /// The SHA-256 of the bytes read, if it was asked for.
-    pub fn hash(&self) -> Option<String> {
+    pub(crate) fn hash(&self) -> Option<String> {
         self.feed.lines.fingerprint.hex()
     }
 
@@ -166,7 +166,7 @@ impl<'a> Svmlight<'a> {
     }
 
     /// Whether the current row is the last and has no line ending.
-    pub fn ends_mid_line(&self) -> bool {
+    pub(crate) fn ends_mid_line(&self) -> bool {
         self.cursor.row.lacks_ending
     }
 

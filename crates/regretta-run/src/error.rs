@@ -61,7 +61,7 @@ impl Code {
 
 impl Error {
     /// Why it was refused; `None` for a failure of the system, and for an interrupt.
-    pub fn code(&self) -> Option<Code> {
+    pub(crate) fn code(&self) -> Option<Code> {
         match self {
             Self::Input(_) => Some(Code::BadInput),
             Self::Refused(code, _) => Some(*code),

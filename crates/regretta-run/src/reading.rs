@@ -74,12 +74,12 @@ impl Reading {
     }
 
     /// The user's own spellings of a missing cell.
-    pub fn missing(&self) -> &[String] {
+    pub(crate) fn missing(&self) -> &[String] {
         &self.missing
     }
 
     /// The options for the reader. `known_column` is one that the table should have.
-    pub fn options(&self, known_column: Option<&str>) -> Options {
+    pub(crate) fn options(&self, known_column: Option<&str>) -> Options {
         Options {
             format: self.format,
             encoding: self.encoding.clone(),
@@ -96,7 +96,7 @@ impl Reading {
     }
 
     /// Opens a file, a folder of Parquet parts, or standard input for `-`.
-    pub fn open<'a>(
+    pub(crate) fn open<'a>(
         &mut self,
         path: &Path,
         known_column: Option<&str>,
@@ -120,7 +120,7 @@ impl Reading {
     }
 
     /// A table with these columns, whose rows will be given as JSON objects.
-    pub fn objects(&self, name: &str, columns: Vec<String>) -> Result<Table<'static>, Error> {
+    pub(crate) fn objects(&self, name: &str, columns: Vec<String>) -> Result<Table<'static>, Error> {
         Ok(Table::of_objects(name, columns, &self.options(None))?)
     }
 

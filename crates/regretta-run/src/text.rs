@@ -41,7 +41,7 @@ fn rounded_towards(value: f64, side: f64) -> String {
 }
 
 /// A probability as a percentage, with digits enough that 1 - 1e-6 does not read as 100%.
-pub fn percent(probability: f64) -> String {
+pub(crate) fn percent(probability: f64) -> String {
     if (0.999..1.0).contains(&probability) {
         percent_at_least(probability)
     } else {
@@ -74,7 +74,7 @@ pub(crate) fn relative(loss: f64, other: f64) -> String {
 }
 
 /// What a guarantee says, for a summary: "at most 12.3 with probability 95%".
-pub fn claim(guarantee: &Guarantee) -> String {
+pub(crate) fn claim(guarantee: &Guarantee) -> String {
     let Some(value) = guarantee.value else {
         return format!("not certified: {}", guarantee.reason.as_deref().unwrap_or_default());
     };
@@ -83,7 +83,7 @@ pub fn claim(guarantee: &Guarantee) -> String {
 }
 
 /// As [`claim`], with the name of its proof and the trivial bound, for those who ask for details.
-pub fn full_claim(guarantee: &Guarantee) -> String {
+pub(crate) fn full_claim(guarantee: &Guarantee) -> String {
     let name = &guarantee.name;
     let Some(value) = guarantee.value else {
         let reference = guarantee

@@ -154,7 +154,7 @@ impl Table<'_> {
     }
 
     /// Gives the current row's content in pieces. States of version 2 know their inputs by these bytes.
-    pub fn digest_row(&self, take: &mut dyn FnMut(&[u8])) {
+    pub(crate) fn digest_row(&self, take: &mut dyn FnMut(&[u8])) {
         let record = self.cursor.record();
         match &self.rows {
             Rows::JsonLines(_) | Rows::Objects => {

@@ -92,7 +92,7 @@ impl Forecast {
 
     /// What the linear model made of the row, now that its target is known.
     #[inline]
-    pub fn assessment(&self, target: f64) -> Assessment {
+    pub(crate) fn assessment(&self, target: f64) -> Assessment {
         self.classes.as_ref().map_or(self.linear.into(), |classes| Assessment {
             prediction: self.loss.link(classes.of(target).experts[0]),
             rival: classes.rival(target as usize),

@@ -388,7 +388,7 @@ impl Model {
     /// Tells the trees, if there are any, which features are times.
     #[doc(hidden)]
     #[inline]
-    pub fn set_clocks(&mut self, clocks: impl Iterator<Item = Clock>) {
+    pub(crate) fn set_clocks(&mut self, clocks: impl Iterator<Item = Clock>) {
         if let Some(trees) = &mut self.trees {
             trees.clocks.clear();
             trees.clocks.extend(clocks);

@@ -20,7 +20,7 @@ impl Slots {
     pub const NARROW: usize = 256;
 
     /// No features yet. Columns are raw unless `shifted`.
-    pub fn new(shifted: bool) -> Self {
+    pub(crate) fn new(shifted: bool) -> Self {
         Self { lookup: Vec::new(), blank: vec![1.0], sets_origin: shifted }
     }
 
@@ -63,7 +63,7 @@ impl Slots {
 
     /// Writes the dense row, and passes each non-zero entry that has no column to `rest`.
     #[inline]
-    pub fn spread(&self, row: &[Feature], dense: &mut Vec<f64>, mut rest: impl FnMut(Feature)) {
+    pub(crate) fn spread(&self, row: &[Feature], dense: &mut Vec<f64>, mut rest: impl FnMut(Feature)) {
         if self.spread_full(row, dense) {
             return;
         }
@@ -84,7 +84,7 @@ impl Slots {
     /// Gives columns to the row's new features while there are fewer than `limit`, and writes the dense
     /// row. Returns whether all found room.
     #[inline(always)]
-    pub fn admit(&mut self, row: &[Feature], limit: usize, dense: &mut Vec<f64>) -> bool {
+    pub(crate) fn admit(&mut self, row: &[Feature], limit: usize, dense: &mut Vec<f64>) -> bool {
         self.spread_full(row, dense) || self.admit_new(row, limit, dense)
     }
 
@@ -127,7 +127,7 @@ impl Slots {
     }
 
     /// Whether the features rise, and have one column each. Check it after reading stored slots.
-    pub fn is_valid(&self) -> bool {
+    pub(crate) fn is_valid(&self) -> bool {
         let mut columns: Vec<usize> = self.lookup.iter().map(|&(_, column)| column).collect();
         columns.sort_unstable();
         self.blank.first() == Some(&1.0)

@@ -23,7 +23,7 @@ pub struct Totals {
 
 impl Totals {
     /// Adds a round.
-    pub fn add(&mut self, capacity: f64, demand: f64) {
+    pub(crate) fn add(&mut self, capacity: f64, demand: f64) {
         self.rounds += 1;
         self.capacity += capacity;
         self.demand += demand;
@@ -102,7 +102,7 @@ impl Service {
     }
 
     /// The plain sums.
-    pub fn totals(&self) -> Totals {
+    pub(crate) fn totals(&self) -> Totals {
         self.totals
     }
 
@@ -131,11 +131,6 @@ impl Service {
         self.shortfall.share()
     }
 
-    /// The share of the rounds with any unserved demand.
-    pub fn short_rounds(&self) -> f64 {
-        self.totals.short_rounds()
-    }
-
     /// How much more demand may go unserved; negative when the limit is missed.
     pub fn budget(&self) -> f64 {
         self.shortfall.left()
@@ -147,7 +142,7 @@ impl Service {
     }
 
     /// The limit on the shortfall.
-    pub fn max_shortfall(&self) -> f64 {
+    pub(crate) fn max_shortfall(&self) -> f64 {
         self.shortfall.rate()
     }
 

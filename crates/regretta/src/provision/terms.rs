@@ -60,7 +60,7 @@ impl Terms {
     }
 
     /// Every cycle, shortest first.
-    pub fn periods(&self) -> impl Iterator<Item = usize> + use<> {
+    pub(crate) fn periods(&self) -> impl Iterator<Item = usize> + use<> {
         [self.period].into_iter().chain(self.longer_periods.into_iter().flatten())
     }
 

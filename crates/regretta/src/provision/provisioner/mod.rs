@@ -196,7 +196,7 @@ impl Provisioner {
     }
 
     /// Starts each limit that is missed anew, from an empty budget. The [`service`](Self::service) forgets nothing.
-    pub fn write_off(&mut self) {
+    pub(crate) fn write_off(&mut self) {
         self.limits.iter_mut().for_each(Kept::write_off);
     }
 
@@ -213,7 +213,7 @@ impl Provisioner {
     }
 
     /// Moves the cycles on by some rounds, or back, as when the clocks change.
-    pub fn shift(&mut self, rounds: i64) {
+    pub(crate) fn shift(&mut self, rounds: i64) {
         self.position = self.position.wrapping_add(rounds);
     }
 

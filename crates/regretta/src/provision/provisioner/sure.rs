@@ -29,7 +29,7 @@ impl Provisioner {
     }
 
     /// S1: the bound on the shortfall after every round, or why there is none.
-    pub fn shortfall_guarantee(&self) -> Guarantee {
+    pub(crate) fn shortfall_guarantee(&self) -> Guarantee {
         let guarantee = Guarantee::new(
             "S1",
             self.terms.max_shortfall,

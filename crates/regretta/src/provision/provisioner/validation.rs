@@ -5,7 +5,7 @@ use crate::provision::check_amount;
 
 impl Provisioner {
     /// Refuses a stored provisioner whose lengths or terms do not fit together.
-    pub fn validate(&self) -> Result<(), Error> {
+    pub(crate) fn validate(&self) -> Result<(), Error> {
         self.terms.validate()?;
         let shape = |kept: &Kept| (kept.limit, kept.budget.rate(), kept.budget.window());
         if self.service.max_shortfall() != self.terms.max_shortfall
