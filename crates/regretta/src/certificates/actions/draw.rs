@@ -113,13 +113,13 @@ impl Draw {
     }
 
     /// Frees what [`record`](super::ActionCertifier::record) does not need, once the draw has been issued.
-    pub fn trim(&mut self) {
+    pub(crate) fn trim(&mut self) {
         self.passed = Vec::new();
         self.standing = None;
     }
 
     /// Refuses numbers that are out of range, and a policy that is not below `policies`.
-    pub fn validate(&self, policies: usize) -> Result<(), Error> {
+    pub(crate) fn validate(&self, policies: usize) -> Result<(), Error> {
         for (policy, outlook) in self.passed.iter().chain(&self.standing) {
             check_policy(*policy, policies).and(outlook.validate())?;
         }

@@ -109,7 +109,7 @@ impl ActionCertifier {
     }
 
     /// Refuses a stored certifier whose parts do not fit together.
-    pub fn validate(&self) -> Result<(), Error> {
+    pub(crate) fn validate(&self) -> Result<(), Error> {
         self.range.validate()?;
         check::probability("delta", self.delta)?;
         self.policies.iter().try_for_each(|policy| policy.standing.validate())?;

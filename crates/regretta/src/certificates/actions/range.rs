@@ -43,7 +43,7 @@ impl RewardRange {
     }
 
     /// The largest reward minus the least.
-    pub fn width(self) -> f64 {
+    pub(crate) fn width(self) -> f64 {
         self.1 - self.0
     }
 
@@ -58,7 +58,7 @@ impl RewardRange {
     }
 
     /// A reward's place in it, from 0 to 1. One outside has the place of the nearer end.
-    pub fn place(self, reward: f64) -> f64 {
+    pub(crate) fn place(self, reward: f64) -> f64 {
         self.share(Side::Gain, reward)
     }
 

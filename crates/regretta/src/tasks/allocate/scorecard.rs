@@ -27,7 +27,7 @@ pub struct Report {
 
 /// The mean of the rewards that have come. If most have not, it says more about which ones come than about them.
 pub(in crate::tasks) fn mean_reward(total: Sum, known: u64, rounds: u64) -> Option<f64> {
-    (known > 0 && 2 * known >= rounds).then(|| total.value() / known as f64)
+    (known > 0 && known >= rounds.div_ceil(2)).then(|| total.value() / known as f64)
 }
 
 /// What stands for C6 where it is not worked out.
