@@ -32,12 +32,9 @@ def row(work: str, rounds: int, loss: str, *flags: object) -> None:
     line(work, alone, keyed, f"**{keyed / alone:.3g}**", round(memory), wall / (time.perf_counter() - start))
 
 
-def requests(count: int) -> list[bytes]:
-    rows = streams.dense(count, 10).iter_rows(named=True)
-    pairs = (
-        ({"id": id, "tell": row.pop("y")}, {"id": id, "ask": {**row, "key": f"k{id % KEYS}"}})
-        for id, row in enumerate(rows)
-    )
+def requests(count: int, rounds: int) -> list[bytes]:
+    rows = pl.read_csv(streams.file("csv", panel, rounds, "squared"), n_rows=count).iter_rows(named=True)
+    pairs = (({"id": id, "tell": row.pop("y")}, {"id": id, "ask": row}) for id, row in enumerate(rows))
     return [json.dumps(request).encode() for pair in pairs for request in reversed(pair)]
 
 
@@ -51,4 +48,4 @@ def table() -> None:
     header(f"That state, of {state.stat().st_size / 1e6:.0f} MB, in a service", serving.COLUMNS)
     with two_cores():
         flags = ["--state", state, "--checkpoint-every", 1]
-        serving.row("single, with checkpoints", requests(scaled(200_000)), 1, None, *flags)
+        serving.row("single, with checkpoints", requests(scaled(200_000), rounds), 1, None, *flags)

@@ -123,3 +123,9 @@ def test_draws_that_the_state_has_seen_never_count_twice(flags, rows):
     write("log.csv", log[:rows])
     assert "--resume" in refusal(*arguments) and Path("s").read_bytes() == stored
     assert json.loads(call(*arguments, "--resume", "--json").stdout)["rounds"] == max(rows, 200)
+
+
+def test_an_action_is_one_however_its_accent_is_written():
+    log = write("log.csv", "arm,won\ncaf\u00e9,1\ntea,0\ncafe\u0301,1\n")
+    result = run("audit", log, "--action", "arm", "--reward", "won", "--probability", 0.5)
+    assert [policy["name"] for policy in result["policies"]] == ["caf\u00e9", "tea"]

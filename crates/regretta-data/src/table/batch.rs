@@ -127,6 +127,14 @@ impl Batch {
         let Rows::Picked(picked) = &mut table.rows else { return };
         let (block, width) = (table.cursor.reset(), self.columns.len());
         picked.typed.clear();
+        // The rows lie far apart. Reads that wait for nothing else fetch them side by side.
+        let ends = |row: usize| [row * width, (row * width + width).saturating_sub(1)];
+        let fetched = rows.iter().map(|&row| {
+            let cells = ends(row as usize)
+                .map(|cell| (self.numbers.get(cell).copied(), self.spans.get(cell).copied()));
+            (cells, self.text.as_bytes().get(self.rows[row as usize].1.range().start).copied())
+        });
+        fetched.for_each(|cells| _ = std::hint::black_box(cells));
         for &row in rows {
             let ((line, text), cells) =
                 (self.rows[row as usize], row as usize * width..(row as usize + 1) * width);

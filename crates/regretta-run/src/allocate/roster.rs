@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 use regretta::tasks::allocate::MAX_ACTIONS;
-use regretta_data::{Cell, Table, fold};
+use regretta_data::{Cell, Table, composed, fold};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -113,7 +113,7 @@ impl Roster {
         let problem = match self.find(name) {
             _ if table.cell(column)? == Cell::Missing => "the action is missing".to_owned(),
             // Ids may differ by case alone, and to take two actions for one would make an interval false.
-            Some(action) if self.is_open => format!(
+            Some(action) if self.is_open && composed(name) != composed(&self.names[action]) => format!(
                 "{name:.60?} differs from the action {:.60?} only in how it is written; name the actions with --actions",
                 self.names[action]
             ),

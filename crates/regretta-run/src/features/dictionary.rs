@@ -1,4 +1,4 @@
-//! A flat hash table from texts to features. A short text lies in the table itself, so a look-up follows no pointer.
+//! A flat hash table from texts to numbers, such as features. A short text lies in the table itself, so a look-up follows no pointer.
 
 use hashbrown::HashMap;
 
@@ -6,17 +6,17 @@ use hashbrown::HashMap;
 const SHORT: usize = 15;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Dictionary {
+pub(crate) struct Dictionary {
     short: HashMap<(u64, u64), u32>,
     long: HashMap<Box<str>, u32>,
 }
 
 /// A short text as the table holds it. Packing all of a row's texts first lets the look-ups' cache misses overlap.
-pub(super) type Packed = Option<(u64, u64)>;
+pub(crate) type Packed = Option<(u64, u64)>;
 
 /// The bytes in order, then zeros, then the length. Loads that overlap spare a copy of variable length.
 #[inline]
-pub(super) fn pack(text: &str) -> Packed {
+pub(crate) fn pack(text: &str) -> Packed {
     let bytes = text.as_bytes();
     let length = bytes.len();
     let (low, high) = if length > SHORT {
@@ -48,14 +48,14 @@ impl Dictionary {
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, text: &str, packed: Packed) -> Option<u32> {
+    pub(crate) fn get(&self, text: &str, packed: Packed) -> Option<u32> {
         match packed {
             Some(key) => self.short.get(&key).copied(),
             None => self.long.get(text).copied(),
         }
     }
 
-    pub(super) fn insert(&mut self, text: &str, feature: u32) {
+    pub(crate) fn insert(&mut self, text: &str, feature: u32) {
         match pack(text) {
             Some(key) => self.short.insert(key, feature),
             None => self.long.insert(text.into(), feature),

@@ -4,7 +4,7 @@ mod binding;
 mod calendar;
 mod column;
 mod derived;
-mod dictionary;
+pub(crate) mod dictionary;
 mod evidence;
 mod known;
 mod names;

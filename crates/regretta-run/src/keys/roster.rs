@@ -6,6 +6,8 @@ use hashbrown::HashMap;
 use regretta_data::{Cell, Table, composed, date_text, fold};
 use serde::{Deserialize, Serialize};
 
+use crate::features::dictionary::{Dictionary, pack};
+
 /// Room for any address or path. Names are kept, so their size must be bounded.
 const MAX_NAME_BYTES: usize = 1024;
 /// Between the cells of a key.
@@ -47,7 +49,7 @@ pub(crate) struct Roster {
     names: Vec<Vec<String>>,
     /// Each key's number by its cells as they were written, and by their [`likeness`].
     #[serde(skip)]
-    written: HashMap<Box<str>, u32>,
+    written: Dictionary,
     #[serde(skip)]
     alike: HashMap<String, usize>,
     #[serde(skip)]
@@ -95,8 +97,8 @@ impl Roster {
     ) -> Result<Found, regretta_data::Error> {
         self.text.clear();
         columns.iter().for_each(|&column| self.text.extend([table.text(column), SEPARATOR]));
-        match self.written.get(self.text.as_str()) {
-            Some(&key) => Ok(Found::Known(key as usize)),
+        match self.written.get(&self.text, pack(&self.text)) {
+            Some(key) => Ok(Found::Known(key as usize)),
             None => self.find_by_spelling(table, columns),
         }
     }
@@ -125,13 +127,13 @@ impl Roster {
             );
             return Err(table.error(columns[place], problem));
         }
-        self.written.insert(self.text.as_str().into(), key as u32);
+        self.written.insert(&self.text, key as u32);
         Ok(Found::Known(key))
     }
 
     /// Adds a key that was found to be new, and returns its number.
     pub(crate) fn join(&mut self, cells: Vec<String>) -> usize {
-        self.written.insert((cells.join(SEPARATOR) + SEPARATOR).into(), self.len() as u32);
+        self.written.insert(&(cells.join(SEPARATOR) + SEPARATOR), self.len() as u32);
         self.alike.insert(likeness(&cells), self.len());
         self.names.push(cells);
         self.len() - 1
