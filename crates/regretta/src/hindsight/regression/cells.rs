@@ -75,10 +75,6 @@ impl PooledRows {
         self.assessments.push((prediction.clamp(-1e300, 1e300), rival, classes));
         if !self.cells.is_empty() || self.held.len() > MOST_HELD {
             self.pool_held(loss);
-        } else if self.held.len() == MOST_HELD / 16 {
-            // Thousands of keys that double their room side by side would leave as much again in holes.
-            self.held.reserve(MOST_HELD + 1 - self.held.len());
-            self.assessments.reserve_exact(MOST_HELD + 1 - self.held.len());
         }
     }
 

@@ -61,12 +61,6 @@ impl Held {
         self.weights.clear();
     }
 
-    /// Makes room for this many more rows.
-    pub(super) fn reserve(&mut self, rows: usize) {
-        self.values.reserve_exact(rows * self.stride);
-        self.weights.reserve_exact(rows);
-    }
-
     /// Frees the memory that this many rows do not need.
     pub(super) fn shrink_to(&mut self, rows: usize) {
         self.values.shrink_to(rows * self.stride);
