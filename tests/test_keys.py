@@ -175,6 +175,7 @@ def test_flags_that_do_not_fit_the_keys_are_refused():
     assert "which has no keys" in refusal(*flags, "--by", "store", "--state", "lone")
     assert "--delta 0.1 conflicts" in refusal(*flags, "--delta", 0.1, "--state", "keyed")
     assert "names the keys of --by" in refusal(*flags, "--by", "y")
+    assert "no --weight, --by" in refusal(*flags, "--by", "store", "--stop-at", 1)
     assert "twice" in refusal(*flags, "--by", "store,STORE")
     assert '"learn by key", not of "combine' in refusal(
         "combine", "rows.csv", "--target", "y", "--state", "keyed"

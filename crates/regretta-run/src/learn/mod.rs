@@ -60,9 +60,11 @@ pub struct Flags {
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
     match job.flags.stopping.stop_at {
-        Some(_) if !job.flags.settings.can_resample() => Err(Error::input(
-            "--stop-at takes the squared or the logistic loss, and no --weight, --ahead, --issued or --period",
-        )),
+        Some(_) if !job.flags.settings.can_resample() || job.keeping.keys.are_used(None) => {
+            Err(Error::input(
+                "--stop-at takes the squared or the logistic loss, and no --weight, --by, --ahead, --issued or --period",
+            ))
+        }
         Some(level) => Finished::new(&resample::run(job, level, caller)?, caller),
         None => driver::replay::<Learn>(job, caller),
     }
