@@ -1,4 +1,4 @@
-"""Every task with rows for it, so that what the driver promises is tested on each."""
+"""Every task with rows for it, so that what the session promises is tested on each."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""What the driver notices for every task, and where the findings show."""
+"""What the session notices for every task, and where the findings show."""
 
 from pathlib import Path
 

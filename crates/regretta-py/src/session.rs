@@ -12,14 +12,14 @@ use crate::jobs::Report;
 
 /// Threads may share it, as those of a web server do.
 #[pyclass(frozen, module = "regretta._native")]
-pub(crate) struct Session(Mutex<regretta_run::Session>);
+pub(crate) struct Session(Mutex<regretta_run::LiveSession>);
 
 impl Session {
     /// The lock is taken without the GIL, so the two cannot deadlock.
     fn with<T: Send>(
         &self,
         py: Python<'_>,
-        work: impl FnOnce(&mut regretta_run::Session, &dyn Monitor) -> Result<T, Error> + Send,
+        work: impl FnOnce(&mut regretta_run::LiveSession, &dyn Monitor) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
         watched(py, |monitor| work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), monitor))
     }

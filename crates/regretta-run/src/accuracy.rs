@@ -4,7 +4,7 @@ use regretta::numerics::rounding::rounding;
 use regretta::tasks::Window;
 use regretta_data::date_text;
 
-use crate::driver::rounds_of;
+use crate::session::rounds_of;
 use crate::text::{lower_bound, number, relative, upper_bound};
 
 /// A stretch of rounds, such as "the 900 rounds from 2023-01-01", or without dates "rounds 1 to 900".

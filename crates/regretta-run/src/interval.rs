@@ -7,7 +7,7 @@ use regretta::intervals::{Interval, Report};
 use regretta_report::{Axis, Figure, Section, Series, Stroke};
 
 use crate::attention::{Attention, Concern};
-use crate::driver::Dates;
+use crate::session::Dates;
 use crate::text::{self, Fact, fact, number, percent};
 
 /// What `Report::miss_limit` bounds.

@@ -1,6 +1,6 @@
 //! The use cases behind the command line and the Python package.
 //!
-//! Each has a module with its flags and an [`Outcome`]. The [`tasks`] share one driver. A setting is declared once: its
+//! Each has a module with its flags and an [`Outcome`]. The [`tasks`] share one session. A setting is declared once: its
 //! field is the flag, its comment the help, and its name the key in a state file and in Python.
 
 mod accuracy;
@@ -9,7 +9,6 @@ mod attention;
 pub mod audit;
 pub mod bound;
 pub mod combine;
-mod driver;
 mod error;
 mod features;
 mod files;
@@ -25,13 +24,13 @@ pub mod provision;
 mod reading;
 pub mod reproduce;
 mod serve;
+mod session;
 pub mod simulate;
 pub mod state;
 pub mod tasks;
 pub mod text;
 mod timeline;
 
-pub use driver::{Caller, Job, Stored};
 pub use error::{Code, Error};
 pub use files::keep_apart;
 pub use keys::merge as merge_keys;
@@ -39,7 +38,8 @@ pub(crate) use monitor::pulse;
 pub use monitor::{Monitor, Unwatched};
 pub use outcome::{Finished, Outcome};
 pub use reading::Reading;
-pub use serve::{Service, Session};
+pub use serve::{LiveSession, Service};
+pub use session::{Caller, Job, Stored};
 
 /// The probability with which a guarantee may fail, unless the user says otherwise.
 pub const DEFAULT_DELTA: f64 = 0.05;

@@ -3,9 +3,9 @@
 use clap::Subcommand;
 use serde_json::{Map, Value};
 
-use crate::driver::{Caller, Job};
 use crate::serve::Service;
-use crate::{Error, Finished, Session};
+use crate::session::{Caller, Job};
+use crate::{Error, Finished, LiveSession};
 
 /// Each module has its `Flags`, and the functions `replay` and `serve`.
 macro_rules! tasks {
@@ -40,7 +40,7 @@ macro_rules! tasks {
             }
 
             /// Its session. It goes on from `stored`, the name and the bytes of a state, or else from its state file.
-            pub fn open(&mut self, stored: Option<(String, Vec<u8>)>, caller: &Caller<'_>) -> Result<Session, Error> {
+            pub fn open(&mut self, stored: Option<(String, Vec<u8>)>, caller: &Caller<'_>) -> Result<LiveSession, Error> {
                 match self {
                     $(Self::$name(service) => service.open(crate::$module::serve, stored, caller),)*
                 }

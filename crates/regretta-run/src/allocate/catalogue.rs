@@ -12,8 +12,8 @@ use serde_json::value::RawValue;
 use super::Flags;
 use super::roster::Roster;
 use super::state::Allocation;
-use crate::driver::{Caller, table};
 use crate::features::{Binding, Choice, Schema};
+use crate::session::{Caller, table};
 use crate::state::digest;
 use crate::{Error, Reading, Unwatched};
 

@@ -9,7 +9,7 @@ use super::roster::reward;
 use super::state::Allocation;
 use crate::Error;
 use crate::audit::log::{self, LEARNT, LogAudit, Trial};
-use crate::driver::Setup;
+use crate::session::Setup;
 
 enum Layout {
     /// A service is told its rewards.

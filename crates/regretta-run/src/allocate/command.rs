@@ -1,4 +1,4 @@
-//! `allocate` for the driver.
+//! `allocate` for the session.
 
 use std::path::Path;
 
@@ -15,8 +15,8 @@ use super::policies::Trace;
 use super::state::Allocation;
 use super::{Flags, Settings};
 use crate::audit::log::{LEARNT, LogAudit};
-use crate::driver::{Cells, Command, Recap, Round, Setup, Timing, Watched, table};
 use crate::features::{Binding, Choice};
+use crate::session::{Cells, Command, Recap, Round, Setup, Timing, Watched, table};
 use crate::{Error, Monitor, Unwatched};
 
 pub(crate) struct Allocating {

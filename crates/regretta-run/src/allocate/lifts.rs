@@ -5,7 +5,7 @@ use regretta_report::{Axis, Figure, Section, Series, Stroke};
 use serde::Serialize;
 
 use super::policies::{DRAWN, LISTED};
-use crate::driver::Dates;
+use crate::session::Dates;
 use crate::text::{self, lower_bound, number, upper_bound};
 
 const HEADER: [&str; 6] = ["lift of", "verdict", "over", "a round", "relative", "estimate"];

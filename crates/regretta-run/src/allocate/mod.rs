@@ -21,8 +21,8 @@ use serde::{Deserialize, Serialize};
 
 use command::Allocating;
 
-use crate::driver::{self, Caller, Job, Timing};
 use crate::features::Recipe;
+use crate::session::{self, Caller, Job, Timing};
 use crate::{Error, Finished, Service};
 
 /// What is allocated, and under which limits. A state file keeps these. A later run may change the actions, the costs,
@@ -148,10 +148,10 @@ pub struct Flags {
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
     let mut job = job.clone();
     job.flags.read_features(caller)?;
-    driver::replay::<Allocating>(&job, caller)
+    session::replay::<Allocating>(&job, caller)
 }
 
-pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::Session, Error> {
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::LiveSession, Error> {
     if service.flags.source.label.is_some() || service.flags.source.is_log() {
         return Err(Error::input(
             "a service draws its own actions, and is told rewards, not labels; name the actions with --actions",

@@ -16,7 +16,7 @@ use super::policies::{self, POLICIES, Policy};
 use super::state::Allocation;
 use crate::attention::Concern;
 use crate::audit::log::{LogAudit, RANDOM};
-use crate::driver::{Recap, rounds_of};
+use crate::session::{Recap, rounds_of};
 use crate::text::{self, Fact, fact, number};
 use crate::{DEFAULT_DELTA, limits};
 

@@ -6,9 +6,9 @@ use regretta_data::Input;
 use super::command::Allocating;
 use super::state::Allocation;
 use crate::Error;
-use crate::driver::{Setup, table};
 use crate::features::{Binding, Choice};
 use crate::predict::{Job, Predicted, Prediction, Predicts};
+use crate::session::{Setup, table};
 
 pub(crate) struct Policy {
     allocation: Allocation,

@@ -7,7 +7,7 @@ use super::command::Allocating;
 use super::state::Allocation;
 use crate::Unwatched;
 use crate::audit::log::RANDOM;
-use crate::driver::{Round, place, table};
+use crate::session::{Round, place, table};
 
 impl Allocating {
     /// Enters a row of a log in its audit, with what the policy chooses in its context. That is settled before the

@@ -1,4 +1,4 @@
-//! `audit` for the driver.
+//! `audit` for the session.
 
 use regretta::sets::{AnySet, Set};
 use regretta::tasks::Task;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::Layout;
 use super::{Flags, Outcome, Settings};
-use crate::driver::{Command, Recap, Round, Setup, table};
+use crate::session::{Command, Recap, Round, Setup, table};
 use crate::state::{self, State};
 use crate::text::number;
 use crate::{Error, Monitor};

@@ -18,7 +18,7 @@ pub(crate) use log::default_baseline;
 pub use log::merge_audits;
 use outcome::Outcome;
 
-use crate::driver::{self, Caller, Job};
+use crate::session::{self, Caller, Job};
 use crate::{DEFAULT_DELTA, Error, Finished, Service};
 
 /// What is known of the logged run. All of it must have been known before the run.
@@ -110,12 +110,12 @@ impl Flags {
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
     if job.flags.is_of_actions(job.keeping.state.as_deref()) {
-        return driver::replay::<LogAuditing>(job, caller);
+        return session::replay::<LogAuditing>(job, caller);
     }
-    driver::replay::<Auditing>(job, caller)
+    session::replay::<Auditing>(job, caller)
 }
 
-pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::Session, Error> {
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::LiveSession, Error> {
     if service.flags.is_of_actions(None) || service.kind().as_deref() == Some("audit-log") {
         return crate::serve::serve::<LogAuditing>(service, caller);
     }

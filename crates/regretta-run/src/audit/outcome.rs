@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::Settings;
 use super::command::Audit;
 use crate::attention::{Attention, Concern};
-use crate::driver::{BOUND, Recap};
+use crate::session::{BOUND, Recap};
 use crate::text::{self, Fact, fact, number};
 
 /// What an audit found.

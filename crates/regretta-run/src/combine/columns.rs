@@ -5,7 +5,7 @@ use regretta_data::{Cell, Input, Names, Table, fold};
 
 use super::Panel;
 use crate::Error;
-use crate::driver::{Clock, Setup, table};
+use crate::session::{Clock, Setup, table};
 
 type Fault = regretta_data::Error;
 

@@ -1,4 +1,4 @@
-//! `combine` for the driver.
+//! `combine` for the session.
 
 use std::path::Path;
 
@@ -13,7 +13,7 @@ use super::outcome::{Arrays, Outcome, Upcoming};
 use super::page::Trace;
 use super::{Flags, Panel};
 use crate::attention::Concern;
-use crate::driver::{Cells, Clock, Command, Recap, Round, Setup, Timing, Watched, When, table};
+use crate::session::{Cells, Clock, Command, Recap, Round, Setup, Timing, Watched, When, table};
 use crate::timeline::{Instant, Timeline};
 use crate::{Error, Monitor};
 

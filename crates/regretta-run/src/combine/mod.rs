@@ -11,9 +11,9 @@ use regretta::aggregation::{Criterion, MAX_FORECASTERS};
 use regretta::tasks::combine::Combiner;
 use serde::{Deserialize, Serialize};
 
-use crate::driver::{self, Calendar, Caller, Horizon, Job, Timing};
 use crate::features::Watch;
 use crate::serve::Service;
+use crate::session::{self, Calendar, Caller, Horizon, Job, Timing};
 use crate::state::{self, State};
 use crate::{Error, Finished, named};
 use command::Combine;
@@ -152,9 +152,9 @@ impl State for Panel {
 }
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
-    driver::replay::<Combine>(job, caller)
+    session::replay::<Combine>(job, caller)
 }
 
-pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::Session, Error> {
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::LiveSession, Error> {
     crate::serve::serve::<Combine>(service, caller)
 }

@@ -13,8 +13,8 @@ use super::page::Trace;
 use super::{Panel, Settings};
 use crate::accuracy::{Accuracy, stretch};
 use crate::attention::{Attention, Concern};
-use crate::driver::{Horizon, Recap, rounds_of};
 use crate::interval;
+use crate::session::{Horizon, Recap, rounds_of};
 use crate::text::{self, Fact, fact, number};
 
 /// The forecasters that a summary lists, and its rows without a target. The rest are in `--json` and the report.

@@ -6,8 +6,8 @@ use regretta::tasks::combine::{Report, Score, Ticket};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::outcome::{HEADER, Outcome, Upcoming};
-use crate::driver::Measure;
 use crate::interval::{self, Latest};
+use crate::session::Measure;
 use crate::text;
 
 /// The most points of a line. More would be a blur, as the weights move in every round.

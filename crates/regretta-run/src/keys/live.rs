@@ -15,8 +15,8 @@ use super::stored::{Shared, Writer};
 use super::workers::{self, Remarks};
 use super::{Fleet, Roster, refuse_more_keys};
 use crate::attention::{Attention, Concern};
-use crate::driver::{Command, Origin, Retry};
 use crate::serve::{self, Answering, Ask, Live, Measured, Options};
+use crate::session::{Command, Origin, Retry};
 use crate::state::{self, Journal, State};
 use crate::{Code, Error, Finished, Monitor, Unwatched};
 
@@ -178,7 +178,7 @@ impl<C: Command> KeyedLive<C> {
         let key = self.members.len();
         refuse_more_keys(key).map_err(|problem| self.names.error(0, problem))?;
         let flags = match self.members.first_mut() {
-            Some(first) => C::joining(&self.flags, first.live.driver()?.command.state()),
+            Some(first) => C::joining(&self.flags, first.live.session()?.command.state()),
             None => self.flags.clone(),
         };
         let mut live = Box::new(Live::new(flags, None, self.options_of(key, &cells), monitor)?);
@@ -197,7 +197,7 @@ impl<C: Command> KeyedLive<C> {
     ) -> Result<(), Error> {
         match self.change(*self.shared.requests.get(id)?, monitor, request) {
             Ok(()) => Ok(_ = self.shared.requests.end(id, true)),
-            Err(Error::Refused(Code::UnknownId, _)) => Err(crate::driver::ended(id)),
+            Err(Error::Refused(Code::UnknownId, _)) => Err(crate::session::ended(id)),
             Err(error) => Err(error),
         }
     }
@@ -259,7 +259,7 @@ impl<C: Command> Answering for KeyedLive<C> {
         }
         let roster = &self.roster;
         let own = |(key, Member { live, result }): (usize, &mut Member<C>), monitor: &dyn Monitor| {
-            if let (Some(result), false) = (&result, live.driver()?.wants_clock()) {
+            if let (Some(result), false) = (&result, live.session()?.wants_clock()) {
                 return Ok(result.clone());
             }
             Ok(result.insert(KeyResult::new(roster, key, live.result(monitor)?, true)).clone())

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::roster::{self, Roster};
 use super::totals::{Figures, Totals};
 use crate::attention::{Attention, Concern};
-use crate::driver::Origin;
+use crate::session::Origin;
 use crate::text::{self, Fact, fact};
 use crate::{Caller, Error, Finished};
 

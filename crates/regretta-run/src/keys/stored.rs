@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::workers::{self, Remarks};
 use super::{KeyedLive, Keys, Roster};
-use crate::driver::{Command, Committed, Known, Retry, Stored, Waiting};
+use crate::session::{Command, Committed, Known, Retry, Stored, Waiting};
 use crate::state::{self, BY_KEY, Contents, State};
 use crate::{DEFAULT_DELTA, Error, Monitor, Reading, Unwatched};
 
@@ -14,7 +14,7 @@ pub(super) fn has_keys(bytes: &[u8]) -> bool {
     state::written_kind(bytes).is_some_and(|kind| kind.ends_with(BY_KEY))
 }
 
-/// What a lone task has in its [`Progress`](crate::driver::Progress), and keys have once for all.
+/// What a lone task has in its [`Progress`](crate::session::Progress), and keys have once for all.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Shared {

@@ -5,8 +5,8 @@ use regretta::tasks::learn::{Row, When};
 use regretta_data::{Cell, Conventions, Input, Svmlight, Table};
 
 use super::{Settings, Stream};
-use crate::driver::{Clock, Setup};
 use crate::features::{Binding, Choice};
+use crate::session::{Clock, Setup};
 use crate::{Error, Monitor};
 
 /// Why rows are read.

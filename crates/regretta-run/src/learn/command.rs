@@ -1,4 +1,4 @@
-//! `learn` for the driver.
+//! `learn` for the session.
 
 use std::path::Path;
 
@@ -15,8 +15,8 @@ use super::hindsight::Hindsight;
 use super::output::Served;
 use super::review::{self, LossLimit};
 use super::{Flags, Outcome, Settings, Stream};
-use crate::driver::{Cells, Clock, Command, Recap, Round, Setup, Timing, Watched, backtest, nixtla, table};
 use crate::interval::Latest;
+use crate::session::{Cells, Clock, Command, Recap, Round, Setup, Timing, Watched, backtest, nixtla, table};
 use crate::{Error, Monitor, state};
 
 pub(crate) struct Learn {

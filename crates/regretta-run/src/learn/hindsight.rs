@@ -9,7 +9,7 @@ use super::Stream;
 use super::page::{Moment, Trace};
 use super::spool::{Passes, Spool};
 use crate::attention::Concern;
-use crate::driver::{Recap, Setup};
+use crate::session::{Recap, Setup};
 use crate::{Error, Monitor};
 
 /// If the solve on the rows leaves more than this share of the loss open, the one-pass bound is tried too.

@@ -27,9 +27,9 @@ pub(crate) use predict::Frozen;
 pub use settings::Settings;
 pub use stream::Stream;
 
-use crate::driver::{self, Caller, Job, Timing};
 pub use crate::features::Recipe;
 use crate::serve::Service;
+use crate::session::{self, Caller, Job, Timing};
 use crate::{Error, Finished};
 
 /// The flags of `learn`.
@@ -66,11 +66,11 @@ pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, 
             ))
         }
         Some(level) => Finished::new(&resample::run(job, level, caller)?, caller),
-        None => driver::replay::<Learn>(job, caller),
+        None => session::replay::<Learn>(job, caller),
     }
 }
 
-pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::Session, Error> {
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::LiveSession, Error> {
     if service.flags.stopping.stop_at.is_some() {
         return Err(Error::input("--stop-at resamples a file, and a service has none"));
     }

@@ -17,10 +17,10 @@ use super::words::Comparator;
 use super::{Settings, Stream};
 use crate::accuracy::{Accuracy, stretch};
 use crate::attention::Attention;
-use crate::driver::Recap;
 use crate::interval::{self, Latest};
 use crate::limits;
 use crate::outcome::as_object;
+use crate::session::Recap;
 use crate::text::{self, Fact, fact, number, upper_bound};
 
 /// The weights that a summary lists. With more, it leaves them to `--json` and the report.

@@ -6,8 +6,8 @@ use regretta::tasks::learn::Ticket;
 use serde::Serialize;
 
 use super::Stream;
-use crate::driver::Cells;
 use crate::outcome::as_object;
+use crate::session::Cells;
 
 /// What a service answers.
 #[derive(Serialize)]

@@ -6,8 +6,8 @@ use regretta::tasks::{Scorecard, Task};
 use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 
 use super::{Outcome, Stream};
-use crate::driver::Measure;
 use crate::interval;
+use crate::session::Measure;
 use crate::text::{self, number};
 
 /// The weights that a report lists.

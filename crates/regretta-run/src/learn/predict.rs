@@ -8,8 +8,8 @@ use regretta_report::Section;
 use super::columns::{Columns, Purpose};
 use super::page::weights_section;
 use super::{Learn, Stream};
-use crate::driver::{Driver, Horizon, Setup, Stored, place};
 use crate::predict::{Job, Predicted, Prediction, Predicts};
+use crate::session::{Horizon, Session, Setup, Stored, place};
 use crate::{Error, Monitor, Unwatched};
 
 /// Beyond this share of the previous target, a prediction says more of the last row learnt than of its own.
@@ -58,8 +58,8 @@ impl Predicts for Frozen {
         if state.settings.horizon == Horizon::default() {
             return Ok(state);
         }
-        let mut driver = Driver::new(Learn::unbound(state), progress, None, false);
-        driver.release(0, &Unwatched).and(Ok(driver.command.stream))
+        let mut session = Session::new(Learn::unbound(state), progress, None, false);
+        session.release(0, &Unwatched).and(Ok(session.command.stream))
     }
 
     fn bind(

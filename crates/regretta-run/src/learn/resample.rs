@@ -12,9 +12,9 @@ use serde::Serialize;
 use super::page::weights_section;
 use super::{Flags, Learn, Settings, Stream};
 use crate::attention::{Attention, Concern};
-use crate::driver::{BadRows, Caller, Command, Job, Round, Setup};
 use crate::monitor::pulse;
 use crate::outcome::as_object;
+use crate::session::{BadRows, Caller, Command, Job, Round, Setup};
 use crate::text::{self, Fact, fact, number};
 use crate::{DEFAULT_DELTA, Error, Monitor, keep_apart};
 

@@ -1,4 +1,4 @@
-//! What needs attention in a run of `learn`, beyond what the driver notices.
+//! What needs attention in a run of `learn`, beyond what the session notices.
 
 use regretta::models::{Loss, TargetKind};
 use regretta::tasks::Window;
@@ -6,7 +6,7 @@ use regretta::tasks::learn::{Comparisons, Predictor, Report, Rival};
 
 use super::Stream;
 use crate::attention::Concern;
-use crate::driver::{Recap, rounds_of};
+use crate::session::{Recap, rounds_of};
 use crate::text::{number, percent, relative};
 use crate::{Monitor, interval};
 

@@ -5,7 +5,7 @@ use regretta_data::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Recipe;
-use crate::driver::Horizon;
+use crate::session::Horizon;
 use crate::{Error, named};
 
 const LOSSES: &str = "squared, logistic, huber, huber:THRESHOLD, quantile, poisson or multiclass";

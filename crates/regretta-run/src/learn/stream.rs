@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::Settings;
 use super::labels::Labels;
 use crate::Error;
-use crate::driver::Calendar;
 use crate::features::{Schema, Watch};
+use crate::session::Calendar;
 use crate::state::State;
 
 /// An intercept, and weights by name.

@@ -7,7 +7,7 @@ use regretta_data::{Column, ErrorKind, Frame, Input, MAX_COLUMNS, Table};
 
 use super::market::{PRICE_NAMES, quote};
 use super::{Flags, MAX_KEPT, Rebalancing};
-use crate::driver::{BadRows, Caller, Job, Stored, table};
+use crate::session::{BadRows, Caller, Job, Stored, table};
 use crate::timeline::Instant;
 use crate::{Error, Monitor, Reading, keep_apart, pulse};
 
@@ -159,7 +159,7 @@ fn read(
 /// The job's input as a wide table, if its flags or its state say that it is a long one.
 pub(super) fn widened(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Option<Wide>, Error> {
     let state = job.keeping.state.as_deref();
-    // The driver says what is wrong with a state that does not open.
+    // The session says what is wrong with a state that does not open.
     let stored = state.filter(|path| path.is_file()).and_then(|path| Stored::load::<Rebalancing>(path).ok());
     let (mut settings, earlier) = stored.map_or_else(
         || (job.flags.settings.clone(), Reading::default()),

@@ -20,7 +20,7 @@ use outcome::Outcome;
 use settings::Settings;
 use state::Portfolio;
 
-use crate::driver::{self, Caller, Job};
+use crate::session::{self, Caller, Job};
 use crate::{Error, Finished, Service};
 
 /// The most relatives that are kept for the best mix, at 8 bytes each and as much again for the weights.
@@ -43,12 +43,12 @@ pub struct Flags {
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
     let Some(wide) = long::widened(job, caller)? else {
-        return driver::replay::<Rebalancing>(job, caller);
+        return session::replay::<Rebalancing>(job, caller);
     };
-    let reshaped = driver::Reshaped { bad_rows: wide.bad_rows, hash: wide.hash };
-    driver::replay_reshaped::<Rebalancing>(job, &Caller { frame: Some(&wide.frame), ..*caller }, &reshaped)
+    let reshaped = session::Reshaped { bad_rows: wide.bad_rows, hash: wide.hash };
+    session::replay_reshaped::<Rebalancing>(job, &Caller { frame: Some(&wide.frame), ..*caller }, &reshaped)
 }
 
-pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::Session, Error> {
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::LiveSession, Error> {
     crate::serve::serve::<Rebalancing>(service, caller)
 }

@@ -13,8 +13,8 @@ use super::history::{Best, History};
 use super::performance::Performance;
 use super::{Portfolio, Settings};
 use crate::attention::Concern;
-use crate::driver::{Recap, rounds_of};
 use crate::limits;
+use crate::session::{Recap, rounds_of};
 use crate::text::{self, Fact, fact, number};
 
 /// The assets that a line of the summary names.

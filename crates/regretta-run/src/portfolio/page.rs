@@ -8,8 +8,8 @@ use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 use super::Outcome;
 use super::outcome::{NAMED, cash};
 use crate::attention::Attention;
-use crate::driver::Measure;
 use crate::limits;
+use crate::session::Measure;
 use crate::text::{self, Fact, fact, percent};
 
 /// The assets whose weights are drawn.

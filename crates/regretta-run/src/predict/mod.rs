@@ -13,10 +13,10 @@ use serde::Serialize;
 pub use outcome::Outcome;
 use sink::{Held, Layout, Sink};
 
-use crate::driver::{BadRows, Caller, Command, OnBadRow, Setup, Stored, table};
 use crate::files::Sheet;
 use crate::keys::{Fleet, Found, Keys, Remarks, Roster};
 use crate::monitor::pulse;
+use crate::session::{BadRows, Caller, Command, OnBadRow, Setup, Stored, table};
 use crate::{Error, Reading, keep_apart, named};
 
 /// One run of `predict`.

@@ -4,7 +4,7 @@ use regretta_data::{Cell, Stamp, Table};
 
 use super::Settings;
 use crate::Error;
-use crate::driver::Setup;
+use crate::session::Setup;
 
 pub(super) fn amount(table: &Table<'_>, column: usize) -> Result<f64, regretta_data::Error> {
     match table.number(column)? {

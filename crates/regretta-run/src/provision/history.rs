@@ -5,7 +5,7 @@ use regretta::hindsight::capacity::{Round, best_policy};
 use regretta::tasks::provision::{Planner, Ticket, Workload};
 
 use crate::Monitor;
-use crate::driver::Setup;
+use crate::session::Setup;
 
 /// The most rounds of several services that are kept for their best policies, at 48 bytes each.
 const MAX_KEPT: usize = 2_000_000;

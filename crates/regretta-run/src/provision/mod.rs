@@ -21,7 +21,7 @@ use outcome::Outcome;
 use settings::Settings;
 use state::Provision;
 
-use crate::driver::{self, Caller, Job};
+use crate::session::{self, Caller, Job};
 use crate::{Error, Finished, Service};
 
 /// The flags of `provision`.
@@ -40,10 +40,10 @@ pub struct Flags {
 }
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
-    driver::replay::<Planning>(job, caller)
+    session::replay::<Planning>(job, caller)
 }
 
-pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::Session, Error> {
+pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::LiveSession, Error> {
     if service.flags.write_off {
         return Err(Error::input(
             "--write-off is for one run on a file, which needs only its header; start the service after that",

@@ -9,7 +9,7 @@ use super::history::{Best, Rounds};
 use super::service::{Figures, Part};
 use super::{Provision, Settings};
 use crate::attention::Concern;
-use crate::driver::Recap;
+use crate::session::Recap;
 use crate::text::{self, Fact, fact, number, percent};
 use crate::{accuracy, limits};
 

@@ -7,7 +7,7 @@ use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 use super::Outcome;
 use super::history::Rounds;
 use crate::attention::Attention;
-use crate::driver::Measure;
+use crate::session::Measure;
 use crate::text;
 
 /// The rounds of the close-up.

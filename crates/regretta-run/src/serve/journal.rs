@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 
 use super::live::{Live, Options};
 use super::{Answering, clock, protocol};
-use crate::driver::{Command, Stored};
+use crate::session::{Command, Stored};
 use crate::state::{self, JOURNAL_COUNT, digest};
 use crate::{Error, Unwatched};
 

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::{Answering, Ask, Figures, Measured, clock};
 use crate::attention::Findings;
-use crate::driver::{Caller, Command, Context, Driver, Origin, Progress, Setup, Stored};
+use crate::session::{Caller, Command, Context, Origin, Progress, Session, Setup, Stored};
 use crate::{Code, Error, Finished, Monitor, Reading, Unwatched};
 
 /// From this many columns on, a copy of the state for each new one would cost more than all else.
@@ -51,7 +51,7 @@ impl Options {
 
 /// A task, and the tables that its requests are read into.
 struct Running<C: Command> {
-    driver: Driver<C>,
+    session: Session<C>,
     asked: Input<'static>,
     /// For an outcome in all its columns, and for one that is a single value.
     told: [Option<Table<'static>>; 2],
@@ -112,7 +112,7 @@ impl<C: Command> Live<C> {
         let mut asked = options.table(C::ask_columns(&flags, &state))?;
         let mut live = Self { flags, options, running: None, figures: None, snapshot: Vec::new() };
         let command = live.begin(Some(state), &mut asked, false, monitor)?;
-        live.start(command, asked, progress).driver.release(0, monitor)?;
+        live.start(command, asked, progress).session.release(0, monitor)?;
         Ok(live)
     }
 
@@ -148,25 +148,25 @@ impl<C: Command> Live<C> {
         progress.requests.max_pending = self.options.max_pending.or(progress.requests.max_pending);
         // The keys remember their ended ids together.
         progress.requests.keeps_no_ended = self.options.key.is_some();
-        let mut driver = Driver::new(command, progress, self.options.window, true);
-        driver.incidents.continue_from(&Findings::new(true));
-        self.running.insert(Running { driver, asked, told: [None, None] })
+        let mut session = Session::new(command, progress, self.options.window, true);
+        session.incidents.continue_from(&Findings::new(true));
+        self.running.insert(Running { session, asked, told: [None, None] })
     }
 
-    pub(crate) fn driver(&mut self) -> Result<&mut Driver<C>, Error> {
-        let driver = self.running.as_mut().map(|running| &mut running.driver);
-        driver.ok_or_else(|| Error::input("nothing has been asked yet"))
+    pub(crate) fn session(&mut self) -> Result<&mut Session<C>, Error> {
+        let session = self.running.as_mut().map(|running| &mut running.session);
+        session.ok_or_else(|| Error::input("nothing has been asked yet"))
     }
 
     /// Ends the waits that are over. Whatever uses the task begins with this.
     fn catch_up(&mut self, monitor: &dyn Monitor) -> Result<(), Error> {
-        let Some(Running { driver, .. }) =
-            self.running.as_mut().filter(|running| running.driver.wants_clock())
+        let Some(Running { session, .. }) =
+            self.running.as_mut().filter(|running| running.session.wants_clock())
         else {
             return Ok(());
         };
         self.figures = None;
-        driver.set_clock(clock::now(), monitor)
+        session.set_clock(clock::now(), monitor)
     }
 
     /// Reads a row, whose keys may be new.
@@ -177,19 +177,19 @@ impl<C: Command> Live<C> {
             None => command.ask(asked, monitor),
         };
         let mut names = Vec::new();
-        if let Some(Running { driver, asked, told }) = &mut self.running {
-            let watching = driver.incidents.watching(monitor);
+        if let Some(Running { session, asked, told }) = &mut self.running {
+            let watching = session.incidents.watching(monitor);
             if objects(asked).load_object(line, row).is_ok() {
-                return read(&mut driver.command, asked, &watching);
+                return read(&mut session.command, asked, &watching);
             }
             let (keys, width) = (object_keys(row).map_err(Error::input)?, objects(asked).names().len());
             if width >= WIDE {
                 objects(asked).allow_keys(&keys);
                 if objects(asked).load_object(line, row).is_ok()
-                    && driver.command.widen(asked, &watching).unwrap_or(false)
+                    && session.command.widen(asked, &watching).unwrap_or(false)
                 {
                     *told = [None, None];
-                    return read(&mut driver.command, asked, &watching);
+                    return read(&mut session.command, asked, &watching);
                 }
                 *asked = self.options.table(objects(asked).names()[..width].to_vec())?;
             }
@@ -202,23 +202,23 @@ impl<C: Command> Live<C> {
         let findings = self
             .running
             .as_ref()
-            .map_or_else(|| Findings::new(true), |running| running.driver.incidents.clone());
-        let earlier = self.running.as_ref().map(|running| running.driver.command.state().clone());
+            .map_or_else(|| Findings::new(true), |running| running.session.incidents.clone());
+        let earlier = self.running.as_ref().map(|running| running.session.command.state().clone());
         let mut command = self.begin(earlier, &mut asked, true, &findings.watching(monitor))?;
         let context = read(&mut command, &asked, &findings.watching(monitor))?;
         let running = match &mut self.running {
             Some(running) => {
-                (running.driver.command, running.asked, running.told) = (command, asked, [None, None]);
+                (running.session.command, running.asked, running.told) = (command, asked, [None, None]);
                 running
             }
             None => self.start(command, asked, Progress::default()),
         };
-        running.driver.incidents = findings;
+        running.session.incidents = findings;
         Ok(context)
     }
 
     pub(crate) fn into_stored(self) -> Option<Stored<C::State, C::Task>> {
-        let Driver { command, progress, .. } = self.running?.driver;
+        let Session { command, progress, .. } = self.running?.session;
         Some(Stored::of(command.state().clone(), progress))
     }
 }
@@ -228,17 +228,17 @@ impl<C: Command> Answering for Live<C> {
         let Ask { id, answered, .. } = ask;
         self.figures = None;
         self.catch_up(monitor)?;
-        self.driver().map_or(Ok(()), |driver| driver.check_unused(id))?;
+        self.session().map_or(Ok(()), |session| session.check_unused(id))?;
         let mut context = self.context(ask, monitor)?;
         // The row may have started the task.
         self.catch_up(monitor)?;
-        let Some(Running { driver, asked, .. }) = &mut self.running else {
+        let Some(Running { session, asked, .. }) = &mut self.running else {
             unreachable!("the row has started it")
         };
         if let Some(answer) = answered {
-            driver.command.as_answered(&mut context, answer);
+            session.command.as_answered(&mut context, answer);
         }
-        driver.ask(id, context, Some(asked), monitor)
+        session.ask(id, context, Some(asked), monitor)
     }
 
     fn begin_with(&mut self, columns: Vec<String>, monitor: &dyn Monitor) -> Result<(), Error> {
@@ -251,8 +251,8 @@ impl<C: Command> Answering for Live<C> {
     }
 
     fn answer(&mut self, id: &str, out: &mut Vec<u8>) -> Result<(), Error> {
-        let driver = self.driver()?;
-        serde_json::to_writer(out, &driver.command.answer(driver.ticket(id)?))
+        let session = self.session()?;
+        serde_json::to_writer(out, &session.command.answer(session.ticket(id)?))
             .map_err(Error::io(Path::new("the answer")))
     }
 
@@ -260,32 +260,32 @@ impl<C: Command> Answering for Live<C> {
         self.figures = None;
         self.catch_up(monitor)?;
         let unknown = || Error::Refused(Code::UnknownId, format!("the id {id} is unknown"));
-        let Running { driver, told, .. } = self.running.as_mut().ok_or_else(unknown)?;
+        let Running { session, told, .. } = self.running.as_mut().ok_or_else(unknown)?;
         let Options { reading, source, .. } = &self.options;
         let place = || format!("{source}, line {line}");
-        let ticket = driver.progress.ticket(id)?;
+        let ticket = session.progress.ticket(id)?;
         let bare = C::BARE_OUTCOME.filter(|_| !outcome.starts_with(['{', '[']));
         let table = match &mut told[usize::from(bare.is_some())] {
             Some(table) => table,
             empty => {
                 let columns =
-                    bare.map_or_else(|| driver.command.outcome_columns(), |column| vec![column.to_owned()]);
+                    bare.map_or_else(|| session.command.outcome_columns(), |column| vec![column.to_owned()]);
                 empty.insert(reading.objects(source, columns)?)
             }
         };
         table.load_object(line, &as_object(outcome, table.names())?)?;
-        let outcome = driver.command.outcome(ticket, table, &driver.incidents.watching(monitor))?;
-        driver.tell(id, outcome.as_ref(), &place, monitor)
+        let outcome = session.command.outcome(ticket, table, &session.incidents.watching(monitor))?;
+        session.tell(id, outcome.as_ref(), &place, monitor)
     }
 
     fn forget(&mut self, id: &str) -> Result<(), Error> {
         self.figures = None;
         self.catch_up(&Unwatched)?;
-        self.driver()?.forget(id)
+        self.session()?.forget(id)
     }
 
     fn pending(&self) -> Vec<&str> {
-        let waiting = self.running.iter().flat_map(|running| running.driver.progress.requests.pending());
+        let waiting = self.running.iter().flat_map(|running| running.session.progress.requests.pending());
         waiting.map(|(id, _)| id.as_str()).collect()
     }
 
@@ -297,34 +297,34 @@ impl<C: Command> Answering for Live<C> {
     }
 
     fn unread_columns(&self) -> Vec<&str> {
-        let Some(Running { driver, asked: Input::Table(table), .. }) = &self.running else {
+        let Some(Running { session, asked: Input::Table(table), .. }) = &self.running else {
             return Vec::new();
         };
         let is_unread =
-            |&column: &usize| !driver.command.reads(column) && table.time_column() != Some(column);
+            |&column: &usize| !session.command.reads(column) && table.time_column() != Some(column);
         (0..table.names().len()).filter(is_unread).map(|column| table.names()[column].as_str()).collect()
     }
 
     fn result(&mut self, monitor: &dyn Monitor) -> Result<Finished, Error> {
         self.catch_up(monitor)?;
         let origin = Origin { name: self.options.source.to_owned(), hash: None };
-        let outcome = self.driver()?.finish(origin, 0, false, monitor)?;
+        let outcome = self.session()?.finish(origin, 0, false, monitor)?;
         Finished::new(&outcome, &self.options.caller(monitor))
     }
 
     fn measure(&mut self, series: usize) -> Result<Option<Measured>, Error> {
         self.catch_up(&Unwatched)?;
-        let Some(Running { driver, .. }) = self.running.as_mut().filter(|_| series == 0) else {
+        let Some(Running { session, .. }) = self.running.as_mut().filter(|_| series == 0) else {
             return Ok(None);
         };
         if self.figures.is_none() {
             // These are kept, so their solver must not be cut short.
-            driver.progress.windows.solve();
+            session.progress.windows.solve();
             let (origin, start) =
                 (Origin { name: self.options.source.to_owned(), hash: None }, Instant::now());
             let outcome = regretta::listening(
                 move || start.elapsed() < SOLVING,
-                || driver.finish(origin, 0, false, &Unwatched),
+                || session.finish(origin, 0, false, &Unwatched),
             );
             let json = match outcome {
                 Ok(outcome) => serde_json::to_string_pretty(&outcome),
@@ -332,7 +332,7 @@ impl<C: Command> Answering for Live<C> {
                 Err(_) => Ok(r#"{"rounds":0}"#.to_owned()),
             };
             let figures =
-                json.and_then(|json| Figures::new(&json, driver.progress.requests.pending().count()));
+                json.and_then(|json| Figures::new(&json, session.progress.requests.pending().count()));
             self.figures = Some(figures.map_err(Error::io(Path::new("the metrics")))?.into());
         }
         Ok(self.figures.clone().map(|figures| (None, figures)))
@@ -340,9 +340,9 @@ impl<C: Command> Answering for Live<C> {
 
     fn begin_snapshot(&mut self, has_journal: bool) -> Result<bool, Error> {
         self.catch_up(&Unwatched)?;
-        let Some(Running { driver, .. }) = &mut self.running else { return Ok(false) };
-        driver.progress.service = has_journal.then(|| super::kept_flags(&self.flags)).flatten();
-        self.snapshot = driver.encode().map_err(Error::io(Path::new("the state")))?;
+        let Some(Running { session, .. }) = &mut self.running else { return Ok(false) };
+        session.progress.service = has_journal.then(|| super::kept_flags(&self.flags)).flatten();
+        self.snapshot = session.encode().map_err(Error::io(Path::new("the state")))?;
         Ok(true)
     }
 

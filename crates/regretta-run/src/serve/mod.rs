@@ -25,9 +25,9 @@ pub(crate) use live::{Live, Options};
 pub(crate) use metrics::Figures;
 use server::Server;
 
-use crate::driver::{Caller, Command, Keeping, Stored};
 use crate::files::{Draft, Lock};
 use crate::keys::{Fleet, KeyedLive};
+use crate::session::{Caller, Command, Keeping, Stored};
 use crate::{Error, Finished, Monitor, Reading, Unwatched, keep_apart, state};
 
 /// One run of a task on requests.
@@ -55,7 +55,7 @@ pub struct Service<F: clap::Args> {
 }
 
 /// Makes a task's session.
-pub(crate) type Opener<F> = fn(&Service<F>, &Caller<'_>) -> Result<Session, Error>;
+pub(crate) type Opener<F> = fn(&Service<F>, &Caller<'_>) -> Result<LiveSession, Error>;
 
 impl<F: clap::Args> Service<F> {
     /// The kind of the state that it goes on from.
@@ -69,7 +69,7 @@ impl<F: clap::Args> Service<F> {
         opener: Opener<F>,
         stored: Option<(String, Vec<u8>)>,
         caller: &Caller<'_>,
-    ) -> Result<Session, Error> {
+    ) -> Result<LiveSession, Error> {
         if self.listen.is_some() && !self.is_command {
             return Err(Error::input(
                 "--listen is for the command `regretta serve`, and a session opens no port",
@@ -130,12 +130,12 @@ impl<F: clap::Args> Service<F> {
 
 /// A task that is under way. Ids, rows, outcomes and decisions are JSON, as in the requests of `serve`. A call that is
 /// refused changes nothing.
-pub struct Session {
+pub struct LiveSession {
     task: Box<dyn Answering + Send>,
     requests: u64,
 }
 
-impl Session {
+impl LiveSession {
     pub(crate) fn new(task: Box<dyn Answering + Send>) -> Self {
         Self { task, requests: 0 }
     }
@@ -216,7 +216,7 @@ impl Session {
 pub(crate) fn serve<C: Command<Flags: clap::Args>>(
     service: &Service<C::Flags>,
     caller: &Caller<'_>,
-) -> Result<Session, Error> {
+) -> Result<LiveSession, Error> {
     let Service { flags, stored, .. } = service;
     if C::output(flags).is_some() || !C::timing(flags).is_immediate() {
         return Err(Error::input("a service writes no CSV file, and its outcomes come when they are told"));
@@ -229,8 +229,8 @@ pub(crate) fn serve<C: Command<Flags: clap::Args>>(
     let (flags, options, keys) = (flags.clone(), service.options(caller), &service.keeping.keys);
     if keys.are_used(stored) {
         let fleet = Fleet::<C>::open(keys, stored, caller.delta)?;
-        return Ok(Session::new(Box::new(KeyedLive::new(flags, fleet, options, caller.monitor)?)));
+        return Ok(LiveSession::new(Box::new(KeyedLive::new(flags, fleet, options, caller.monitor)?)));
     }
     let stored = stored.map(|(name, bytes)| Stored::decode::<C>(name, bytes)).transpose()?;
-    Ok(Session::new(Box::new(Live::<C>::new(flags, stored, options, caller.monitor)?)))
+    Ok(LiveSession::new(Box::new(Live::<C>::new(flags, stored, options, caller.monitor)?)))
 }

@@ -11,15 +11,15 @@ use regretta_data::strict_json;
 use super::checkpoint::{Checkpoint, Step};
 use super::journal::{Journal, Lines};
 use super::protocol::{self, Handled};
-use super::{Session, clock};
-use crate::driver::Keeping;
+use super::{LiveSession, clock};
+use crate::session::Keeping;
 use crate::{Error, Monitor};
 
 /// The pause after a checkpoint is this many times what it took from the requests.
 const REST: u32 = 9;
 
 pub(super) struct Server<'a> {
-    pub(super) session: Session,
+    pub(super) session: LiveSession,
     keeping: &'a Keeping,
     /// Whether an answer must survive a power cut, and not only a kill.
     syncs: bool,
@@ -33,7 +33,7 @@ pub(super) struct Server<'a> {
 }
 
 impl<'a> Server<'a> {
-    pub(super) fn new(session: Session, keeping: &'a Keeping, syncs: bool) -> Self {
+    pub(super) fn new(session: LiveSession, keeping: &'a Keeping, syncs: bool) -> Self {
         let cost = (Duration::ZERO, Instant::now());
         Self { session, keeping, syncs, journal: None, checkpoint: None, unsaved_since: None, cost }
     }

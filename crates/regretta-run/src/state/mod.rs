@@ -50,7 +50,7 @@ pub trait State: Serialize + DeserializeOwned {
 /// All that a state file holds.
 pub(crate) struct Contents<'a, S, P> {
     pub(crate) state: S,
-    /// What the driver keeps beside a command's state.
+    /// What the session keeps beside a command's state.
     pub(crate) progress: Option<P>,
     pub(crate) retry: Option<&'a str>,
     pub(crate) journal: Journal<'a>,
@@ -275,7 +275,7 @@ pub(crate) fn save<S: State>(state: &S, progress: Option<&impl Serialize>, path:
         .map_err(Error::io(path))
 }
 
-/// Writes a state that no driver has run, for a pickle.
+/// Writes a state that no session has run, for a pickle.
 pub fn encode<S: State>(state: &S, mut out: impl Write) -> io::Result<()> {
     write(state, None::<&()>, &mut out)
 }

@@ -7,8 +7,8 @@ use regretta_data::Table;
 
 use super::rows::{self, Probability};
 use super::{LogAudit, LogSettings};
-use crate::driver::Setup;
 use crate::features::{Binding, Choice};
+use crate::session::Setup;
 use crate::{Error, Monitor};
 
 pub(crate) struct Columns {

@@ -1,4 +1,4 @@
-//! The audit of a log for the driver.
+//! The audit of a log for the session.
 
 use regretta::tasks::Task;
 use regretta::tasks::audit::log::{LogAuditor, Logged, Ticket};
@@ -11,8 +11,8 @@ use super::rows::constant;
 use super::{Columns, LogAudit, LogSettings};
 use crate::allocate::policies::Trace;
 use crate::audit::Flags;
-use crate::driver::{Command, Recap, Round, Setup, Watched, table};
 use crate::monitor::Unwatched;
+use crate::session::{Command, Recap, Round, Setup, Watched, table};
 use crate::{Error, Monitor, state};
 
 pub(crate) struct LogAuditing {

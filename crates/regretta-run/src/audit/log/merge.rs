@@ -8,7 +8,7 @@ use super::outcome::{Outcome, Snapshot};
 use super::{LogAudit, LogAuditing};
 use crate::allocate::policies::Trace;
 use crate::attention::Attention;
-use crate::driver::{Caller, Origin, Recap, Stored};
+use crate::session::{Caller, Origin, Recap, Stored};
 use crate::{Error, Finished, state};
 
 impl LogAudit {

@@ -13,7 +13,7 @@ use super::{LogAudit, LogSettings};
 use crate::allocate::lifts::Lifts;
 use crate::allocate::policies::{self, DRAWN, POLICIES, Policy};
 use crate::attention::Attention;
-use crate::driver::Recap;
+use crate::session::Recap;
 use crate::text::{self, Fact, fact};
 
 /// How the audit stood after a round.

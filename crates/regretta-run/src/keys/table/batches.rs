@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use regretta_data::{ErrorKind, Input};
 
 use super::{Keyed, Member, blame, twin};
-use crate::driver::{Cells, Sink};
 use crate::keys::workers;
+use crate::session::{Cells, Sink};
 use crate::{Error, Monitor};
 
 pub(super) const FIRST_ROOM: usize = 1024;

@@ -7,11 +7,11 @@ use regretta_data::{Batch, Input};
 use super::batches::FIRST_ROOM;
 use super::{Keyed, Member};
 use crate::attention::{Attention, Concern, Findings};
-use crate::driver::{Caller, Command, Files, Job, Opening, Player, Progress, Setup, Single, Start, Stored};
 use crate::keys::roster::{self, Found};
 use crate::keys::stored::Shared;
 use crate::keys::workers::Remarks;
 use crate::keys::{Fleet, Roster};
+use crate::session::{Caller, Command, Files, Job, Opening, Player, Progress, Setup, Single, Start, Stored};
 use crate::state::State;
 use crate::{Error, Monitor, Reading};
 

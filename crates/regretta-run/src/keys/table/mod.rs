@@ -17,7 +17,7 @@ use super::stored::{Shared, Writer};
 use super::workers::{self, Remarks};
 use super::{Roster, refuse_more_keys};
 use crate::attention::{Attention, Findings};
-use crate::driver::{Caller, Ending, Files, Origin, Player, Retry, Roles, Sink, table};
+use crate::session::{Caller, Ending, Files, Origin, Player, Retry, Roles, Sink, table};
 use crate::{Error, Finished, Monitor, Unwatched, state};
 
 /// The keys whose states are held in memory at once, on their way to the disk.

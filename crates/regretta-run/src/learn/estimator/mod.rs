@@ -17,8 +17,8 @@ pub use rows::{Cells, Rows, Value};
 use rows::{Reader, TILE, are_usual, write_plain};
 
 use super::{Learn, Settings, Stream};
-use crate::driver::{Driver, Progress, Stored};
 use crate::files::Lock;
+use crate::session::{Progress, Session, Stored};
 use crate::{Code, Error, Monitor, Unwatched, pulse, state};
 
 /// One call may ask for a whole matrix, so more may wait than in a service.
@@ -26,7 +26,7 @@ const MAX_PENDING: NonZeroU32 = NonZeroU32::new(1_000_000).unwrap();
 
 /// A call that is refused changes nothing. An id is the JSON of a whole number or a text.
 pub struct Estimator {
-    driver: Driver<Learn>,
+    session: Session<Learn>,
     quotes: Quotes,
     /// Plain rows that were predicted since the model last changed. A quote costs far more than a prediction, so they
     /// get theirs only when it is about to.
@@ -67,11 +67,11 @@ impl Estimator {
             ));
         }
         progress.requests.max_pending.get_or_insert(MAX_PENDING);
-        let mut driver = Driver::new(Learn::unbound(stream), progress, None, false);
-        driver.release(0, &Unwatched)?;
-        let keeps_windows = driver.progress.windows.has_closed();
+        let mut session = Session::new(Learn::unbound(stream), progress, None, false);
+        session.release(0, &Unwatched)?;
+        let keeps_windows = session.progress.windows.has_closed();
         Ok(Self {
-            driver,
+            session,
             quotes: Quotes::default(),
             unquoted: Vec::new(),
             hasher: Default::default(),
@@ -92,7 +92,7 @@ impl Estimator {
 
     /// The bytes of a state file.
     pub fn to_bytes(&mut self) -> Result<Vec<u8>, Error> {
-        self.driver.encode().map_err(Error::io(Path::new("the state")))
+        self.session.encode().map_err(Error::io(Path::new("the state")))
     }
 
     /// Writes a state file that names the target column and the labels 0 and 1, unless a run is using that file.
@@ -104,27 +104,27 @@ impl Estimator {
     ) -> Result<(), Error> {
         let (_lock, mut described) = (Lock::new(path)?, self.stream().clone());
         described.describe_target(target, labels);
-        state::save(&described, Some(&self.driver.progress), path)
+        state::save(&described, Some(&self.session.progress), path)
     }
 
     /// The settings, the columns and the model. Its books lack the open windows.
     pub fn stream(&self) -> &Stream {
-        &self.driver.command.stream
+        &self.session.command.stream
     }
 
     /// Gives a name to the next class.
     pub fn add_class(&mut self, name: &str) {
-        self.driver.command.stream.labels.classes.push(name.to_owned());
+        self.session.command.stream.labels.classes.push(name.to_owned());
     }
 
     /// The mean loss of all the predictions that were scored.
     pub fn mean_loss(&mut self) -> f64 {
-        self.driver.with_all_rounds(|driver| driver.command.stream.predictor.lifetime().mean_loss())
+        self.session.with_all_rounds(|session| session.command.stream.predictor.lifetime().mean_loss())
     }
 
     /// A bound on their regret.
     pub fn certificate(&mut self) -> Guarantee {
-        self.driver.with_all_rounds(|driver| driver.command.stream.report().certificate)
+        self.session.with_all_rounds(|session| session.command.stream.report().certificate)
     }
 
     fn reader<'a>(&self, rows: Rows<'a>) -> Result<Reader<'a>, Error> {
@@ -160,7 +160,7 @@ impl Estimator {
     #[inline]
     fn tidy(&mut self) {
         if !self.keeps_windows {
-            self.driver.progress.windows.forget_closed();
+            self.session.progress.windows.forget_closed();
         }
     }
 
@@ -206,20 +206,20 @@ impl Estimator {
             };
             pulse(monitor, first as u64)?;
             for (numbers, index) in block.chunks_exact(width).zip(first..) {
-                let Learn { stream, spare, .. } = &mut self.driver.command;
+                let Learn { stream, spare, .. } = &mut self.session.command;
                 let mut row = Row::from(std::mem::take(spare));
                 row.weight = weights[index];
                 write_plain(numbers, &mut row.features);
                 stream.schema.absorb_plain(numbers, |_, _| {});
                 let place = &|| format!("row {index}");
-                self.driver.play(row, &targets[index], None, |_, _, _| Ok(()), place, &Unwatched)?;
+                self.session.play(row, &targets[index], None, |_, _, _| Ok(()), place, &Unwatched)?;
             }
             self.tidy();
             first += length;
         }
         for (index, (target, &weight)) in targets.iter().zip(weights).enumerate().skip(first) {
             pulse(monitor, index as u64)?;
-            let Learn { stream: Stream { schema, settings, .. }, spare, .. } = &mut self.driver.command;
+            let Learn { stream: Stream { schema, settings, .. }, spare, .. } = &mut self.session.command;
             let mut row = Row::from(std::mem::take(spare));
             row.weight = weight;
             reader.load(index)?;
@@ -232,8 +232,8 @@ impl Estimator {
             };
             let place = &|| format!("row {index}");
             match quote {
-                Some(ticket) => self.driver.play_quoted(ticket.with_row(row), target, place, &Unwatched)?,
-                None => self.driver.play(row, target, None, |_, _, _| Ok(()), place, &Unwatched)?,
+                Some(ticket) => self.session.play_quoted(ticket.with_row(row), target, place, &Unwatched)?,
+                None => self.session.play(row, target, None, |_, _, _| Ok(()), place, &Unwatched)?,
             }
             self.tidy();
         }
@@ -246,21 +246,21 @@ impl Estimator {
             return Err(Error::input(format!("there are {} rows and {} ids", rows.shape[0], ids.len())));
         }
         check_distinct(ids)?;
-        ids.iter().try_for_each(|id| self.driver.check_unused(id))?;
+        ids.iter().try_for_each(|id| self.session.check_unused(id))?;
         let (mut reader, mut numbers) = (self.checked_reader(rows, monitor)?, Vec::new());
         self.quote_all()?;
         for (index, id) in ids.iter().enumerate() {
-            let (Stream { schema, settings, .. }, mut row) = (&mut self.driver.command.stream, Vec::new());
+            let (Stream { schema, settings, .. }, mut row) = (&mut self.session.command.stream, Vec::new());
             reader.load(index)?;
             reader.absorb(schema, settings, &mut row)?;
-            self.driver.ask(id, row.into(), None, monitor)?;
-            write(self.driver.ticket(id)?.forecast(), true, &mut numbers);
+            self.session.ask(id, row.into(), None, monitor)?;
+            write(self.session.ticket(id)?.forecast(), true, &mut numbers);
         }
         Ok(numbers)
     }
 
     fn check_waiting(&self, ids: &[String]) -> Result<(), Error> {
-        check_distinct(ids).and_then(|()| ids.iter().try_for_each(|id| self.driver.ticket(id).map(drop)))
+        check_distinct(ids).and_then(|()| ids.iter().try_for_each(|id| self.session.ticket(id).map(drop)))
     }
 
     /// Scores the decisions of these ids as they were made, and learns their targets.
@@ -270,7 +270,7 @@ impl Estimator {
         self.quote_all()?;
         for ((id, target), &weight) in ids.iter().zip(targets).zip(weights) {
             if let Some(issued) = self
-                .driver
+                .session
                 .progress
                 .requests
                 .find_mut(id)
@@ -280,7 +280,7 @@ impl Estimator {
                 row.weight = weight;
                 issued.ticket = issued.ticket.clone().with_row(row);
             }
-            self.driver.tell(id, Some(target), &|| format!("id {id}"), &Unwatched)?;
+            self.session.tell(id, Some(target), &|| format!("id {id}"), &Unwatched)?;
             self.tidy();
         }
         Ok(())
@@ -288,11 +288,11 @@ impl Estimator {
 
     /// Ends decisions whose targets will not come.
     pub fn forget(&mut self, ids: &[String]) -> Result<(), Error> {
-        self.check_waiting(ids).and_then(|()| ids.iter().try_for_each(|id| self.driver.forget(id)))
+        self.check_waiting(ids).and_then(|()| ids.iter().try_for_each(|id| self.session.forget(id)))
     }
 
     /// The ids that await a target, oldest first.
     pub fn pending(&self) -> Vec<String> {
-        self.driver.progress.requests.pending().map(|(id, _)| id.clone()).collect()
+        self.session.progress.requests.pending().map(|(id, _)| id.clone()).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! `portfolio` for the driver.
+//! `portfolio` for the session.
 
 mod quotes;
 
@@ -15,7 +15,7 @@ use super::movement::Movement;
 use super::outcome::Outcome;
 use super::settings::Quotes;
 use super::{Flags, MAX_KEPT, Portfolio};
-use crate::driver::{Cells, Command, Recap, Round, Setup, table};
+use crate::session::{Cells, Command, Recap, Round, Setup, table};
 use crate::timeline::{Instant, Step, Timeline};
 use crate::{Error, Monitor};
 

@@ -7,12 +7,12 @@ use regretta_data::Table;
 
 use super::Rebalancing;
 use crate::attention::Concern;
-use crate::driver::{Recap, Setup};
 use crate::portfolio::Flags;
 use crate::portfolio::market::Market;
 use crate::portfolio::movement::Mismatch;
 use crate::portfolio::outcome::{cash, first_few};
 use crate::portfolio::state::Row;
+use crate::session::{Recap, Setup};
 use crate::text::number;
 use crate::{Error, Monitor};
 

@@ -1,4 +1,4 @@
-//! `provision` for the driver.
+//! `provision` for the session.
 
 mod rows;
 
@@ -12,8 +12,8 @@ use serde::Serialize;
 use super::columns::{Columns, Mixture, reading};
 use super::history::History;
 use super::{Flags, Outcome, Provision};
-use crate::driver::{Cells, Command, Recap, Round, Setup, Watched, table};
 use crate::keys::Roster;
+use crate::session::{Cells, Command, Recap, Round, Setup, Watched, table};
 use crate::timeline::{Instant, Timeline};
 use crate::{Error, Monitor, state};
 

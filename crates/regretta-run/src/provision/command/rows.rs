@@ -6,10 +6,10 @@ use regretta_data::{Stamp, Table};
 use super::Planning;
 use crate::Monitor;
 use crate::attention::Concern;
-use crate::driver::Recap;
 use crate::keys::Found;
 use crate::provision::Provision;
 use crate::provision::columns::amount;
+use crate::session::Recap;
 use crate::text::number;
 use crate::timeline::{Instant, Step};
 

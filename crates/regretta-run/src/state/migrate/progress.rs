@@ -1,4 +1,4 @@
-//! The driver's part of a state of format version 2.
+//! The session's part of a state of format version 2.
 
 use regretta_data::Input;
 use serde_json::{Value, json};

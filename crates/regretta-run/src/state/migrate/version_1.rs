@@ -14,7 +14,7 @@ fn split_off(state: &mut Value, keys: &[&str]) -> Value {
 }
 
 /// Version 1 kept a command's state in one flat object, with the way that its input was read. Returns the state,
-/// and the driver's progress.
+/// and the session's progress.
 pub(super) fn upgrade(kind: &str, mut state: Value) -> (Value, Option<Value>) {
     if !state.is_object() {
         return (state, None);

@@ -4,11 +4,11 @@ use regretta::tasks::Task;
 use regretta_data::{Duration, Input};
 
 use super::rounds::{ThisRun, Told};
-use super::{Command, Context, Driver, Issued, Progress, Ticket};
+use super::{Command, Context, Issued, Progress, Session, Ticket};
 use crate::attention::{Attention, Concern};
 use crate::{Error, Monitor};
 
-impl<C: Command> Driver<C> {
+impl<C: Command> Session<C> {
     /// Refuses an id that has been asked. An id is the JSON of a number or a text.
     pub(crate) fn check_unused(&mut self, id: &str) -> Result<(), Error> {
         self.progress.requests.check_unused(id, &mut self.attention)

@@ -1,4 +1,4 @@
-//! What the driver stores beside a command's state.
+//! What the session stores beside a command's state.
 
 use std::collections::VecDeque;
 use std::num::NonZeroU64;
@@ -87,7 +87,7 @@ impl<T: Task> Progress<T> {
     }
 }
 
-/// A command's state with the driver's progress: all that a state file means.
+/// A command's state with the session's progress: all that a state file means.
 pub struct Stored<S, T: Task> {
     /// The command's state.
     pub state: S,

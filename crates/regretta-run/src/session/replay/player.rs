@@ -6,8 +6,8 @@ use regretta_data::{Input, Table};
 
 use super::{Committed, Retry};
 use crate::attention::{Attention, Findings};
-use crate::driver::identity::Known;
-use crate::driver::{Caller, Cells, Origin, Setup};
+use crate::session::identity::Known;
+use crate::session::{Caller, Cells, Origin, Setup};
 use crate::{Error, Finished, Monitor, Reading};
 
 /// What a state knows of its inputs and of its output.
@@ -51,7 +51,7 @@ pub(crate) struct Ending {
     pub(crate) is_stateless: bool,
 }
 
-/// One task of any kind, or one for each key. The methods that [`Command`](crate::driver::Command) has too mean the
+/// One task of any kind, or one for each key. The methods that [`Command`](crate::session::Command) has too mean the
 /// same here.
 pub(crate) trait Player {
     fn roles(&self, input: &Input<'_>) -> Roles;

@@ -7,7 +7,7 @@ use regretta_data::Input;
 use serde::{Deserialize, Serialize};
 
 use super::rounds::Told;
-use super::{Command, Driver, Evidence, Issued, Progress, Round, Ticket, When, place};
+use super::{Command, Evidence, Issued, Progress, Round, Session, Ticket, When, place};
 use crate::attention::{Attention, Concern};
 use crate::{Error, Monitor};
 
@@ -95,7 +95,7 @@ impl<T: Task> Undue<T> {
     }
 }
 
-impl<C: Command> Driver<C> {
+impl<C: Command> Session<C> {
     /// Decides on a table's row, and shows the task the outcomes that are known by then. `decided` sees the decision.
     #[inline]
     pub(crate) fn take_round(

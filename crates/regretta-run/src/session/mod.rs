@@ -1,4 +1,4 @@
-//! The one driver of every task: state, lock, late outcomes, windows, outputs, signals and exactly-once runs.
+//! The one session of every task: state, lock, late outcomes, windows, outputs, signals and exactly-once runs.
 //!
 //! A [`Command`] turns rows into its task's rounds and the task's books into a result. [`replay`] runs it on a
 //! table, and [`crate::serve`] on requests.
@@ -31,7 +31,7 @@ pub(crate) use replay::{
     Committed, Ending, Files, Opening, Player, Reshaped, Retry, Roles, Single, Sink, Start, replay,
     replay_reshaped,
 };
-pub(crate) use rounds::{Context, Driver};
+pub(crate) use rounds::{Context, Session};
 pub(crate) use rows::{BadRows, OnBadRow, place, table};
 pub(crate) use waiting::{Issued, Waiting, ended};
 

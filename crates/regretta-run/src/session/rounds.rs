@@ -62,7 +62,7 @@ impl<T: Task> ThisRun<T> {
 }
 
 /// A command under way. A call that is refused changes nothing.
-pub(crate) struct Driver<C: Command> {
+pub(crate) struct Session<C: Command> {
     pub(crate) command: C,
     pub(crate) progress: Progress<C::Task>,
     pub(crate) incidents: Findings,
@@ -71,7 +71,7 @@ pub(crate) struct Driver<C: Command> {
     pub(super) this_run: ThisRun<C::Task>,
 }
 
-impl<C: Command> Driver<C> {
+impl<C: Command> Session<C> {
     pub(crate) fn new(
         mut command: C,
         mut progress: Progress<C::Task>,
@@ -79,7 +79,7 @@ impl<C: Command> Driver<C> {
         certifies_windows: bool,
     ) -> Self {
         let task = command.task_mut();
-        // The task may have had rounds without a driver, under the first release.
+        // The task may have had rounds without a session, under the first release.
         progress.decided += task.rounds().saturating_sub(progress.scored);
         progress.scored = task.rounds();
         progress.window = window.or(progress.window);
@@ -206,7 +206,7 @@ impl<C: Command> Driver<C> {
         }
         command.scored(ticket, score, place)?;
         if self.command.is_trace_due() {
-            self.with_all_rounds(|driver| driver.command.trace());
+            self.with_all_rounds(|session| session.command.trace());
         }
         Ok(())
     }
@@ -237,7 +237,7 @@ impl<C: Command> Driver<C> {
         self.write(&mut bytes).and_then(|()| state::end(None::<&()>, &mut bytes)).and(Ok(bytes))
     }
 
-    /// What the driver itself can see.
+    /// What the session itself can see.
     fn review(&self) -> Attention {
         let Progress { decided, scored, trend, .. } = &self.progress;
         let (mut attention, rounds) = (self.attention.clone(), decided + 1 - self.this_run.first_round);

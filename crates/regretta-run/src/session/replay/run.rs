@@ -10,8 +10,8 @@ use super::output::Destination;
 use super::retry::{OpenLine, Receipt, Retry};
 use super::{Ending, Files, Player, Reshaped, Sink};
 use crate::attention::{Attention, Concern};
-use crate::driver::job::Plan;
-use crate::driver::{Caller, Origin, place};
+use crate::session::job::Plan;
+use crate::session::{Caller, Origin, place};
 use crate::{Error, Finished, Monitor};
 
 pub(super) struct Run<'a> {

@@ -7,11 +7,11 @@ use regretta_data::{Input, Table};
 
 use super::player::{Ending, Files, Opening, Player, Roles, Sink, Start};
 use crate::attention::{Concern, Order};
-use crate::driver::{Caller, Command, Driver, Job, Progress, Round, Setup, Stored};
+use crate::session::{Caller, Command, Job, Progress, Round, Session, Setup, Stored};
 use crate::{Error, Finished, Monitor};
 
 pub(crate) struct Single<C: Command> {
-    driver: Driver<C>,
+    session: Session<C>,
     pub(crate) order: Option<Order>,
 }
 
@@ -59,12 +59,12 @@ impl<C: Command<Flags: clap::Args>> Single<C> {
         };
         let is_watched =
             job.keeping.state.is_some() || setup.caller.wants_page() || C::watches_windows(flags);
-        let mut driver = Driver::new(command, progress, job.keeping.window, is_watched);
-        driver.incidents.continue_from(start.findings);
-        if driver.progress.timing.is_immediate() {
-            driver.release(0, start.monitor)?;
+        let mut session = Session::new(command, progress, job.keeping.window, is_watched);
+        session.incidents.continue_from(start.findings);
+        if session.progress.timing.is_immediate() {
+            session.release(0, start.monitor)?;
         }
-        Ok(Self { driver, order })
+        Ok(Self { session, order })
     }
 }
 
@@ -84,18 +84,18 @@ impl<C: Command> Single<C> {
             }
             sink.decided(round)
         };
-        self.driver.take_round(round, input, write, monitor)
+        self.session.take_round(round, input, write, monitor)
     }
 
     fn swap(&mut self, files: &mut Files) {
-        swap(&mut self.driver.progress.known, &mut files.known);
-        swap(&mut self.driver.progress.appending, &mut files.appending);
+        swap(&mut self.session.progress.known, &mut files.known);
+        swap(&mut self.session.progress.appending, &mut files.appending);
     }
 }
 
 impl<C: Command> Player for Single<C> {
     fn roles(&self, input: &Input<'_>) -> Roles {
-        let (Input::Table(table), command) = (input, &self.driver.command) else { return Roles::default() };
+        let (Input::Table(table), command) = (input, &self.session.command) else { return Roles::default() };
         Roles {
             time: command.time_column(table),
             reads: (0..table.names().len()).map(|column| command.reads(column)).collect(),
@@ -105,26 +105,26 @@ impl<C: Command> Player for Single<C> {
     }
 
     fn latest_time(&self, table: &Table<'_>) -> Option<[f64; 2]> {
-        self.driver.command.latest_time(table)
+        self.session.command.latest_time(table)
     }
 
     fn restated(&mut self, input: &Input<'_>) -> Result<(), Error> {
-        self.driver.command.restated(input)
+        self.session.command.restated(input)
     }
 
     fn header(&self) -> Vec<String> {
-        self.driver.command.header()
+        self.session.command.header()
     }
 
     fn decided(&self) -> u64 {
-        self.driver.progress.decided
+        self.session.progress.decided
     }
 
     fn take(&mut self, input: &Input<'_>, sink: &mut dyn Sink, monitor: &dyn Monitor) -> Result<(), Error> {
         if let (Some(order), Input::Table(table)) = (&mut self.order, input) {
             order.take(table);
         }
-        let Driver { command, incidents, .. } = &mut self.driver;
+        let Session { command, incidents, .. } = &mut self.session;
         let read = command.read(input, &incidents.watching(monitor));
         let round = match read {
             Ok(round) => round,
@@ -141,16 +141,16 @@ impl<C: Command> Player for Single<C> {
     }
 
     fn skipped(&mut self) {
-        self.driver.command.skipped();
+        self.session.command.skipped();
     }
 
     fn check_input(&self, input_has_ended: bool) -> Result<(), Error> {
-        self.driver.command.check_input(input_has_ended)
+        self.session.command.check_input(input_has_ended)
     }
 
     fn write(&mut self, files: &mut Files, out: &mut dyn Write) -> io::Result<()> {
         self.swap(files);
-        let written = self.driver.write(out);
+        let written = self.session.write(out);
         self.swap(files);
         written
     }
@@ -161,19 +161,19 @@ impl<C: Command> Player for Single<C> {
         ending: Ending,
         caller: &Caller<'_>,
     ) -> Result<Finished, Error> {
-        let (driver, monitor) = (&mut self.driver, caller.monitor);
-        driver.release(0, monitor)?;
-        driver.command.review(input, &driver.incidents.watching(monitor));
-        driver.attention.extend(ending.attention);
+        let (session, monitor) = (&mut self.session, caller.monitor);
+        session.release(0, monitor)?;
+        session.command.review(input, &session.incidents.watching(monitor));
+        session.attention.extend(ending.attention);
         if let (Some(order), Input::Table(table)) = (&self.order, input)
             && let Some(finding) = order.finding(table)
         {
-            driver.attention.add(Concern::Input, finding);
+            session.attention.add(Concern::Input, finding);
         }
-        Finished::new(&driver.finish(ending.origin, ending.bad_rows, ending.is_stateless, monitor)?, caller)
+        Finished::new(&session.finish(ending.origin, ending.bad_rows, ending.is_stateless, monitor)?, caller)
     }
 
     fn show(&self, findings: &[String], monitor: &dyn Monitor) {
-        self.driver.incidents.show(findings, monitor);
+        self.session.incidents.show(findings, monitor);
     }
 }

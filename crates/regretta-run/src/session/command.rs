@@ -1,4 +1,4 @@
-//! What a command gives the driver.
+//! What a command gives the session.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! What the driver adds to every task's result: this run's figures, and each window's.
+//! What the session adds to every task's result: this run's figures, and each window's.
 
 use regretta::Guarantee;
 use regretta::tasks::{Task, Window};
@@ -30,7 +30,7 @@ impl From<&regretta_data::Input<'_>> for Origin {
 /// A line in the figure of the windows: its label, and its value in a window.
 pub(crate) type Measure<'a, R> = (&'a str, &'a dyn Fn(&R) -> f64);
 
-/// The driver's part of a result. Flatten it into the command's.
+/// The session's part of a result. Flatten it into the command's.
 #[derive(Debug, Serialize)]
 #[serde(bound = "")]
 pub(crate) struct Recap<T: Task> {
@@ -40,7 +40,7 @@ pub(crate) struct Recap<T: Task> {
     pub(crate) unscored: u64,
     /// The rows of this run that `--on-bad-row skip` left out.
     pub(crate) bad_rows: u64,
-    /// The driver's findings, to which the command adds its own.
+    /// The session's findings, to which the command adds its own.
     pub(crate) attention: Attention,
     /// Whether this is a run on a table that keeps no state, and so is of no use without a round.
     #[serde(skip)]

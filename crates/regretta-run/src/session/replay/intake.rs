@@ -5,8 +5,8 @@ use regretta_data::Input;
 use super::Player;
 use super::retry::OpenLine;
 use crate::attention::{Attention, Concern};
-use crate::driver::identity::{Identity, Verdict};
-use crate::driver::place;
+use crate::session::identity::{Identity, Verdict};
+use crate::session::place;
 use crate::{Code, Error, Monitor};
 
 /// Why the rows were not all taken.

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Sink;
-use crate::driver::{BadRows, Cells};
 use crate::files::{Sheet, resolved};
+use crate::session::{BadRows, Cells};
 use crate::{Error, Monitor};
 
 /// How much of an output a state accounts for, while a run is appending to it.
