@@ -60,6 +60,8 @@ pub(super) struct BaselineMixture {
     gap: f64,
     /// The regret that the weights were not shown, on outliers and on rows served before the mixture began.
     unmixed_regret: f64,
+    /// What each baseline's expert has lost beyond the baseline itself, which takes in outliers.
+    stand_in_regrets: [f64; 2],
     /// The total size of the numbers that were rounded.
     magnitude: f64,
 }
@@ -98,14 +100,16 @@ impl BaselineMixture {
             temperature,
             gap: 0.0,
             unmixed_regret: 0.0,
+            stand_in_regrets: [0.0; 2],
             magnitude: 0.0,
         }
     }
 
-    /// A new mixture that owes this one's bound, for when an outlier has set the temperature.
-    pub(super) fn restarted(self, loss: Loss) -> Self {
-        let owed = self.guarantee("").value.unwrap_or(f64::MAX);
-        Self { unmixed_regret: owed, ..Self::new(loss, self.earlier_rounds) }
+    /// Takes the place of the mixture that served the rows so far, and owes its bound. This one has only rehearsed
+    /// them, so it gets no credit for a negative gap.
+    pub(super) fn succeed(&mut self, earlier: &Self) {
+        self.unmixed_regret = earlier.guarantee("").value.unwrap_or(f64::MAX) - self.gap.min(0.0);
+        self.stand_in_regrets = [0.0; 2];
     }
 
     pub(super) fn is_valid(&self) -> bool {
@@ -136,12 +140,19 @@ impl BaselineMixture {
 
     /// Charges a row that the weights are not to see, given the losses of what was served and of the baselines.
     #[cold]
-    pub(super) fn pass_over(&mut self, loss: Loss, weight: f64, served: f64, [mean, previous]: [f64; 2]) {
-        self.rounds += 1;
-        self.add_unmixed(loss, weight, served, mean.min(previous));
+    pub(super) fn charge(&mut self, loss: Loss, weight: f64, served: f64, [mean, previous]: [f64; 2]) {
+        self.unmixed_regret += weight * (served - mean.min(previous)).max(0.0);
+        self.magnitude += weight * (served + loss.target_kind().rounding_unit()) + self.unmixed_regret;
     }
 
-    /// `baselines` are what they expected before they were cut off to serve as experts.
+    /// The same for a row that was served before the mixture began, which counts as a round.
+    #[cold]
+    pub(super) fn pass_over(&mut self, loss: Loss, weight: f64, served: f64, baselines: [f64; 2]) {
+        self.rounds += 1;
+        self.charge(loss, weight, served, baselines);
+    }
+
+    /// `baselines` are what they expected themselves. The experts that stand in for them may differ.
     #[inline]
     pub(super) fn learn(
         &mut self,
@@ -152,15 +163,8 @@ impl BaselineMixture {
         weight: f64,
     ) {
         self.rounds += 1;
-        for (&expert, baseline) in mixed.experts[1..].iter().zip(baselines) {
-            if expert != baseline {
-                self.add_unmixed(
-                    loss,
-                    weight,
-                    loss.of_expectation(expert, target),
-                    loss.of_expectation(baseline, target),
-                );
-            }
+        if mixed.baselines() != baselines {
+            self.charge_stand_ins(loss, [mixed.baselines(), baselines], target, weight);
         }
         let rule = ExponentialWeights::with_floor(floor(self.earlier_rounds + self.rounds));
         match loss.target_kind() {
@@ -201,21 +205,35 @@ impl BaselineMixture {
         self.magnitude += served + least + weight * loss.target_kind().rounding_unit();
     }
 
-    #[cold]
-    fn add_unmixed(&mut self, loss: impl Family, weight: f64, paid: f64, baseline: f64) {
-        self.unmixed_regret += weight * (paid - baseline).max(0.0);
-        self.magnitude += weight * (paid + loss.target_kind().rounding_unit()) + self.unmixed_regret;
+    #[inline(never)]
+    fn charge_stand_ins(
+        &mut self,
+        loss: impl Family,
+        [experts, baselines]: [[f64; 2]; 2],
+        target: f64,
+        weight: f64,
+    ) {
+        for ((regret, expert), baseline) in self.stand_in_regrets.iter_mut().zip(experts).zip(baselines) {
+            if expert != baseline {
+                let [paid, own] =
+                    [expert, baseline].map(|expected| weight * loss.of_expectation(expected, target));
+                // The credit is limited, or the rounding of a wild baseline's loss would swamp the bound.
+                *regret += paid - own.min(2.0 * paid);
+                self.magnitude += 3.0 * paid + weight * loss.target_kind().rounding_unit() + regret.abs();
+            }
+        }
     }
 
     /// A certain bound on the total loss served, minus that of either baseline.
     pub(super) fn guarantee(&self, comparator: &str) -> Guarantee {
         let mixing = self.temperature * (SHARING_COST - log(floor(self.earlier_rounds + self.rounds)));
         let gap = self.gap.max(0.0);
-        let rounding = ROUNDING * (self.magnitude + mixing + gap + self.unmixed_regret);
-        let guarantee = Guarantee::new(NAME, mixing + gap + self.unmixed_regret + rounding, 0.0, comparator)
+        let outliers = self.unmixed_regret + self.stand_in_regrets.into_iter().fold(0.0, f64::max);
+        let rounding = ROUNDING * (self.magnitude + mixing + gap + outliers);
+        let guarantee = Guarantee::new(NAME, mixing + gap + outliers + rounding, 0.0, comparator)
             .with_term("mixing", mixing)
             .with_term("gap", gap)
-            .with_term("outliers", self.unmixed_regret)
+            .with_term("outliers", outliers)
             .with_term("rounding", rounding)
             .assuming(
                 Enforced,

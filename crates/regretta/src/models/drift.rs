@@ -52,7 +52,7 @@ fn slow_trackers_for(kind: TargetKind) -> &'static [(f64, bool)] {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Candidates {
     /// The rows learnt by then.
-    round: u64,
+    pub(super) round: u64,
     /// The target that each expects. One that has yet to join corrects nothing.
     pub(super) expected: [f64; TRACKERS],
     /// The mean of those under the trackers' weights.
@@ -66,7 +66,7 @@ pub(super) struct Scratch {
     centred: Vec<f64>,
     direction: Vec<f64>,
     /// The filter's prediction, before and after the limits of the target's range.
-    unlimited: f64,
+    pub(super) unlimited: f64,
     pub(super) limited: f64,
     pub(super) candidates: Candidates,
     pub(super) located: Located,
@@ -205,8 +205,8 @@ impl Drift {
         tile(|row| f64::select(is_within(row), limit(mixed[row]), f64::NAN))
     }
 
-    /// Learns the target of the row just predicted, which was `served` then or earlier. Returns whether it left the
-    /// target out as an outlier.
+    /// Learns the target of the row just predicted, which was `served` then or earlier. With nothing served, the
+    /// trackers do not see it.
     #[inline]
     pub(super) fn learn(
         &mut self,
@@ -214,16 +214,12 @@ impl Drift {
         filter: &mut Filter,
         row: &[Feature],
         (target, weight): (f64, f64),
-        served: &Candidates,
+        served: Option<&Candidates>,
         scratch: &mut Scratch,
-    ) -> bool {
-        let delay = filter.rounds().saturating_sub(served.round);
+    ) {
+        let delay = served.map_or(0, |served| filter.rounds().saturating_sub(served.round));
         match loss.target_kind() {
             TargetKind::Number | TargetKind::Count => {
-                let explanation = [loss.expectation(scratch.unlimited), scratch.estimate.margin.variance];
-                if self.range.rejects(filter.rounds(), scratch.located.wild_share(), explanation, target) {
-                    return true;
-                }
                 self.range.learn(filter.rounds() + 1, loss.expectation(scratch.limited), target);
             }
             TargetKind::Label | TargetKind::Class => {}
@@ -234,7 +230,10 @@ impl Drift {
         }
         let has_jumps = scratch.estimate.has_jumps();
         let rescaled = filter.learn(loss, row, &mut scratch.estimate, target, weight);
-        if filter.rounds() > 1 && self.follows() {
+        if let Some(served) = served
+            && filter.rounds() > 1
+            && self.follows()
+        {
             self.note_delay(delay);
             if !self.rest.is_resting() {
                 // A heavy row is still one moment of the stream, so it moves the trackers no more than another.
@@ -257,7 +256,6 @@ impl Drift {
         if filter.evict_sparse_columns() {
             self.trackers.iter_mut().for_each(|tracker| tracker.weights.truncate(1));
         }
-        false
     }
 
     #[inline]

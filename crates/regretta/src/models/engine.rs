@@ -80,30 +80,27 @@ impl Engine {
         }
     }
 
-    /// Learns the target and the weight of the row just predicted. Returns whether it was left out as an outlier.
+    /// Learns the target and the weight of the row just predicted.
     #[inline(always)]
     pub(super) fn learn(
         &mut self,
         loss: impl Family,
         objective: &Objective,
         Example { features: row, target, weight }: Example<'_>,
-        served: &Candidates,
+        served: Option<&Candidates>,
         scratch: &mut Scratch,
-    ) -> bool {
+    ) {
         if let Self::Leader(leader) = self
             && !leader.has_room(row)
         {
             *self = Self::Descent(leader.to_descent());
         }
         match self {
-            Self::Filter(filter, drift) => {
-                return drift.learn(loss, filter, row, (target, weight), served, scratch);
-            }
+            Self::Filter(filter, drift) => drift.learn(loss, filter, row, (target, weight), served, scratch),
             Self::Leader(leader) => leader.learn(objective, row, target, weight),
             Self::Descent(descent) => descent.learn(objective, row, target, weight),
             Self::Softmax(softmax) => softmax.learn(row, target as usize, weight, &mut scratch.classes),
         }
-        false
     }
 
     /// Whether the baselines are to be mixed in.
@@ -112,14 +109,6 @@ impl Engine {
             Self::Filter(_, drift) => drift.follows(),
             Self::Softmax(softmax) => softmax.follows,
             Self::Leader(_) | Self::Descent(_) => false,
-        }
-    }
-
-    #[inline]
-    pub(super) fn outliers(&self) -> u64 {
-        match self {
-            Self::Filter(_, drift) => drift.range.outliers(),
-            Self::Leader(_) | Self::Descent(_) | Self::Softmax(_) => 0,
         }
     }
 

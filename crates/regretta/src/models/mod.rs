@@ -15,6 +15,7 @@ mod level;
 pub(crate) mod losses;
 mod model;
 mod objective;
+mod outliers;
 mod residuals;
 mod rest;
 mod sample;

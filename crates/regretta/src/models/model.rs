@@ -1,16 +1,18 @@
 //! The model that users hold.
 
 mod matrix;
+mod screening;
 
 use serde::{Deserialize, Serialize};
 
 use super::baseline_mixture::{self, BaselineMixture, Mixed};
 use super::baselines::Baselines;
-use super::drift::{Drift, Scratch};
+use super::drift::{Candidates, Drift, Scratch};
 use super::engine::Engine;
 use super::first_rows::FirstRows;
 use super::level::Level;
 use super::losses::{Family, Logistic, Squared, TargetKind};
+use super::outliers::Outliers;
 use super::softmax::Softmax;
 use super::trees::{Clock, Trees};
 use super::{Example, Feature, Forecast, Loss, MAX_CLASSES, Method, Objective, Unstored, check_row};
@@ -52,6 +54,9 @@ pub struct Model {
     row_weights: [f64; 2],
     /// Kept while the filter has seen few numbers or counts.
     first_rows: Option<FirstRows>,
+    /// While a target is left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    outliers: Option<Box<Outliers>>,
     /// For a quantile that is mixed with the baselines.
     level: Option<Level>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -69,6 +74,7 @@ impl Model {
             && matches!(objective.loss.target_kind(), TargetKind::Number | TargetKind::Count);
         Ok(Self {
             first_rows: has_outliers.then(FirstRows::default),
+            outliers: None,
             level: None,
             trees: (method == Method::Trees).then(Box::default),
             objective,
@@ -98,7 +104,8 @@ impl Model {
         Objective::new(loss, ridge, radius)?;
         let is_valid = self.engine.is_valid(&self.objective)
             && self.baselines.is_valid()
-            && self.first_rows.as_ref().is_none_or(FirstRows::is_valid)
+            && self.first_rows.as_ref().is_none_or(|rows| rows.is_valid(loss))
+            && self.outliers.as_ref().is_none_or(|outliers| outliers.is_valid(loss))
             && self
                 .trees
                 .as_ref()
@@ -244,9 +251,11 @@ impl Model {
         forecast
     }
 
-    /// The baselines as the mixture takes them. They take in outliers too, and must not pass them on.
+    /// The baselines as the mixture takes them. They take in outliers too, so those of the other rows stand in.
     #[inline(always)]
     fn experts(&self, loss: impl Family, drift: &Drift, baselines: [f64; 2]) -> [f64; 2] {
+        let baselines =
+            self.outliers.as_ref().map_or(baselines, |outliers| outliers.baselines.expected(loss));
         match loss.target_kind() {
             // A quantile of the next target may well lie beyond all the earlier ones.
             TargetKind::Number if self.level.is_some() => {
@@ -278,50 +287,59 @@ impl Model {
         if self.mixture.is_none() {
             self.mixture = self.new_mixture();
         }
-        let example = Example { weight: self.relative(weight), ..example };
-        let is_outlier =
-            self.engine.learn(loss, &self.objective, example, &forecast.candidates, &mut self.scratch.0);
+        let screened;
+        let served = if self.needs_screening(loss, target) {
+            screened = self.screen(example, forecast);
+            screened.as_ref()
+        } else {
+            Some(&forecast.candidates)
+        };
+        if served.is_some() {
+            self.fit(loss, example, served, Some(forecast));
+            self.mix(loss, forecast, target, weight);
+        }
         self.baselines.learn(loss, target, weight, forecast.latest);
-        if let (Some(level), Some(mixed), Engine::Filter(_, drift)) =
-            (loss.quantile_level(), &forecast.mixed, &self.engine)
-            && drift.follows()
-        {
-            let predictions = [mixed.experts[0], mixed.expected];
-            self.level.get_or_insert_default().learn(level, predictions, target, example.weight, drift.delay);
-        }
-        self.mix(loss, forecast, target, weight, is_outlier);
-        if let Some(trees) = &mut self.trees {
-            trees.learn(
-                forecast.loss,
-                example,
-                &self.scratch.0.located,
-                forecast.trees.as_deref(),
-                is_outlier,
-            );
-        }
         if self.first_rows.is_some() {
             self.review_first_rows(example);
         }
     }
 
-    #[cold]
-    fn review_first_rows(&mut self, example: Example<'_>) {
-        let Some(rows) = &mut self.first_rows else { return };
-        if let Some(engine) = rows.review(&self.objective, &self.engine, example) {
-            self.engine = engine;
-            self.level = None;
-            self.trees.iter_mut().for_each(|trees| trees.forget_rows());
-            self.mixture = self.mixture.take().map(|mixture| mixture.restarted(self.objective.loss));
+    /// Gives that row to the engine and the trees. A row that was held has no forecast to be judged.
+    #[inline(always)]
+    fn fit(
+        &mut self,
+        loss: impl Family,
+        example: Example<'_>,
+        served: Option<&Candidates>,
+        forecast: Option<&Forecast>,
+    ) {
+        let example = Example { weight: self.relative(example.weight), ..example };
+        self.engine.learn(loss, &self.objective, example, served, &mut self.scratch.0);
+        if let (Some(level), Some(Forecast { mixed: Some(mixed), .. }), Engine::Filter(_, drift)) =
+            (loss.quantile_level(), forecast, &self.engine)
+            && drift.follows()
+        {
+            let predictions = [mixed.experts[0], mixed.expected];
+            self.level.get_or_insert_default().learn(
+                level,
+                predictions,
+                example.target,
+                example.weight,
+                drift.delay,
+            );
         }
-        self.first_rows.take_if(|rows| rows.is_full());
+        if let Some(trees) = &mut self.trees {
+            let mixed = forecast.and_then(|forecast| forecast.trees.as_deref());
+            trees.learn(self.objective.loss, example, &self.scratch.0.located, mixed);
+        }
     }
 
     /// Shows the mixture how it and its experts did.
     #[inline(always)]
-    fn mix(&mut self, loss: impl Family, forecast: &Forecast, target: f64, weight: f64, is_outlier: bool) {
+    fn mix(&mut self, loss: impl Family, forecast: &Forecast, target: f64, weight: f64) {
         let Some(mixture) = &mut self.mixture else { return };
         match (&forecast.mixed, &forecast.classes) {
-            (Some(mixed), _) if !is_outlier => mixture.learn(loss, mixed, forecast.baselines, target, weight),
+            (Some(mixed), _) => mixture.learn(loss, mixed, forecast.baselines, target, weight),
             (_, Some(classes)) => {
                 let own = classes.of(target);
                 mixture.learn(Logistic, own, own.baselines(), 1.0, weight);
@@ -355,11 +373,11 @@ impl Model {
         }
     }
 
-    /// How many targets it has left out as outliers: far outside the range of the others, and not explained by the
-    /// row. Only numbers and counts with no ridge or radius have any.
+    /// How many targets it is leaving out as outliers: far outside the range of the others, not explained by the row,
+    /// and not borne out since. Only numbers and counts with no ridge or radius have any.
     #[inline]
     pub fn outliers(&self) -> u64 {
-        self.engine.outliers()
+        self.outliers.as_ref().map_or(0, |outliers| outliers.count)
     }
 
     /// A certain bound on the total loss served, minus that of either of the [`Forecast::baselines`], over the rows

@@ -1,16 +1,12 @@
-//! The range of a numeric target, which limits predictions and tells outliers.
+//! The range of a numeric target, which limits predictions.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Loss, TargetKind, wild};
+use super::{Loss, TargetKind};
 use crate::numerics::Real;
 
 /// The weight of a row in the recent errors: the limits follow the last five or so.
 const RECENT: f64 = 0.2;
-/// Each outlier multiplies the distance that the next needs by this, so that recurring ones are learnt in the end.
-const RECURRENCE: f64 = 4.0;
-/// This many outliers in a row are a change of level.
-const LEVEL_SHIFT: u32 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct TargetRange {
@@ -20,10 +16,6 @@ pub(super) struct TargetRange {
     /// The recent squared errors of the mean and of the filter.
     mean_error: f64,
     filter_error: f64,
-    outliers: u64,
-    consecutive_outliers: u32,
-    /// The least distance from the range at which the next target is an outlier, after earlier ones.
-    tolerance: f64,
 }
 
 impl TargetRange {
@@ -63,34 +55,10 @@ impl TargetRange {
         value.at_least(self.lowest).at_most(self.highest)
     }
 
-    pub(super) fn outliers(&self) -> u64 {
-        self.outliers
-    }
-
-    /// Whether to leave a target out, after `rounds` others: it is at least this `share` of a wild one's distance
-    /// from them all, and the filter's `prediction` with its `leverage` does not explain that.
+    /// The least and the greatest target.
     #[inline]
-    pub(super) fn rejects(
-        &mut self,
-        rounds: u64,
-        share: f64,
-        [prediction, leverage]: [f64; 2],
-        target: f64,
-    ) -> bool {
-        let (distance, width) = ((target - self.clamp(target)).abs(), self.highest - self.lowest);
-        if distance > 0.0 && width > 0.0 {
-            let least = share * wild::least_distance([self.lowest, self.highest], rounds as f64);
-            let tolerance = self.tolerance.max(least);
-            let is_explained = (target - prediction).abs() <= (distance / 2.0).max(width * leverage.sqrt());
-            if distance > tolerance && !is_explained && self.consecutive_outliers + 1 < LEVEL_SHIFT {
-                self.outliers += 1;
-                self.consecutive_outliers += 1;
-                self.tolerance = RECURRENCE * tolerance;
-                return true;
-            }
-        }
-        self.consecutive_outliers = 0;
-        false
+    pub(super) fn ends(&self) -> [f64; 2] {
+        [self.lowest, self.highest]
     }
 
     /// Takes in the target of `round`, which counts from 1, and the filter's prediction of it.

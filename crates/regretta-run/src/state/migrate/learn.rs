@@ -60,6 +60,7 @@ fn scorecard(scorecard: &mut Value) {
 
 fn model(model: &mut Value) {
     fill(Some(model), json!({"row_weights": [0, 0]}));
+    fill(model.get_mut("mixture"), json!({"stand_in_regrets": [0, 0]}));
     // A quantile has other baselines now, so its bound against them begins anew.
     if model["objective"]["loss"].get("quantile").is_some()
         && let Some(mixture) = model.get_mut("mixture").filter(|mixture| mixture.is_object())
@@ -76,7 +77,6 @@ fn model(model: &mut Value) {
     items(model.pointer_mut("/engine/Softmax/filters")).for_each(filter);
     let Some(drift) = model.pointer_mut("/engine/Filter/1") else { return };
     rename(drift, "fence", "range");
-    fill(drift.get_mut("range"), json!({"outliers": 0, "consecutive_outliers": 0, "tolerance": 0}));
     for tracker in items(drift.get_mut("trackers")) {
         rename(tracker, "trust", "share");
         fill(Some(tracker), json!({"offset": 0, "scale": {"size": 0, "rounds": 0}}));

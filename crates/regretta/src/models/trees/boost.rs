@@ -36,9 +36,8 @@ pub(super) fn quantile(values: impl Iterator<Item = f64>, level: f64) -> Option<
 }
 
 impl Boosting {
-    /// Starts from a line in the linear model's predictions. `None` if that leaves nothing to explain.
-    pub(super) fn new(loss: Loss, rows: &[Held], [intercept, slope]: [f64; 2]) -> Option<Self> {
-        let scores: Vec<f64> = rows.iter().map(|row| intercept + slope * row.linear).collect();
+    /// Starts from these scores of the rows. `None` if they leave nothing to explain.
+    pub(super) fn new(loss: Loss, rows: &[Held], scores: Vec<f64>) -> Option<Self> {
         let unlimited = Errors { limit: f64::MAX, near: 1.0 };
         let sizes = zip(rows, &scores).map(|(row, &score)| unlimited.pull(loss, score, row.target)[0].abs());
         let limit = 2.0 * quantile(sizes.clone(), 0.99)?;

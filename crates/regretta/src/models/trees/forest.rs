@@ -1,6 +1,6 @@
 //! One set of boosted trees: how it is fitted to the held rows, and how its leaves go on learning.
 
-use std::iter::zip;
+use std::iter::{once, zip};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,8 @@ use super::bins::{Binning, Clock, MAX_COLUMNS};
 use super::boost::{Boosting, DEPTH, LEAVES, quantile};
 use super::grow::{Grower, Question};
 use super::pull::{Errors, PRIOR_ROWS};
+use crate::models::filter::{Estimate, Filter};
+use crate::models::losses::Family;
 use crate::models::{Feature, Loss};
 
 pub(super) const TREES: usize = 64;
@@ -29,18 +31,49 @@ pub(super) struct Forest {
     curvature: f64,
 }
 
+/// The scores of a line that is fitted to the rows in hindsight, with the linear prediction as one more column. What
+/// that explains, the linear model will soon learn itself, and trees would then be slow to give way.
+fn refitted(loss: Loss, rows: &[Held]) -> Vec<f64> {
+    let level = loss.quantile_level();
+    // One pass is enough for least squares, but not for a loss with bounded slopes.
+    let loss = if loss.likelihood().is_least_squares() { Loss::Squared } else { loss };
+    let (mut filter, mut estimate) = (Filter::new(loss, true), Estimate::default());
+    let widened = |row: &Held| -> Vec<Feature> {
+        once((0, row.linear)).chain(row.features.iter().map(|&(index, value)| (index + 1, value))).collect()
+    };
+    for row in rows {
+        let features = widened(row);
+        filter.estimate(loss, &features, &mut estimate);
+        filter.learn(loss, &features, &mut estimate, row.target, row.weight);
+    }
+    let scores: Vec<f64> =
+        rows.iter().map(|row| filter.estimate(loss, &widened(row), &mut estimate)).collect();
+    let errors = zip(rows, &scores).map(|(row, score)| row.target - score);
+    let shift = level.and_then(|level| quantile(errors, level)).unwrap_or(0.0);
+    scores.into_iter().map(|score| score + shift).collect()
+}
+
 impl Forest {
     /// Unless trees are `trusted`, there are none if the linear model leaves no pattern.
     pub(super) fn fit(loss: Loss, rows: &[Held], clocks: &[Clock], trusted: bool) -> Option<Self> {
         let intercept = (1.0 - SLOPE) * quantile(rows.iter().map(|row| row.linear), 0.5)?;
-        let mut boosting = Boosting::new(loss, rows, [intercept, SLOPE])?;
+        let linear = rows.iter().map(|row| row.linear);
+        let mut boosting =
+            Boosting::new(loss, rows, linear.clone().map(|linear| intercept + SLOPE * linear).collect())?;
         let binning = Binning::new(rows, clocks, &boosting.pulls)?;
         let mut bins = vec![0; rows.len() * binning.columns()];
         for (row, bins) in zip(rows, bins.chunks_mut(binning.columns())) {
             binning.write(&row.features, row.linear, bins);
         }
         let mut grower = Grower::new(bins, binning.columns());
-        if !trusted && !Boosting::new(loss, rows, [0.0, 1.0])?.finds_a_pattern(&mut grower) {
+        let mut leaves_a_pattern = |scores| {
+            Boosting::new(loss, rows, scores).is_some_and(|trial| trial.finds_a_pattern(&mut grower))
+        };
+        // Under squared loss the linear model is always that line already.
+        let is_needed = trusted
+            || (leaves_a_pattern(linear.collect())
+                && (loss == Loss::Squared || leaves_a_pattern(refitted(loss, rows))));
+        if !is_needed {
             return None;
         }
         let mut questions = vec![[Question::default(); DEPTH]; TREES];

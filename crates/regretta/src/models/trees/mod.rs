@@ -45,15 +45,6 @@ pub(super) struct Located {
     leaves: Vec<[u8; TREES]>,
 }
 
-impl Located {
-    /// The share of a wild target's distance at which one is left out. Trees leave far smaller errors than a line,
-    /// so one that only jolts a linear model would cost them much of their gain.
-    #[inline]
-    pub(super) fn wild_share(&self) -> f64 {
-        if self.leaves.is_empty() { 1.0 } else { 0.1 }
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Trees {
     pub(super) clocks: Vec<Clock>,
@@ -99,37 +90,28 @@ impl Trees {
         self.mixture.as_ref().map_or(0.0, |mixture| 1.0 - mixture.weights()[0])
     }
 
-    /// Learns the row just located, for which it served `mixed`. An outlier only counts as a round.
+    /// Learns the row just located, for which it served `mixed`.
     pub(super) fn learn(
         &mut self,
         loss: Loss,
         Example { features, target, weight }: Example<'_>,
         located: &Located,
         mixed: Option<&Mixed>,
-        is_outlier: bool,
     ) {
         self.rounds += 1;
-        if !is_outlier {
-            if let Some((mixture, mixed)) = self.mixture.as_mut().zip(mixed) {
-                mixture.learn(loss, mixed, mixed.baselines(), target, weight);
-            }
-            let features = features.iter().copied().filter(|&(_, value)| value != 0.0).collect();
-            let row = Held { features, linear: located.linear, target, weight };
-            zip(&mut self.forests, &located.leaves)
-                .for_each(|(forest, leaves)| forest.learn(loss, &row, leaves));
-            self.hold(row);
+        if let Some((mixture, mixed)) = self.mixture.as_mut().zip(mixed) {
+            mixture.learn(loss, mixed, mixed.baselines(), target, weight);
         }
+        let features = features.iter().copied().filter(|&(_, value)| value != 0.0).collect();
+        let row = Held { features, linear: located.linear, target, weight };
+        zip(&mut self.forests, &located.leaves).for_each(|(forest, leaves)| forest.learn(loss, &row, leaves));
+        self.hold(row);
         // After each quarter of growth, and before any row would be dropped unused.
         let wait = (self.rebuilt_at / 4).min(MAX_ROWS as u64);
         if self.rounds >= FIRST_BUILD.max(self.rebuilt_at + wait) {
             self.rebuilt_at = self.rounds;
             self.rebuild(loss);
         }
-    }
-
-    /// Drops the rows so far, whose linear predictions an outlier has bent.
-    pub(super) fn forget_rows(&mut self) {
-        (self.held, self.entries) = Default::default();
     }
 
     fn hold(&mut self, row: Held) {

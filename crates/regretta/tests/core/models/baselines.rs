@@ -60,6 +60,29 @@ fn the_bound_holds_and_needs_each_of_its_terms() {
 }
 
 #[test]
+fn the_bound_holds_when_targets_are_held_back_or_the_first_rows_are_learnt_again() {
+    let mut failures = 0;
+    for loss in [Loss::Squared, Loss::Poisson, Loss::quantile(0.9).unwrap(), Loss::huber(1.0).unwrap()] {
+        for seed in 0..96 {
+            let mut stream = hostile_stream(Loss::Poisson, seed % 3 + 4 * seed);
+            let (place, size) = ([0, 5, 30, 200][seed as usize % 4], [60.0, 1e3, 1e7][seed as usize / 4 % 3]);
+            let length = [1, 2, ROWS / 4][seed as usize / 12 % 3];
+            for (round, (_, target)) in stream.iter_mut().enumerate() {
+                *target = target.abs() + size * f64::from((place..place + length).contains(&round));
+            }
+            let mut model = auto(loss);
+            let forecasts = serve(&mut model, &stream, [0, 9][seed as usize / 48], |_| 1.0);
+            let (regret, guarantee) =
+                (regret(loss, &forecasts, &stream, |_| 1.0), model.baseline_guarantee());
+            let bound = guarantee.value.unwrap();
+            assert!(regret <= bound, "{loss:?} {seed}: {regret} > {bound}");
+            failures += u32::from(regret > bound - guarantee.terms["outliers"]);
+        }
+    }
+    assert!(failures > 0);
+}
+
+#[test]
 fn labels_on_time_cost_a_logarithm_and_an_unmixed_learner_costs_more() {
     let promised = 2.0 * (ROWS as f64 + 1.0).ln() + 2.52;
     let mut unmixed_failures = 0;

@@ -60,14 +60,30 @@ fn the_linear_model_takes_over_when_the_curve_ends() {
 }
 
 #[test]
-fn a_wild_target_is_soon_forgotten() {
-    let stream = curved(Loss::Squared, 1200, 3);
-    let usual = loss_from(700, trees(Loss::Squared), &stream, 0);
-    for (round, wild) in [(2, 1e9), (500, 1e9), (500, 60.0)] {
-        let mut spoilt = stream.clone();
-        spoilt[round].1 = wild;
-        let ratio = loss_from(700, trees(Loss::Squared), &spoilt, 0) / usual;
-        assert!(ratio < 1.1, "{wild} in round {round}: {ratio}");
+fn a_quantile_that_the_line_is_slow_to_find_gets_no_trees() {
+    let loss = Loss::quantile(0.9).unwrap();
+    for seed in 0..60 {
+        let mut random = random(seed);
+        let row = |_| {
+            let x = draw(&mut random, 8, 1.0);
+            (indexed(&x), noisy(loss, 30.0 * x[0] + 10.0 * (x[1] - x[2] + x[3]), &mut random))
+        };
+        let stream: Stream = (0..300).map(row).collect();
+        let ratio = loss_from(0, trees(loss), &stream, 0) / loss_from(0, auto(loss), &stream, 0);
+        assert!(ratio < 1.001, "{seed}: {ratio}");
+    }
+}
+
+#[test]
+fn a_far_target_leaves_no_trace() {
+    for loss in [Loss::Squared, Loss::quantile(0.9).unwrap()] {
+        let stream = curved(loss, 500, 3);
+        let usual = loss_from(400, trees(loss), &stream, 0);
+        for (round, far) in [(0, 1e9), (3, 40.0), (63, -30.0), (300, 1e9), (300, 30.0)] {
+            let mut spoilt = stream.clone();
+            spoilt.insert(round, (stream[499].0.clone(), far));
+            assert_eq!(loss_from(401, trees(loss), &spoilt, 0), usual, "{loss:?}: {far} in round {round}");
+        }
     }
 }
 

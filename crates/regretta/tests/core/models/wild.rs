@@ -1,10 +1,10 @@
 //! Wild values, and columns and targets that change their scale.
 
 use rand::Rng;
-use regretta::models::{Loss, Method, Model};
+use regretta::models::{Forecast, Loss, Method, Model};
 
 use super::{LOSSES, Stream, auto, linear_stream, loss_from, noisy, serve};
-use crate::random;
+use crate::{assert_near, random};
 
 /// The stream with its first column changed.
 fn changed(stream: &Stream, change: impl Fn(usize, f64) -> f64) -> Stream {
@@ -81,6 +81,125 @@ fn a_wild_target_is_counted_and_left_out() {
         serve(&mut model, &stream, 0, |_| 1.0);
         assert_eq!(model.outliers(), places.len() as u64);
     }
+}
+
+/// A stream for any loss of a number or a count.
+fn positive_stream(rows: usize) -> Stream {
+    linear_stream(Loss::Squared, rows)
+        .into_iter()
+        .map(|(row, target)| (row, (target + 6.0).round()))
+        .collect()
+}
+
+fn expectations(mut model: Model, stream: &Stream, delay: usize) -> Vec<f64> {
+    serve(&mut model, stream, delay, |_| 1.0).iter().map(Forecast::expectation).collect()
+}
+
+#[test]
+fn one_far_target_changes_no_later_prediction() {
+    let clean = positive_stream(700);
+    for loss in [Loss::Squared, Loss::Poisson, Loss::quantile(0.9).unwrap(), Loss::huber(0.3).unwrap()] {
+        for method in [Method::Auto, Method::Newton] {
+            let model = Model::new(loss.into(), method).unwrap();
+            let usual = expectations(model.clone(), &clean, 0);
+            for (place, target) in [0, 1, 3, 12, 31, 32, 60, 400]
+                .into_iter()
+                .flat_map(|place| [33.0, 90.0, 1e12].map(|target| (place, target)))
+            {
+                let mut stream = clean.clone();
+                stream.insert(place, (clean[600].0.clone(), target));
+                let first = place.max(32);
+                let found = expectations(model.clone(), &stream, 0);
+                assert!(found[first + 1..] == usual[first..], "{loss:?} {method:?}: {target} in row {place}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_late_far_target_is_as_good_as_one_that_never_comes() {
+    for loss in [Loss::Squared, Loss::quantile(0.9).unwrap()] {
+        let mut stream = positive_stream(500);
+        stream[200].1 = 50.0;
+        let without = serve(&mut auto(loss), &stream, 7, |round| f64::from(round != 200));
+        assert!(without.iter().map(Forecast::expectation).eq(expectations(auto(loss), &stream, 7)));
+    }
+}
+
+#[test]
+fn forecasts_that_a_wild_first_target_has_bent_teach_nothing() {
+    let clean = linear_stream(Loss::Squared, 1500);
+    let mut stream = clean.clone();
+    stream[0].1 = 1e9;
+    let [usual, found] = [&clean, &stream].map(|stream| {
+        let forecasts = serve(&mut auto(Loss::Squared), stream, 24, |_| 1.0);
+        forecasts.iter().zip(stream).skip(100).map(|(forecast, row)| forecast.loss(row.1)).sum::<f64>()
+    });
+    assert!(found < 1.05 * usual, "{found} against {usual}");
+}
+
+#[test]
+fn a_held_row_gets_its_whole_weight_when_its_like_recurs() {
+    let mut model = Model::new(Loss::Squared.into(), Method::Newton).unwrap();
+    for round in 0..1000 {
+        if round == 700 {
+            model = serde_json::from_str(&serde_json::to_string(&model).unwrap()).unwrap();
+            model.validate().unwrap();
+            assert_eq!(model.outliers(), 1);
+            assert_near(model.predict(&[]).unwrap(), 350.0 / 699.0, 1e-12);
+        }
+        model
+            .learn(
+                &[],
+                [(100, 9.0), (800, 7.0)]
+                    .iter()
+                    .find(|far| far.0 == round)
+                    .map_or(f64::from(round % 2), |far| far.1),
+            )
+            .unwrap();
+    }
+    assert_eq!(model.outliers(), 0);
+    assert_near(model.predict(&[]).unwrap(), 0.516, 1e-12);
+}
+
+#[test]
+fn the_mean_of_a_heavy_tail_lacks_at_most_its_lone_extremes() {
+    let mut whole = 0;
+    for seed in 0..20 {
+        let (mut model, mut random) =
+            (Model::new(Loss::Squared.into(), Method::Newton).unwrap(), random(seed));
+        // Pareto's law, with no variance.
+        let mut targets: Vec<f64> =
+            (0..1000).map(|_| (1.0 - random.random::<f64>()).powf(-1.0 / 1.5)).collect();
+        for &target in &targets {
+            model.learn(&[], target).unwrap();
+        }
+        targets.sort_by(f64::total_cmp);
+        let learnt = &targets[..targets.len() - model.outliers() as usize];
+        assert!(model.outliers() <= 3);
+        assert_near(model.predict(&[]).unwrap(), learnt.iter().sum::<f64>() / learnt.len() as f64, 1e-9);
+        whole += u32::from(model.outliers() == 0);
+    }
+    assert!(whole >= 10, "{whole}");
+}
+
+#[test]
+fn a_wild_prediction_does_not_bear_out_a_wild_target() {
+    let mut stream = linear_stream(Loss::Squared, 600);
+    (stream[200].1, stream[400].0[0].1) = (1e6, -1e9);
+    let mut model = auto(Loss::Squared);
+    serve(&mut model, &stream, 0, |_| 1.0);
+    assert_eq!(model.outliers(), 1);
+}
+
+#[test]
+fn a_new_level_is_learnt_from_its_first_row_on() {
+    let mut stream = linear_stream(Loss::Squared, 1100);
+    stream[1000..].iter_mut().for_each(|(_, target)| *target += 30.0);
+    let mut model = auto(Loss::Squared);
+    serve(&mut model, &stream[..1002].to_vec(), 0, |_| 1.0);
+    assert_eq!(model.outliers(), 0);
+    assert!(100.0 * loss_from(1000, Loss::Squared, &stream) < 6.0 * 30.0 * 30.0);
 }
 
 #[test]
