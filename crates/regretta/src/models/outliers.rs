@@ -8,7 +8,7 @@ use super::{Example, Feature, Loss, check_row};
 
 /// Errors are alike within this factor.
 const ALIKE: f64 = 2.0;
-/// Each further outlier of a kind makes one this many times as wild credible, so all that recur are learnt in the end.
+/// Each outlier of a kind makes one this many times as wild credible, so all that recur are learnt in the end.
 const RECURRENCE: f64 = 4.0;
 /// This many outliers in a row are a change of level.
 const LEVEL_SHIFT: usize = 3;
@@ -63,7 +63,7 @@ impl Outliers {
     /// Whether the held rows make a far target with this error credible. It is `wildness` times as far as a wild one.
     pub(super) fn bear_out(&self, error: f64, wildness: f64) -> bool {
         let alike = self.held.iter().filter(|held| (1.0 / ALIKE..=ALIKE).contains(&(error / held.error)));
-        let credible = alike.clone().fold(1.0 / RECURRENCE, |credible, _| credible * RECURRENCE);
+        let credible = alike.clone().fold(1.0, |credible, _| credible * RECURRENCE);
         let run = self.held.iter().filter(|held| held.is_current).count() + 1;
         let alike = alike.count();
         run >= LEVEL_SHIFT || alike >= MAX_HELD || (alike > 0 && wildness <= credible)

@@ -35,6 +35,13 @@ impl Filter {
         (is_judged && weight.abs() > SIGNIFICANT * (variance * noise).sqrt()).then_some(weight)
     }
 
+    /// Whether the row just estimated is the first in which some feature of the block varies, as in a new category.
+    pub(in crate::models) fn is_novel(&self, estimate: &Estimate) -> bool {
+        let mut columns = estimate.dense.iter().zip(&self.moments.moved).skip(1);
+        (!self.wide && !estimate.rest.features.is_empty())
+            || columns.any(|(&value, &moved)| value != 0.0 && moved == 0.0)
+    }
+
     /// Lists the row's jumps. Masks each whose weight may be noise, or whose column has jumped in vain before.
     #[inline(never)]
     pub(super) fn mask_jumps(&self, estimate: &mut Estimate) {

@@ -65,8 +65,11 @@ impl Model {
         let distance = wild::distance(target, range);
         let bear_out =
             |outliers: &Outliers| outliers.bear_out(error, distance / wild::least_distance(range, count));
+        let is_announced =
+            || filter.is_novel(&self.scratch.0.estimate) && !wild::is_wild(target, range, count);
         let is_outlier = wild::is_far(target, range, count)
             && error.abs() > distance / 2.0
+            && !is_announced()
             && !self.outliers.as_deref().is_some_and(bear_out);
         (error, is_outlier)
     }

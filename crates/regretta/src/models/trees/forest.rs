@@ -69,10 +69,10 @@ impl Forest {
         let mut leaves_a_pattern = |scores| {
             Boosting::new(loss, rows, scores).is_some_and(|trial| trial.finds_a_pattern(&mut grower))
         };
-        // Under squared loss the linear model is always that line already.
+        // Under these losses the linear model keeps up with that line.
+        let is_quick = matches!(loss, Loss::Squared | Loss::Logistic);
         let is_needed = trusted
-            || (leaves_a_pattern(linear.collect())
-                && (loss == Loss::Squared || leaves_a_pattern(refitted(loss, rows))));
+            || (leaves_a_pattern(linear.collect()) && (is_quick || leaves_a_pattern(refitted(loss, rows))));
         if !is_needed {
             return None;
         }

@@ -184,6 +184,18 @@ fn the_mean_of_a_heavy_tail_lacks_at_most_its_lone_extremes() {
 }
 
 #[test]
+fn the_first_row_of_a_category_may_be_far_but_not_wild() {
+    for (usual, target, held) in [(0.0, 40.0, 0), (1.0, 40.0, 0), (0.0, 1e6, 1)] {
+        let mut stream = linear_stream(Loss::Squared, 300);
+        stream.iter_mut().for_each(|(row, _)| row.push((3, usual)));
+        (stream[200].0[3].1, stream[200].1) = (1.0 - usual, target);
+        let mut model = auto(Loss::Squared);
+        serve(&mut model, &stream, 0, |_| 1.0);
+        assert_eq!(model.outliers(), held);
+    }
+}
+
+#[test]
 fn a_wild_prediction_does_not_bear_out_a_wild_target() {
     let mut stream = linear_stream(Loss::Squared, 600);
     (stream[200].1, stream[400].0[0].1) = (1e6, -1e9);
