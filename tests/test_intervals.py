@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import call, read, refusal, run, stream, write
 from scipy import stats
@@ -141,3 +142,14 @@ def test_intervals_that_are_off_their_level_need_attention():
     targets = np.where(np.arange(300) < 200, 0, 50) + NOISE[:300]
     assert any("90% intervals held only" in finding for finding in around(targets, delay=100).attention)
     assert not around(NOISE[:300], delay=100).attention
+
+
+@pytest.mark.parametrize("delay", [0, 24])
+def test_first_errors_that_are_alike_by_chance_do_not_inflate_the_intervals(delay):
+    errors = np.random.default_rng(0).normal(size=400)
+    first = delay and delay + 1
+    errors[first : first + 2] = [1, 1 + 1e-6]
+    frame = pd.DataFrame({"y": 5 + errors, "f": 5.0})
+    result = regretta.combine(frame, target="y", convex=True, interval=0.9, delay=delay)
+    widths = np.asarray(result.upper) - np.asarray(result.lower)
+    assert np.median(widths[-100:]) < 5 and widths[np.isfinite(widths)].max() < 50

@@ -20,6 +20,10 @@ const CENTRE_ERRORS: usize = 150;
 const SLOW: f64 = 0.01;
 /// An error adds this many of the largest unit at most, so that one wild target is soon forgotten.
 const CLIP: f64 = 10.0;
+/// The errors that it takes to know a unit well enough for that.
+const FIRST_ERRORS: u64 = 3;
+/// An error is measured in no less than this share of the slowest unit, as that stands once the error is in it.
+const LEAST_UNIT: f64 = 0.1;
 /// A slow unit is this many interquartile ranges at most, so that it forgets the first errors of a model that has
 /// since learnt. For normal errors it is 0.6 of one.
 const STALE: f64 = 5.0;
@@ -77,18 +81,21 @@ impl Spread {
         units: &[f64; VIEWS],
         length: usize,
     ) {
-        for (history, unit) in self.histories.iter_mut().zip(units).filter(|(_, unit)| **unit > 0.0) {
-            history.push((off / unit).clamp(-FARTHEST, FARTHEST), length);
-        }
         self.typical_prediction.add(prediction.abs(), SLOW);
         // The first error only places the centre.
         if !self.errors.is_empty() {
             let limit = CLIP * largest_magnitude(units);
-            let size = if limit > 0.0 { off.abs().min(limit) } else { (error - self.centre()).abs() };
+            let is_known = limit > 0.0 && self.sizes[0].count() >= FIRST_ERRORS;
+            let size = if is_known { off.abs().min(limit) } else { (error - self.centre()).abs() };
             self.sizes.iter_mut().zip(RATES).for_each(|(mean, rate)| mean.add(size, rate));
             let base = self.base(prediction);
             self.relative_size
                 .add(if base > 0.0 { (size / base).min(FARTHEST) } else { 0.0 }, PROPORTIONAL_RATE);
+        }
+        // The first few errors can be tiny by chance, and the next would then be a huge number of their units.
+        let least = LEAST_UNIT * self.sizes[0].mean();
+        for (history, unit) in self.histories.iter_mut().zip(units).filter(|(_, unit)| **unit > 0.0) {
+            history.push((off / unit.max(least)).clamp(-FARTHEST, FARTHEST), length);
         }
         self.errors.push(error, CENTRE_ERRORS);
         let [low, _, high] = self.errors.quartiles();
