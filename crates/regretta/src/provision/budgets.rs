@@ -59,7 +59,7 @@ impl Kept {
             Limit::ShortRounds => (2.0, 1.0, 0.0),
         };
         let earned = self.budget.rate() * self.budget.base();
-        let reserve = (deviations * self.budget.deviation()).max(0.12 * earned).min(0.5 * earned);
+        let reserve = (deviations * self.budget.deviation()).min(0.5 * earned);
         // To serve ordinary rounds better is the cheapest way to save for three more of the largest surprises.
         let reserve = reserve.max((3.0 * surprise).min(0.8 * earned));
         // The end is not known, so a debt is to be paid soon: before the record has grown by a third.

@@ -113,17 +113,12 @@ impl Record {
         if self.rounds < LEAST_ROUNDS || self.demand <= 0.0 {
             return None;
         }
-        let rounds = self.rounds.min(aim.span);
-        // A tight limit outruns a short record, so reckon with an exponential tail beyond what was seen.
         let headroom = match aim.limit {
-            Limit::Shortfall => {
-                let allowed = aim.allowance * self.demand;
-                let caution = 1.5 * log(2.0 * self.all.2 / (rounds * allowed)).min(20.0);
-                let headroom = self.least_headroom(aim, allowed)?;
-                if caution > 0.0 { headroom.max(caution) } else { headroom }
-            }
+            Limit::Shortfall => self.least_headroom(aim, aim.allowance * self.demand)?,
             Limit::ShortRounds => {
-                self.least_headroom(aim, aim.allowance * self.all.0)? - log(rounds * aim.allowance).min(0.0)
+                // A tight limit outruns a short record, so reckon with an exponential tail beyond what was seen.
+                let beyond = -log(self.rounds.min(aim.span) * aim.allowance).min(0.0);
+                self.least_headroom(aim, aim.allowance * self.all.0)? + beyond
             }
         };
         Some((headroom, 1.0 + (headroom * self.all.2 - self.all.1) / self.demand))
