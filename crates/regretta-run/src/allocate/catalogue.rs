@@ -55,7 +55,7 @@ impl Flags {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Catalogue {
+pub(crate) struct Catalogue {
     schema: Schema,
     /// Of each action's latest description. What has not changed is not read again.
     digests: Vec<u64>,

@@ -1,7 +1,7 @@
 //! Where the table at hand has the rewards and the other outcomes, and what each row says of them.
 
-use regretta::tasks::allocate::Rewards;
-use regretta_data::{Cell, Table};
+use regretta::tasks::allocate::{self, Rewards};
+use regretta_data::Table;
 
 use super::Settings;
 use super::revision::is_random;
@@ -34,20 +34,13 @@ impl Settings {
         table: &Table<'_>,
         column: usize,
     ) -> Result<Option<f64>, regretta_data::Error> {
-        let value = match table.cell(column) {
-            Ok(Cell::Missing) => self.default_reward,
-            Ok(Cell::Number(value)) => Some(value),
-            _ => Some(reward(table, column)?),
-        };
-        Ok(value.map(|value| self.cap.map_or(value, |cap| value.min(cap))))
+        reward(table, column, self.cap, self.default_reward)
     }
 
     /// The same for an outcome that has a limit. A client that reports only rewards reports only such events too.
     pub(super) fn outcome(&self, table: &Table<'_>, column: usize) -> Result<f64, regretta_data::Error> {
-        match table.cell(column) {
-            Ok(Cell::Missing) if self.default_reward.is_some() => Ok(0.0),
-            _ => reward(table, column),
-        }
+        reward(table, column, None, self.default_reward.and(Some(0.0)))?
+            .map_or_else(|| table.number(column), Ok)
     }
 }
 
@@ -76,18 +69,6 @@ impl Allocation {
         let audit = LogAudit::of_trial(trial, self.trial.take(), table)?;
         log::Columns::new(self.trial.insert(audit), table, setup)
     }
-
-    /// A column for each action that has not retired.
-    fn by_action(
-        &self,
-        mut find: impl FnMut(usize, &str) -> Result<usize, Error>,
-    ) -> Result<Vec<Option<usize>>, Error> {
-        let retired = &self.allocator.settings().retired;
-        let names = self.roster.names().iter().enumerate();
-        names
-            .map(|(action, name)| (!retired.contains(&action)).then(|| find(action, name)).transpose())
-            .collect()
-    }
 }
 
 impl Columns {
@@ -114,28 +95,26 @@ impl Columns {
                 )));
             }
             None => {
-                let mut named = vec![None; roster.names().len()];
-                for name in &source.rewards {
-                    let action = roster.find(name.trim());
-                    let action = action
-                        .ok_or_else(|| Error::input(format!("in --rewards {}", roster.unknown(name))))?;
-                    if named[action].replace(table.find(name)?).is_some() {
-                        return Err(Error::input(format!("--rewards has the action {name:.60?} twice")));
-                    }
-                }
-                let lacking = |name: &str| Error::input(format!("--rewards lacks the action {name:.60?}"));
-                allocation.by_action(|action, name| named[action].ok_or_else(|| lacking(name)))?;
-                Layout::Each(named)
+                let named = roster.arrange(
+                    "--rewards",
+                    source.rewards.iter().map(|name| (name, name)),
+                    &allocation.allocator.settings().retired,
+                )?;
+                let columns = named.into_iter().map(|name| name.map(|name| table.find(name)).transpose());
+                Layout::Each(columns.collect::<Result<_, _>>()?)
             }
         };
-        let limits = &allocation.allocator.settings().limits;
+        let allocate::Settings { limits, retired, .. } = allocation.allocator.settings();
         if !limits.is_empty() && allocation.roster.is_open() {
             return Err(Error::input(
                 "--limit reads a column NAME_ACTION for each action, so name them with --actions",
             ));
         }
         let columns = |(outcome, _): &(String, f64)| {
-            allocation.by_action(|_, name| Ok(table.find(&format!("{outcome}_{name}"))?))
+            let find = |(action, name)| {
+                (!retired.contains(&action)).then(|| table.find(&format!("{outcome}_{name}"))).transpose()
+            };
+            allocation.roster.names().iter().enumerate().map(find).collect()
         };
         Ok(Self { layout, limits: limits.iter().map(columns).collect::<Result<_, _>>()? })
     }

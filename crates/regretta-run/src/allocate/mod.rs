@@ -19,6 +19,7 @@ use regretta::certificates::RewardRange;
 use regretta_data::Duration;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use catalogue::Catalogue;
 use command::Allocating;
 
 use crate::features::Recipe;

@@ -81,26 +81,19 @@ impl Settings {
     fn apply(&self, roster: &Roster, known: &mut allocate::Settings) -> Result<(), Error> {
         self.check()?;
         reward_range(Some(known.range), None, self.default_reward)?;
-        let find = |flag: &str, name: &str| {
+        let find = |name: &String| {
             roster
                 .find(name.trim())
-                .ok_or_else(|| Error::input(format!("in {flag} {}", roster.unknown(name))))
+                .ok_or_else(|| Error::input(format!("in --baseline {}", roster.unknown(name))))
         };
         // An open list starts with the first label.
         (known.actions, known.is_open) = (roster.names().len().max(1), roster.is_open());
-        let mut costs = vec![None; known.actions];
-        for (name, cost) in entries("--costs", "A=1,B=0", &self.costs)? {
-            if costs[find("--costs", &name)?].replace(cost).is_some() {
-                return Err(Error::input(format!("--costs has the action {name:.60?} twice")));
-            }
-        }
-        let lacking = |name| Error::input(format!("--costs lacks the action {name:.60?}"));
-        let costs =
-            costs.into_iter().zip(roster.names()).map(|(cost, name)| cost.ok_or_else(|| lacking(name)));
-        known.costs = (!self.costs.is_empty()).then(|| costs.collect()).transpose()?;
+        let costs = entries("--costs", "A=1,B=0", &self.costs)?;
+        let costs = (!costs.is_empty()).then(|| roster.arrange("--costs", costs, &[])).transpose()?;
+        known.costs = costs.map(|costs| costs.into_iter().flatten().collect());
         known.baseline = match &self.baseline {
             Some(name) if is_random(roster, name) => Some(Baseline::Random),
-            name => name.as_ref().map(|name| find("--baseline", name).map(Baseline::Action)).transpose()?,
+            name => name.as_ref().map(find).transpose()?.map(Baseline::Action),
         };
         known.holdout = self.holdout.unwrap_or(known.holdout);
         (known.budget, known.learns_in_order) = (self.budget, self.wait.is_some());

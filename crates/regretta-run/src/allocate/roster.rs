@@ -19,7 +19,7 @@ fn plain(name: &str) -> &str {
 }
 
 /// The actions by number. If the list is open, each new name joins it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Listed")]
 pub(crate) struct Roster {
     names: Vec<String>,
@@ -39,8 +39,7 @@ struct Listed {
 
 impl From<Listed> for Roster {
     fn from(Listed { names, is_open }: Listed) -> Self {
-        let mut roster =
-            Self { names: Vec::new(), is_open, positions: HashMap::new(), folded: HashMap::new() };
+        let mut roster = Self { is_open, ..Self::default() };
         names.iter().for_each(|name| roster.push(name));
         roster
     }
@@ -98,6 +97,27 @@ impl Roster {
         let shown: Vec<String> = self.names.iter().take(SHOWN).map(|name| format!("{name:.60?}")).collect();
         let more = if self.names.len() > SHOWN { ", .." } else { "" };
         format!("there is no action {name:.60?}; the actions are {}{more}", shown.join(", "))
+    }
+
+    /// The entries of a flag in the order of the actions. Each action needs exactly one, but those that `may_lack` it.
+    pub(crate) fn arrange<T>(
+        &self,
+        flag: &str,
+        entries: impl IntoIterator<Item = (impl AsRef<str>, T)>,
+        may_lack: &[usize],
+    ) -> Result<Vec<Option<T>>, Error> {
+        let mut values: Vec<Option<T>> = self.names.iter().map(|_| None).collect();
+        for (name, value) in entries {
+            let name = name.as_ref();
+            let unknown = || Error::input(format!("in {flag} {}", self.unknown(name)));
+            if values[self.find(name.trim()).ok_or_else(unknown)?].replace(value).is_some() {
+                return Err(Error::input(format!("{flag} has the action {name:.60?} twice")));
+            }
+        }
+        match (0..values.len()).find(|action| values[*action].is_none() && !may_lack.contains(action)) {
+            Some(action) => Err(Error::input(format!("{flag} lacks the action {:.60?}", self.names[action]))),
+            None => Ok(values),
+        }
     }
 
     /// The action in a cell; `None` if it is new to an open list.
@@ -185,9 +205,20 @@ fn truth(text: &str) -> Option<f64> {
     }
 }
 
-/// The reward in a cell: a number, or a word for 0 or 1.
-pub(crate) fn reward(table: &Table<'_>, column: usize) -> Result<f64, regretta_data::Error> {
-    table.number(column).or_else(|error| truth(table.text(column)).ok_or(error))
+/// The reward in a cell as it is counted: a number or a word for 0 or 1, up to a `cap`, or the `default` of a blank.
+#[inline]
+pub(crate) fn reward(
+    table: &Table<'_>,
+    column: usize,
+    cap: Option<f64>,
+    default: Option<f64>,
+) -> Result<Option<f64>, regretta_data::Error> {
+    let value = match table.cell(column) {
+        Ok(Cell::Missing) => default,
+        Ok(Cell::Number(value)) => Some(value),
+        _ => Some(table.number(column).or_else(|error| truth(table.text(column)).ok_or(error))?),
+    };
+    Ok(value.map(|value| cap.map_or(value, |cap| value.min(cap))))
 }
 
 #[cfg(test)]

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::catalogue::Catalogue;
 use super::roster::Roster;
 use super::{Settings, Source};
-use crate::Error;
 use crate::audit::log::LogAudit;
 use crate::features::Schema;
 use crate::state::State;
@@ -24,10 +23,8 @@ pub(crate) struct Allocation {
     pub(super) allocator: Allocator,
     /// Where a reward first left the range.
     pub(super) breach: Option<String>,
-    #[serde(default)]
     pub(super) catalogue: Catalogue,
     /// The audit of the logs that it has learnt from.
-    #[serde(default)]
     pub(super) trial: Option<LogAudit>,
 }
 
@@ -50,24 +47,6 @@ impl State for Allocation {
         }
         Err(regretta::Error::invalid("the names", "must match the actions and the groups"))
     }
-}
-
-/// The entries of a flag in the order of the actions, each of which needs exactly one.
-pub(crate) fn by_action<'a, T>(
-    roster: &Roster,
-    flag: &str,
-    entries: impl IntoIterator<Item = (&'a String, T)>,
-) -> Result<Vec<T>, Error> {
-    let mut values: Vec<Option<T>> = roster.names().iter().map(|_| None).collect();
-    for (name, value) in entries {
-        let action = roster.find(name.trim());
-        let action = action.ok_or_else(|| Error::input(format!("in {flag} {}", roster.unknown(name))))?;
-        if values[action].replace(value).is_some() {
-            return Err(Error::input(format!("{flag} has the action {name:.60?} twice")));
-        }
-    }
-    let lacking = |name| Error::input(format!("{flag} lacks the action {name:.60?}"));
-    values.into_iter().zip(roster.names()).map(|(value, name)| value.ok_or_else(|| lacking(name))).collect()
 }
 
 impl Allocation {

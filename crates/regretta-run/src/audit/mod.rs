@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 
 use command::Auditing;
 use log::LogAuditing;
-pub(crate) use log::default_baseline;
 pub use log::merge_audits;
 use outcome::Outcome;
 

@@ -66,8 +66,7 @@ pub struct Combination {
     /// The forecasters that were taken as absent, since their forecasts were wildly far from the others or from the targets.
     pub set_aside: Vec<usize>,
     /// How many targets were known.
-    #[serde(default)]
-    known: Option<u64>,
+    known: u64,
     mixes: [f64; MIXES],
     candidates: Vec<f64>,
 }
@@ -167,7 +166,7 @@ impl Aggregator {
         let is_signed = ranked[0].1 < 0.0 || self.targets.is_some_and(|targets| targets.least < 0.0);
         let bias = if is_signed { bias } else { bias.max(0.0 - mix) };
         let prediction = (mix + bias).clamp(-check::MAX_MAGNITUDE, check::MAX_MAGNITUDE);
-        let known = Some(self.typical_loss.count());
+        let known = self.typical_loss.count();
         Ok(Combination { forecasts, prediction, weights, bias, set_aside, known, mixes, candidates })
     }
 
@@ -258,8 +257,7 @@ impl Aggregator {
     fn reweigh(&mut self, combination: &Combination, target: f64) {
         let loss = self.criterion.value(combination.prediction - target);
         // The errors within one delay are much alike, so together they count as one round.
-        let alike =
-            1.0 + combination.known.map_or(0, |known| self.typical_loss.count().saturating_sub(known)) as f64;
+        let alike = 1.0 + self.typical_loss.count().saturating_sub(combination.known) as f64;
         self.typical_loss.add(loss, RECENT);
         // Bayes' rule for normal errors, or for Laplace's, where one round counts no more than a typical one. A far
         // quantile is judged by its rare misses, which must count in full.

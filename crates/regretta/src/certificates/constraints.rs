@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Ledger;
 use super::estimate::Estimate;
-use crate::Error;
 use crate::numerics::saddle::{self, Effort, Quadratic};
 use crate::numerics::{Real, vector};
 use crate::sets::Set;
@@ -91,7 +90,7 @@ impl<R: Real> Violations<R> {
 }
 
 /// The plain sum of each constraint's tangents: `h(u) = offset + <slope, u - anchor>`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct ConstraintLedger<R = f64> {
     anchor: Vec<f64>,
     offsets: Vec<R>,
@@ -126,39 +125,21 @@ impl<R: Real> ConstraintLedger<R> {
         }
     }
 
-    fn tangents(&self, lane: usize) -> impl Iterator<Item = Quadratic> {
-        let tangent = move |(offset, slope): (&R, &[R])| Quadratic {
-            anchor: self.anchor.clone(),
-            constant: offset.lane(lane),
-            slope: vector::lane(slope, lane),
-            curvature: 0.0,
-        };
-        self.offsets.iter().zip(self.slopes.chunks(self.anchor.len())).map(tangent)
-    }
-
-    /// The largest size, `|value| + diameter |gradient|`, of any constraint's sum in the first lane.
-    pub(super) fn largest_size(&self, diameter: f64) -> f64 {
-        let size = |tangent: Quadratic| tangent.constant.abs() + diameter * vector::norm(&tangent.slope);
-        self.tangents(0).map(size).fold(0.0, f64::max)
-    }
-
-    pub(super) fn validate(&self, dimension: usize, count: usize) -> Result<(), Error> {
-        vector::check_length("the constraints' anchor", self.anchor.len(), dimension)?;
-        vector::check_length("the constraints' offsets", self.offsets.len(), count)?;
-        vector::check_length("the constraints' slopes", self.slopes.len(), count.saturating_mul(dimension))
-    }
-
     /// Each `h(u)` of one lane, about the mean of `ledger`. In no round was a constraint's size,
     /// `|value| + diameter |gradient|`, above `size`.
     pub(super) fn estimates(&self, lane: usize, ledger: &Ledger, size: f64) -> Vec<Estimate> {
         let error = 2.0 * ledger.precision() * ledger.rounds() as f64 * size;
-        let estimate = |tangent: Quadratic| Estimate {
-            quadratic: tangent.about(ledger.mean()),
-            error,
-            slope_error: 0.0,
-            curvature_error: 0.0,
+        let estimate = |(offset, slope): (&R, &[R])| {
+            let (constant, slope) = (offset.lane(lane), vector::lane(slope, lane));
+            let tangent = Quadratic { anchor: self.anchor.clone(), constant, slope, curvature: 0.0 };
+            Estimate {
+                quadratic: tangent.about(ledger.mean()),
+                error,
+                slope_error: 0.0,
+                curvature_error: 0.0,
+            }
         };
-        self.tangents(lane).map(estimate).collect()
+        self.offsets.iter().zip(self.slopes.chunks(self.anchor.len())).map(estimate).collect()
     }
 }
 

@@ -117,19 +117,12 @@ impl Ledger {
 
     /// `Q(u)`.
     pub(super) fn squares(&self, diameter: f64) -> Estimate {
-        self.weighted_squares(self.rounds as f64, &self.mean, self.spread, &self.mean, diameter)
+        self.weighted_squares(self.rounds as f64, &self.mean, self.spread, diameter)
     }
 
-    /// `spread + weight |u - mean|^2` about `anchor`, for a weighting of this ledger's decisions.
-    fn weighted_squares(
-        &self,
-        weight: f64,
-        mean: &[f64],
-        spread: f64,
-        anchor: &[f64],
-        diameter: f64,
-    ) -> Estimate {
-        let excursion = self.excursion().min(diameter) + vector::distance(anchor, &self.mean);
+    /// `spread + weight |u - mean|^2` about this ledger's mean, for a weighting of its decisions.
+    fn weighted_squares(&self, weight: f64, mean: &[f64], spread: f64, diameter: f64) -> Estimate {
+        let excursion = self.excursion().min(diameter);
         let slope_error = 2.0 * self.precision() * weight * (vector::norm(&self.mean) + excursion);
         let about_mean = Quadratic {
             anchor: mean.to_vec(),
@@ -138,7 +131,7 @@ impl Ledger {
             curvature: 2.0 * weight,
         };
         Estimate {
-            quadratic: about_mean.about(anchor),
+            quadratic: about_mean.about(&self.mean),
             error: 2.0 * slope_error * excursion + UNDERFLOW,
             slope_error,
             curvature_error: 2.0 * self.precision() * weight,
@@ -148,7 +141,7 @@ impl Ledger {
 
 /// The sums behind `Qw(u) = sum w |x - u|^2`, where `w` is the squared distance from a gradient to the mean
 /// of the earlier ones.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Dispersion<R = f64> {
     weight: R,
     mean: Vec<R>,
@@ -192,12 +185,8 @@ impl<R: Real> Dispersion<R> {
 }
 
 impl Dispersion {
-    pub(super) fn validate(&self, dimension: usize) -> Result<(), Error> {
-        vector::check_length("the weighted mean decision", self.mean.len(), dimension)
-    }
-
-    /// `Qw(u)` about `anchor`, for the rounds of `ledger`.
-    pub(super) fn squares(&self, ledger: &Ledger, anchor: &[f64], diameter: f64) -> Estimate {
-        ledger.weighted_squares(self.weight, &self.mean, self.spread, anchor, diameter)
+    /// `Qw(u)`, for the rounds of `ledger`.
+    pub(super) fn squares(&self, ledger: &Ledger, diameter: f64) -> Estimate {
+        ledger.weighted_squares(self.weight, &self.mean, self.spread, diameter)
     }
 }

@@ -58,8 +58,6 @@ pub(super) struct Sums {
     totals: Vec<Total>,
     /// The farthest that a true decision can have been from the set.
     displacement: f64,
-    /// If the first rounds came as plain sums: how many, and the size assumed of their constraints.
-    pub(super) assumed_size: Option<(u64, f64)>,
 }
 
 impl Sums {
@@ -73,36 +71,21 @@ impl Sums {
             surprises: None,
             totals: vec![Total::default(); constraints],
             displacement: 0.0,
-            assumed_size: None,
         }
     }
 
-    fn surprises(&mut self) -> (&[f64], &mut QuadraticSum) {
-        (&self.anchor, self.surprises.get_or_insert_with(|| QuadraticSum::new(self.anchor.len())))
-    }
-
-    /// Adds the weighted squares of other rounds.
-    pub(super) fn add_surprises(&mut self, surprises: &Estimate) {
-        let (anchor, sum) = self.surprises();
-        sum.add(anchor, surprises);
-    }
-
-    /// Adds the functions of other rounds, whose decisions were at most `displacement` from the set.
-    pub(super) fn add(&mut self, other: &Functions, displacement: f64) {
-        self.tangents.add(&self.anchor, &other.tangents);
-        self.squares.add(&self.anchor, &other.squares);
-        other.surprises.iter().for_each(|surprises| self.add_surprises(surprises));
-        zip(&mut self.constraints, &other.constraints).for_each(|(sum, other)| sum.add(&self.anchor, other));
-        self.displacement = self.displacement.max(displacement);
-    }
-
-    /// Adds to each constraint's total.
-    pub(super) fn add_totals(&mut self, totals: &[f64]) {
-        zip(&mut self.totals, totals).for_each(|(total, &value)| total.sum.add(value));
-    }
-
-    pub(super) fn merge(&mut self, other: &Self, rounds: u64) {
-        self.add(&other.functions(rounds), other.displacement);
+    pub(super) fn merge(&mut self, other: &Self) {
+        let Self { anchor, tangents, squares, surprises, constraints, .. } = self;
+        if other.surprises.is_some() {
+            surprises.get_or_insert_with(|| QuadraticSum::new(anchor.len()));
+        }
+        let pairs = [(tangents, &other.tangents), (squares, &other.squares)].into_iter();
+        for (own, theirs) in
+            pairs.chain(zip(constraints, &other.constraints)).chain(zip(surprises, &other.surprises))
+        {
+            own.add(anchor, &theirs.estimate(&other.anchor));
+        }
+        self.displacement = self.displacement.max(other.displacement);
         for (total, other) in zip(&mut self.totals, &other.totals) {
             total.sum.merge(&other.sum);
             total.reading_error += other.reading_error;
@@ -116,7 +99,9 @@ impl Sums {
         self.tangents.add_tangent(&place, 0.0, feedback.gradient);
         self.squares.add_square(&place, 1.0);
         if let Some(surprise) = measures.surprise {
-            self.surprises().1.add_square(&place, surprise);
+            self.surprises
+                .get_or_insert_with(|| QuadraticSum::new(decision.len()))
+                .add_square(&place, surprise);
         }
         let rows = feedback.values.iter().zip(feedback.gradients.chunks(decision.len()));
         for ((sum, total), (&value, gradient)) in self.constraints.iter_mut().zip(&mut self.totals).zip(rows)

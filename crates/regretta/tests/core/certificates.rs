@@ -127,7 +127,7 @@ proptest! {
 }
 
 #[test]
-fn constraints_that_cancel_bind_nothing_in_plain_sums_or_in_a_state_that_goes_on_from_them() {
+fn constraints_that_cancel_bind_nothing_in_plain_sums() {
     let set = BoxSet::cube(1, 0.0, 1.0).unwrap();
     let certifier = Certifier::new(set.clone(), 0.0, Gradients::Exact, 0.05).unwrap();
     let mut certifier = certifier.with_constraints(1, ConstraintLaw::Recorded).unwrap();
@@ -140,21 +140,6 @@ fn constraints_that_cancel_bind_nothing_in_plain_sums_or_in_a_state_that_goes_on
     }
     let plain = certifier.value_of(&ledger, &Dispersion::new(1), Some((&tangents, 0)), [1.0, 0.1]).unwrap();
     assert!((6.0..6.0 + 1e-11).contains(&plain), "{plain}");
-
-    let mut stored = serde_json::to_value(&certifier).unwrap();
-    stored["sums"].take();
-    let mut resumed: Certifier<BoxSet> = serde_json::from_value(stored).unwrap();
-    assert!(resumed.validate().is_err());
-    assert!(
-        resumed.complete_from(&ledger, &Dispersion::new(1), Some(&ConstraintLedger::new(&set, 2))).is_err()
-    );
-    resumed.complete_from(&ledger, &Dispersion::new(1), Some(&tangents)).unwrap();
-    for regret in [6.0, 7.0] {
-        let certificate = resumed.certificate();
-        assert!(resumed.validate().is_ok() && (regret..regret + 1e-11).contains(&certificate.value.unwrap()));
-        assert!(certificate.assumptions.iter().any(|held| held.statement.contains("the first 6 rounds")));
-        resumed.record_constrained(&[0.0], Constrained::new(&[-1.0], &[0.0], &[0.0])).unwrap();
-    }
 }
 
 #[test]

@@ -8,7 +8,6 @@ use regretta_data::find_name;
 use super::{LogAudit, LogSettings};
 use crate::Error;
 use crate::allocate::roster::Roster;
-use crate::allocate::state::by_action;
 
 /// A number, or a fraction such as `1/3`.
 pub(super) fn fraction(text: &str) -> Option<f64> {
@@ -74,11 +73,8 @@ impl LogSettings {
         let names: Vec<String> = entries.iter().map(|(name, _)| name.clone()).collect();
         let roster = Roster::new(if self.actions.is_empty() { &names } else { &self.actions })?;
         if !entries.is_empty() {
-            let shares = by_action(
-                &roster,
-                "--probability",
-                entries.iter().map(|(name, share)| (name, share.clone())),
-            )?;
+            let shares: Vec<String> =
+                roster.arrange("--probability", entries, &[])?.into_iter().flatten().collect();
             let fixed: Option<Vec<f64>> = shares.iter().map(|share| fraction(share)).collect();
             let Some(fixed) = fixed else { return Ok((roster, Split::Logged, shares)) };
             check_split(&fixed).map_err(|error| Error::input(format!("{error}; write a third as 1/3")))?;
@@ -113,7 +109,7 @@ impl LogSettings {
     }
 
     /// The baseline's number among the policies, if these actions include it.
-    pub(super) fn find_baseline(&self, roster: &Roster) -> Option<usize> {
+    pub(crate) fn find_baseline(&self, roster: &Roster) -> Option<usize> {
         let policies: Vec<String> = self.policies().cloned().collect();
         let find =
             |name: &str| find_name(&policies, name).or_else(|| Some(policies.len() + roster.find(name)?));

@@ -36,7 +36,7 @@ const WHY_PROBABILITY: &str = "without the chance that each action had, its rewa
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "Options for a bandit or A/B log", about = None, long_about = None)]
 #[serde(default)]
-pub(super) struct LogSettings {
+pub(crate) struct LogSettings {
     /// The column of the action that was drawn
     #[arg(long, value_name = "COL")]
     action: Option<String>,
@@ -120,7 +120,7 @@ impl LogSettings {
     }
 
     /// The policies that are not fixed actions, in the auditor's order.
-    fn policies(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn policies(&self) -> impl Iterator<Item = &String> {
         self.policy.iter().chain(&self.target_probability)
     }
 }
@@ -148,7 +148,6 @@ pub(crate) struct LogAudit {
     /// The first input in which a row that the state held came again with other values.
     restated: Option<String>,
     /// Whether `allocate` learns from the log, and names its policies' actions itself.
-    #[serde(default)]
     is_trial: bool,
 }
 
@@ -208,11 +207,4 @@ impl LogAudit {
 pub(super) fn is_state(path: &Path) -> bool {
     let bytes = if path.is_file() { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
     crate::state::kind_of(&bytes).as_deref() == Some(LogAudit::KIND)
-}
-
-/// The baseline's number under stored settings, unless it is one of the actions that join.
-pub(crate) fn default_baseline(settings: &serde_json::Value, roster: &serde_json::Value) -> Option<usize> {
-    let (settings, roster): (LogSettings, Roster) = crate::state::recast(&(settings, roster))?;
-    let is_open = roster.is_open();
-    settings.find_baseline(&roster).filter(|&policy| !is_open || policy < settings.policies().count())
 }

@@ -129,13 +129,12 @@ impl LogSettings {
         column: usize,
         draws: u64,
     ) -> Result<Option<f64>, Error> {
-        let value = match table.cell(column) {
-            Ok(Cell::Missing) => self.default_reward,
-            _ if self.count.is_some() => Some(count(table, column, draws)? as f64 / draws.max(1) as f64),
-            Ok(Cell::Number(value)) => Some(value),
-            _ => Some(reward(table, column)?),
+        let capped = match self.count.is_some() && !matches!(table.cell(column), Ok(Cell::Missing)) {
+            true => {
+                Some((count(table, column, draws)? as f64 / draws.max(1) as f64).min(self.cap.unwrap_or(1.0)))
+            }
+            false => reward(table, column, self.cap, self.default_reward)?,
         };
-        let capped = value.map(|value| self.cap.map_or(value, |cap| value.min(cap)));
         Ok(if self.cost.is_some() { capped.map(|cost| 0.0 - cost) } else { capped })
     }
 }
@@ -181,7 +180,6 @@ impl Period {
 /// How the dates of a log's rows run. A log in another order than that of its draws can name a false winner.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Order {
-    #[serde(default)]
     first: [f64; 2],
     latest: [f64; 2],
     /// The rows that went back, if the day comes first and if the month does.

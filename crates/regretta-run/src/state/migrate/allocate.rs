@@ -2,18 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{Parts, audit, fields, items};
+use super::{Parts, audit, fields, fill, items, number, numbers};
+use crate::allocate::Catalogue;
 
 /// The intercept's term.
 const INTERCEPT: f64 = 4.0;
-
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap_or_default()
-}
-
-fn numbers(list: &Value) -> Vec<f64> {
-    list.as_array().into_iter().flatten().map(number).collect()
-}
 
 pub(super) fn from_version_2(parts: Parts<'_>) {
     let old = &parts.state["allocator"];
@@ -21,6 +14,7 @@ pub(super) fn from_version_2(parts: Parts<'_>) {
     let actions = old["draws"].as_array().map_or(0, Vec::len);
     let founders = if old["settings"]["is_open"] == true { 0 } else { actions };
     parts.state.get_mut("allocator").and_then(|old| allocator(old, [low, high], actions));
+    fill(Some(parts.state), json!({"catalogue": Catalogue::default()}));
     let books = parts.scorecards.into_iter().chain(parts.state.pointer_mut("/allocator/scorecard"));
     for scorecard in books.filter(|books| books["certifier"].is_object()) {
         audit::action_certifier(&mut scorecard["certifier"]);
@@ -55,9 +49,15 @@ fn allocator(allocator: &mut Value, range: [f64; 2], actions: usize) -> Option<(
         }
     }
     model["scales"]["kinds"] = json!(kinds);
+    let scales = json!({"rounds": 0, "features": [], "kinds": ["intercept"]});
+    let catalogue = json!({"scales": scales, "features": [], "columns": [], "kinds": []});
+    fill(
+        allocator.get_mut("spending"),
+        json!({"savings": 0, "margin": 0, "earlier": 0, "was_cornered": false}),
+    );
     allocator["learner"] = json!({
         "reward": reward(&mut model, range, kinds.len())?,
-        "encoder": {"scales": model["scales"].take()},
+        "encoder": {"scales": model["scales"].take(), "catalogue": catalogue},
         "exploration": allocator["exploration"].take(),
         "spending": allocator["spending"].take(),
         "limits": [],
@@ -66,11 +66,14 @@ fn allocator(allocator: &mut Value, range: [f64; 2], actions: usize) -> Option<(
     let books = &allocator["scorecard"];
     let added = json!({
         "scored": books["scored"], "breach": books["certifier"]["breach"], "decisions": decisions, "lessons": {},
-        "next_lesson": 0, "is_converted": true, "has_rehearsed": false, "has_new_tariff": false,
+        "next_lesson": 0, "is_converted": true, "has_rehearsed": false, "has_new_tariff": false, "settled": [],
     });
     allocator.as_object_mut()?.extend(added.as_object()?.clone());
-    let settings = allocator.get_mut("settings")?.as_object_mut()?;
-    settings.extend([("actions".to_owned(), json!(actions)), ("holdout".to_owned(), json!(0.1))]);
+    *allocator.pointer_mut("/settings/actions")? = json!(actions);
+    fill(
+        Some(&mut allocator["settings"]),
+        json!({"retired": [], "limits": [], "holdout": 0.1, "learns_in_order": false}),
+    );
     Some(())
 }
 
@@ -106,11 +109,14 @@ fn arm(mean: &[f64], covariance: &[f64], weight: f64) -> Option<Value> {
     }
     let sums = json!({"products": products, "targets": targets});
     let latest = json!({"products": vec![0; products.len()], "targets": vec![0; size]});
-    let memory = json!({"latest": latest, "sums": [sums, sums, sums], "weights": [[], [], []], "alarms": [0, 0], "level_variance": 0});
+    let memory =
+        json!({"latest": latest, "sums": [sums, sums, sums], "weights": [[], [], []], "alarms": [0, 0]});
     let covariance = inverse(&precision, size);
     let uncertainty =
         (0..size).map(|row| covariance[row * (row + 3) / 2].max(0.0)).sum::<f64>() / size.max(1) as f64;
-    Some(json!({"mean": mean, "covariance": covariance, "uncertainty": uncertainty, "memory": memory}))
+    Some(
+        json!({"mean": mean, "covariance": covariance, "uncertainty": uncertainty, "passed": 0, "memory": memory}),
+    )
 }
 
 /// The old model had the log-odds of a reward's place in the range. For rewards at its ends that is today's chance.
@@ -145,7 +151,7 @@ fn reward(model: &mut Value, [low, high]: [f64; 2], columns: usize) -> Option<Va
     let regression = |noise: Option<f64>, arms: Vec<Value>, tail: Value, columns: usize| {
         let (zeros, ones, rows) =
             (vec![0; columns], vec![1; columns], if arms.is_empty() { 0 } else { outcomes });
-        let prior = json!({"mean": zeros, "anchor": zeros, "own": ones, "shared": ones, "kinds": vec![[1, 1]; 5], "tail": [1, 1], "is_residual": false});
+        let prior = json!({"mean": zeros, "anchor": zeros, "own": ones,  "kinds": vec![[1, 1]; 5], "tail": [1, 1], "is_residual": false});
         let drift = json!({"latest": 0, "rows": [rows, rows, rows], "leads": [0, 0, 0]});
         json!({"noise": noise, "arms": arms, "prior": prior, "drift": drift, "level": {"offset": 0}, "tail": tail})
     };

@@ -1,14 +1,8 @@
 //! States of `combine`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Parts, items};
-
-fn rename(object: &mut Value, old: &str, new: &str) {
-    if let Some(value) = object.as_object_mut().and_then(|fields| fields.remove(old)) {
-        object[new] = value;
-    }
-}
+use super::{Parts, fill, items, rename};
 
 fn books(books: &mut Value) {
     if let Some(squares) = books.pointer_mut("/summary/squares") {
@@ -25,6 +19,10 @@ fn books(books: &mut Value) {
 
 pub(super) fn from_version_2(parts: Parts<'_>) {
     parts.scorecards.into_iter().for_each(books);
+    for ticket in parts.tickets {
+        // Its delay was not kept, so it counts as one that no target has passed.
+        fill(ticket.get_mut("combination"), json!({"known": 1_u64 << 53}));
+    }
     let Some(combiner) = parts.state.get_mut("combiner").filter(|combiner| combiner.is_object()) else {
         return;
     };

@@ -2,28 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Parts, items};
-
-/// Gives an object the keys of `defaults` that it lacks.
-fn fill(object: Option<&mut Value>, defaults: Value) {
-    if let (Some(Value::Object(fields)), Value::Object(defaults)) = (object, defaults) {
-        for (key, value) in defaults {
-            fields.entry(key).or_insert(value);
-        }
-    }
-}
-
-fn rename(object: &mut Value, old: &str, new: &str) {
-    if let Some(fields) = object.as_object_mut()
-        && let Some(value) = fields.remove(old)
-    {
-        fields.insert(new.to_owned(), value);
-    }
-}
-
-fn numbers(value: &Value) -> Vec<f64> {
-    serde_json::from_value(value.clone()).unwrap_or_default()
-}
+use super::{Parts, fill, items, numbers, rename};
 
 pub(super) fn from_version_2(parts: Parts<'_>) {
     let Parts { state, scorecards, tickets, .. } = parts;

@@ -36,6 +36,27 @@ fn fields(value: Option<&mut Value>) -> impl Iterator<Item = (&String, &mut Valu
     value.and_then(Value::as_object_mut).into_iter().flatten()
 }
 
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_default()
+}
+
+fn numbers(list: &Value) -> Vec<f64> {
+    list.as_array().into_iter().flatten().map(number).collect()
+}
+
+/// Gives an object those of the `defaults` that it lacks.
+fn fill(object: Option<&mut Value>, mut defaults: Value) {
+    if let Some(Value::Object(object)) = object {
+        fields(Some(&mut defaults)).for_each(|(key, value)| _ = object.entry(key).or_insert(value.take()));
+    }
+}
+
+fn rename(object: &mut Value, old: &str, new: &str) {
+    if let Some(value) = object.as_object_mut().and_then(|fields| fields.remove(old)) {
+        object[new] = value;
+    }
+}
+
 impl<'a> Parts<'a> {
     fn of(state: &'a mut Value, progress: Option<&'a mut Value>) -> Self {
         let mut parts =

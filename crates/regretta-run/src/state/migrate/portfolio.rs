@@ -2,14 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Parts, fields, items};
-
-/// Gives an object those of the `defaults` that it lacks.
-pub(super) fn fill(object: &mut Value, mut defaults: Value) {
-    if let Some(object) = object.as_object_mut() {
-        fields(Some(&mut defaults)).for_each(|(key, value)| _ = object.entry(key).or_insert(value.take()));
-    }
-}
+use super::{Parts, fields, fill, items};
 
 /// A budget, from the totals of its bases, its uses and their squares.
 pub(super) fn budget(rate: f64, rounds: &Value, [base, used, squares]: [f64; 3]) -> Value {
@@ -41,9 +34,9 @@ fn convert(value: &mut Value) {
         let rows = square.chunks(length(&value["slope"]).max(1)).zip(1..);
         value["hessian"] = rows.map(|(row, kept)| Value::from_iter(row.iter().take(kept).cloned())).collect();
     } else if value.get("log_peak").is_some() {
-        fill(value, json!({"log_trough": 0}));
+        fill(Some(value), json!({"log_trough": 0}));
     } else if value.get("descent").is_some() {
-        fill(value, json!({"periods": 0, "restarted_at": 0}));
+        fill(Some(value), json!({"periods": 0, "restarted_at": 0}));
     }
     items(Some(value)).for_each(convert);
     fields(Some(value)).for_each(|(_, field)| convert(field));
@@ -51,10 +44,10 @@ fn convert(value: &mut Value) {
 
 /// `uniform` is the account of equal weights, which a blend of version 1 gains as its third part.
 fn investor(investor: &mut Value, uniform: &Value) -> Option<()> {
-    fill(investor, json!({"largest_weight": 0, "sales": []}));
+    fill(Some(investor), json!({"largest_weight": 0, "sales": []}));
     let holdings = investor.pointer("/account/holdings")?.clone();
     let allocator = investor.get_mut("allocator")?;
-    fill(allocator, json!({"listings": [], "holdings": []}));
+    fill(Some(allocator), json!({"listings": [], "holdings": []}));
     if length(allocator.get("holdings")?) == 0 {
         allocator["holdings"] = holdings;
     }
@@ -71,7 +64,7 @@ fn investor(investor: &mut Value, uniform: &Value) -> Option<()> {
 }
 
 fn summary(summary: &mut Value) -> Option<()> {
-    fill(summary, json!({"has_gaps": false}));
+    fill(Some(summary), json!({"has_gaps": false}));
     let (periods, coordinates) =
         (summary.pointer("/mixes/periods")?.as_f64()?, length(&summary["mixes"]["caps"]));
     if summary["magnitudes"].is_null() {
@@ -100,14 +93,14 @@ pub(super) fn from_version_2(mut parts: Parts<'_>) {
     for books in parts.scorecards {
         convert(books);
         let spans = json!({"spans": [[0, books["account"]]]});
-        fill(books, spans);
+        fill(Some(books), spans);
         books.get_mut("summary").and_then(summary);
     }
-    parts.tickets.iter_mut().for_each(|ticket| fill(ticket, json!({"number": 0})));
+    parts.tickets.iter_mut().for_each(|ticket| fill(Some(ticket), json!({"number": 0})));
     let state = parts.state;
     convert(state);
     let Some(fund) = state.get_mut("fund").filter(|fund| fund.is_object()) else { return };
-    fill(fund, json!({"rivals": [], "relaxed": []}));
+    fill(Some(fund), json!({"rivals": [], "relaxed": []}));
     if let (unlimited @ Value::Object(_), Some(relaxed)) =
         (fund["unlimited"].take(), fund["relaxed"].as_array_mut())
     {
@@ -133,5 +126,5 @@ pub(super) fn from_version_2(mut parts: Parts<'_>) {
         "rules": rules, "spans": [[0, own["account"]]], "uniform_log_wealth": growth - costs, "summary": sums,
     });
     fund["decisions"] = json!(0);
-    fill(state, json!({"has_chosen_assets": false, "gaps": [], "ended": 0}));
+    fill(Some(state), json!({"has_chosen_assets": false, "gaps": [], "ended": 0}));
 }

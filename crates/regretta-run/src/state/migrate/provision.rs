@@ -4,15 +4,15 @@ use regretta::Learner;
 use regretta::provision::{Policy, Provisioner, Terms};
 use serde_json::{Map, Value, json};
 
-use super::portfolio::{budget, fill};
-use super::{Parts, items};
+use super::portfolio::budget;
+use super::{Parts, fill, items};
 use crate::state::recast;
 
 /// Version 1 had one service, and another paced policy. The books and the coming capacity are kept, and today's
 /// policy learns the last cycle again.
 fn from_version_1(planner: &mut Value) -> Option<()> {
     let (mut old, books) = (planner.get_mut("provisioner")?.take(), planner["scorecard"].take());
-    fill(&mut old["terms"], json!({"longer_periods": [null, null], "lead": 0, "cooldown": 0}));
+    fill(Some(&mut old["terms"]), json!({"longer_periods": [null, null], "lead": 0, "cooldown": 0}));
     let terms: Terms = recast(&old["terms"])?;
     let (rounds, demands): (u64, Vec<f64>) = recast(&json!([old["rounds"], old["history"]["demands"]]))?;
     let mut blank: Value = recast(&Provisioner::new(terms, Policy::Paced).ok()?)?;
@@ -47,7 +47,7 @@ fn from_version_1(planner: &mut Value) -> Option<()> {
     let rival = json!({"sizing": {"capacity": 0, "changed_in": 0}, "capacity": 0, "totals": none});
     let rivals = json!({"rounds": 0, "hidden": [], "known": [], "kubernetes": rival, "percentile": rival});
     let mut service = planner.take();
-    fill(&mut service, json!({"summary": books["summary"], "rivals": rivals, "is_watched": false}));
+    fill(Some(&mut service), json!({"summary": books["summary"], "rivals": rivals, "is_watched": false}));
     service["provisioner"] = new;
     *planner = json!({"terms": terms, "policy": "paced", "services": [service]});
     Some(())
@@ -56,17 +56,17 @@ fn from_version_1(planner: &mut Value) -> Option<()> {
 /// Version 2 had a guess for each cycle, and knew nothing of surges and surprises.
 fn renew_policy(provisioner: &mut Value) -> Option<()> {
     let paced = provisioner.pointer_mut("/chooser/Paced").filter(|paced| paced.get("surprises").is_none())?;
-    fill(paced, json!({"surprises": [[0, 0], [0, 0]]}));
+    fill(Some(paced), json!({"surprises": [[0, 0], [0, 0]]}));
     paced.get_mut("records")?.as_array_mut()?.truncate(6);
     (paced["choices"], paced["is_stale"]) = (json!([null, null]), json!(true));
-    fill(&mut paced["forecast"], json!({"spread": {"weights": vec![0.5; 6]}, "crest": 0}));
+    fill(Some(&mut paced["forecast"]), json!({"spread": {"weights": vec![0.5; 6]}, "crest": 0}));
     for season in items(paced["forecast"].get_mut("seasons")) {
-        items(season.get_mut("places")).for_each(|place| fill(place, json!({"surges": [0, 0]})));
+        items(season.get_mut("places")).for_each(|place| fill(Some(place), json!({"surges": [0, 0]})));
     }
     for outlook in items(provisioner.get_mut("plans")).filter_map(|plan| plan.pointer_mut("/draft/outlook")) {
         let (peak, is_first_cycle) = (outlook["ceiling"].as_f64()? / 1.5, outlook["guesses"][5].is_null());
         fill(
-            outlook,
+            Some(outlook),
             json!({"signs": vec![0; 6], "surge": 0, "peak": peak, "is_first_cycle": is_first_cycle}),
         );
         let guesses = outlook["guesses"].as_array_mut()?;
@@ -79,11 +79,11 @@ fn renew_policy(provisioner: &mut Value) -> Option<()> {
 }
 
 pub(super) fn from_version_2(mut parts: Parts<'_>) {
-    parts.scorecards.iter_mut().for_each(|books| fill(books, json!({"unpooled": []})));
+    parts.scorecards.iter_mut().for_each(|books| fill(Some(books), json!({"unpooled": []})));
     for feed in items(parts.state.get_mut("feeds")).filter(|feed| feed["clock"].is_object()) {
-        fill(feed, json!({"meter": {"rises": 0, "resets": 0, "dips": 0}, "missing_rounds": 0}));
+        fill(Some(feed), json!({"meter": {"rises": 0, "resets": 0, "dips": 0}, "missing_rounds": 0}));
         fill(
-            &mut feed["clock"],
+            Some(&mut feed["clock"]),
             json!({"other_step": [0, 0], "advances": 0, "repeats": 0, "last_gap": 0, "rows_since_gap": 0}),
         );
     }
@@ -112,7 +112,7 @@ pub(super) fn from_version_2(mut parts: Parts<'_>) {
             };
         }
         summaries.insert(index.to_string(), json!([totals, service["summary"].take()]));
-        fill(&mut service["rivals"], json!({"recommended": []}));
+        fill(Some(&mut service["rivals"]), json!({"recommended": []}));
     }
     planner["rounds"] = json!(all.get("rounds"));
     planner["scorecard"] =

@@ -36,8 +36,36 @@ struct Summary {
     tangents: Option<Tangents>,
     exact: Option<(Value, ExactSums)>,
     /// Absent from version 1, which has `narrow` in place of `exact`.
-    inherited: Option<Value>,
+    inherited: Option<Inherited>,
     narrow: Option<(Frame, RoundedSums)>,
+}
+
+/// The first rounds, if version 1 summed them.
+#[derive(Deserialize)]
+struct Inherited {
+    rounds: u64,
+    is_left_out: bool,
+}
+
+impl Inherited {
+    fn condition(&self) -> Option<Value> {
+        let rounds = Some(self.rounds).filter(|&rounds| rounds > 0)?;
+        let (status, statement) = match self.is_left_out {
+            true => (
+                "enforced",
+                format!(
+                    "the comparator is charged nothing for the first {rounds} rounds, whose sums version 0.1.0 rounded too coarsely; learn them afresh for a tighter bound"
+                ),
+            ),
+            false => (
+                "assumed",
+                format!(
+                    "the sums that version 0.1.0 stored for the first {rounds} rounds are exact; learn them afresh to do without this"
+                ),
+            ),
+        };
+        Some(json!({"status": status, "statement": statement}))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -68,10 +96,11 @@ impl Summary {
             let sums = json!({"rows": rounds, "constant": constant, "constant_size": constant_size, "slope_size": slope_size});
             json!({"sums": sums, "intercept": intercept, "slopes": slopes})
         });
-        let inherited = inherited.unwrap_or(json!({"rounds": rounds, "is_left_out": is_left_out}));
-        Some(
-            json!({"objective": objective, "rounds": rounds, "exact": exact, "tangents": tangents, "inherited": inherited}),
-        )
+        let inherited = inherited.unwrap_or(Inherited { rounds, is_left_out });
+        Some(json!({
+            "objective": objective, "rounds": rounds, "exact": exact, "tangents": tangents,
+            "is_partial": inherited.is_left_out, "conditions": Value::from_iter(inherited.condition()),
+        }))
     }
 }
 

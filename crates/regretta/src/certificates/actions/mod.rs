@@ -56,7 +56,6 @@ pub struct ActionCertifier {
     delta: f64,
     is_open: bool,
     /// The length that a list with room had at first; 0 for any other.
-    #[serde(default)]
     founders: usize,
     policies: Vec<Policy>,
     rounds: u64,

@@ -19,7 +19,7 @@ use crate::numerics::rounding::{UNDERFLOW, rounding};
 use crate::numerics::saddle::Quadratic;
 use crate::numerics::vector;
 use crate::sets::Set;
-use crate::{Error, Guarantee, check};
+use crate::{Assumption, Error, Guarantee, check};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Constraints {
@@ -68,6 +68,9 @@ pub struct Certifier<S> {
     tolerance: Option<f64>,
     /// `None` before the first round.
     sums: Option<Sums>,
+    /// What the sums rest on beyond the settings.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    conditions: Vec<Assumption>,
 }
 
 impl<S: Set> Certifier<S> {
@@ -86,6 +89,7 @@ impl<S: Set> Certifier<S> {
             breach: None,
             tolerance: None,
             sums: None,
+            conditions: Vec::new(),
             set,
         };
         match gradients {
@@ -117,7 +121,10 @@ impl<S: Set> Certifier<S> {
     /// A `distance` below what [`Set::contains`] allows by default is raised to that.
     pub(crate) fn with_tolerance(mut self, distance: f64) -> Result<Self, Error> {
         self.require_fresh()?;
-        self.tolerance = Some(check::non_negative("tolerance", distance)?.max(self.least_tolerance()));
+        let ball = self.set.enclosing_ball();
+        let least =
+            1e-9 * self.set.diameter() + rounding(4.0) * (vector::norm(ball.centre()) + ball.radius());
+        self.tolerance = Some(check::non_negative("tolerance", distance)?.max(least));
         Ok(self)
     }
 
@@ -139,13 +146,9 @@ impl<S: Set> Certifier<S> {
             constraints: self.constraints.as_ref().map(empty),
             breach: None,
             sums: None,
+            conditions: Vec::new(),
             ..*self
         }
-    }
-
-    fn least_tolerance(&self) -> f64 {
-        let ball = self.set.enclosing_ball();
-        1e-9 * self.set.diameter() + rounding(4.0) * (vector::norm(ball.centre()) + ball.radius())
     }
 
     fn constraint_count(&self) -> usize {
@@ -222,10 +225,11 @@ impl<S: Set> Certifier<S> {
         match (&mut self.sums, &other.sums) {
             (_, None) => return,
             (None, sums) => self.sums.clone_from(sums),
-            (Some(own), Some(sums)) => own.merge(sums, other.rounds),
+            (Some(own), Some(sums)) => own.merge(sums),
         }
         zip(&mut self.constraints, &other.constraints)
             .for_each(|(own, other)| own.violations.merge(&other.violations));
+        self.conditions.extend_from_slice(&other.conditions);
         self.count(other.rounds, &other.mean, other.norm_sum, other.breach());
     }
 

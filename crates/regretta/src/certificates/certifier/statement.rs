@@ -49,14 +49,7 @@ impl<S: Set> Certifier<S> {
                 .assuming(Assumed, convexity(self.strong_convexity))
                 .assuming(Assumed, gradients)
                 .assuming(Checked, placement);
-        if let Some((rounds, size)) = self.sums.as_ref().and_then(|sums| sums.assumed_size) {
-            guarantee = guarantee.assuming(
-                Assumed,
-                format!(
-                    "in the first {rounds} rounds, which were kept as plain sums, no constraint had |value| + diameter x |gradient| above {size}"
-                ),
-            );
-        }
+        guarantee.assumptions.extend_from_slice(&self.conditions);
         if let Some(bound) = self.gradient_bound {
             guarantee = guarantee.assuming(Checked, format!("no gradient seen has a norm above {bound}"));
             if matches!(self.gradients, Gradients::Noisy { .. } | Gradients::NoisyOneComparator { .. }) {

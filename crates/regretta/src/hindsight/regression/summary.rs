@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::iter::zip;
 use std::sync::OnceLock;
 
-use crate::Status::{Assumed, Checked, Enforced};
+use crate::Status::{Checked, Enforced};
 use crate::linalg::Work;
 use crate::models::{Assessment, Example, Family, Loss, Objective, Slots, Sums};
-use crate::{Error, Guarantee};
+use crate::{Assumption, Error, Guarantee};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -50,14 +50,6 @@ fn in_order<S: Serializer>(slopes: &HashMap<u32, f64>, serializer: S) -> Result<
     sorted(slopes).serialize(serializer)
 }
 
-/// The first rounds, if they were summed with no account of their rounding.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Inherited {
-    rounds: u64,
-    /// Whether its sums could not be trusted, so that every model counts as paying 0 on those rounds.
-    is_left_out: bool,
-}
-
 /// What one pass keeps in order to bound the best fixed model's loss from below.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
@@ -67,7 +59,10 @@ pub struct Summary {
     exact: Option<(Slots, Narrow)>,
     /// Kept under a ridge or a radius; without either, tangents bound nothing.
     tangents: Option<Lines>,
-    inherited: Inherited,
+    /// Whether the sums lack some of the rounds. Every model then counts as paying 0 on those.
+    is_partial: bool,
+    /// What the sums rest on beyond the usual.
+    conditions: Vec<Assumption>,
     /// The solution of `exact`, until the next row.
     #[serde(skip)]
     solved: OnceLock<Fit>,
@@ -81,7 +76,8 @@ impl Summary {
             rounds: 0,
             exact: Some((Slots::new(false), Narrow::new(objective.loss))),
             tangents: objective.is_regularised().then(Lines::default),
-            inherited: Inherited::default(),
+            is_partial: false,
+            conditions: Vec::new(),
             solved: OnceLock::new(),
         }
     }
@@ -149,8 +145,8 @@ impl Summary {
         }
         self.rounds += other.rounds;
         self.solved.take();
-        self.inherited.rounds += other.inherited.rounds;
-        self.inherited.is_left_out |= other.inherited.is_left_out;
+        self.is_partial |= other.is_partial;
+        self.conditions.extend_from_slice(&other.conditions);
         self.exact = self.exact.take().zip(other.exact.as_ref()).and_then(
             |((mut slots, mut sums), (its_slots, more))| {
                 let mapping = admit(&mut slots, its_slots)?;
@@ -199,7 +195,7 @@ impl Summary {
 
     /// The best model itself, where the summary holds all that matters: squared loss on narrow rows.
     pub fn exact_fit(&self) -> Option<Fit> {
-        if self.is_pooled() || self.inherited.is_left_out { None } else { self.solve() }
+        if self.is_pooled() || self.is_partial { None } else { self.solve() }
     }
 
     /// A feature that keeps the narrow rows from proving anything.
@@ -232,22 +228,13 @@ impl Summary {
         let name = if self.is_pooled() { "C5" } else { "C0" };
         let paid = most_paid(paid, self.rounds);
         let regret = if least > 0.0 { (paid - least).next_up() } else { paid };
-        let guarantee = Guarantee::new(name, regret, 0.0, comparator)
+        let mut guarantee = Guarantee::new(name, regret, 0.0, comparator)
             .assuming(Enforced, "the loss is convex, and each prediction is made before its target is used")
             .assuming(Checked, "every number is finite and at most 1e60 in magnitude")
             .assuming(Enforced, "both sides see the same features: one for each category, the mean so far for a missing number, and each number as the 64 bits that the learner was given")
             .capped_at(paid);
-        match self.inherited {
-            Inherited { rounds: 0, .. } => guarantee,
-            Inherited { rounds, is_left_out: true } => guarantee.assuming(
-                Enforced,
-                format!("the comparator is charged nothing for the first {rounds} rounds, whose sums version 0.1.0 rounded too coarsely; learn them afresh for a tighter bound"),
-            ),
-            Inherited { rounds, .. } => guarantee.assuming(
-                Assumed,
-                format!("the sums that version 0.1.0 stored for the first {rounds} rounds are exact; learn them afresh to do without this"),
-            ),
-        }
+        guarantee.assumptions.extend_from_slice(&self.conditions);
+        guarantee
     }
 }
 

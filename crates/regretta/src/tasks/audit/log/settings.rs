@@ -30,7 +30,6 @@ pub struct Settings {
     /// The probability with which the certificate may fail.
     pub delta: f64,
     /// How the actions were drawn, and what is compared.
-    #[serde(default)]
     pub design: Design,
 }
 
