@@ -81,7 +81,6 @@ pub struct Allocator {
     lessons: BTreeMap<u64, Option<(Lesson, f64, Vec<f64>)>>,
     next_lesson: u64,
     /// The rewards that have been learnt in order, and that no score has shown yet.
-    #[serde(default)]
     settled: VecDeque<f64>,
     breach: Option<String>,
     /// Whether another learner made its latest decisions, and so perhaps the answers that a journal holds.

@@ -47,19 +47,14 @@ pub struct Settings {
     /// The probability with which the certificate may fail.
     pub delta: f64,
     /// The actions that are no longer available, in rising order.
-    #[serde(default)]
     pub retired: Vec<usize>,
     /// Outcomes that come with each reward: the name of each, and the most that its mean may be in the long run.
-    #[serde(default)]
     pub limits: Vec<(String, f64)>,
     /// What its lift is certified against.
-    #[serde(default)]
     pub baseline: Option<Baseline>,
     /// The share of the rounds that are left to the baseline.
-    #[serde(default)]
     pub holdout: f64,
     /// Whether it learns in the order of its draws. That takes longer, and is right if good news comes first.
-    #[serde(default)]
     pub learns_in_order: bool,
 }
 

@@ -82,7 +82,6 @@ impl Group {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub(super) struct Spending {
     costs: Vec<f64>,
     cheapest: f64,

@@ -72,8 +72,6 @@ pub(super) struct Memory {
     weights: [Vec<f64>; 3],
     /// Page's cumulative sums for a rise and for a fall of its level.
     alarms: [f64; 2],
-    /// What such a jump has added to the prior variance of its intercept.
-    pub(super) level_variance: f64,
 }
 
 impl Memory {
@@ -83,9 +81,7 @@ impl Memory {
 
     pub(super) fn fits(&self, size: usize) -> bool {
         let fits = |sums: &Sums| sums.products.size() == sums.targets.len() && sums.targets.len() <= size;
-        self.sums.iter().chain([&self.latest]).all(fits)
-            && self.latest.targets.len() == size
-            && self.level_variance >= 0.0
+        self.sums.iter().chain([&self.latest]).all(fits) && self.latest.targets.len() == size
     }
 
     #[inline]
@@ -115,7 +111,7 @@ impl Arm {
     pub(super) fn watch_level(&mut self, error: f64, information: f64, skew: f64) {
         /// The prior variance of the jump, over the square of the intercept's term.
         const JUMP: f64 = 1.0 / (INTERCEPT * INTERCEPT);
-        let Memory { alarms, sums, latest, level_variance, .. } = &mut self.memory;
+        let Memory { alarms, sums, latest, .. } = &mut self.memory;
         // The log-likelihood ratio of a shift by 1, to the third order. One wild target proves no shift.
         for (alarm, sign) in alarms.iter_mut().zip([1.0, -1.0]) {
             *alarm = (*alarm + (sign * error).min(2.0) - information * (0.5 + sign * skew / 6.0)).max(0.0);
@@ -127,14 +123,14 @@ impl Arm {
             }
             latest.blend(0.0, &Sums::default());
             self.covariance.set(0, 0, self.covariance.get(0, 0) + JUMP);
-            (*alarms, *level_variance) = ([0.0; 2], JUMP);
+            *alarms = [0.0; 2];
         }
     }
 
     /// Notes what each memory predicts for the rows to come.
-    pub(super) fn forecast(&mut self, prior: &Prior, variances: &[f64]) {
+    pub(super) fn forecast(&mut self, prior: &Prior) {
         let weights = |sums @ Sums { products, targets }: &Sums| match sums.information() > 0.0 {
-            true => prior.weights(variances, &products.posterior(variances), targets),
+            true => prior.weights(&products.posterior(&prior.own), targets),
             false => prior.mean.clone(),
         };
         self.memory.weights =
@@ -213,13 +209,9 @@ impl Regression {
         }
         self.arms.iter_mut().for_each(|arm| arm.memory.latest.blend(0.0, &Sums::default()));
         if is_beaten {
-            let share = rows[best] / rows[USED];
             *rows = [rows[best]; 3];
             for Memory { sums, .. } in self.arms.iter_mut().map(|arm| &mut arm.memory) {
                 *sums = std::array::from_fn(|_| sums[best].clone());
-            }
-            for (_, precision, sum) in self.tail.values_mut().flatten() {
-                (*precision, *sum) = (share * *precision, share * *sum);
             }
             self.prior.drop_anchor();
         }

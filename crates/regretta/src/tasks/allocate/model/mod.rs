@@ -41,7 +41,6 @@ pub(super) struct Row {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Encoder {
     scales: Scales,
-    #[serde(default)]
     catalogue: Catalogue,
 }
 
@@ -80,7 +79,6 @@ impl Encoder {
 /// One regression on the actions' features, and on top of it one for each action.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Stack {
-    #[serde(default)]
     shared: Regression,
     own: Regression,
     #[serde(skip)]
@@ -108,10 +106,8 @@ impl Stack {
     }
 
     fn learn(&mut self, encoder: &Encoder, row: &Row, action: usize, target: f64) -> Belief {
-        let offset = row.crossed.as_ref().map_or(0.0, |terms| {
-            let level = self.shared.level();
-            self.shared.learn(terms, &encoder.catalogue.kinds, 0, 0.0, target).mean - level
-        });
+        let shared = |terms| self.shared.learn(terms, &encoder.catalogue.kinds, 0, 0.0, target).mean;
+        let offset = row.crossed.as_ref().map_or(0.0, shared);
         self.own.learn(&row.context, encoder.scales.kinds(), action, offset, target)
     }
 

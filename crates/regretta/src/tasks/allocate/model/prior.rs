@@ -4,6 +4,7 @@ use std::iter::zip;
 
 use serde::{Deserialize, Serialize};
 
+use super::matrix::Symmetric;
 use super::regression::{Arm, Belief, Regression, product};
 use super::terms::{KINDS, Kind};
 use crate::linalg::kernels::add_scaled;
@@ -11,8 +12,6 @@ use crate::linalg::kernels::add_scaled;
 /// The most steps of conjugate gradients in one refit. The next refit goes on from there.
 const STEPS: usize = 10;
 
-/// A column's variance counts that of its kind as this many weights.
-const POOLING: f64 = 3.0;
 /// What is added to the squared effects of the intercepts, and of each other kind for log-odds and for amounts. With
 /// no data that gives the first variances, and it keeps the later ones from 0.
 const LEAST_INTERCEPTS: f64 = 0.05;
@@ -26,10 +25,9 @@ const RESIDUAL: f64 = 0.003;
 pub(super) struct Prior {
     pub(super) mean: Vec<f64>,
     anchor: Vec<f64>,
-    /// By column, the variance of an arm's weight and that of the shared one.
+    /// By column, the variance of an arm's weight.
     pub(super) own: Vec<f64>,
-    shared: Vec<f64>,
-    /// The same by kind of column, and for the tail.
+    /// By kind of column and for the tail, the variance of an arm's weight and that of the shared one.
     kinds: [[f64; 2]; KINDS],
     pub(super) tail: [f64; 2],
     /// Whether the actions' features have had their say, so that little is expected to be left.
@@ -43,7 +41,6 @@ impl Default for Prior {
             mean: none(),
             anchor: none(),
             own: none(),
-            shared: none(),
             kinds: [[1.0; 2]; KINDS],
             tail: [1.0; 2],
             is_residual: false,
@@ -63,10 +60,6 @@ impl Evidence {
     fn variance(self, count: f64, usual: f64) -> f64 {
         ((self.squares + count * usual) / (self.settled + count)).clamp(1e-8, 1e6)
     }
-
-    fn and(self, other: Self) -> Self {
-        Self { squares: self.squares + other.squares, settled: self.settled + other.settled }
-    }
 }
 
 impl Prior {
@@ -76,7 +69,6 @@ impl Prior {
             self.mean.push(0.0);
             self.anchor.push(0.0);
             self.own.push(self.kinds[kind as usize][0]);
-            self.shared.push(self.kinds[kind as usize][1]);
         }
     }
 
@@ -91,9 +83,8 @@ impl Prior {
     }
 
     pub(super) fn is_valid(&self, columns: usize) -> bool {
-        let variances =
-            self.own.iter().chain(&self.shared).chain(self.kinds.as_flattened()).chain(&self.tail);
-        [&self.anchor, &self.own, &self.shared].iter().all(|list| list.len() == self.mean.len())
+        let variances = self.own.iter().chain(self.kinds.as_flattened()).chain(&self.tail);
+        [&self.anchor, &self.own].iter().all(|list| list.len() == self.mean.len())
             && self.mean.len() <= columns
             && variances.copied().all(|variance| variance > 0.0)
     }
@@ -109,21 +100,9 @@ impl Prior {
         self.anchor.clone_from(&self.mean);
     }
 
-    /// An arm's prior variances.
-    pub(super) fn of(&self, arm: &Arm) -> Vec<f64> {
-        let mut variances = self.own.clone();
-        variances[0] += arm.memory.level_variance;
-        variances
-    }
-
-    /// The posterior mean of weights with these prior variances, from the rows' weighted sums of targets.
-    pub(super) fn weights(
-        &self,
-        variances: &[f64],
-        covariance: &super::matrix::Symmetric,
-        sums: &[f64],
-    ) -> Vec<f64> {
-        let pulls: Vec<f64> = zip(sums, zip(&self.mean, variances))
+    /// The posterior mean of an arm's weights, from the rows' weighted sums of targets.
+    pub(super) fn weights(&self, covariance: &Symmetric, sums: &[f64]) -> Vec<f64> {
+        let pulls: Vec<f64> = zip(sums, zip(&self.mean, &self.own))
             .map(|(sum, (mean, variance))| sum + mean / variance)
             .collect();
         let mut weights = Vec::new();
@@ -132,33 +111,32 @@ impl Prior {
     }
 
     /// Finds the likeliest shared weights, by conjugate gradients on their log-posterior with the arms' summed out.
-    fn centre(&mut self, arms: &[(&mut Arm, Vec<f64>)]) {
-        let size = self.mean.len();
+    fn centre(&mut self, arms: &[&mut Arm], kinds: &[Kind]) {
+        let (size, own) = (self.mean.len(), &self.own);
+        let precisions: Vec<f64> = kinds.iter().map(|&kind| 1.0 / self.kinds[kind as usize][1]).collect();
         let mut slope: Vec<f64> =
-            (0..size).map(|at| (self.anchor[at] - self.mean[at]) / self.shared[at]).collect();
-        let mut diagonal: Vec<f64> = self.shared.iter().map(|variance| 1.0 / variance).collect();
-        for (arm, variances) in arms {
-            let weights = self.weights(variances, &arm.covariance, arm.memory.sums());
+            (0..size).map(|at| (self.anchor[at] - self.mean[at]) * precisions[at]).collect();
+        let mut diagonal = precisions.clone();
+        for arm in arms {
+            let weights = self.weights(&arm.covariance, arm.memory.sums());
             for at in 0..size {
-                slope[at] += (weights[at] - self.mean[at]) / variances[at];
-                diagonal[at] += arm.settled(at, variances[at]) / variances[at];
+                slope[at] += (weights[at] - self.mean[at]) / own[at];
+                diagonal[at] += arm.settled(at, own[at]) / own[at];
             }
         }
-        let (mut direction, mut last, mut pulls, mut work) =
-            (vec![0.0; size], f64::INFINITY, vec![0.0; size], Vec::new());
-        let mut first = None;
+        let (mut direction, mut last, mut first, mut work) =
+            (vec![0.0; size], f64::INFINITY, None, Vec::new());
         for _ in 0..STEPS {
             let gain: f64 = zip(&slope, &diagonal).map(|(slope, diagonal)| slope * slope / diagonal).sum();
             if gain <= 1e-3 * *first.get_or_insert(gain) {
                 break;
             }
             (0..size).for_each(|at| direction[at] = slope[at] / diagonal[at] + gain / last * direction[at]);
-            let mut curved: Vec<f64> =
-                zip(&direction, &self.shared).map(|(entry, variance)| entry / variance).collect();
-            for (arm, variances) in arms {
-                (0..size).for_each(|at| pulls[at] = direction[at] / variances[at]);
+            let mut curved: Vec<f64> = (0..size).map(|at| direction[at] * precisions[at]).collect();
+            let pulls: Vec<f64> = (0..size).map(|at| direction[at] / own[at]).collect();
+            for arm in arms {
                 arm.covariance.times(&pulls, &mut work);
-                (0..size).for_each(|at| curved[at] += (direction[at] - work[at]) / variances[at]);
+                (0..size).for_each(|at| curved[at] += (direction[at] - work[at]) / own[at]);
             }
             let curvature = product(&direction, &curved);
             if curvature <= 0.0 {
@@ -171,39 +149,30 @@ impl Prior {
     }
 
     /// One step towards the likeliest variances.
-    fn rescale(&mut self, arms: &[(&mut Arm, Vec<f64>)], kinds: &[Kind], noise: Option<f64>) {
+    fn rescale(&mut self, arms: &[&mut Arm], kinds: &[Kind], noise: Option<f64>) {
         let (least, noise) = (LEAST_SQUARES[usize::from(noise.is_some())], noise.unwrap_or(1.0));
-        let column = |at: usize| {
-            let mut own = Evidence::default();
-            for (arm, _) in arms.iter().filter(|(_, variances)| variances[at] == self.own[at]) {
-                own.squares += (arm.mean[at] - self.mean[at]).powi(2) / noise;
-                own.settled += arm.settled(at, self.own[at]);
-            }
-            // The shared weight takes up one of the arms' degrees of freedom, as far as it is settled itself.
-            let settled = own.settled / (own.settled + self.own[at] / self.shared[at]);
-            own.settled *= 1.0 - settled / arms.len() as f64;
-            [own, Evidence { squares: (self.mean[at] - self.anchor[at]).powi(2) / noise, settled }]
-        };
-        let columns: Vec<[Evidence; 2]> = (0..kinds.len()).map(column).collect();
-        let pooled = |part: usize, has: &dyn Fn(Kind) -> bool| {
-            let columns = zip(&columns, kinds).filter(|&(_, &kind)| has(kind));
-            columns.fold(Evidence::default(), |sum, (column, _)| sum.and(column[part]))
-        };
-        for part in 0..2 {
-            for (at, &kind) in kinds.iter().enumerate().filter(|&(at, kind)| !kinds[..at].contains(kind)) {
-                let squares = if at == 0 { LEAST_INTERCEPTS } else { least };
-                let count = if self.is_residual { 1.0 } else { squares / (kind.scale() * kind.scale()) };
-                self.kinds[kind as usize][part] =
-                    pooled(part, &|other| other == kind).variance(count, self.usual());
-            }
-            self.tail[part] = pooled(part, &|kind| !matches!(kind, Kind::Intercept | Kind::Bend))
-                .variance(0.3, self.usual());
-            for (at, variance) in [&mut self.own, &mut self.shared][part].iter_mut().enumerate() {
-                *variance = columns[at][part].variance(POOLING, self.kinds[kinds[at] as usize][part]);
+        let (mut by_kind, mut of_tail) = ([[Evidence::default(); 2]; KINDS], [Evidence::default(); 2]);
+        for (at, &kind) in kinds.iter().enumerate() {
+            let squares: f64 = arms.iter().map(|arm| (arm.mean[at] - self.mean[at]).powi(2)).sum();
+            let settled: f64 = arms.iter().map(|arm| arm.settled(at, self.own[at])).sum();
+            let shared = settled / (settled + self.own[at] / self.kinds[kind as usize][1]);
+            let is_like_tail = !matches!(kind, Kind::Intercept | Kind::Bend);
+            for [own, common] in
+                [&mut by_kind[kind as usize]].into_iter().chain(is_like_tail.then_some(&mut of_tail))
+            {
+                own.squares += squares / noise;
+                own.settled += settled;
+                common.squares += (self.mean[at] - self.anchor[at]).powi(2) / noise;
+                common.settled += shared;
             }
         }
-        // Nothing is known of the common level, however alike the arms are.
-        self.shared[0] = self.shared[0].max(1.0);
+        for (at, &kind) in kinds.iter().enumerate() {
+            let squares = if kind == Kind::Intercept { LEAST_INTERCEPTS } else { least };
+            let count = if self.is_residual { 1.0 } else { squares / (kind.scale() * kind.scale()) };
+            self.kinds[kind as usize] = by_kind[kind as usize].map(|part| part.variance(count, self.usual()));
+            self.own[at] = self.kinds[kind as usize][0];
+        }
+        self.tail = of_tail.map(|part| part.variance(0.3, self.usual()));
     }
 }
 
@@ -217,30 +186,22 @@ impl Arm {
 impl Regression {
     /// Fits the prior to the rows that are remembered, and each arm to both.
     pub(super) fn refit(&mut self, kinds: &[Kind]) {
-        let noise = self.noise.unwrap_or(1.0);
-        self.arms
-            .iter_mut()
-            .filter(|arm| !arm.mean.is_empty())
-            .for_each(|arm| arm.grow(&self.prior, kinds.len()));
-        let has_forgotten = self.review(noise);
-        let (prior, learnt) = (&mut self.prior, self.arms.iter_mut().filter(|arm| !arm.mean.is_empty()));
-        let mut arms: Vec<_> = learnt.map(|arm| (arm, Vec::new())).collect();
+        let has_learnt = |arm: &&mut Arm| !arm.mean.is_empty();
+        self.arms.iter_mut().filter(has_learnt).for_each(|arm| arm.grow(&self.prior, kinds.len()));
+        let has_forgotten = self.review(self.noise.unwrap_or(1.0));
+        let (prior, mut arms): (_, Vec<_>) =
+            (&mut self.prior, self.arms.iter_mut().filter(has_learnt).collect());
         // The first pass has the covariances that the rows have left, unless some are forgotten.
         for pass in 0..2 {
-            for (arm, variances) in &mut arms {
-                *variances = prior.of(arm);
-                if pass > 0 || has_forgotten {
-                    arm.covariance = arm.memory.products().posterior(variances);
-                }
+            for arm in arms.iter_mut().filter(|_| pass > 0 || has_forgotten) {
+                arm.covariance = arm.memory.products().posterior(&prior.own);
             }
-            prior.centre(&arms);
-            for (arm, variances) in &mut arms {
-                arm.mean = prior.weights(variances, &arm.covariance, arm.memory.sums());
-            }
+            prior.centre(&arms, kinds);
+            arms.iter_mut().for_each(|arm| arm.mean = prior.weights(&arm.covariance, arm.memory.sums()));
             if pass == 0 {
                 prior.rescale(&arms, kinds, self.noise);
             }
         }
-        arms.iter_mut().for_each(|(arm, variances)| arm.forecast(prior, variances));
+        arms.iter_mut().for_each(|arm| arm.forecast(prior));
     }
 }

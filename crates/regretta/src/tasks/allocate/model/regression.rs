@@ -87,7 +87,6 @@ pub(super) struct Arm {
     /// A recent mean of the block's variance over the sum of the squared terms.
     uncertainty: f64,
     /// The unsurprising rows that it has passed over since it last learnt one.
-    #[serde(default)]
     passed: u8,
     pub(super) memory: Memory,
 }
@@ -125,7 +124,7 @@ pub(super) struct Regression {
     pub(super) drift: Drift,
     level: Level,
     /// By term. An arm that never learnt a term has no entry.
-    pub(super) tail: BTreeMap<u32, Vec<TailWeight>>,
+    tail: BTreeMap<u32, Vec<TailWeight>>,
     #[serde(skip)]
     work: Vec<f64>,
 }
@@ -133,10 +132,6 @@ pub(super) struct Regression {
 impl Regression {
     pub(super) fn linear() -> Self {
         Self { noise: Some(0.0), ..Self::default() }
-    }
-
-    pub(super) fn level(&self) -> f64 {
-        self.level.offset
     }
 
     pub(super) fn is_valid(&self, arms: usize, columns: usize) -> bool {
