@@ -143,3 +143,17 @@ def test_healthy_logs_seldom_need_attention():
         return bool(run("audit", write("log.csv", log), *A)["attention"])
 
     assert sum(map(needs_attention, range(50))) <= 1
+
+
+@pytest.mark.parametrize("avoids", [1, 0.3])
+def test_a_policy_that_avoids_the_draws_gets_no_verdict(avoids):
+    """It takes the other action whenever the drawn one has lost, so it seems to win far more than either."""
+    log = honest(6000, rates=(0.3, 0.3))
+    random = np.random.default_rng(1)
+    own = random.choice(["A", "B"], len(log))
+    dodges = (random.random(len(log)) < avoids) & ((log.r == 0) | (avoids == 1))
+    flags = [*FLOOR, "--policy", "new", "--baseline", "A"]
+    sly = log.assign(new=np.where(dodges, np.where(log.a == "A", "B", "A"), own))
+    assert '"new" agrees with the draws less often' in withdrawn(sly, *flags)
+    assert all(lift["verdict"] is None for lift in run("audit", "log.csv", *A, *flags, code=3)["lifts"])
+    assert run("audit", write("log.csv", log.assign(new=own)), *A, *flags)["attention"] == []

@@ -54,9 +54,10 @@ impl LogAudit {
                 "rows with the same {:.60?} have the same action far too often to be separate draws; give one row for each user or other unit that was drawn for, or take the column out if it follows from the draw",
                 self.units.iter().flat_map(|units| units.names()).nth(column)?
             ),
-            Refutation::Policy(policy) => format!(
-                "the policy {:.60?} agrees with the draws more often than their probabilities allow; give a policy that chose before the draw, and the true probabilities",
-                self.settings.policies().nth(policy)?
+            fault @ (Refutation::Policy(policy) | Refutation::Disagreement(policy)) => format!(
+                "the policy {:.60?} agrees with the draws {} often than their probabilities allow; give a policy that chose before the draw, and the true probabilities",
+                self.settings.policies().nth(policy)?,
+                if fault == Refutation::Policy(policy) { "more" } else { "less" }
             ),
         })
     }
@@ -86,8 +87,9 @@ impl LogAudit {
                     percent((share * 100.0).round() / 100.0)
                 ));
             } else if self.auditor.draws(policy) == 0 && rounds > 0 {
-                let finding =
-                    format!("the policy {name:?} never agrees with the log, which so says nothing of it");
+                let finding = format!(
+                    "the policy {name:?} never agrees with the log, so none of its own rewards was seen"
+                );
                 attention.add(Concern::Input, finding);
             }
         }
@@ -101,9 +103,8 @@ impl LogAudit {
                 "{rows} row(s) go back in time by more than an hour, and nothing here holds if the order of the rows depends on their rewards; sort the log by the time of the draw, and audit it anew"
             ));
         }
-        for name in
-            self.auditor.unsupported().into_iter().filter_map(|policy| self.settings.policies().nth(policy))
-        {
+        let unsupported = self.auditor.unsupported().into_iter().filter(|&policy| policy >= self.named());
+        for name in unsupported.filter_map(|policy| self.settings.policies().nth(policy)) {
             attention.add(Concern::Input, format!(
                 "the policy {name:?} has no lift, as its weights are too low: it seems to take actions that the log cannot draw"
             ));

@@ -35,6 +35,8 @@ pub enum Refutation {
     Units(usize),
     /// The policy with this number agrees with the draws too often.
     Policy(usize),
+    /// The policy with this number names actions that can be drawn, and agrees with the draws too seldom.
+    Disagreement(usize),
 }
 
 /// Bets whose factor is `1 + stake (weight - 1)`, for an importance weight that is 0 in most rounds. That is

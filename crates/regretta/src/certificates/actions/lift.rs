@@ -265,14 +265,20 @@ impl Part {
     }
 }
 
-/// A bettor who gains if a randomised policy takes actions that the log cannot draw, as its mean weight is then below 1.
+/// A bettor who gains if a policy's mean weight is below 1: it takes actions that the log cannot draw, or avoids the draws.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SupportTest(Wealth);
 
 impl SupportTest {
     pub(crate) fn enter(&mut self, play: Play) {
         let Play { least, weight, .. } = play.safe();
-        self.0.multiply(|bet| 1.0 + BETS[bet] * least * (1.0 - weight));
+        let shortage = least * (1.0 - weight);
+        if shortage != 0.0 {
+            dispatch(
+                #[inline(always)]
+                || self.0.multiply(|bet| 1.0 + BETS[bet] * shortage),
+            );
+        }
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {

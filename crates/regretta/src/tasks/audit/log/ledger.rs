@@ -105,6 +105,7 @@ pub(super) struct Ledger {
     pub(super) scale: f64,
     pub(super) arms: Vec<Arm>,
     pub(super) pairs: Vec<Pair>,
+    /// For each policy that is no fixed action.
     pub(super) supports: Vec<SupportTest>,
     pub(super) baseline: Option<usize>,
     /// The actions that have their pairs.
@@ -119,7 +120,7 @@ impl Ledger {
             scale: settings.scale(),
             arms: vec![Arm::default(); actions],
             pairs: Vec::new(),
-            supports: vec![SupportTest::default(); settings.randomised],
+            supports: vec![SupportTest::default(); settings.first_action()],
             baseline: None,
             paired: 0,
         };
@@ -138,7 +139,7 @@ impl Ledger {
         (settings.arms().unwrap_or(0)..=actions).contains(&self.arms.len())
             && self.scale == settings.scale()
             && self.unknown <= self.rounds
-            && self.supports.len() == settings.randomised
+            && self.supports.len() == settings.first_action()
             && self.arms.iter().all(|arm| arm.part.is_valid())
             && self.pairs.iter().all(fits)
     }
@@ -180,8 +181,7 @@ impl Ledger {
             {
                 self.compare_with(settings, baseline);
             }
-            for (policy, test) in (settings.named..).zip(&mut self.supports).filter(|_| detail.mixed.0 > 0.0)
-            {
+            for (policy, test) in self.supports.iter_mut().enumerate() {
                 test.enter(round.play(detail, policy).0);
             }
         }
@@ -281,18 +281,13 @@ impl Ledger {
             arm.weights = [arm.weights[0] + times * weight, arm.weights[1] + times * weight * reward];
         }
         let Some(detail) = &round.detail else { return };
-        let randomised = detail.choices.len()..detail.choices.len() + detail.targets.len();
         for pair in self.pairs.iter_mut().filter(|pair| pair.missed <= position) {
-            let (mut first, action) = round.play(detail, pair.policies.0);
+            let (first, action) = round.play(detail, pair.policies.0);
             let Some(other) = pair.policies.1 else {
                 pair.sums.enter(first, Play::NOTHING, entry);
                 continue;
             };
-            let (mut second, other_action) = round.play(detail, other);
-            if randomised.contains(&pair.policies.0) || randomised.contains(&other) {
-                // With one guess for both, the noise cancels as far as they agree.
-                (first.guess, second.guess) = (detail.mixed.1, detail.mixed.1);
-            }
+            let (second, other_action) = round.play(detail, other);
             if action.is_none() || action != other_action {
                 pair.sums.enter(first, second, entry);
             }

@@ -8,7 +8,7 @@ use crate::certificates::Credits;
 use crate::tasks::Task;
 use crate::{Error, check};
 
-/// The probability with which a randomised policy is wrongly found to take actions that the log cannot draw.
+/// The probability with which some policy is wrongly found to agree with the draws too seldom.
 const SUPPORT_DELTA: f64 = 0.001;
 
 /// What a lift's interval shows.
@@ -167,8 +167,8 @@ impl Reader<'_> {
     }
 
     fn is_unsupported(&self, policy: usize) -> bool {
-        let test = policy.checked_sub(self.settings.named).and_then(|index| self.ledger.supports.get(index));
-        test.is_some_and(|test| test.is_refuted(SUPPORT_DELTA / self.settings.randomised as f64))
+        let supports = &self.ledger.supports;
+        supports.get(policy).is_some_and(|test| test.is_refuted(SUPPORT_DELTA / supports.len() as f64))
     }
 }
 
@@ -254,7 +254,8 @@ impl LogAuditor {
         })
     }
 
-    /// The randomised policies whose lifts are withdrawn, as they take actions that the log cannot draw.
+    /// The policies that agree with the draws too seldom. A randomised one may just take actions that the log cannot
+    /// draw, so only its lift is withdrawn.
     pub fn unsupported(&self) -> Vec<usize> {
         let reader = Reader { settings: self.settings(), ledger: &self.queue.ledger };
         (0..self.settings().first_action()).filter(|&policy| reader.is_unsupported(policy)).collect()

@@ -55,8 +55,6 @@ impl LogAuditor {
         excess.iter().for_each(|reason| self.scorecard.certifier.withdraw(reason.clone()));
         self.breach = self.breach.take().or_else(|| other.breach.clone()).or(excess);
         self.ended += other.ended;
-        self.rewarded += other.rewarded;
-        self.reward += other.reward;
         Ok(())
     }
 }

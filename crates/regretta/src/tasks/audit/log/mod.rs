@@ -90,10 +90,8 @@ pub struct LogAuditor {
     tallies: Vec<Tally>,
     test: DrawTest,
     breach: Option<String>,
-    /// The rounds that have ended, those of them that had a reward, and the sum of these.
+    /// The rounds that have ended.
     ended: u64,
-    rewarded: u64,
-    reward: f64,
     scorecard: Scorecard,
     queue: Queue,
 }
@@ -107,8 +105,6 @@ impl LogAuditor {
             test: DrawTest::new(settings.actions, settings.first_action(), settings.floor()),
             breach: None,
             ended: 0,
-            rewarded: 0,
-            reward: 0.0,
             scorecard: Scorecard::new(settings, certifier),
             queue: Queue::new(settings)?,
         })
@@ -152,12 +148,11 @@ impl LogAuditor {
 
     /// How the draws contradict their probabilities, if they do. It withdraws the certificates of all stretches.
     pub fn refutation(&self) -> Option<Refutation> {
-        self.queue
-            .settled(self.settings())
-            .totals
-            .as_ref()
-            .map_or(&self.test, |totals| &totals.test)
-            .refutation()
+        let queue = self.queue.settled(self.settings());
+        let test = queue.totals.as_ref().map_or(&self.test, |totals| &totals.test);
+        // An action that a policy names can be drawn, so only a fault explains why it is drawn too seldom.
+        let seldom = || self.unsupported().into_iter().find(|&policy| policy < self.settings().named);
+        test.refutation().or_else(|| seldom().map(Refutation::Disagreement))
     }
 
     /// Says that a round's reward will never come, so that the lifts of the later rounds need not wait for it.

@@ -46,8 +46,6 @@ impl LogAuditor {
         if self.breach.is_none() {
             self.breach = self.settings().range.breach(reward);
         }
-        self.rewarded += 1;
-        self.reward += reward;
         for (policy, weight) in ticket.draw.weights(ticket.probability) {
             self.tallies[policy].weight += weight;
             self.tallies[policy].weighted_reward += weight * reward;
@@ -56,11 +54,8 @@ impl LogAuditor {
     }
 
     /// A guess from the rewards that were told before this draw.
-    fn guess(&self, policy: usize) -> f64 {
-        let overall = match self.rewarded {
-            0 => self.settings().range.at(0.5),
-            count => self.reward / count as f64,
-        };
+    fn guess(&self, policy: usize, common: f64) -> f64 {
+        let overall = self.settings().range.at(common);
         self.tallies.get(policy).map_or(overall, |tally| tally.guess(overall))
     }
 
@@ -74,7 +69,7 @@ impl LogAuditor {
         };
         let mut draw = Draw::default();
         for (policy, target) in (named..).zip(&logged.targets) {
-            draw.weighted(policy, self.guess(policy), target / logged.probability);
+            draw.weighted(policy, self.guess(policy, common), target / logged.probability);
         }
         let known = self.tallies.len() - first_action;
         for (policy, &choice) in logged.choices.iter().enumerate() {
@@ -82,7 +77,7 @@ impl LogAuditor {
             let own = match choice.filter(|&action| action < known) {
                 Some(action) if varies => outlook(action),
                 Some(action) if settings.least(action) > 0.0 => {
-                    Outlook::new(settings.least(action), self.guess(policy))
+                    Outlook::new(settings.least(action), self.guess(policy, common))
                 }
                 _ => Outlook::BLIND,
             };
@@ -111,7 +106,7 @@ impl LogAuditor {
         if least_probability > 0.0
             && (draws < RENEWAL || draws.is_multiple_of(RENEWAL) || standing == Outlook::BLIND)
         {
-            self.tallies[policy].standing = Outlook::new(least_probability, self.guess(policy));
+            self.tallies[policy].standing = Outlook::new(least_probability, self.guess(policy, common));
             draw.stand(policy, self.tallies[policy].standing);
         }
         draw
