@@ -66,8 +66,6 @@ impl<C: Command> Fleet<C> {
         if !roster.index() || !keys.iter().map(|(key, _)| *key).eq(0..roster.len()) {
             return Err(state::inconsistent(name, "its keys are not those of its list"));
         }
-        let retry =
-            retry.map(serde_json::from_str).transpose().map_err(|error| state::inconsistent(name, error))?;
         let decode = |(key, own): (usize, &serde_json::value::RawValue), _: &dyn Monitor| {
             let name = format!("{name}, key {:.60?}", super::roster::name(roster.cells(key)));
             Stored::decode::<C>(&name, own.get().as_bytes())
@@ -78,7 +76,7 @@ impl<C: Command> Fleet<C> {
         if shared.requests.pending().any(|(_, key)| *key >= keys.len()) {
             return Err(state::inconsistent(name, "a decision waits for a key that it does not have"));
         }
-        let fleet = Self { roster, shared, retry: retry.unwrap_or_default(), keys };
+        let fleet = Self { roster, shared, retry, keys };
         if journal.is_empty() { Ok(fleet) } else { KeyedLive::recover(name, fleet, &journal) }
     }
 }

@@ -103,9 +103,7 @@ impl<S: State, T: Task> Stored<S, T> {
     /// Reads the bytes of a state file, and plays its journal if it has one. `name` is for messages.
     pub(crate) fn decode<C: Command<State = S, Task = T>>(name: &str, bytes: &[u8]) -> Result<Self, Error> {
         let Contents { state, progress, retry, journal, .. } = state::read::<S, Progress<T>>(name, bytes)?;
-        let retry =
-            retry.map(serde_json::from_str).transpose().map_err(|error| state::inconsistent(name, error))?;
-        let stored = Self { state, progress: progress.unwrap_or_default(), retry: retry.unwrap_or_default() };
+        let stored = Self { state, progress: progress.unwrap_or_default(), retry };
         stored.progress.validate(C::task(&stored.state)).map_err(|error| state::inconsistent(name, error))?;
         if journal.is_empty() { Ok(stored) } else { serve::recover::<C>(name, stored, &journal) }
     }

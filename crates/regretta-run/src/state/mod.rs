@@ -2,8 +2,10 @@
 //! Lines after it are the journal of a service that is running or was killed.
 
 mod migrate;
+mod reader;
 mod settings;
 
+use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -13,9 +15,11 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 pub(crate) use migrate::TextDigest;
+pub(crate) use reader::parse;
 pub(crate) use settings::{agree, stated};
 
 use crate::files::Draft;
+use crate::session::Retry;
 use crate::{Code, Error};
 
 const FORMAT: &str = "regretta-state";
@@ -52,7 +56,7 @@ pub(crate) struct Contents<'a, S, P> {
     pub(crate) state: S,
     /// What the session keeps beside a command's state.
     pub(crate) progress: Option<P>,
-    pub(crate) retry: Option<&'a str>,
+    pub(crate) retry: Retry,
     pub(crate) journal: Journal<'a>,
     /// Each key's number, and its own state file.
     pub(crate) keys: Vec<(usize, &'a RawValue)>,
@@ -96,7 +100,7 @@ fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
 pub(crate) fn recast<T: DeserializeOwned>(value: &impl Serialize) -> Option<T> {
     let mut text = Vec::new();
     write_json(&mut text, value).ok()?;
-    serde_json::from_str(std::str::from_utf8(&text).ok()?).ok()
+    reader::parse(str::from_utf8(&text).ok()?).ok()
 }
 
 fn write_part(out: &mut dyn Write, [key, checksum_key]: [&str; 2], part: &impl Serialize) -> io::Result<()> {
@@ -242,6 +246,18 @@ pub(crate) fn read_as<'a, S: DeserializeOwned, P: DeserializeOwned>(
     name: &str,
     bytes: &'a [u8],
 ) -> Result<Contents<'a, S, P>, Error> {
+    let Contents { state, progress, retry, journal, keys } = read_texts(kind, name, bytes)?;
+    let damaged = |error| inconsistent(name, error);
+    let progress = progress.as_deref().map(reader::parse).transpose().map_err(damaged)?;
+    Ok(Contents { state: reader::parse(&state).map_err(damaged)?, progress, retry, journal, keys })
+}
+
+/// The state and the progress as JSON of the current version.
+fn read_texts<'a>(
+    kind: &str,
+    name: &str,
+    bytes: &'a [u8],
+) -> Result<Contents<'a, Cow<'a, str>, Cow<'a, str>>, Error> {
     let unreadable = |error: &dyn std::fmt::Display| {
         Error::Refused(Code::BadState, format!("{name}: this is not a whole regretta state file ({error})"))
     };
@@ -249,23 +265,21 @@ pub(crate) fn read_as<'a, S: DeserializeOwned, P: DeserializeOwned>(
     let envelope =
         values.next().ok_or_else(|| unreadable(&"it is empty"))?.map_err(|error| unreadable(&error))?;
     envelope.check(kind).map_err(|problem| Error::Refused(Code::BadState, format!("{name}: {problem}")))?;
-    let from_text = |state: &str, progress: Option<&str>| -> serde_json::Result<(S, Option<P>)> {
-        Ok((serde_json::from_str(state)?, progress.map(serde_json::from_str).transpose()?))
-    };
-    let parse = || {
-        if envelope.version == VERSION {
-            return from_text(envelope.state.get(), envelope.progress.map(RawValue::get));
+    let Envelope { version, state, progress, retry, journal: count, keys, .. } = envelope;
+    let journal = Journal { lines: bytes[values.byte_offset()..].trim_ascii_start(), count };
+    let contents = || -> serde_json::Result<_> {
+        let retry = retry.map(|retry| serde_json::from_str(retry.get())).transpose()?.unwrap_or_default();
+        let (mut state, mut progress) =
+            (Cow::from(state.get()), progress.map(|progress| Cow::from(progress.get())));
+        if version < VERSION {
+            let (old, old_progress) = (state.parse()?, progress.as_deref().map(str::parse).transpose()?);
+            let (new, new_progress) = migrate::upgrade(kind, version, old, old_progress);
+            (state, progress) =
+                (new.to_string().into(), new_progress.map(|progress| progress.to_string().into()));
         }
-        let progress = envelope.progress.map(|progress| serde_json::from_str(progress.get())).transpose()?;
-        let state = serde_json::from_str(envelope.state.get())?;
-        let (state, progress) = migrate::upgrade(kind, envelope.version, state, progress);
-        // Through text again: a second reader for every stored type would lengthen the build by a tenth.
-        from_text(&state.to_string(), progress.map(|progress| progress.to_string()).as_deref())
+        Ok(Contents { state, progress, retry, journal, keys })
     };
-    let (state, progress) = parse().map_err(|error| inconsistent(name, error))?;
-    let journal =
-        Journal { lines: bytes[values.byte_offset()..].trim_ascii_start(), count: envelope.journal };
-    Ok(Contents { state, progress, retry: envelope.retry.map(RawValue::get), journal, keys: envelope.keys })
+    contents().map_err(|error| inconsistent(name, error))
 }
 
 /// Replaces the file atomically.
