@@ -332,3 +332,20 @@ def test_times_that_would_flatter_need_attention():
     assert "at or after its own time" in findings(rows.assign(cutoff=rows.cutoff + pd.Timedelta(days=1)))
     assert "none of the 100 predictions knew any target" in findings(daily(100), "--ahead", "400d")
     assert "own time" not in findings(rows)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_services_predictions_are_not_said_to_be_made_ahead(task):
+    def predicted(session):
+        return " ".join(str(session.result()).split()).split(" predicted ")[1]
+
+    rows = daily(60).astype({"date": str})
+    session = regretta.Session(task, target="y", ahead="30d")
+    for id, row in enumerate(rows[:40].to_dict("records")):
+        target = row.pop("y")
+        session.ask(row, id=id)
+        session.tell(id, target)
+    assert predicted(session).startswith("when asked, from every target told by then")
+    session.save("s")
+    text = " ".join(call(task, write("rest.csv", rows[40:]), "--state", "s").stdout.split())
+    assert "predicted 30d ahead, but 40 by a service when asked" in text

@@ -366,3 +366,20 @@ def test_metrics_are_labelled_by_key_up_to_their_limit_and_those_in_trouble_come
             pass
         assert sum("{key=" in name for name in metrics) == 10_000 and metrics["series_left_out"] > 0
         assert metrics['limits_met{key="k3399"}'] == 0 and metrics["keys_waiting_decisions"] == 3399
+
+
+def test_a_report_that_is_made_key_by_key_holds_all_that_was_answered_before_it():
+    def rounds(ids):
+        pairs = [[{"id": id, "ask": {"k": id % 1000, "x": id % 7}}, {"id": id, "tell": id % 5}] for id in ids]
+        return [request for both in pairs for request in both]
+
+    with service("learn", "--by", "k") as client, contextlib.closing(Client(client.port)) as other:
+        client.post(rounds(range(2000)))
+        client.request("GET", "/v1/report")
+        other.post(rounds([2000, 2999]))
+        # This one comes while the first is under way, and must not be given that.
+        later = other.report()
+        first = json.loads(client.getresponse().read())
+        counts = [key["rounds"] for key in first["keys"]]
+        assert counts[1:-1] == [2] * 998 and 2000 <= first["rounds"] == sum(counts) <= 2002
+        assert later["rounds"] == 2002 and later == client.post({"report": True})

@@ -144,23 +144,22 @@ impl Series {
         first: u64,
         values: impl Iterator<Item = f64>,
     ) -> Self {
-        let mut points: Vec<(f64, f64)> =
-            (first..).zip(values).map(|(round, value)| (round as f64, value)).collect();
-        if points.len() > MAX_POINTS {
+        Self::new(label, stroke, colour, (first..).zip(values).map(|(round, value)| (round as f64, value)))
+            .thinned()
+    }
+
+    fn thinned(mut self) -> Self {
+        if self.points.len() > MAX_POINTS {
             let extremes = |stretch: &[(f64, f64)]| {
                 let by_value = |a: &&(f64, f64), b: &&(f64, f64)| a.1.total_cmp(&b.1);
-                let mut pair = [stretch.iter().min_by(by_value), stretch.iter().max_by(by_value)]
+                let [low, high] = [stretch.iter().min_by(by_value), stretch.iter().max_by(by_value)]
                     .map(|point| *point.unwrap_or(&stretch[0]));
-                pair.sort_by(|a, b| a.0.total_cmp(&b.0));
-                pair
+                if low.0 < high.0 { [low, high] } else { [high, low] }
             };
-            points = points
-                .chunks(2 * points.len() / MAX_POINTS + 1)
-                .flat_map(extremes)
-                .chain(points.last().copied())
-                .collect();
+            let stretches = self.points.chunks(2 * self.points.len() / MAX_POINTS + 1);
+            self.points = stretches.flat_map(extremes).chain(self.points.last().copied()).collect();
         }
-        Self::new(label, stroke, colour, points)
+        self
     }
 }
 

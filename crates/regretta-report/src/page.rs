@@ -70,18 +70,21 @@ pub struct Page {
 impl Page {
     /// A page.
     pub fn new(title: impl Into<String>, sections: impl IntoIterator<Item = Section>) -> Self {
-        let mut sections: Vec<Section> = sections.into_iter().collect();
-        let blocks = sections.iter_mut().flat_map(|section| &mut section.blocks);
+        Self { title: title.into(), sections: sections.into_iter().collect() }.harmonised()
+    }
+
+    fn harmonised(mut self) -> Self {
+        let blocks = self.sections.iter_mut().flat_map(|section| &mut section.blocks);
         colour::harmonise(
             blocks.filter_map(|block| if let Block::Figure(figure) = block { Some(figure) } else { None }),
         );
-        Self { title: title.into(), sections }
+        self
     }
 
     /// Puts what needs attention before the other sections, and marks it.
     #[must_use]
-    pub fn beginning_with(mut self, sections: impl IntoIterator<Item = Section>) -> Self {
-        self.sections.splice(..0, sections.into_iter().map(|section| Section { is_urgent: true, ..section }));
+    pub fn beginning_with(mut self, section: Option<Section>) -> Self {
+        self.sections.splice(..0, section.map(|section| Section { is_urgent: true, ..section }));
         self
     }
 

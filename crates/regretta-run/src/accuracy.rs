@@ -23,7 +23,7 @@ pub(crate) fn stretch<R>(window: &Window<R>) -> String {
 pub(crate) struct Accuracy(pub(crate) &'static str);
 
 impl Accuracy {
-    fn is_squared(self) -> bool {
+    pub(crate) fn is_squared(self) -> bool {
         self.0 == "squared error"
     }
 

@@ -11,6 +11,7 @@ pub mod bound;
 pub mod combine;
 mod error;
 mod features;
+mod figures;
 mod files;
 mod interval;
 mod keys;
@@ -32,6 +33,7 @@ pub mod text;
 mod timeline;
 
 pub use error::{Code, Error};
+pub(crate) use figures::Figures;
 pub use files::keep_apart;
 pub use keys::merge as merge_keys;
 pub(crate) use monitor::pulse;

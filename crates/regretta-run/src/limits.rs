@@ -3,7 +3,6 @@
 use regretta::limits::{Kind, Standing};
 use regretta_report::Section;
 
-use crate::attention::Attention;
 use crate::text::{self, Fact, fact};
 
 fn kind(standing: &Standing) -> &'static str {
@@ -46,12 +45,12 @@ pub(crate) fn miss(standing: &Standing) -> String {
     format!("{limit} is NOT MET, at {}{}", used(standing), span(standing))
 }
 
-/// The end of a headline: that the limits are met if they are, and what needs attention.
-pub(crate) fn conclusion(standings: &[Standing], attention: &Attention) -> String {
+/// The end of a headline, after a space: that the limits are met, if they are.
+pub(crate) fn conclusion(standings: &[Standing]) -> String {
     match standings {
-        _ if standings.is_empty() || standings.iter().any(|standing| !standing.met) => attention.sentence(),
-        [only] => format!("The limit of {} on {} is met. {}", allowed(only), only.name, attention.sentence()),
-        _ => format!("Every limit is met. {}", attention.sentence()),
+        _ if standings.is_empty() || standings.iter().any(|standing| !standing.met) => String::new(),
+        [only] => format!(" The limit of {} on {} is met.", allowed(only), only.name),
+        _ => " Every limit is met.".to_owned(),
     }
 }
 

@@ -6,7 +6,7 @@ use regretta_report::Page;
 use serde::Serialize;
 
 use crate::attention::Attention;
-use crate::{Caller, Error, files, text};
+use crate::{Caller, Error, Figures, files, text};
 
 /// A finished run. `Serialize` gives its `--json` object and `Display` its summary.
 pub trait Outcome: Serialize + Display {
@@ -16,6 +16,11 @@ pub trait Outcome: Serialize + Display {
     /// What needs attention, for a task.
     fn attention(&self) -> Option<&Attention> {
         None
+    }
+
+    /// The figures that tasks share.
+    fn figures(&self) -> Figures {
+        Figures::default()
     }
 
     /// The guarantees whose conditions the summary leaves out, each with what it bounds.
@@ -50,6 +55,7 @@ pub struct Finished {
     pub has_failed: bool,
     /// Its arrays, if the caller wants them.
     pub arrays: Vec<(String, Vec<f64>)>,
+    pub(crate) figures: Figures,
 }
 
 impl Finished {
@@ -59,11 +65,20 @@ impl Finished {
             format!("{subject}: {}\n{}", text::full_claim(guarantee), text::conditions(guarantee))
         };
         let arrays = outcome.arrays().into_iter().filter(|_| caller.wants_arrays);
+        // Nobody sees a key's summary, and among thousands of keys it would take time.
+        let is_shown = !caller.is_for_key;
+        let details = || {
+            text::aligned(&outcome.details())
+                + &outcome.guarantees().into_iter().map(detail).collect::<String>()
+        };
         Ok(Self {
-            json: serde_json::to_string_pretty(outcome).map_err(Error::io(Path::new("the result")))?,
-            summary: outcome.to_string(),
-            details: text::aligned(&outcome.details())
-                + &outcome.guarantees().into_iter().map(detail).collect::<String>(),
+            json: match is_shown || caller.wants_json {
+                true => serde_json::to_string_pretty(outcome).map_err(Error::io(Path::new("the result")))?,
+                false => String::new(),
+            },
+            summary: if is_shown { outcome.to_string() } else { String::new() },
+            details: if is_shown { details() } else { String::new() },
+            figures: outcome.figures(),
             attention: outcome
                 .attention()
                 .into_iter()

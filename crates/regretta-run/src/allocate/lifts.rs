@@ -2,7 +2,7 @@
 
 use regretta::tasks::audit::log::{self, Verdict};
 use regretta_report::{Axis, Figure, Section, Series, Stroke};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::policies::{DRAWN, LISTED};
 use crate::session::Dates;
@@ -10,19 +10,19 @@ use crate::text::{self, lower_bound, number, upper_bound};
 
 const HEADER: [&str; 6] = ["lift of", "verdict", "over", "a round", "relative", "estimate"];
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Relative {
     lower: f64,
     upper: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Lift {
     pub(crate) name: String,
     pub(crate) baseline: String,
-    estimate: Option<f64>,
-    lower: Option<f64>,
-    upper: Option<f64>,
+    pub(crate) estimate: Option<f64>,
+    pub(crate) lower: Option<f64>,
+    pub(crate) upper: Option<f64>,
     relative: Option<Relative>,
     pub(crate) verdict: Option<Verdict>,
     pub(crate) estimated_rounds_needed: Option<f64>,
@@ -54,6 +54,10 @@ pub(crate) fn counting(cap: Option<f64>, default: Option<f64>) -> String {
 impl Lift {
     pub(crate) fn ends(&self) -> Option<[f64; 2]> {
         Some([self.lower?, self.upper?])
+    }
+
+    pub(crate) fn is_decided(&self) -> bool {
+        self.verdict.is_some_and(|verdict| verdict != Verdict::Undecided)
     }
 
     /// Its interval as a share of the baseline's mean.

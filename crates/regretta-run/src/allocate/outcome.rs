@@ -50,12 +50,12 @@ pub(crate) struct Outcome {
     /// The log's rounds that have no reward.
     #[serde(skip)]
     missing: u64,
-    rounds: u64,
+    pub(super) rounds: u64,
     /// The rounds that it has learnt from logs.
     logged_rounds: u64,
-    mean_reward: Option<f64>,
+    pub(super) mean_reward: Option<f64>,
     /// Known only where every round showed every action's reward.
-    regret: Option<f64>,
+    pub(super) regret: Option<f64>,
     pub(super) certificate: Guarantee,
     /// The mean cost of a decision.
     pub(super) spend: Option<f64>,
@@ -224,9 +224,9 @@ impl Outcome {
         }
     }
 
-    /// How the actions did lately and in all, and whether anything needs attention.
+    /// How the actions did lately and in all.
     pub(super) fn headline(&self) -> String {
-        let conclusion = limits::conclusion(&self.limits, &self.recap.attention);
+        let conclusion = limits::conclusion(&self.limits);
         let lift = &self.lift_words;
         let Some(lately) = self.recap.lately() else {
             let rounds = if self.is_of_log {
@@ -234,10 +234,10 @@ impl Outcome {
             } else {
                 "No reward has come yet.".to_owned()
             };
-            return format!("{lift}{rounds} {conclusion}");
+            return format!("{lift}{rounds}{conclusion}");
         };
         format!(
-            "{lift}In rounds {} the mean reward was {}. {} {conclusion}",
+            "{lift}In rounds {} the mean reward was {}. {}{conclusion}",
             rounds_of(lately),
             mean_reward(lately),
             policies::sentence("the actions drawn", &self.certificate, self.rounds + self.recap.unscored),
@@ -301,6 +301,11 @@ impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let actions = policies::listing(self.subject(), &self.policies, self.named);
         let lifts = self.lifts.listing(&self.lift_terms());
-        write!(f, "{}\n\n{lifts}{}\n{actions}", text::wrapped(&self.headline()), text::aligned(&self.facts()))
+        write!(
+            f,
+            "{}\n\n{lifts}{}\n{actions}",
+            text::wrapped(&self.recap.paragraph(self.headline())),
+            text::aligned(&self.facts())
+        )
     }
 }

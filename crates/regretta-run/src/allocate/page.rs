@@ -10,6 +10,7 @@ use super::outcome::Outcome;
 use super::policies::{self, DRAWN};
 use super::state::Allocation;
 use crate::attention::Attention;
+use crate::figures::Figures;
 use crate::text;
 
 /// The scored rounds of one run.
@@ -131,7 +132,8 @@ impl crate::Outcome for Outcome {
             .into_iter()
             .chain(self.spend.map(|_| self.spending()))
             .map(|figure| figure.dated(date));
-        let mut sections = vec![Section::new("Result").text(self.headline()).facts(self.facts())];
+        let mut sections =
+            vec![Section::new("Result").text(self.recap.paragraph(self.headline())).facts(self.facts())];
         let lifts: Vec<&Lifts> = self.trace.iter().map(|snapshot| &snapshot.lifts).collect();
         sections.extend(self.lifts.section(&self.lift_terms(), None, &lifts, &self.recap.dates));
         if !self.is_of_log {
@@ -147,6 +149,22 @@ impl crate::Outcome for Outcome {
         sections.push(text::guarantee_section("Certificate", &self.certificate));
         sections.push(self.recap.provenance(&self.settings));
         Page::new("regretta allocate", sections)
+    }
+
+    fn figures(&self) -> Figures {
+        Figures {
+            headline: self.headline(),
+            rounds: self.rounds,
+            unscored: self.recap.unscored,
+            mean_reward: self.mean_reward,
+            certificate: (&self.certificate).into(),
+            recent_mean_reward: self.recap.latest_window().and_then(|window| window.report.mean_reward),
+            regret: self.regret,
+            lifts: self.lifts.lifts.clone(),
+            limit_met: self.limit_met,
+            limits: self.limits.clone(),
+            ..Figures::default()
+        }
     }
 
     fn attention(&self) -> Option<&Attention> {

@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::Settings;
 use super::command::Audit;
 use crate::attention::{Attention, Concern};
+use crate::figures::Figures;
 use crate::session::{BOUND, Recap};
 use crate::text::{self, Fact, fact, number};
 
@@ -78,7 +79,7 @@ impl Outcome {
             None => "Nothing is certified.".to_owned(),
         };
         let met = if self.limit_met == Some(true) { " The constraints are met in the long run." } else { "" };
-        format!("{regret}{met} {}", self.recap.attention.sentence())
+        regret + met
     }
 
     fn facts(&self) -> Vec<Fact> {
@@ -109,7 +110,12 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n\n{}", text::wrapped(&self.headline()), text::aligned(&self.facts()))
+        write!(
+            f,
+            "{}\n\n{}",
+            text::wrapped(&self.recap.paragraph(self.headline())),
+            text::aligned(&self.facts())
+        )
     }
 }
 
@@ -124,8 +130,12 @@ impl crate::Outcome for Outcome {
         )
         .dated(|round| self.recap.dates.of(round));
         let bound = |report: &Report| report.certificate.value.unwrap_or(f64::NAN);
-        let mut sections =
-            vec![Section::new("Result").text(self.headline()).facts(self.facts()).figure(figure)];
+        let mut sections = vec![
+            Section::new("Result")
+                .text(self.recap.paragraph(self.headline()))
+                .facts(self.facts())
+                .figure(figure),
+        ];
         sections.extend(
             self.recap.section("bound on the regret", &[(BOUND, &bound)], |report| &report.certificate),
         );
@@ -136,6 +146,17 @@ impl crate::Outcome for Outcome {
 
     fn guarantees(&self) -> Vec<(&str, &Guarantee)> {
         vec![("The regret", &self.certificate)]
+    }
+
+    fn figures(&self) -> Figures {
+        Figures {
+            headline: self.headline(),
+            rounds: self.rounds,
+            unscored: self.recap.unscored,
+            certificate: (&self.certificate).into(),
+            limit_met: self.limit_met,
+            ..Figures::default()
+        }
     }
 
     fn attention(&self) -> Option<&Attention> {

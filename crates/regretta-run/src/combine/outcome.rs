@@ -13,6 +13,7 @@ use super::page::Trace;
 use super::{Panel, Settings};
 use crate::accuracy::{Accuracy, stretch};
 use crate::attention::{Attention, Concern};
+use crate::figures::Figures;
 use crate::interval;
 use crate::session::{Horizon, Recap, rounds_of};
 use crate::text::{self, Fact, fact, number};
@@ -202,7 +203,7 @@ impl Outcome {
         }
     }
 
-    /// How the predictions did lately, against what, and whether anything needs attention.
+    /// How the predictions did lately, and against what.
     pub(super) fn headline(&self) -> String {
         let Some(lately) = self.recap.lately() else {
             return "No prediction has been scored yet.".to_owned();
@@ -220,17 +221,17 @@ impl Outcome {
         let certified = match excess {
             _ if self.forecasters.len() == 1 && self.settings.convex => String::new(),
             Some(excess) if excess < 0.0 => {
-                format!("Over all {rounds} rounds it beat {fixed} {}. ", accuracy.least_lead(paid, -excess))
+                format!(" Over all {rounds} rounds it beat {fixed} {}.", accuracy.least_lead(paid, -excess))
             }
             Some(excess) if paid > 0.0 => {
                 format!(
-                    "Over all {rounds} rounds {fixed} would have saved {}. ",
+                    " Over all {rounds} rounds {fixed} would have saved {}.",
                     accuracy.greatest_saving(paid, excess)
                 )
             }
             _ => String::new(),
         };
-        format!("{recent} {certified}{}", self.recap.attention.sentence())
+        recent + &certified
     }
 
     pub(super) fn facts(&self) -> Vec<Fact> {
@@ -242,7 +243,7 @@ impl Outcome {
             skipped => format!(" ({skipped} more skipped)"),
         };
         let mut facts = vec![fact("rounds", format!("{}{skipped}", self.rounds))];
-        facts.extend(self.horizon.fact());
+        facts.extend(self.horizon.fact(&self.recap));
         facts.extend(
             self.recap.this_run_fact(|report| format!("a mean loss of {}", number(report.mean_loss))),
         );
@@ -301,7 +302,7 @@ impl fmt::Display for Outcome {
         write!(
             f,
             "{}\n\n{}\n{}",
-            text::wrapped(&self.headline()),
+            text::wrapped(&self.recap.paragraph(self.headline())),
             text::aligned(&facts),
             text::columns(&rows)
         )?;
@@ -320,6 +321,31 @@ impl fmt::Display for Outcome {
 impl crate::Outcome for Outcome {
     fn page(&self) -> Page {
         self.report_page()
+    }
+
+    fn figures(&self) -> Figures {
+        let Report { mean_loss, baselines, regret, certificate, .. } = &self.lifetime;
+        let losses = self
+            .recap
+            .latest_window()
+            .map(|Window { report, .. }| [report.mean_loss, report.baselines.plain_mean]);
+        Figures {
+            headline: self.headline(),
+            rounds: self.rounds,
+            unscored: self.recap.unscored,
+            mean_loss: Some(*mean_loss),
+            is_squared: Accuracy(self.settings.criterion().title()).is_squared(),
+            regret: *regret,
+            certificate: certificate.into(),
+            rival: losses.map(|losses| ("the plain mean of its forecasts".to_owned(), losses.map(Some))),
+            interval: self.interval.as_ref().map(Into::into),
+            recent_mean_loss: losses.map(|[own, _]| own),
+            baselines: vec![
+                ("plain_mean", baselines.plain_mean),
+                ("best_forecaster", baselines.best_forecaster),
+            ],
+            ..Figures::default()
+        }
     }
 
     fn attention(&self) -> Option<&Attention> {

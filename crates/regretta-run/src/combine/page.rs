@@ -157,7 +157,8 @@ impl Outcome {
     }
 
     pub(super) fn report_page(&self) -> Page {
-        let mut sections = vec![Section::new("Result").text(self.headline()).facts(self.facts())];
+        let mut sections =
+            vec![Section::new("Result").text(self.recap.paragraph(self.headline())).facts(self.facts())];
         sections.extend(
             self.trace.iter().filter(|trace| trace.spans.len() > 1).map(|trace| self.over_time(trace)),
         );

@@ -16,11 +16,11 @@ use super::workers::{self, Remarks};
 use super::{Fleet, Roster, refuse_more_keys};
 use crate::attention::{Attention, Concern};
 use crate::serve::{self, Answering, Ask, Live, Measured, Options};
-use crate::session::{Command, Origin, Retry};
+use crate::session::{Command, Retry};
 use crate::state::{self, Journal, State};
 use crate::{Code, Error, Finished, Monitor, Unwatched};
 
-/// How long a part of a snapshot keeps the requests waiting.
+/// How long a part of a snapshot or of a result keeps the requests waiting.
 const PART: Duration = Duration::from_millis(2);
 
 /// Puts a key's name before its warnings.
@@ -69,6 +69,15 @@ struct Member<C: Command> {
     result: Option<KeyResult>,
 }
 
+impl<C: Command> Member<C> {
+    fn result(&mut self, roster: &Roster, key: usize, monitor: &dyn Monitor) -> Result<KeyResult, Error> {
+        match &self.result {
+            Some(result) if !self.live.session()?.wants_clock() => Ok(result.clone()),
+            _ => Ok(self.result.insert(KeyResult::new(roster, key, self.live.result(monitor)?)).clone()),
+        }
+    }
+}
+
 pub(crate) struct KeyedLive<C: Command> {
     flags: C::Flags,
     options: Options,
@@ -83,6 +92,8 @@ pub(crate) struct KeyedLive<C: Command> {
     attention: Attention,
     given_up: u64,
     snapshot: Option<Snapshot>,
+    /// The first keys' results, while the whole is made in parts.
+    results: Vec<KeyResult>,
 }
 
 /// A row as two objects: the cells of its key, and the others.
@@ -121,7 +132,7 @@ impl<C: Command> KeyedLive<C> {
             attention.add(Concern::LeftOut, loss);
         }
         let names = options.reading.objects(options.source, roster.by.clone())?;
-        let (members, latest, width, given_up, snapshot) = Default::default();
+        let (members, latest, width, given_up, snapshot, results) = Default::default();
         let mut keyed = Self {
             flags,
             options,
@@ -134,6 +145,7 @@ impl<C: Command> KeyedLive<C> {
             attention,
             given_up,
             snapshot,
+            results,
         };
         for (key, stored) in keys.into_iter().enumerate() {
             let (cells, flags) = (keyed.roster.cells(key), keyed.flags.clone());
@@ -186,6 +198,22 @@ impl<C: Command> KeyedLive<C> {
         self.members.push(Member { live, result: None });
         self.latest = self.roster.join(cells);
         Ok(key)
+    }
+
+    fn finish(&self, keys: Vec<KeyResult>, monitor: &dyn Monitor) -> Result<Finished, Error> {
+        if keys.is_empty() {
+            return Err(serve::nothing_asked());
+        }
+        let mut attention = self.attention.clone();
+        if self.given_up > 0 {
+            let finding = format!(
+                "{} decision(s) were given up with no outcome; --max-pending raises the limit",
+                self.given_up
+            );
+            attention.add(Concern::LeftOut, finding);
+        }
+        Outcome::new(C::State::KIND, &self.roster, keys, attention, 0, self.options.origin())
+            .finish(&[], &self.options.caller(monitor))
     }
 
     /// Ends the decision of an id. Its key may have done so already, when a wait was over.
@@ -254,33 +282,28 @@ impl<C: Command> Answering for KeyedLive<C> {
     }
 
     fn result(&mut self, monitor: &dyn Monitor) -> Result<Finished, Error> {
-        if self.members.is_empty() {
-            return Err(Error::input("nothing has been asked yet"));
-        }
-        let roster = &self.roster;
-        let own = |(key, Member { live, result }): (usize, &mut Member<C>), monitor: &dyn Monitor| {
-            if let (Some(result), false) = (&result, live.session()?.wants_clock()) {
-                return Ok(result.clone());
-            }
-            Ok(result.insert(KeyResult::new(roster, key, live.result(monitor)?, true)).clone())
+        let own = |(key, member): (usize, &mut Member<C>), monitor: &dyn Monitor| {
+            member.result(&self.roster, key, monitor)
         };
         let keys = workers::map(self.members.iter_mut().enumerate(), own, &mut Remarks::default(), monitor);
-        let (keys, mut attention) = (keys.into_iter().collect::<Result<_, Error>>()?, self.attention.clone());
-        if self.given_up > 0 {
-            let finding = format!(
-                "{} decision(s) were given up with no outcome; --max-pending raises the limit",
-                self.given_up
-            );
-            attention.add(Concern::LeftOut, finding);
+        self.finish(keys.into_iter().collect::<Result<_, _>>()?, monitor)
+    }
+
+    fn result_in_parts(&mut self, monitor: &dyn Monitor) -> Result<Option<Finished>, Error> {
+        let (start, mut keys) = (Instant::now(), std::mem::take(&mut self.results));
+        for (key, member) in self.members.iter_mut().enumerate().skip(keys.len()) {
+            if start.elapsed() > PART {
+                self.results = keys;
+                return Ok(None);
+            }
+            keys.push(member.result(&self.roster, key, monitor)?);
         }
-        let origin = Origin { name: self.options.source.to_owned(), hash: None };
-        Outcome::new(C::State::KIND, roster, keys, attention, 0, origin)
-            .finish(&[], &self.options.caller(monitor))
+        self.finish(keys, monitor).map(Some)
     }
 
     fn measure(&mut self, key: usize) -> Result<Option<Measured>, Error> {
         let Some(member) = self.members.get_mut(key) else { return Ok(None) };
-        Ok(member.live.measure(0)?.map(|(_, figures)| (Some(roster::name(self.roster.cells(key))), figures)))
+        Ok(member.live.measure(0)?.map(|(_, samples)| (Some(roster::name(self.roster.cells(key))), samples)))
     }
 
     fn begin_snapshot(&mut self, has_journal: bool) -> Result<bool, Error> {

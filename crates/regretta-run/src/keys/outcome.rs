@@ -6,13 +6,14 @@ use std::path::Path;
 use hashbrown::HashMap;
 use regretta_report::Page;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::roster::{self, Roster};
-use super::totals::{Figures, Totals};
+use super::totals::Totals;
 use crate::attention::{Attention, Concern};
 use crate::session::Origin;
 use crate::text::{self, Fact, fact};
-use crate::{Caller, Error, Finished};
+use crate::{Caller, Error, Figures, Finished};
 
 /// The keys that a summary lists, and the different findings that it names.
 const LISTED: usize = 12;
@@ -25,7 +26,6 @@ pub(super) struct KeyResult {
     pub(super) name: String,
     /// Its JSON object, if that is wanted.
     json: String,
-    pub(super) headline: String,
     pub(super) attention: Vec<String>,
     pub(super) has_failed: bool,
     pub(super) figures: Figures,
@@ -34,37 +34,18 @@ pub(super) struct KeyResult {
 }
 
 impl KeyResult {
-    pub(super) fn new(roster: &Roster, number: usize, finished: Finished, wants_json: bool) -> Self {
-        let Finished { json, summary, attention, has_failed, arrays, .. } = finished;
-        let (name, figures) =
-            (roster::name(roster.cells(number)), serde_json::from_str(&json).unwrap_or_default());
-        let paragraph = summary.split("\n\n").next().unwrap_or_default().replace('\n', " ");
-        let headline = ["Nothing needs attention.", "Needs attention: "]
-            .into_iter()
-            .fold(paragraph.as_str(), |headline, ending| headline.split(ending).next().unwrap_or_default());
-        let json = if wants_json {
+    pub(super) fn new(roster: &Roster, number: usize, finished: Finished) -> Self {
+        let Finished { mut json, attention, has_failed, figures, arrays, .. } = finished;
+        let name = roster::name(roster.cells(number));
+        if let Some(fields) = json.strip_prefix('{') {
             let cells =
                 roster.by.iter().cloned().zip(roster.cells(number).iter().map(|cell| cell.as_str().into()));
-            let (name, key) =
-                (serde_json::Value::from(name.as_str()), serde_json::Value::Object(cells.collect()));
-            let own = format!(
-                "{{\n  \"name\": {name},\n  \"key\": {key},\n  \"delta\": {:?},",
-                roster.delta_of(number)
-            );
-            (own + &json[1..]).replace('\n', "\n    ")
-        } else {
-            String::new()
-        };
-        Self {
-            number,
-            name,
-            json,
-            headline: headline.trim().to_owned(),
-            attention,
-            has_failed,
-            figures,
-            arrays,
+            let (name, key, delta) =
+                (Value::from(name.as_str()), Value::Object(cells.collect()), roster.delta_of(number));
+            json = format!("{{\n  \"name\": {name},\n  \"key\": {key},\n  \"delta\": {delta:?},{fields}")
+                .replace('\n', "\n    ");
         }
+        Self { number, name, json, attention, has_failed, figures, arrays }
     }
 }
 
@@ -115,7 +96,7 @@ impl Outcome {
     fn attention(&self) -> Attention {
         let mut attention = Attention::default();
         self.findings.iter().for_each(|(concern, finding)| attention.add(*concern, finding));
-        let mut baselines = self.keys.iter().filter_map(|key| key.figures.baseline());
+        let mut baselines = self.keys.iter().filter_map(|key| Some(&key.figures.lifts.first()?.baseline));
         if let Some((first, other)) =
             baselines.next().and_then(|first| Some((first, baselines.find(|own| *own != first)?)))
         {
@@ -270,7 +251,7 @@ impl fmt::Display for Summed<'_> {
             writeln!(f)?;
         }
         for key in listed.iter().take(LISTED) {
-            writeln!(f, "{}", item(&format!("{:.60}: {}", key.name, first_sentence(&key.headline))))?;
+            writeln!(f, "{}", item(&format!("{:.60}: {}", key.name, first_sentence(&key.figures.headline))))?;
         }
         match listed.len().saturating_sub(LISTED) {
             0 => Ok(()),

@@ -28,14 +28,14 @@ fn row(key: &KeyResult) -> Vec<String> {
     vec![
         key.name.clone(),
         key.figures.rounds.to_string(),
-        key.headline.clone() + &findings.collect::<String>(),
+        key.figures.headline.clone() + &findings.collect::<String>(),
     ]
 }
 
 pub(super) fn page(summed: &Summed<'_>) -> Page {
     let (outcome, (rival, ratios)) = (summed.outcome, &summed.totals.ratios);
     let each = |of: fn(&KeyResult) -> Option<f64>| outcome.keys.iter().filter_map(of).collect();
-    let level = outcome.keys.iter().find_map(|key| key.figures.level());
+    let level = outcome.keys.iter().find_map(|key| Some(key.figures.interval?.level));
     let aim = level.map(|level| format!("the aim of {}", percent(level)));
     let figures = [
         spread(

@@ -1,139 +1,17 @@
-//! What the keys' figures come to. They are read from each key's JSON, whose names every task shares.
+//! What the keys' figures come to.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::outcome::KeyResult;
+use crate::figures::{Bound, Coverage, Figures};
 use crate::text::{self, Fact, fact, number};
 
-const BASELINE: &str = "its best baseline";
 const RMSE: &str = "RMSE";
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Bound {
-    comparator: String,
-    value: Option<f64>,
-    confidence: f64,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Rival {
-    mean_loss: Option<f64>,
-    plain_mean: Option<f64>,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Coverage {
-    level: f64,
-    rounds: u64,
-    coverage: Option<f64>,
-}
-
-/// The rounds whose prediction knew a target.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Informed {
-    mean_loss: Option<f64>,
-    best_baseline: Rival,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Window {
-    rounds: u64,
-    mean_loss: Option<f64>,
-    best_baseline: Option<Rival>,
-    baselines: Option<Rival>,
-    informed: Option<Informed>,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Metrics {
-    rmse: Option<f64>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Lift {
-    baseline: Option<String>,
-    verdict: Option<String>,
-}
-
-/// The part of a key's result that the totals need.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Figures {
-    pub(super) rounds: u64,
-    unscored: u64,
-    total_weight: Option<f64>,
-    pub(super) mean_loss: Option<f64>,
-    pub(super) mean_reward: Option<f64>,
-    regret: Option<f64>,
-    certificate: Option<Bound>,
-    windows: Vec<Window>,
-    metrics: Option<Metrics>,
-    interval: Option<Coverage>,
-    lifts: Option<Vec<Lift>>,
-    limit_met: Option<bool>,
-}
-
-impl Figures {
-    /// The latest window that is at least half as long as the one before.
-    fn lately(&self) -> Option<&Window> {
-        match &self.windows[..] {
-            [.., before, latest] if 2 * latest.rounds < before.rounds => Some(before),
-            windows => windows.last(),
-        }
-    }
-
-    /// What it is compared with, in words, and the mean losses of both lately.
-    fn rival(&self) -> Option<(&'static str, [Option<f64>; 2])> {
-        Some(match *self.lately()? {
-            Window { informed: Some(own), .. } => (BASELINE, [own.mean_loss, own.best_baseline.mean_loss]),
-            Window { best_baseline: Some(best), mean_loss, .. } => (BASELINE, [mean_loss, best.mean_loss]),
-            Window { baselines, mean_loss, .. } => {
-                ("the plain mean of its forecasts", [mean_loss, Some(baselines?.plain_mean?)])
-            }
-        })
-    }
-
-    /// Whether its loss is the squared error, which is told by its root.
-    fn is_squared(&self) -> bool {
-        let both = self.metrics.and_then(|metrics| metrics.rmse).zip(self.mean_loss);
-        both.is_some_and(|(rmse, loss)| (rmse * rmse - loss).abs() <= 1e-9 * loss)
-    }
-
-    /// Its loss over its rival's.
-    pub(super) fn ratio(&self) -> Option<f64> {
-        let (_, [Some(loss), Some(rival)]) = self.rival()? else { return None };
-        if loss == rival { Some(1.0) } else { Some(loss / rival).filter(|_| loss >= 0.0 && rival >= 0.0) }
-    }
-
-    pub(super) fn coverage(&self) -> Option<f64> {
-        self.interval?.coverage
-    }
-
-    pub(super) fn level(&self) -> Option<f64> {
-        self.interval.map(|interval| interval.level)
-    }
-
-    pub(super) fn baseline(&self) -> Option<&str> {
-        self.lifts.as_ref()?.first()?.baseline.as_deref()
-    }
-
-    pub(super) fn has_verdict(&self) -> bool {
-        self.lifts
-            .iter()
-            .flatten()
-            .any(|lift| lift.verdict.as_deref().is_some_and(|verdict| verdict != "undecided"))
-    }
-}
 
 #[derive(Serialize)]
 struct Certificate {
-    value: Option<f64>,
-    confidence: f64,
-    comparator: String,
+    #[serde(flatten)]
+    bound: Bound,
     reason: Option<String>,
 }
 
@@ -153,7 +31,7 @@ pub(super) struct Totals {
     unscored: u64,
     /// The rival's name, and each key's loss over its rival's, from the least up.
     #[serde(skip)]
-    pub(super) ratios: (&'static str, Vec<f64>),
+    pub(super) ratios: (String, Vec<f64>),
     /// What those are ratios of.
     #[serde(skip)]
     pub(super) measure: &'static str,
@@ -183,39 +61,41 @@ impl Totals {
         let all = || keys.iter().map(|key| &key.figures);
         let scored = || all().filter(|figures| figures.rounds > 0);
         let mean = |of: fn(&Figures) -> Option<f64>| {
+            let weight = |own: &Figures| own.weight.unwrap_or(own.rounds as f64);
             weighted_mean(
-                scored().filter_map(|own| Some((of(own)?, own.total_weight.unwrap_or(own.rounds as f64)))),
+                scored().filter_map(|own| Some((of(own).filter(|mean| mean.is_finite())?, weight(own)))),
             )
         };
-        let bound = |figures: &Figures| figures.certificate.as_ref().and_then(|bound| bound.value);
+        let bound = |figures: &Figures| figures.certificate.value.filter(|value| value.is_finite());
         // A certificate may count the rewards that have not come at their worst.
         let decided = || all().filter(|figures| figures.rounds + figures.unscored > 0);
-        let is_certain =
-            decided().all(|figures| figures.certificate.as_ref().is_none_or(|bound| bound.confidence == 1.0));
+        let is_certain = decided().all(|figures| figures.certificate.confidence == 1.0);
         let (uncertified, confidence) =
             (decided().filter(|own| bound(own).is_none()).count(), regretta::confidence(delta));
-        let mut comparators = scored().filter_map(|figures| Some(&figures.certificate.as_ref()?.comparator));
+        let mut comparators = scored().map(|figures| &figures.certificate.comparator);
         let first = comparators.next().map_or("its best fixed decision", String::as_str);
         let comparator = match comparators.all(|own| own == first) {
             true => format!("for each key, {first}"),
             false => format!("for each key its own comparator, which for the first is {first}"),
         };
         let intervals = || all().filter_map(|figures| figures.interval);
-        let is_squared = scored().all(Figures::is_squared);
+        let is_squared = scored().all(|figures| figures.is_squared);
         let told = |ratio: f64| if is_squared { ratio.sqrt() } else { ratio };
         let mut ratios: Vec<f64> = scored().filter_map(Figures::ratio).map(told).collect();
         ratios.sort_by(f64::total_cmp);
         let limits = || all().filter_map(|figures| figures.limit_met);
-        let has_lifts = all().any(|figures| figures.lifts.as_ref().is_some_and(|lifts| !lifts.is_empty()));
+        let has_lifts = all().any(|figures| !figures.lifts.is_empty());
         Self {
             rounds: all().map(|figures| figures.rounds).sum(),
             mean_loss: mean(|figures| figures.mean_loss),
             mean_reward: mean(|figures| figures.mean_reward),
             regret: scored().map(|figures| figures.regret).sum(),
             certificate: Certificate {
-                value: decided().map(bound).try_fold(0.0, |sum, own| Some(sum_above(sum, own?))),
-                confidence: if is_certain { 1.0 } else { confidence },
-                comparator,
+                bound: Bound {
+                    value: decided().map(bound).try_fold(0.0, |sum, own| Some(sum_above(sum, own?))),
+                    confidence: if is_certain { 1.0 } else { confidence },
+                    comparator,
+                },
                 reason: (uncertified > 0).then(|| format!("{uncertified} key(s) have no certificate")),
             },
             interval: intervals().next().map(|first| Coverage {
@@ -227,7 +107,10 @@ impl Totals {
             }),
             limit_met: limits().reduce(|all, own| all && own),
             unscored: all().map(|figures| figures.unscored).sum(),
-            ratios: (all().find_map(Figures::rival).map_or("", |(name, _)| name), ratios),
+            ratios: (
+                all().find_map(|figures| Some(figures.rival.as_ref()?.0.clone())).unwrap_or_default(),
+                ratios,
+            ),
             measure: if is_squared { RMSE } else { "loss" },
             least_coverage: all().filter_map(Figures::coverage).fold(1.0, f64::min),
             verdicts: has_lifts.then(|| all().filter(|figures| figures.has_verdict()).count()),
@@ -263,7 +146,7 @@ impl Totals {
     }
 
     pub(super) fn facts(&self) -> Vec<Fact> {
-        let Certificate { value, confidence, reason, comparator } = &self.certificate;
+        let Certificate { bound: Bound { value, confidence, comparator }, reason } = &self.certificate;
         let likelihood = match *confidence == 1.0 {
             true => "with certainty".to_owned(),
             false => format!("with probability {}", text::percent_at_least(*confidence)),

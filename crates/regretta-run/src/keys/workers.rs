@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -58,8 +58,40 @@ impl Monitor for Remarks {
     }
 }
 
-/// Does `work` on each item, and returns each thread's `room`. Once `monitor` wants to stop, the work's own monitor
-/// and its solvers do too.
+/// Runs `work` on this many threads. Once `monitor` wants to stop, the work's own monitor and its solvers do too.
+fn on_threads(
+    threads: usize,
+    work: &(dyn Fn(&dyn Monitor) + Sync),
+    remarks: &mut Remarks,
+    monitor: &dyn Monitor,
+) {
+    let (is_stopped, (done, all_done)) = (Arc::new(AtomicBool::new(false)), mpsc::channel());
+    let mut heard = Vec::new();
+    thread::scope(|scope| {
+        for done in std::iter::repeat_n(done, threads) {
+            let (own, flag) =
+                (Remarks { is_stopped: is_stopped.clone(), ..Remarks::default() }, is_stopped.clone());
+            scope.spawn(move || {
+                regretta::listening(move || !flag.load(Relaxed), || work(&own));
+                done.send(own.heard.take())
+            });
+        }
+        loop {
+            match all_done.recv_timeout(POLL) {
+                Ok(own) => heard.extend(own),
+                Err(mpsc::RecvTimeoutError::Timeout) => {
+                    _ = is_stopped.fetch_or(!monitor.keep_waiting(), Relaxed)
+                }
+                Err(mpsc::RecvTimeoutError::Disconnected) => break,
+            }
+        }
+    });
+    heard.sort();
+    heard.iter().for_each(|(is_warning, message)| remarks.hear(*is_warning, message));
+    remarks.show(monitor);
+}
+
+/// Does `work` on each item, and returns each thread's `room`.
 pub(super) fn share<T: Send, R: Send>(
     items: Vec<T>,
     room: impl Fn() -> R,
@@ -68,34 +100,19 @@ pub(super) fn share<T: Send, R: Send>(
     monitor: &dyn Monitor,
 ) -> Vec<R> {
     let threads = thread::available_parallelism().map_or(1, usize::from).min(items.len());
-    let (queue, is_stopped) = (Mutex::new(items.into_iter()), Arc::new(AtomicBool::new(false)));
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let (is_working, all_done) = mpsc::channel::<()>();
-    let done: Vec<(R, Remarks)> = thread::scope(|scope| {
-        let spawn = |_| {
-            let (mut room, is_working, (next, work)) = (room(), is_working.clone(), (&next, &work));
-            let (own, flag) =
-                (Remarks { is_stopped: is_stopped.clone(), ..Remarks::default() }, is_stopped.clone());
-            scope.spawn(move || {
-                let _until_done = is_working;
-                let job = || std::iter::from_fn(next).for_each(|item| work(item, &mut room, &own));
-                regretta::listening(move || !flag.load(Relaxed), job);
-                (room, own)
-            })
-        };
-        let workers: Vec<_> = (0..threads).map(spawn).collect();
-        drop(is_working);
-        while all_done.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Timeout) {
-            is_stopped.fetch_or(!monitor.keep_waiting(), Relaxed);
-        }
-        let joined = workers.into_iter().map(|worker| worker.join());
-        joined.map(|done| done.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-    });
-    let mut heard: Vec<_> = done.iter().flat_map(|(_, own)| own.heard.take()).collect();
-    heard.sort();
-    heard.iter().for_each(|(is_warning, message)| remarks.hear(*is_warning, message));
-    remarks.show(monitor);
-    done.into_iter().map(|(room, _)| room).collect()
+    let free = Mutex::new(Vec::from_iter((0..threads).map(|_| room())));
+    let (items, used) = (Mutex::new(items.into_iter()), Mutex::new(Vec::new()));
+    let job = |monitor: &dyn Monitor| {
+        let Some(mut room) = locked(&free).pop() else { return };
+        std::iter::from_fn(|| locked(&items).next()).for_each(|item| work(item, &mut room, monitor));
+        locked(&used).push(room);
+    };
+    on_threads(threads, &job, remarks, monitor);
+    std::mem::take(&mut locked(&used))
+}
+
+fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The result of `work` on each item, in their order.
@@ -105,10 +122,10 @@ pub(super) fn map<T: Send, U: Send>(
     remarks: &mut Remarks,
     monitor: &dyn Monitor,
 ) -> Vec<U> {
-    let keep =
-        |(index, item), done: &mut Vec<_>, monitor: &dyn Monitor| done.push((index, work(item, monitor)));
-    let done = share(items.enumerate().collect(), Vec::new, keep, remarks, monitor);
-    let mut done: Vec<(usize, U)> = done.into_iter().flatten().collect();
-    done.sort_unstable_by_key(|(index, _)| *index);
-    done.into_iter().map(|(_, result)| result).collect()
+    let mut slots: Vec<_> = items.map(|item| (Some(item), None)).collect();
+    let fill = |(item, result): &mut (Option<T>, Option<U>), _: &mut (), monitor: &dyn Monitor| {
+        *result = item.take().map(|item| work(item, monitor));
+    };
+    share(slots.iter_mut().collect(), || (), fill, remarks, monitor);
+    slots.into_iter().filter_map(|(_, result)| result).collect()
 }

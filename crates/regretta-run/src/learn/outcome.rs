@@ -17,8 +17,8 @@ use super::words::Comparator;
 use super::{Settings, Stream};
 use crate::accuracy::{Accuracy, stretch};
 use crate::attention::Attention;
+use crate::figures::Figures;
 use crate::interval::{self, Latest};
-use crate::limits;
 use crate::outcome::as_object;
 use crate::session::Recap;
 use crate::text::{self, Fact, fact, number, upper_bound};
@@ -137,7 +137,7 @@ impl Outcome {
         }
     }
 
-    /// How the predictions did lately, against what, and whether anything needs attention.
+    /// How the predictions did lately, and against what.
     pub(super) fn headline(&self) -> String {
         let Some(lately) = self.recap.lately() else {
             return "No prediction has been scored yet.".to_owned();
@@ -152,17 +152,13 @@ impl Outcome {
             None => (stretch(lately), lately.report.mean_loss, self.baseline(&lately.report, lately.rounds)),
         };
         if self.weight == 0.0 {
-            return format!("No row has had any weight. {}", limits::conclusion(&[], &self.recap.attention));
+            return "No row has had any weight.".to_owned();
         }
         let mut verdict = self.words.verdict(&self.lifetime, self.rounds, self.weight);
         if lately.report.informed.is_some() {
             verdict = verdict.replacen(" rounds ", " rounds, with those first ones, ", 1);
         }
-        format!(
-            "{} {verdict} {}",
-            Accuracy(self.loss.title()).sentence(&stretch, loss, baseline),
-            limits::conclusion(&[], &self.recap.attention)
-        )
+        format!("{} {verdict}", Accuracy(self.loss.title()).sentence(&stretch, loss, baseline),)
     }
 
     /// The name and the mean loss of the better baseline that suits the loss, if it covers all these rounds.
@@ -216,7 +212,7 @@ impl Outcome {
             (skipped, bad) => format!(" ({skipped} more skipped, {bad} of them bad)"),
         };
         let mut facts = vec![fact("scored", scored), fact("rounds", format!("{}{skipped}", self.rounds))];
-        facts.extend(self.settings.horizon.fact());
+        facts.extend(self.settings.horizon.fact(&self.recap));
         facts.extend(
             self.recap.this_run_fact(|report| format!("a mean loss of {}", number(report.mean_loss))),
         );
@@ -261,13 +257,45 @@ impl fmt::Display for Outcome {
             format!("intercept {}{}", number(self.intercept), named.collect::<String>())
         };
         let facts = [self.facts(), vec![fact("weights", weights)]].concat();
-        write!(f, "{}\n\n{}", text::wrapped(&self.headline()), text::aligned(&facts))
+        write!(f, "{}\n\n{}", text::wrapped(&self.recap.paragraph(self.headline())), text::aligned(&facts))
     }
 }
 
 impl crate::Outcome for Outcome {
     fn page(&self) -> Page {
         self.report_page()
+    }
+
+    fn figures(&self) -> Figures {
+        let Report { mean_loss, baselines, comparisons, certificate, .. } = &self.lifetime;
+        let latest = self.recap.latest_window().map(|window| &window.report);
+        let losses = |report: &Report| match &report.informed {
+            Some(informed) => Some([informed.mean_loss, informed.best_baseline.mean_loss]),
+            None => Some([report.mean_loss, report.comparisons.best_baseline.as_ref()?.mean_loss]),
+        };
+        Figures {
+            headline: self.headline(),
+            rounds: self.rounds,
+            unscored: self.recap.unscored,
+            weight: Some(self.weight),
+            mean_loss: Some(*mean_loss),
+            is_squared: Accuracy(self.loss.title()).is_squared(),
+            regret: self.regret,
+            certificate: certificate.into(),
+            rival: latest.and_then(losses).map(|losses| ("its best baseline".to_owned(), losses.map(Some))),
+            interval: self.interval.as_ref().map(Into::into),
+            limit_met: self.limit_met,
+            recent_mean_loss: latest.map(|report| report.mean_loss),
+            own_mean_loss: comparisons.own.as_ref().map(|own| own.mean_loss),
+            baselines: [
+                ("running_mean", baselines.running_mean),
+                ("previous_target", baselines.previous_target),
+            ]
+            .into_iter()
+            .chain(baselines.seasonal_naive.map(|loss| ("seasonal_naive", loss)))
+            .collect(),
+            ..Figures::default()
+        }
     }
 
     fn attention(&self) -> Option<&Attention> {

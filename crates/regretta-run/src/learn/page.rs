@@ -142,7 +142,8 @@ fn calibration_section(metrics: Option<&Metrics>) -> Option<Section> {
 
 impl Outcome {
     pub(super) fn report_page(&self) -> Page {
-        let mut sections = vec![Section::new("Result").text(self.headline()).facts(self.facts())];
+        let mut sections =
+            vec![Section::new("Result").text(self.recap.paragraph(self.headline())).facts(self.facts())];
         let best_baseline = |report: &Report| {
             report.comparisons.best_baseline.as_ref().map_or(f64::NAN, |rival| rival.mean_loss)
         };

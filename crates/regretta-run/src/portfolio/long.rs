@@ -7,16 +7,9 @@ use regretta_data::{Column, ErrorKind, Frame, Input, MAX_COLUMNS, Table};
 
 use super::market::{PRICE_NAMES, quote};
 use super::{Flags, MAX_KEPT, Rebalancing};
-use crate::session::{BadRows, Caller, Job, Stored, table};
+use crate::session::{BadRows, Caller, Job, Reshaped, Stored, table};
 use crate::timeline::Instant;
 use crate::{Error, Monitor, Reading, keep_apart, pulse};
-
-/// The wide table, with what only the long one could tell.
-pub(super) struct Wide {
-    pub(super) frame: Frame,
-    pub(super) bad_rows: u64,
-    pub(super) hash: Option<String>,
-}
 
 struct Pivot {
     time_column: usize,
@@ -114,13 +107,14 @@ fn read(
     by: &str,
     price: Option<&str>,
     monitor: &dyn Monitor,
-) -> Result<Wide, Error> {
+) -> Result<(Frame, Reshaped), Error> {
     let mut bad_rows = BadRows::new(job.on_bad_row);
     let mut pivot = None;
     if let Input::Table(table) = input {
         table.allow_keys([by]);
     }
-    for row in 1.. {
+    let mut rows = 0;
+    loop {
         let taken = match input.advance() {
             Ok(false) => break,
             Ok(true) if job.keeping.state.is_some() && input.ends_mid_line() && job.resume => {
@@ -145,7 +139,8 @@ fn read(
                 input.line()
             ));
         }
-        pulse(monitor, row)?;
+        rows += 1;
+        pulse(monitor, rows)?;
     }
     let empty = Frame {
         name: input.name().to_owned(),
@@ -153,11 +148,11 @@ fn read(
         ..Frame::default()
     };
     let frame = pivot.map_or(Ok(empty), |pivot| pivot.into_frame(input.name()))?;
-    Ok(Wide { frame, bad_rows: bad_rows.count, hash: input.hash() })
+    Ok((frame, Reshaped { bad_rows: bad_rows.count, finding: bad_rows.finding(rows), hash: input.hash() }))
 }
 
 /// The job's input as a wide table, if its flags or its state say that it is a long one.
-pub(super) fn widened(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Option<Wide>, Error> {
+pub(super) fn widened(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Option<(Frame, Reshaped)>, Error> {
     let state = job.keeping.state.as_deref();
     // The session says what is wrong with a state that does not open.
     let stored = state.filter(|path| path.is_file()).and_then(|path| Stored::load::<Rebalancing>(path).ok());

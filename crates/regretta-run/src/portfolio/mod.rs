@@ -42,11 +42,10 @@ pub struct Flags {
 }
 
 pub(crate) fn replay(job: &Job<Flags>, caller: &Caller<'_>) -> Result<Finished, Error> {
-    let Some(wide) = long::widened(job, caller)? else {
+    let Some((frame, reshaped)) = long::widened(job, caller)? else {
         return session::replay::<Rebalancing>(job, caller);
     };
-    let reshaped = session::Reshaped { bad_rows: wide.bad_rows, hash: wide.hash };
-    session::replay_reshaped::<Rebalancing>(job, &Caller { frame: Some(&wide.frame), ..*caller }, &reshaped)
+    session::replay_reshaped::<Rebalancing>(job, &Caller { frame: Some(&frame), ..*caller }, &reshaped)
 }
 
 pub(crate) fn serve(service: &Service<Flags>, caller: &Caller<'_>) -> Result<crate::LiveSession, Error> {

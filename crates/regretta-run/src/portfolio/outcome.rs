@@ -46,7 +46,7 @@ pub(super) struct Learner {
 pub(crate) struct Outcome {
     pub(super) rounds: u64,
     #[serde(flatten)]
-    performance: Performance,
+    pub(super) performance: Performance,
     periods_per_year: Option<f64>,
     pub(super) limit_met: bool,
     pub(super) limits: Vec<Standing>,
@@ -178,7 +178,7 @@ impl Outcome {
         format!("Hold next: {}.", first_few(next.collect()))
     }
 
-    /// How the weights did lately, against what, and whether anything needs attention.
+    /// How the weights did lately, and against what.
     pub(super) fn headline(&self) -> String {
         let Some(lately) = self.recap.lately() else { return "No period has ended yet.".to_owned() };
         let periods = match lately.last_round {
@@ -186,10 +186,10 @@ impl Outcome {
             _ => format!("periods {}", rounds_of(lately)),
         };
         format!(
-            "In {periods} wealth changed by {}, against {} with equal weights. {}",
+            "In {periods} wealth changed by {}, against {} with equal weights.{}",
             gain(lately.report.log_wealth),
             gain(lately.report.uniform_log_wealth),
-            limits::conclusion(&self.limits, &self.recap.attention),
+            limits::conclusion(&self.limits),
         )
     }
 
@@ -279,7 +279,7 @@ impl fmt::Display for Outcome {
             f,
             "{}\n{}\n\n{}\n{}",
             text::wrapped(&self.advice()),
-            text::wrapped(&self.headline()),
+            text::wrapped(&self.recap.paragraph(self.headline())),
             text::columns(&self.table()),
             text::aligned(&self.facts(&self.limits))
         )

@@ -8,6 +8,7 @@ use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 use super::Outcome;
 use super::outcome::{NAMED, cash};
 use crate::attention::Attention;
+use crate::figures::Figures;
 use crate::limits;
 use crate::session::Measure;
 use crate::text::{self, Fact, fact, percent};
@@ -109,7 +110,7 @@ impl crate::Outcome for Outcome {
         let mut sections = vec![
             Section::new("Result")
                 .text(self.advice())
-                .text(self.headline())
+                .text(self.recap.paragraph(self.headline()))
                 .table(&header, table[1..].iter().cloned())
                 .text("The first row is the portfolio that is held. Every row pays the costs. Equal weights keep no limit.")
                 .facts(self.facts(&[])),
@@ -129,6 +130,16 @@ impl crate::Outcome for Outcome {
             self.recap.provenance(&self.settings),
         ]);
         Page::new("regretta portfolio", sections)
+    }
+
+    fn figures(&self) -> Figures {
+        Figures {
+            rounds: self.rounds,
+            wealth: Some(self.performance.wealth),
+            limit_met: Some(self.limit_met),
+            limits: self.limits.clone(),
+            ..Figures::default()
+        }
     }
 
     fn attention(&self) -> Option<&Attention> {

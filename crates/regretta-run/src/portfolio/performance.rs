@@ -9,7 +9,7 @@ use crate::text::{number, percent};
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Performance {
     /// From 1; beyond the range of floating point it is null, and `log_wealth` still holds.
-    wealth: f64,
+    pub(super) wealth: f64,
     log_wealth: f64,
     /// Compounded. It needs dates, as does the Sharpe ratio, which is for a year and takes cash to earn nothing.
     annual_return: Option<f64>,

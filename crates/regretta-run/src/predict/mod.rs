@@ -195,6 +195,7 @@ fn run_with<P: Predicts>(
             kept.iter().filter_map(|&column| Some(table(&input).ok()?.text(column))).collect();
         sink.push(input.line(), &cells, prediction, beside)?;
     }
+    bad_rows.finding(rows + bad_rows.count).inspect(|finding| monitor.warn(finding));
     if let Some(count) = table(&input).ok().map(|table| table.blank_rows()).filter(|&count| count > 0) {
         monitor.warn(&format!(
             "{}: passed over {count} row(s) of empty cells, which get no prediction",

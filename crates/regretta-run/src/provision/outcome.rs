@@ -90,16 +90,16 @@ impl Outcome {
         Self { all, services, settings: settings.clone(), history, recap }
     }
 
-    /// How the capacities did lately, and whether anything needs attention.
+    /// How the capacities did lately.
     pub(super) fn headline(&self) -> String {
         let Some(lately) = self.recap.lately() else { return "No round has been scored yet.".to_owned() };
         format!(
-            "In {} the capacity was {:.1}% of the demand. It was short in {:.1}% of them, and {:.2}% of the demand went unserved. {}",
+            "In {} the capacity was {:.1}% of the demand. It was short in {:.1}% of them, and {:.2}% of the demand went unserved.{}",
             accuracy::stretch(lately),
             100.0 * lately.report.cost,
             100.0 * lately.report.short_rounds,
             100.0 * lately.report.shortfall,
-            limits::conclusion(&self.all.limits, &self.recap.attention),
+            limits::conclusion(&self.all.limits),
         )
     }
 
@@ -196,7 +196,7 @@ impl fmt::Display for Outcome {
         let table = |header: &[&str], rows: Vec<Vec<String>>| {
             text::columns(&[vec![header.iter().map(|&title| title.to_owned()).collect()], rows].concat())
         };
-        write!(f, "{}\n\n", text::wrapped(&self.headline()))?;
+        write!(f, "{}\n\n", text::wrapped(&self.recap.paragraph(self.headline())))?;
         write!(f, "{}\n{}", text::aligned(&self.facts()), table(&Self::COMPARISON, self.comparison()))?;
         let mut rows = self.service_rows();
         if rows.len() > LISTED {

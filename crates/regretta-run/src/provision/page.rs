@@ -7,6 +7,7 @@ use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
 use super::Outcome;
 use super::history::Rounds;
 use crate::attention::Attention;
+use crate::figures::Figures;
 use crate::session::Measure;
 use crate::text;
 
@@ -62,7 +63,7 @@ impl crate::Outcome for Outcome {
         let rules = "Each rule sees the same demands, and has the same lead time, replicas, range and cooldown. \
                      The cost is the capacity for each unit of demand.";
         let mut sections = vec![
-            Section::new("Result").text(self.headline()).facts(self.facts()),
+            Section::new("Result").text(self.recap.paragraph(self.headline())).facts(self.facts()),
             Section::new("Beside common rules").text(rules).table(&Self::COMPARISON, self.comparison()),
             self.over_time(),
         ];
@@ -81,6 +82,16 @@ impl crate::Outcome for Outcome {
             self.recap.provenance(&self.settings),
         ]);
         Page::new("regretta provision", sections)
+    }
+
+    fn figures(&self) -> Figures {
+        Figures {
+            rounds: self.all.rounds,
+            cost: Some(self.all.cost),
+            limit_met: Some(self.all.limit_met),
+            limits: self.all.limits.clone(),
+            ..Figures::default()
+        }
     }
 
     fn attention(&self) -> Option<&Attention> {

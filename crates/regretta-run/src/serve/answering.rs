@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::Figures;
+use super::Samples;
 use crate::{Error, Finished, Monitor};
 
 /// A request for a decision.
@@ -20,8 +20,8 @@ pub(crate) struct Ask<'a> {
     pub(crate) answered: Option<&'a Value>,
 }
 
-/// One series in the metrics: its key, if there are keys, and its figures.
-pub(crate) type Measured = (Option<String>, Arc<Figures>);
+/// One series in the metrics: its key, if there are keys, and its samples.
+pub(crate) type Measured = (Option<String>, Arc<Samples>);
 
 /// A live task of any kind. An id is the JSON of a number or a text, and `line` counts the requests, for messages.
 pub(crate) trait Answering {
@@ -46,6 +46,12 @@ pub(crate) trait Answering {
     fn unread_columns(&self) -> Vec<&str>;
 
     fn result(&mut self, monitor: &dyn Monitor) -> Result<Finished, Error>;
+
+    /// Works on the result for a few milliseconds, and returns it once it is whole. Each key's part is as of the call that
+    /// made it.
+    fn result_in_parts(&mut self, monitor: &dyn Monitor) -> Result<Option<Finished>, Error> {
+        self.result(monitor).map(Some)
+    }
 
     /// The series with this number, in the order in which they joined; `None` past the last.
     fn measure(&mut self, series: usize) -> Result<Option<Measured>, Error>;

@@ -9,10 +9,10 @@ use regretta_data::{Input, Table, object_keys};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Answering, Ask, Figures, Measured, clock};
-use crate::attention::Findings;
+use super::{Answering, Ask, Measured, Samples, clock, nothing_asked};
+use crate::attention::{Attention, Findings};
 use crate::session::{Caller, Command, Context, Origin, Progress, Session, Setup, Stored};
-use crate::{Code, Error, Finished, Monitor, Reading, Unwatched};
+use crate::{Code, Error, Finished, Monitor, Outcome, Reading, Unwatched};
 
 /// From this many columns on, a copy of the state for each new one would cost more than all else.
 const WIDE: usize = 64;
@@ -40,8 +40,13 @@ impl Options {
             delta: self.delta,
             report: self.report.as_deref(),
             wants_arrays: self.wants_arrays,
+            is_for_key: self.key.is_some(),
             ..Caller::new(monitor)
         }
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        Origin { name: self.source.to_owned(), hash: None }
     }
 
     fn table(&self, names: Vec<String>) -> Result<Input<'static>, Error> {
@@ -93,7 +98,7 @@ pub(crate) struct Live<C: Command> {
     /// `None` until the first request shows the columns.
     running: Option<Running<C>>,
     /// Until the next request that may change them.
-    figures: Option<Arc<Figures>>,
+    samples: Option<Arc<Samples>>,
     snapshot: Vec<u8>,
 }
 
@@ -101,16 +106,14 @@ impl<C: Command> Live<C> {
     pub(crate) fn new(
         flags: C::Flags,
         stored: Option<Stored<C::State, C::Task>>,
-        mut options: Options,
+        options: Options,
         monitor: &dyn Monitor,
     ) -> Result<Self, Error> {
-        let Some(Stored { state, progress, .. }) = stored else {
-            return Ok(Self { flags, options, running: None, figures: None, snapshot: Vec::new() });
-        };
-        options.reading = options.reading.continuing(&progress.reading);
+        let mut live = Self { flags, options, running: None, samples: None, snapshot: Vec::new() };
+        let Some(Stored { state, progress, .. }) = stored else { return Ok(live) };
+        live.options.reading = live.options.reading.clone().continuing(&progress.reading);
         progress.losses.iter().for_each(|loss| monitor.warn(loss));
-        let mut asked = options.table(C::ask_columns(&flags, &state))?;
-        let mut live = Self { flags, options, running: None, figures: None, snapshot: Vec::new() };
+        let mut asked = live.options.table(C::ask_columns(&live.flags, &state))?;
         let command = live.begin(Some(state), &mut asked, false, monitor)?;
         live.start(command, asked, progress).session.release(0, monitor)?;
         Ok(live)
@@ -155,7 +158,7 @@ impl<C: Command> Live<C> {
 
     pub(crate) fn session(&mut self) -> Result<&mut Session<C>, Error> {
         let session = self.running.as_mut().map(|running| &mut running.session);
-        session.ok_or_else(|| Error::input("nothing has been asked yet"))
+        session.ok_or_else(nothing_asked)
     }
 
     /// Ends the waits that are over. Whatever uses the task begins with this.
@@ -165,7 +168,7 @@ impl<C: Command> Live<C> {
         else {
             return Ok(());
         };
-        self.figures = None;
+        self.samples = None;
         session.set_clock(clock::now(), monitor)
     }
 
@@ -226,7 +229,7 @@ impl<C: Command> Live<C> {
 impl<C: Command> Answering for Live<C> {
     fn ask(&mut self, ask: Ask<'_>, monitor: &dyn Monitor) -> Result<(), Error> {
         let Ask { id, answered, .. } = ask;
-        self.figures = None;
+        self.samples = None;
         self.catch_up(monitor)?;
         self.session().map_or(Ok(()), |session| session.check_unused(id))?;
         let mut context = self.context(ask, monitor)?;
@@ -257,7 +260,7 @@ impl<C: Command> Answering for Live<C> {
     }
 
     fn tell(&mut self, line: u64, id: &str, outcome: &str, monitor: &dyn Monitor) -> Result<(), Error> {
-        self.figures = None;
+        self.samples = None;
         self.catch_up(monitor)?;
         let unknown = || Error::Refused(Code::UnknownId, format!("the id {id} is unknown"));
         let Running { session, told, .. } = self.running.as_mut().ok_or_else(unknown)?;
@@ -279,7 +282,7 @@ impl<C: Command> Answering for Live<C> {
     }
 
     fn forget(&mut self, id: &str) -> Result<(), Error> {
-        self.figures = None;
+        self.samples = None;
         self.catch_up(&Unwatched)?;
         self.session()?.forget(id)
     }
@@ -307,7 +310,7 @@ impl<C: Command> Answering for Live<C> {
 
     fn result(&mut self, monitor: &dyn Monitor) -> Result<Finished, Error> {
         self.catch_up(monitor)?;
-        let origin = Origin { name: self.options.source.to_owned(), hash: None };
+        let origin = self.options.origin();
         let outcome = self.session()?.finish(origin, 0, false, monitor)?;
         Finished::new(&outcome, &self.options.caller(monitor))
     }
@@ -317,25 +320,20 @@ impl<C: Command> Answering for Live<C> {
         let Some(Running { session, .. }) = self.running.as_mut().filter(|_| series == 0) else {
             return Ok(None);
         };
-        if self.figures.is_none() {
+        if self.samples.is_none() {
             // These are kept, so their solver must not be cut short.
             session.progress.windows.solve();
-            let (origin, start) =
-                (Origin { name: self.options.source.to_owned(), hash: None }, Instant::now());
-            let outcome = regretta::listening(
-                move || start.elapsed() < SOLVING,
-                || session.finish(origin, 0, false, &Unwatched),
-            );
-            let json = match outcome {
-                Ok(outcome) => serde_json::to_string_pretty(&outcome),
-                // Some tasks have no result before their first outcome.
-                Err(_) => Ok(r#"{"rounds":0}"#.to_owned()),
-            };
-            let figures =
-                json.and_then(|json| Figures::new(&json, session.progress.requests.pending().count()));
-            self.figures = Some(figures.map_err(Error::io(Path::new("the metrics")))?.into());
+            let start = Instant::now();
+            let finish = || session.finish(self.options.origin(), 0, false, &Unwatched);
+            // Some tasks have no result before their first outcome.
+            let outcome = regretta::listening(move || start.elapsed() < SOLVING, finish).ok();
+            let findings =
+                outcome.iter().filter_map(Outcome::attention).flat_map(Attention::findings).count();
+            let figures = outcome.as_ref().map(Outcome::figures).unwrap_or_default();
+            self.samples =
+                Some(Samples::new(&figures, session.progress.requests.pending().count(), findings).into());
         }
-        Ok(self.figures.clone().map(|figures| (None, figures)))
+        Ok(self.samples.clone().map(|samples| (None, samples)))
     }
 
     fn begin_snapshot(&mut self, has_journal: bool) -> Result<bool, Error> {

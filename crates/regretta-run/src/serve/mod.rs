@@ -22,7 +22,7 @@ use regretta_data::strict_json;
 pub(crate) use answering::{Answering, Ask, Measured};
 pub(crate) use journal::{flags_of, kept_flags, play, recover};
 pub(crate) use live::{Live, Options};
-pub(crate) use metrics::Figures;
+use metrics::Samples;
 use server::Server;
 
 use crate::files::{Draft, Lock};
@@ -52,6 +52,10 @@ pub struct Service<F: clap::Args> {
     pub(crate) stored: Option<(String, Vec<u8>)>,
     #[arg(skip)]
     is_command: bool,
+}
+
+pub(crate) fn nothing_asked() -> Error {
+    Error::input("nothing has been asked yet")
 }
 
 /// Makes a task's session.
@@ -208,7 +212,7 @@ impl LiveSession {
     /// Writes a state file, unless a run is using it.
     pub fn save(&mut self, path: &Path) -> Result<(), Error> {
         let _lock = Lock::new(path)?;
-        self.write(path, false)?.then_some(()).ok_or_else(|| Error::input("nothing has been asked yet"))
+        self.write(path, false)?.then_some(()).ok_or_else(nothing_asked)
     }
 }
 

@@ -1,9 +1,10 @@
 //! When each row is, and when its prediction was made.
 
+use regretta::tasks::Task;
 use regretta_data::{Duration, Input, Names, Stamp, Table, fold};
 use serde::{Deserialize, Serialize};
 
-use super::Setup;
+use super::{Recap, Setup};
 use crate::Error;
 use crate::text::{Fact, fact};
 
@@ -28,14 +29,17 @@ pub(crate) struct Horizon {
 }
 
 impl Horizon {
-    /// Its line in a summary.
-    pub(crate) fn fact(&self) -> Option<Fact> {
-        let ahead = self
-            .ahead
-            .map(|ahead| format!("{ahead}{} ahead", if needs_dates(Some(ahead)) { "" } else { " row(s)" }));
-        ahead
-            .or(self.issued.as_ref().map(|name| format!("at the times in {name:?}")))
-            .map(|when| fact("predicted", when))
+    /// Its line in a summary. It does not hold for the predictions that a service was asked for.
+    pub(crate) fn fact<T: Task>(&self, recap: &Recap<T>) -> Option<Fact> {
+        const SERVED: &str = "when asked, from every target told by then";
+        let unit = if needs_dates(self.ahead) { "" } else { " row(s)" };
+        let issued = self.issued.as_ref().map(|name| format!("at the times in {name:?}"));
+        let when = self.ahead.map(|ahead| format!("{ahead}{unit} ahead")).or(issued)?;
+        Some(match recap.asked {
+            0 => fact("predicted", when),
+            asked if asked >= recap.this_run.last_round => fact("predicted", SERVED),
+            asked => fact("predicted", format!("{when}, but {asked} by a service {SERVED}")),
+        })
     }
 }
 

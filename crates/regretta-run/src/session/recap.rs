@@ -45,6 +45,9 @@ pub(crate) struct Recap<T: Task> {
     /// Whether this is a run on a table that keeps no state, and so is of no use without a round.
     #[serde(skip)]
     pub(crate) is_stateless: bool,
+    /// The decisions of the state that a service has made.
+    #[serde(skip)]
+    pub(crate) asked: u64,
     #[serde(skip)]
     pub(crate) lifetime: T::Report,
     #[serde(skip)]
@@ -70,16 +73,24 @@ impl<T: Task> Recap<T> {
         &self.windows[self.windows.partition_point(|window| window.last_round < self.this_run.first_round)..]
     }
 
-    /// This run, if it lies inside the latest window. Otherwise that window, or the one before it while the latest has
-    /// under half as many rounds.
-    pub(crate) fn lately(&self) -> Option<&Window<T::Report>> {
+    /// The last window, or the one before it while the last has under half as many rounds.
+    pub(crate) fn latest_window(&self) -> Option<&Window<T::Report>> {
         match &self.windows[..] {
-            [.., latest] if self.this_run.rounds > 0 && self.this_run.first_round > latest.first_round => {
-                Some(&self.this_run)
-            }
-            [.., before, latest] if 2 * latest.rounds < before.rounds => Some(before),
+            [.., before, last] if 2 * last.rounds < before.rounds => Some(before),
             windows => windows.last(),
         }
+    }
+
+    /// This run, if it lies inside the last window, and otherwise the [latest](Self::latest_window).
+    pub(crate) fn lately(&self) -> Option<&Window<T::Report>> {
+        let is_inside =
+            self.this_run.rounds > 0 && self.this_run.first_round > self.windows.last()?.first_round;
+        if is_inside { Some(&self.this_run) } else { self.latest_window() }
+    }
+
+    /// The first paragraph of a summary or a report: the task's headline, and what needs attention.
+    pub(crate) fn paragraph(&self, headline: String) -> String {
+        format!("{headline} {}", self.attention.sentence())
     }
 
     /// The windows as a figure and a table, if there are several. The first measure is the task's own.

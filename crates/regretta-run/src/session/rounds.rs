@@ -273,6 +273,7 @@ impl<C: Command> Session<C> {
                 bad_rows,
                 attention,
                 is_stateless,
+                asked: progress.requests.asked,
                 lifetime,
                 origin,
             };

@@ -3,7 +3,6 @@
 use regretta_data::{ErrorKind, Input, Table};
 use serde::Deserialize;
 
-use crate::attention::{Attention, Concern};
 use crate::{Error, Monitor};
 
 /// The bad rows that are named when they are skipped. More would bury the other warnings.
@@ -20,7 +19,6 @@ pub(crate) enum OnBadRow {
 pub(crate) struct BadRows {
     action: OnBadRow,
     pub(crate) count: u64,
-    /// The first, while it waits for the result. `None` for a caller that has no attention, and is warned at once.
     first: Option<String>,
 }
 
@@ -29,37 +27,28 @@ impl BadRows {
         Self { action, count: 0, first: None }
     }
 
-    pub(super) fn quiet(action: OnBadRow) -> Self {
-        Self { action, count: 0, first: Some(String::new()) }
-    }
-
     pub(super) fn are_skipped(&self) -> bool {
         self.action == OnBadRow::Skip
     }
 
-    pub(super) fn review(&self, rows: u64, attention: &mut Attention) {
-        let count = self.count;
-        match self.first.as_deref() {
-            _ if count == 0 => {}
-            None | Some("") => attention.add(Concern::LeftOut, format!("{count} bad row(s) were skipped")),
-            Some(first) => attention
-                .add(Concern::LeftOut, format!("{count} of {rows} rows were skipped (the first is {first})")),
-        }
+    /// What to say at the end of an input of this many rows.
+    pub(crate) fn finding(&self, rows: u64) -> Option<String> {
+        self.first
+            .as_ref()
+            .map(|first| format!("{} of {rows} rows were skipped (the first is {first})", self.count))
     }
 
     /// Counts the row and lets the run go on, if the user allowed that and the fault is in this row alone.
     #[cold]
     pub(crate) fn skip(&mut self, error: regretta_data::Error, monitor: &dyn Monitor) -> Result<(), Error> {
-        if error.kind != ErrorKind::Row || self.action == OnBadRow::Error {
+        if error.kind != ErrorKind::Row || !self.are_skipped() {
             return Err(error.into());
         }
         self.count += 1;
-        match &mut self.first {
-            Some(first) if self.count == 1 => *first = error.to_string(),
-            Some(_) if self.count <= NAMED => monitor.note(&format!("skipped {error}")),
-            None if self.count <= NAMED => monitor.warn(&format!("skipped {error}")),
-            _ => {}
+        if self.count <= NAMED {
+            monitor.note(&format!("skipped {error}"));
         }
+        self.first.get_or_insert_with(|| error.to_string());
         Ok(())
     }
 }

@@ -38,7 +38,7 @@ pub(crate) struct Waiting<V> {
     pub(crate) max_pending: Option<NonZeroU32>,
     /// Whether ended ids are forgotten at once, as another store remembers them.
     pub(crate) keeps_no_ended: bool,
-    asked: u64,
+    pub(super) asked: u64,
     /// By the order of asking.
     pending: BTreeMap<u64, (String, V)>,
     /// Digests, oldest first.

@@ -85,6 +85,7 @@ pub fn merge_audits(
         unscored: 0,
         bad_rows: audit.skipped_rows,
         attention: Attention::default(),
+        asked: 0,
         is_stateless: true,
         lifetime,
         origin: Origin { name: format!("{} parts of a log", seen.len()), hash: None },

@@ -13,6 +13,7 @@ use super::{LogAudit, LogSettings};
 use crate::allocate::lifts::Lifts;
 use crate::allocate::policies::{self, DRAWN, POLICIES, Policy};
 use crate::attention::Attention;
+use crate::figures::Figures;
 use crate::session::Recap;
 use crate::text::{self, Fact, fact};
 
@@ -170,7 +171,7 @@ impl Outcome {
 
     fn headline(&self) -> String {
         let regret = policies::sentence("the logged actions", &self.certificate, self.certified);
-        format!("{}{regret} {}", self.words.sentences, self.recap.attention.sentence())
+        format!("{}{regret}", self.words.sentences)
     }
 
     fn facts(&self) -> Vec<Fact> {
@@ -207,7 +208,12 @@ impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let facts = text::aligned(&self.facts());
         let policies = policies::listing(POLICIES, &self.policies, self.settings.policies().count());
-        write!(f, "{}\n\n{}{facts}\n{policies}", text::wrapped(&self.headline()), self.words.listing)
+        write!(
+            f,
+            "{}\n\n{}{facts}\n{policies}",
+            text::wrapped(&self.recap.paragraph(self.headline())),
+            self.words.listing
+        )
     }
 }
 
@@ -223,7 +229,7 @@ impl crate::Outcome for Outcome {
         let intervals: Vec<_> =
             self.trace.iter().map(|snapshot| (snapshot.round, &snapshot.intervals[..])).collect();
         let narrowing = policies::narrowing(&self.policies, &shown, &intervals).dated(date);
-        let result = Section::new("Result").text(self.headline()).facts(self.facts());
+        let result = Section::new("Result").text(self.recap.paragraph(self.headline())).facts(self.facts());
         let mut sections = vec![result];
         sections.extend(self.words.section.clone());
         sections.push(policies::section(POLICIES, &self.policies, &self.certificate, Some(narrowing)));
@@ -246,6 +252,19 @@ impl crate::Outcome for Outcome {
             "lifts",
             "C9, under the conditions of the regret. They, the regret and the mean rewards each have their own delta",
         )]
+    }
+
+    fn figures(&self) -> Figures {
+        Figures {
+            headline: self.headline(),
+            rounds: self.rounds,
+            unscored: self.recap.unscored,
+            mean_reward: self.mean_reward,
+            certificate: (&self.certificate).into(),
+            recent_mean_reward: self.recap.latest_window().and_then(|window| window.report.mean_reward),
+            lifts: self.decision.lifts.lifts.clone(),
+            ..Figures::default()
+        }
     }
 
     fn attention(&self) -> Option<&Attention> {

@@ -214,7 +214,7 @@ impl Player for Keyed<'_> {
                 true => member.conclude(input, ending, &caller).map_err(|error| blame(roster, key, error)),
                 false => Err(Error::Interrupted),
             };
-            done.push((key, result.map(|finished| KeyResult::new(roster, key, finished, wants_json))));
+            done.push((key, result.map(|finished| KeyResult::new(roster, key, finished))));
         };
         let members = self.members.drain(..).enumerate().filter_map(|(key, member)| Some((key, member?)));
         let room = || (twin(&self.front), Vec::new());

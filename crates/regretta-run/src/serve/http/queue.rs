@@ -82,8 +82,10 @@ pub(super) struct Queue<'a, 'b> {
     replies: Vec<(oneshot::Sender<Reply>, Reply)>,
     /// No report is made before then.
     rests_until: Instant,
-    /// This round's result as JSON and as a page, for all who want it.
-    result: Option<[Reply; 2]>,
+    /// When the result was begun that is being made, and the time that it has taken.
+    reporting: Option<(Instant, Duration)>,
+    /// The result as JSON and as a page, for all who asked before it was begun.
+    result: Option<(Instant, [Reply; 2])>,
     /// The metrics that are being gathered, and the last whole ones, each with when it began.
     gathering: Option<(Instant, Vec<Measured>)>,
     gathered: Option<(Instant, String)>,
@@ -99,6 +101,7 @@ impl<'a, 'b> Queue<'a, 'b> {
             jobs: VecDeque::new(),
             replies: Vec::new(),
             rests_until: Instant::now(),
+            reporting: None,
             result: None,
             gathering: None,
             gathered: None,
@@ -145,26 +148,39 @@ impl<'a, 'b> Queue<'a, 'b> {
         Ok(Some(Reply::Json(batch.refusal, std::mem::take(&mut batch.answers).into())))
     }
 
-    fn report(&mut self, as_page: bool) -> Result<Option<Reply>, Error> {
-        if self.result.is_none() && !self.is_resting() {
-            let start = Instant::now();
-            let (refusal, json, page) = match self.server.session.result(self.monitor) {
-                Ok(finished) => (None, finished.json.into_bytes(), finished.page.ok_or(String::new())),
-                Err(error) => {
-                    let (why, mut json) = (error.to_string(), Vec::new());
-                    let code = error.code().ok_or(error)?;
-                    protocol::write_error(code, &why, &mut json);
-                    (Some(code), json, Err(why))
-                }
-            };
-            let empty = |why| {
-                Page::new("regretta", [Section::new("No report").text(format!("There is none, as {why}."))])
-            };
-            self.result =
-                Some([Reply::Json(refusal, json.into()), Reply::Page(page.unwrap_or_else(empty).into())]);
-            self.rest_after(start);
+    fn report(&mut self, since: Instant, as_page: bool) -> Option<Reply> {
+        let forms = self.result.as_ref().filter(|(began, _)| *began >= since);
+        if forms.is_none() && !self.is_resting() {
+            self.reporting.get_or_insert((Instant::now(), Duration::ZERO));
         }
-        Ok(self.result.as_ref().map(|forms| forms[usize::from(as_page)].clone()))
+        forms.map(|(_, forms)| forms[usize::from(as_page)].clone())
+    }
+
+    /// Makes the next part of the result, if a client has asked for it. Returns whether one has.
+    fn make_result(&mut self) -> Result<bool, Error> {
+        let (Some((began, cost)), start) = (self.reporting.take(), Instant::now()) else { return Ok(false) };
+        let (refusal, json, page) = match self.server.session.task.result_in_parts(self.monitor) {
+            Ok(None) => {
+                self.reporting = Some((began, cost + start.elapsed()));
+                return Ok(true);
+            }
+            Ok(Some(finished)) => (None, finished.json.into_bytes(), finished.page.ok_or(String::new())),
+            Err(error) => {
+                let (why, mut json) = (error.to_string(), Vec::new());
+                let code = error.code().ok_or(error)?;
+                protocol::write_error(code, &why, &mut json);
+                (Some(code), json, Err(why))
+            }
+        };
+        let empty = |why| {
+            Page::new("regretta", [Section::new("No report").text(format!("There is none, as {why}."))])
+        };
+        self.result = Some((
+            began,
+            [Reply::Json(refusal, json.into()), Reply::Page(page.unwrap_or_else(empty).into())],
+        ));
+        self.rest_after(start - cost);
+        Ok(true)
     }
 
     /// Measures the next series, if a scrape has asked for that.
@@ -219,8 +235,8 @@ impl<'a, 'b> Queue<'a, 'b> {
         let before = self.requests;
         let reply = match &mut job.wanted {
             Wanted::Answers(batch) => self.answer(batch)?,
-            Wanted::Report => self.report(false)?,
-            Wanted::Page => self.report(true)?,
+            Wanted::Report => self.report(job.since, false),
+            Wanted::Page => self.report(job.since, true),
             Wanted::Metrics => self.scrape(job.since),
         };
         let goes_on = reply.is_none() && self.requests > before;
@@ -255,7 +271,6 @@ impl<'a, 'b> Queue<'a, 'b> {
                 {
                     is_busy |= self.advance(job)?;
                 }
-                self.result = None;
                 let start = Instant::now();
                 self.server.commit()?;
                 sync = start.elapsed().min(TURN * 2);
@@ -266,6 +281,7 @@ impl<'a, 'b> Queue<'a, 'b> {
                 self.replies.drain(..).for_each(|(client, reply)| _ = client.send(reply));
             }
             self.gather()?;
+            is_busy |= self.make_result()?;
             let is_awaited = !self.jobs.is_empty() || self.gathering.is_some();
             let rest = self.rests_until.saturating_duration_since(Instant::now()).max(TURN / 2);
             let own = if is_busy {

@@ -41,6 +41,8 @@ type Advance = Result<bool, regretta_data::Error>;
 #[derive(Default)]
 pub(crate) struct Reshaped {
     pub(crate) bad_rows: u64,
+    /// What to say of those.
+    pub(crate) finding: Option<String>,
     pub(crate) hash: Option<String>,
 }
 
@@ -161,7 +163,7 @@ fn attempt(
         player,
         files,
         was_stored,
-        destination: Destination { output: None, bad_rows: BadRows::quiet(plan.on_bad_row), monitor },
+        destination: Destination { output: None, bad_rows: BadRows::new(plan.on_bad_row), monitor },
         attention: Attention::default(),
         intake: identity
             .transpose()?

@@ -88,18 +88,19 @@ impl Run<'_> {
         caller: &Caller<'_>,
         reshaped: &Reshaped,
     ) -> Result<Finished, Error> {
-        let (mut attention, bad_rows) = (std::mem::take(&mut self.attention), &mut self.destination.bad_rows);
+        let (mut attention, bad_rows) = (std::mem::take(&mut self.attention), &self.destination.bad_rows);
         if let Some(intake) = &self.intake {
             intake.review(&mut attention, self.monitor);
         }
-        bad_rows.count += reshaped.bad_rows;
-        bad_rows.review(self.rows, &mut attention);
+        for finding in reshaped.finding.clone().into_iter().chain(bad_rows.finding(self.rows)) {
+            attention.add(Concern::LeftOut, finding);
+        }
         let origin =
             Origin { name: input.name().to_owned(), hash: reshaped.hash.clone().or_else(|| input.hash()) };
         let is_stateless = self.plan.keeping.state.is_none();
         self.player.conclude(
             input,
-            Ending { origin, attention, bad_rows: bad_rows.count, is_stateless },
+            Ending { origin, attention, bad_rows: bad_rows.count + reshaped.bad_rows, is_stateless },
             caller,
         )
     }

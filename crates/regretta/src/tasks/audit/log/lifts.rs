@@ -1,6 +1,6 @@
 //! The decision: each policy's lift over the baseline, and the actions that are ruled out.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::ledger::{Ledger, PAIRED, Pair};
 use super::{Baseline, LogAuditor, MOST_UNKNOWN, Settings};
@@ -12,7 +12,7 @@ use crate::{Error, check};
 const SUPPORT_DELTA: f64 = 0.001;
 
 /// What a lift's interval shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// It is above 0.
