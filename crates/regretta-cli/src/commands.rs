@@ -1,7 +1,9 @@
 //! The subcommands: each calls its use case and prints the outcome.
 
 use regretta_run::tasks::{Replay, Serve};
-use regretta_run::{Caller, DEFAULT_DELTA, Error, Finished, bound, keep_apart, predict, reproduce, simulate};
+use regretta_run::{
+    Caller, DEFAULT_DELTA, Error, Finished, Lazy, bound, keep_apart, predict, reproduce, simulate,
+};
 
 use crate::output::Common;
 use crate::terminal::Terminal;
@@ -11,16 +13,16 @@ pub(crate) enum Command {
     #[command(flatten)]
     Task(Replay),
     /// Predict new rows from a state of `learn` or `allocate`, without learning
-    Predict(predict::Job),
+    Predict(Lazy<predict::Job>),
     /// Run a task live: answer JSON requests on a pipe, or over HTTP with --listen
     #[command(subcommand)]
     Serve(Serve),
     /// Measure the regret's distribution over many trials, beside its certificates and bounds
-    Simulate(Box<simulate::Settings>),
+    Simulate(Lazy<simulate::Settings>),
     /// Compute every bound that applies to some constants
-    Bound(Box<bound::Settings>),
+    Bound(Lazy<bound::Settings>),
     /// Run the paper's experiments, and write a page with their figures and verdicts
-    Reproduce(reproduce::Job),
+    Reproduce(Lazy<reproduce::Job>),
 }
 
 impl Command {
@@ -32,8 +34,8 @@ impl Command {
         let finished = match self {
             Self::Task(task) => task.run(caller),
             Self::Serve(mut task) => return task.run(caller).and(Ok(0)),
-            Self::Predict(job) => Finished::new(&predict::run(&job, !common.json, caller)?, caller),
-            Self::Simulate(mut settings) => {
+            Self::Predict(Lazy(job)) => Finished::new(&predict::run(&job, !common.json, caller)?, caller),
+            Self::Simulate(Lazy(mut settings)) => {
                 keep_apart(settings.scenario.as_deref(), &[settings.samples.as_deref(), report])?;
                 settings.delta = common.delta;
                 match settings.replay {
@@ -41,12 +43,12 @@ impl Command {
                     None => Finished::new(&simulate::run(&settings, terminal)?, caller),
                 }
             }
-            Self::Bound(mut settings) => {
+            Self::Bound(Lazy(mut settings)) => {
                 keep_apart(None, &[report])?;
                 settings.delta = common.delta;
                 Finished::new(&bound::run(*settings)?, caller)
             }
-            Self::Reproduce(job) => {
+            Self::Reproduce(Lazy(job)) => {
                 keep_apart(None, &[report])?;
                 Finished::new(&reproduce::run(&job, common.delta.unwrap_or(DEFAULT_DELTA), terminal)?, caller)
             }

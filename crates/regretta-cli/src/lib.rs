@@ -9,7 +9,7 @@ mod terminal;
 use std::ffi::OsString;
 use std::io::Write;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::Parser;
 use regretta_run::Error;
 
 use commands::Command;
@@ -34,12 +34,7 @@ struct Cli {
 
 /// Runs the command line and returns its exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    // So that a negative number gets the message of its own flag.
-    let parser = Cli::command().mut_subcommands(|command| {
-        command.allow_negative_numbers(true).mut_subcommands(|task| task.allow_negative_numbers(true))
-    });
-    let cli = match parser.try_get_matches_from(arguments).and_then(|matches| Cli::from_arg_matches(&matches))
-    {
+    let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();

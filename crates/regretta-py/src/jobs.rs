@@ -93,7 +93,7 @@ pub(crate) fn run(
     let mut task = Replay::new(task, &parse(settings)?, file).map_err(raise)?;
     let delta = checked_delta(delta)?;
     if let (Replay::Audit(job), Some(set)) = (&mut task, set) {
-        job.flags.set = Some(set.0.clone());
+        job.0.flags.set = Some(set.0.clone());
     }
     let frame = frame.as_ref().map(|frame| &frame.0);
     let finished = watched(py, |monitor| {

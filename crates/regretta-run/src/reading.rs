@@ -10,7 +10,7 @@ use crate::{Error, Monitor, named};
 /// How to read the input. A state remembers what the cells mean, but not how a file was saved: a later one may
 /// be saved another way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
-#[command(next_help_heading = "Input options", about = None, long_about = None)]
+#[command(next_help_heading = "Input options")]
 #[serde(default, deny_unknown_fields)]
 pub struct Reading {
     /// The first row is data; columns are named by position, from 1

@@ -29,7 +29,6 @@ use crate::{Error, Finished, Service};
 /// What is allocated, and under which limits. A state file keeps these. A later run may change the actions, the costs,
 /// the budget, the baseline and the wait, and give a first default reward.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default)]
 pub struct Settings {
     /// The actions [default: those of --rewards or --costs, or else each label from when it is first met]
@@ -90,7 +89,6 @@ pub struct Settings {
 
 /// Where a table has the rewards. A state remembers it until a run says otherwise.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default)]
 struct Source {
     /// The column that names the one action with reward 1; the others have 0
@@ -122,7 +120,6 @@ impl Source {
 
 /// The flags of `allocate`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default)]
 pub struct Flags {
     #[command(flatten)]

@@ -7,7 +7,6 @@ use crate::Error;
 
 /// The columns that the user names.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default)]
 pub(super) struct Named {
     /// The decision's columns [default: x1, x2, ..]

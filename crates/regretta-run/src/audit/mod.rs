@@ -22,7 +22,6 @@ use crate::{DEFAULT_DELTA, Error, Finished, Service};
 
 /// What is known of the logged run. All of it must have been known before the run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// For a log of gradients, the set of decisions: ball:R, box:LO:HI, simplex, capped-simplex:CAP, l1:R or polytope:LO:HI:A1,A2<=B;...
@@ -85,7 +84,6 @@ impl Settings {
 
 /// The flags of `audit`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default)]
 pub struct Flags {
     #[command(flatten)]

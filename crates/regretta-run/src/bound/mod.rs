@@ -17,7 +17,6 @@ use crate::{DEFAULT_DELTA, Error};
 
 /// The constants. The defaults are those of the paper's Experiment 1.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// The losses' strong convexity; with --constraints it may be 0 [default: 1]

@@ -28,7 +28,6 @@ enum Loss {
 
 /// What is combined, and how. A state file keeps these, and refuses others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default, deny_unknown_fields)]
 struct Settings {
     /// The column that the others forecast
@@ -77,7 +76,6 @@ impl Settings {
 
 /// The flags of `combine`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default)]
 pub struct Flags {
     #[command(flatten)]

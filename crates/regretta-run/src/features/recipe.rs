@@ -10,7 +10,6 @@ const ALL_PAIRS: &str = "all";
 
 /// Which features are made from the columns. A state file keeps these, and refuses others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Recipe {

@@ -34,7 +34,6 @@ use crate::{Error, Finished};
 
 /// The flags of `learn`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default)]
 pub struct Flags {
     #[command(flatten)]

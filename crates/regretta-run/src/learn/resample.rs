@@ -23,7 +23,6 @@ const MAX_CELLS: usize = 100_000_000;
 
 /// When to stop resampling.
 #[derive(Clone, Debug, Default, clap::Args)]
-#[command(about = None, long_about = None)]
 pub(super) struct Stopping {
     /// Resample the file, and stop once the excess risk is certified below this; --ridge and --radius then apply to standardised data
     #[arg(long, value_name = "EPSILON", conflicts_with_all = ["state", "predictions", "learner", "served", "delay", "batch", "max_loss", "window", "interval"], hide_short_help = true)]

@@ -12,7 +12,6 @@ const LOSSES: &str = "squared, logistic, huber, huber:THRESHOLD, quantile, poiss
 
 /// What is learnt. A state file keeps these, and refuses others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// The column to predict (svmlight files need none)

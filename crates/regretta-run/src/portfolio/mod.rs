@@ -28,7 +28,6 @@ const MAX_KEPT: usize = 200_000_000;
 
 /// The flags of `portfolio`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default)]
 pub struct Flags {
     #[command(flatten)]

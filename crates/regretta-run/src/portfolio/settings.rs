@@ -45,7 +45,6 @@ fn learners(list: &str) -> Result<String, String> {
 
 /// The rules of the game. A state file keeps these, and refuses others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Settings {
     /// prices, or relatives (each price over the one before) [default: prices]

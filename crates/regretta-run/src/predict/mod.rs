@@ -21,7 +21,6 @@ use crate::{Error, Reading, keep_apart, named};
 
 /// One run of `predict`.
 #[derive(Clone, Debug, clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct Job {
     /// The new rows, with or without the target; - for standard input, which is answered row by row
     file: PathBuf,

@@ -26,7 +26,6 @@ use crate::{Error, Finished, Service};
 
 /// The flags of `provision`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default)]
 pub struct Flags {
     #[command(flatten)]

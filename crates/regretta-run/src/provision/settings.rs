@@ -17,7 +17,6 @@ enum Name {
 
 /// The service level and the policy. A state file keeps these, and refuses others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Settings {
     /// The column of demands [default: the only column of numbers]

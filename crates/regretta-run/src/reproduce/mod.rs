@@ -23,7 +23,6 @@ use crate::{Error, Monitor};
 
 /// One run of `reproduce`.
 #[derive(Clone, Debug, clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct Job {
     /// The folder for index.html, and for each panel as SVG, PNG and CSV
     #[arg(long, value_name = "DIR", default_value = "reproduction")]

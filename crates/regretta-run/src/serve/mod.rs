@@ -32,7 +32,6 @@ use crate::{Error, Finished, Monitor, Reading, Unwatched, keep_apart, state};
 
 /// One run of a task on requests.
 #[derive(Clone, Debug, clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct Service<F: clap::Args> {
     /// The command's own flags.
     #[command(flatten)]

@@ -17,7 +17,6 @@ const LOOSE_WORDS: &str = "issue of created reference run forecast";
 
 /// When a prediction is made.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default)]
 pub(crate) struct Horizon {
     /// Make each prediction this long before its row's time, such as 7d or 3mo; a plain number counts rows

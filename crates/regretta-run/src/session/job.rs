@@ -74,7 +74,7 @@ impl<'a> Caller<'a> {
 
 /// How a task's state is kept.
 #[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "State options", about = None, long_about = None)]
+#[command(next_help_heading = "State options")]
 pub(crate) struct Keeping {
     #[command(flatten)]
     pub(crate) keys: Keys,
@@ -91,7 +91,6 @@ pub(crate) struct Keeping {
 
 /// One run of a task on a table.
 #[derive(Clone, Debug, clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct Job<F: clap::Args> {
     /// The rows, oldest first: CSV, Parquet, JSON Lines, Excel and more; - for standard input
     pub(crate) file: PathBuf,

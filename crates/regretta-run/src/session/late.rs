@@ -18,7 +18,6 @@ const BLIND_ROUNDS: u64 = 30;
 
 /// When the outcomes in a table become known. A state remembers it until a run says otherwise.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default)]
 pub(crate) struct Timing {
     /// A row's outcome is known only after N more rows have been decided

@@ -18,7 +18,6 @@ const MAX_SCENARIO_BYTES: u64 = 1 << 20;
 
 /// A scenario, and what to change in it.
 #[derive(Clone, Debug, Default, Deserialize, clap::Args)]
-#[command(about = None, long_about = None)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// A TOML file, or noise-adaptive (the paper's Experiment 1), bandit, constrained or epochs

@@ -34,7 +34,7 @@ const WHY_PROBABILITY: &str = "without the chance that each action had, its rewa
 
 /// What a log of drawn actions holds. A state file keeps these, and refuses others.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
-#[command(next_help_heading = "Options for a bandit or A/B log", about = None, long_about = None)]
+#[command(next_help_heading = "Options for a bandit or A/B log")]
 #[serde(default)]
 pub(crate) struct LogSettings {
     /// The column of the action that was drawn
