@@ -1,7 +1,7 @@
 //! Numbers and guarantees in words, the same for every summary and report.
 
 use regretta::Guarantee;
-use regretta_report::Section;
+use regretta_report::{Axis, Figure, Section, Series};
 
 /// A number to five significant digits, with an exponent only when it is very large or small.
 pub fn number(value: f64) -> String {
@@ -170,6 +170,21 @@ pub(crate) fn columns(rows: &[Vec<String>]) -> String {
         cells.collect::<String>().trim_end().replace(char::is_control, " ") + "\n"
     };
     rows.iter().map(line).collect()
+}
+
+/// A table as lines of text.
+pub(crate) fn table(header: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let header = header.iter().map(|name| name.as_ref().to_owned()).collect();
+    columns(&Vec::from_iter([header].into_iter().chain(rows)))
+}
+
+/// A figure of some lines over the rounds.
+pub(crate) fn by_round(
+    title: impl Into<String>,
+    unit: &str,
+    series: impl IntoIterator<Item = Series>,
+) -> Figure {
+    Figure::new(title, Axis::linear("round"), Axis::linear(unit), series)
 }
 
 pub(crate) fn interval([low, high]: [f64; 2]) -> String {

@@ -323,12 +323,8 @@ impl Command for Allocating {
 
     fn finish(&mut self, recap: Recap<Allocator>, _: &dyn Monitor) -> Result<Outcome, Error> {
         let Allocation { allocator, trial, .. } = &self.allocation;
-        if allocator.rounds() + trial.as_ref().map_or(0, LogAudit::rounds) == 0 && recap.is_stateless {
-            return Err(Error::input(format!(
-                "{}: there is no usable row under the header",
-                recap.origin.name
-            )));
-        }
+        let rounds = allocator.rounds() + trial.as_ref().map_or(0, LogAudit::rounds);
+        recap.require(rounds, "there is no usable row under the header")?;
         let mut outcome = Outcome::new(&self.allocation, recap);
         outcome.trace =
             self.trace.as_ref().map_or(Vec::new(), |trace| trace.ending(Snapshot::of(&self.allocation)));

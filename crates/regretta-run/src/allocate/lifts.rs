@@ -1,10 +1,10 @@
 //! The lifts over a baseline as JSON, as a table and as a figure, for `allocate` and for `audit`.
 
 use regretta::tasks::audit::log::{self, Verdict};
-use regretta_report::{Axis, Figure, Section, Series, Stroke};
+use regretta_report::{Section, Series, Stroke};
 use serde::{Deserialize, Serialize};
 
-use super::policies::{DRAWN, LISTED};
+use super::policies::{DRAWN, LISTED, unlisted};
 use crate::session::Dates;
 use crate::text::{self, lower_bound, number, upper_bound};
 
@@ -149,12 +149,8 @@ impl Lifts {
         if !self.has_verdicts() {
             return String::new();
         }
-        let mut rows = vec![HEADER.map(String::from).to_vec()];
-        rows.extend(self.foremost(LISTED).into_iter().map(Lift::row));
-        let rest = self.lifts.len() + 1 - rows.len();
-        let rest =
-            if rest > 0 { format!("and {rest} more, in --json and in the report\n") } else { String::new() };
-        format!("{}{rest}\n{}\n\n", text::columns(&rows), text::wrapped(terms))
+        let table = text::table(&HEADER, self.foremost(LISTED).into_iter().map(Lift::row));
+        format!("{table}{}\n{}\n\n", unlisted(self.lifts.len()), text::wrapped(terms))
     }
 
     /// A report's section. `trace` has the earlier lifts, and these last.
@@ -197,8 +193,7 @@ impl Lifts {
             ]);
         }
         let title = format!("The lift over {:?}, with its interval", self.lifts[0].baseline);
-        let figure = Figure::new(title, Axis::linear("round"), Axis::linear("mean lift a round"), series)
-            .dated(|round| dates.of(round));
+        let figure = text::by_round(title, "mean lift a round", series).dated(|round| dates.of(round));
         Some(
             Section::new("Lifts")
                 .text(terms)

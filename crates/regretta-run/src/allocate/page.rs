@@ -3,7 +3,7 @@
 use regretta::Guarantee;
 use regretta::tasks::Task;
 use regretta::tasks::allocate::{Report, Score, Ticket};
-use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
+use regretta_report::{Figure, Page, Section, Series, Stroke};
 
 use super::lifts::Lifts;
 use super::outcome::Outcome;
@@ -84,12 +84,7 @@ impl Outcome {
         let others = (shown.len() < self.policies.len()).then(|| {
             Series::reference("all others", Stroke::Dotted, share(&|action| !shown.contains(&action)))
         });
-        Figure::new(
-            "Each action's share",
-            Axis::linear("round"),
-            Axis::linear("% of the latest draws"),
-            own.chain(others),
-        )
+        text::by_round("Each action's share", "% of the latest draws", own.chain(others))
     }
 
     fn regrets(&self) -> Figure {
@@ -98,7 +93,7 @@ impl Outcome {
             Series::new("true regret", Stroke::Solid, 1, self.points(|snapshot| snapshot.regret)),
         ];
         let known = series.into_iter().filter(|series| !series.points.is_empty());
-        Figure::new("Regret", Axis::linear("round"), Axis::linear("total reward"), known)
+        text::by_round("Regret", "total reward", known)
     }
 
     fn spending(&self) -> Figure {
@@ -117,7 +112,7 @@ impl Outcome {
                 .budget
                 .map(|budget| Series::reference("budget", Stroke::Dashed, self.points(|_| Some(budget)))),
         );
-        Figure::new("Spending", Axis::linear("round"), Axis::linear("mean cost so far"), series)
+        text::by_round("Spending", "mean cost so far", series)
     }
 }
 

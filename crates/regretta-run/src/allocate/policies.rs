@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use regretta::Guarantee;
-use regretta_report::{Axis, Figure, Section, Series};
+use regretta_report::{Figure, Section, Series};
 use serde::Serialize;
 
 use crate::text::{self, lower_bound, number, upper_bound};
@@ -73,12 +73,17 @@ pub(crate) fn foremost(policies: &[Policy], named: usize, count: usize) -> Vec<u
 
 /// A summary's table.
 pub(crate) fn listing(subject: [&str; 2], policies: &[Policy], named: usize) -> String {
-    let listed = foremost(policies, named, LISTED);
-    let mut rows = vec![header(subject, policies).map(String::from).to_vec()];
-    rows.extend(listed.iter().map(|&position| policies[position].row()));
-    let rest = policies.len() - listed.len();
-    text::columns(&rows)
-        + &if rest > 0 { format!("and {rest} more, in --json and in the report\n") } else { String::new() }
+    let rows = foremost(policies, named, LISTED).into_iter().map(|position| policies[position].row());
+    text::table(&header(subject, policies), rows) + &unlisted(policies.len())
+}
+
+/// The line under a summary's table of this many things, if it lacks some.
+pub(crate) fn unlisted(count: usize) -> String {
+    if count > LISTED {
+        format!("and {} more, in --json and in the report\n", count - LISTED)
+    } else {
+        String::new()
+    }
 }
 
 /// A report's table, under its figure.
@@ -111,7 +116,7 @@ pub(crate) fn narrowing(
         let points = trace.iter().filter_map(|&(round, intervals)| Some((round, (*intervals.get(policy)?)?)));
         Series::band(&policies[policy].name, colour, points)
     });
-    Figure::new("The intervals as they narrow", Axis::linear("round"), Axis::linear("mean reward"), series)
+    text::by_round("The intervals as they narrow", "mean reward", series)
 }
 
 /// What the certificate says of a round, as a sentence about `subject`.

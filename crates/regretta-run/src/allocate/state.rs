@@ -49,6 +49,17 @@ impl State for Allocation {
     }
 }
 
+/// Some columns' names, and then each of the others that is not among them yet.
+pub(crate) fn with_names<'a>(
+    mut names: Vec<String>,
+    others: impl Iterator<Item = &'a String>,
+) -> Vec<String> {
+    for name in others {
+        names.extend(regretta_data::find_name(&names, name).is_none().then(|| name.clone()));
+    }
+    names
+}
+
 impl Allocation {
     /// The number of the group in a cell, and its name if it is new. Groups are matched as categories are.
     pub(super) fn group(
@@ -95,12 +106,7 @@ impl Allocation {
 
     /// The keys that a request for a decision may have.
     pub(super) fn ask_columns(&self) -> Vec<String> {
-        let mut names: Vec<String> = self.schema.names().into_iter().map(str::to_owned).collect();
-        for name in self.settings.group.iter().chain(&self.settings.drop) {
-            if regretta_data::find_name(&names, name).is_none() {
-                names.push(name.clone());
-            }
-        }
-        names
+        let features = self.schema.names().into_iter().map(str::to_owned).collect();
+        with_names(features, self.settings.group.iter().chain(&self.settings.drop))
     }
 }

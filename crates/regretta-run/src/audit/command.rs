@@ -179,12 +179,7 @@ impl Command for Auditing {
     }
 
     fn finish(&mut self, recap: Recap<Auditor>, _: &dyn Monitor) -> Result<Outcome, Error> {
-        if self.audit.auditor.rounds() == 0 && recap.is_stateless {
-            return Err(Error::input(format!(
-                "{}: there is no usable row under the header",
-                recap.origin.name
-            )));
-        }
+        recap.require(self.audit.auditor.rounds(), "there is no usable row under the header")?;
         Ok(Outcome::new(&self.audit, self.trace.clone().unwrap_or_default(), recap))
     }
 

@@ -7,7 +7,7 @@ use regretta::certificates::Limits;
 use regretta::sets::Set;
 use regretta::tasks::Task;
 use regretta::tasks::audit::{Auditor, Report};
-use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
+use regretta_report::{Page, Section, Series, Stroke};
 use serde::Serialize;
 
 use super::Settings;
@@ -122,13 +122,8 @@ impl fmt::Display for Outcome {
 impl crate::Outcome for Outcome {
     fn page(&self) -> Page {
         let series = Series::new("certificate", Stroke::Solid, 0, self.trace.iter().copied());
-        let figure = Figure::new(
-            "Certified regret",
-            Axis::linear("round"),
-            Axis::linear("bound on the regret"),
-            [series],
-        )
-        .dated(|round| self.recap.dates.of(round));
+        let figure = text::by_round("Certified regret", "bound on the regret", [series])
+            .dated(|round| self.recap.dates.of(round));
         let bound = |report: &Report| report.certificate.value.unwrap_or(f64::NAN);
         let mut sections = vec![
             Section::new("Result")

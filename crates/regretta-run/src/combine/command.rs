@@ -261,10 +261,7 @@ impl Command for Combine {
     }
 
     fn finish(&mut self, mut recap: Recap<Combiner>, _: &dyn Monitor) -> Result<Outcome, Error> {
-        if self.panel.combiner.rounds() == 0 && recap.is_stateless {
-            let problem = "there is no usable row with a target and a forecast";
-            return Err(Error::input(format!("{}: {problem}", recap.origin.name)));
-        }
+        recap.require(self.panel.combiner.rounds(), "there is no usable row with a target and a forecast")?;
         if let Some(last) = self.upcoming.last().filter(|_| self.unpredicted > 0) {
             let finding = format!(
                 "{} rows without a target after line {} are past the limit of {MAX_UPCOMING}, and were not predicted; give them to a later run on a state",

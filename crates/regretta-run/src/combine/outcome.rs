@@ -294,17 +294,12 @@ impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let facts: Vec<Fact> =
             self.upcoming.iter().take(LISTED_UPCOMING).map(Upcoming::fact).chain(self.facts()).collect();
-        let rows: Vec<_> = [HEADER.map(String::from).into()]
-            .into_iter()
-            .chain(self.rows())
-            .take(1 + LISTED_FORECASTERS)
-            .collect();
+        let table = text::table(&HEADER, self.rows().into_iter().take(LISTED_FORECASTERS));
         write!(
             f,
-            "{}\n\n{}\n{}",
+            "{}\n\n{}\n{table}",
             text::wrapped(&self.recap.paragraph(self.headline())),
-            text::aligned(&facts),
-            text::columns(&rows)
+            text::aligned(&facts)
         )?;
         for (count, listed, things) in [
             (self.forecasters.len(), LISTED_FORECASTERS, "forecasters"),

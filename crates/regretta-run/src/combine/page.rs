@@ -3,7 +3,7 @@
 use regretta::aggregation::{Combination, Criterion};
 use regretta::numerics::vector::add_scaled;
 use regretta::tasks::combine::{Report, Score, Ticket};
-use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
+use regretta_report::{Figure, Page, Section, Series, Stroke};
 
 use super::outcome::{HEADER, Outcome, Upcoming};
 use crate::interval::{self, Latest};
@@ -107,17 +107,12 @@ impl Trace {
             self.line(&names[index], colour, |span| sum(span, index) / span.rounds as f64)
         });
         let title = if names.len() > DRAWN { "Weights: the six largest on average" } else { "Weights" };
-        Figure::new(title, Axis::linear("round"), Axis::linear("weight"), series)
+        text::by_round(title, "weight", series)
     }
 
     fn bias(&self) -> Figure {
         let series = [self.line("bias", 0, |span| span.bias / span.rounds as f64)];
-        Figure::new(
-            "The correction of the bias",
-            Axis::linear("round"),
-            Axis::linear("added to the mix"),
-            series,
-        )
+        text::by_round("The correction of the bias", "added to the mix", series)
     }
 
     fn savings(&self, best: Option<(usize, &String)>) -> Figure {
@@ -131,12 +126,7 @@ impl Trace {
         let plain = total("the plain mean", 0, None);
         let best = best.map(|(index, name)| total(name, 1, Some(index)));
         let title = "Loss saved against the plain mean and the best forecaster";
-        Figure::new(
-            title,
-            Axis::linear("round"),
-            Axis::linear("loss saved in this run"),
-            [plain].into_iter().chain(best),
-        )
+        text::by_round(title, "loss saved in this run", [plain].into_iter().chain(best))
     }
 }
 

@@ -193,16 +193,13 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let table = |header: &[&str], rows: Vec<Vec<String>>| {
-            text::columns(&[vec![header.iter().map(|&title| title.to_owned()).collect()], rows].concat())
-        };
         write!(f, "{}\n\n", text::wrapped(&self.recap.paragraph(self.headline())))?;
-        write!(f, "{}\n{}", text::aligned(&self.facts()), table(&Self::COMPARISON, self.comparison()))?;
+        write!(f, "{}\n{}", text::aligned(&self.facts()), text::table(&Self::COMPARISON, self.comparison()))?;
         let mut rows = self.service_rows();
         if rows.len() > LISTED {
             let more = rows.drain(LISTED..).count();
             rows.push(vec![format!("and {more} more in --json")]);
         }
-        if rows.is_empty() { Ok(()) } else { write!(f, "\n{}", table(&Self::SERVICES, rows)) }
+        if rows.is_empty() { Ok(()) } else { write!(f, "\n{}", text::table(&Self::SERVICES, rows)) }
     }
 }

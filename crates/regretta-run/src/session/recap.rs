@@ -57,6 +57,15 @@ pub(crate) struct Recap<T: Task> {
 }
 
 impl<T: Task> Recap<T> {
+    /// Refuses a run that keeps no state and has had no round, with the `problem` of its input.
+    pub(crate) fn require(&self, rounds: u64, problem: &str) -> Result<(), crate::Error> {
+        if rounds == 0 && self.is_stateless {
+            Err(crate::Error::input(format!("{}: {problem}", self.origin.name)))
+        } else {
+            Ok(())
+        }
+    }
+
     /// A line on this run, if earlier runs had rounds too.
     pub(crate) fn this_run_fact(&self, measure: impl Fn(&T::Report) -> String) -> Option<Fact> {
         let Window { first_round, rounds, report, .. } = &self.this_run;

@@ -11,11 +11,11 @@ use serde::Serialize;
 
 use super::fit::{Estimate, Point};
 use super::page::{provenance, quantile_series};
-use super::single::{Single, setting, table, words};
+use super::single::{Single, setting, words};
 use super::sweep::Sweep;
 use super::{Runner, Study};
 use crate::files::Sheet;
-use crate::text::{self, Fact, fact, interval, number, percent};
+use crate::text::{self, Fact, fact, interval, number, percent, table};
 use crate::{Error, Monitor};
 
 /// The metrics that get columns, a figure and an exponent, if they were measured.

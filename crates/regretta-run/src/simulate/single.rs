@@ -12,7 +12,7 @@ use super::deep::{self, DeepTail};
 use super::windows::{self, Window};
 use crate::bound::lower_claim;
 use crate::outcome::as_object;
-use crate::text::{self, Fact, fact, interval, number, percent};
+use crate::text::{self, Fact, fact, interval, number, percent, table};
 use crate::{Error, Monitor};
 
 /// What one run found.
@@ -32,11 +32,6 @@ pub(super) const GUARANTEES: [&str; 6] =
 
 pub(super) fn words(metric: Metric) -> String {
     metric.to_string().replace('_', " ")
-}
-
-/// A table as lines of text.
-pub(super) fn table(header: &[impl AsRef<str>], rows: Vec<Vec<String>>) -> String {
-    text::columns(&[vec![header.iter().map(|name| name.as_ref().to_owned()).collect()], rows].concat())
 }
 
 /// The scenario in a sentence. `varied` names what a comparison changes, which is left out.
@@ -224,7 +219,7 @@ impl fmt::Display for Single {
             writeln!(f, "{}\n{}", tail.heading(*metric), table(&deep::HEADER, tail.rows()))?;
         }
         if !self.windows.is_empty() {
-            writeln!(f, "{}", table(&windows::HEADER, self.windows.iter().map(Window::row).collect()))?;
+            writeln!(f, "{}", table(&windows::HEADER, self.windows.iter().map(Window::row)))?;
         }
         write!(f, "{}", text::aligned(&self.further_facts()))
     }

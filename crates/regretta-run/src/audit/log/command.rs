@@ -1,8 +1,7 @@
 //! The audit of a log for the session.
 
-use regretta::tasks::Task;
 use regretta::tasks::audit::log::{LogAuditor, Logged, Ticket};
-use regretta_data::{Input, Table, find_name};
+use regretta_data::{Input, Table};
 use serde::Serialize;
 
 use super::design::{fraction, no_baseline};
@@ -10,6 +9,7 @@ use super::outcome::{Outcome, Snapshot};
 use super::rows::constant;
 use super::{Columns, LogAudit, LogSettings};
 use crate::allocate::policies::Trace;
+use crate::allocate::state::with_names;
 use crate::audit::Flags;
 use crate::monitor::Unwatched;
 use crate::session::{Command, Recap, Round, Setup, Watched, table};
@@ -156,13 +156,7 @@ impl Command for LogAuditing {
     }
 
     fn finish(&mut self, recap: Recap<LogAuditor>, _: &dyn Monitor) -> Result<Outcome, Error> {
-        let auditor = &self.audit.auditor;
-        if auditor.rounds() == 0 && recap.is_stateless {
-            return Err(Error::input(format!(
-                "{}: there is no usable row under the header",
-                recap.origin.name
-            )));
-        }
+        recap.require(self.audit.rounds(), "there is no usable row under the header")?;
         let LogAudit { settings, roster, .. } = &self.audit;
         if let Some(name) = settings.baseline.as_ref().filter(|_| settings.find_baseline(roster).is_none())
             && recap.is_stateless
@@ -180,16 +174,9 @@ impl Command for LogAuditing {
             settings.probability.iter().filter(|name| constant(name).is_none() && audit.split.is_empty());
         let shares = audit.split.iter().filter(|share| fraction(share).is_none());
         let others = shares.chain(&settings.covariates).chain(&settings.count);
-        let mut names: Vec<String> = Vec::new();
         let units = audit.units.iter().flat_map(|units| units.names());
-        for name in
-            settings.action.iter().chain(probability).chain(settings.policies()).chain(others).chain(units)
-        {
-            if find_name(&names, name).is_none() {
-                names.push(name.clone());
-            }
-        }
-        names
+        let named = settings.action.iter().chain(probability).chain(settings.policies());
+        with_names(Vec::new(), named.chain(others).chain(units))
     }
 
     fn ask(&mut self, input: &Input<'_>, monitor: &dyn Monitor) -> Result<Logged, Error> {

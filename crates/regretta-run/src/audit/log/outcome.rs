@@ -5,7 +5,7 @@ use std::fmt;
 use regretta::tasks::audit::log::{self, LogAuditor, Report};
 use regretta::tasks::{Task, Window};
 use regretta::{Guarantee, Status};
-use regretta_report::{Axis, Figure, Page, Section, Series, Stroke};
+use regretta_report::{Page, Section, Series, Stroke};
 use serde::Serialize;
 
 use super::decision::Decision;
@@ -222,9 +222,7 @@ impl crate::Outcome for Outcome {
         let date = |round| self.recap.dates.of(round);
         let bounds = self.trace.iter().filter_map(|snapshot| Some((snapshot.round, snapshot.certificate?)));
         let series = [Series::new("certificate", Stroke::Solid, 0, bounds)];
-        let regret =
-            Figure::new("Certified regret", Axis::linear("round"), Axis::linear("total reward"), series)
-                .dated(date);
+        let regret = text::by_round("Certified regret", "total reward", series).dated(date);
         let shown = policies::foremost(&self.policies, self.settings.policies().count(), DRAWN);
         let intervals: Vec<_> =
             self.trace.iter().map(|snapshot| (snapshot.round, &snapshot.intervals[..])).collect();

@@ -227,11 +227,8 @@ impl Command for Planning {
 
     fn finish(&mut self, mut recap: Recap<Planner>, monitor: &dyn Monitor) -> Result<Outcome, Error> {
         let planner = &self.provision.planner;
-        if planner.rounds() == 0 && recap.is_stateless {
-            let problem =
-                "it has no demand after the warm-up, which lasts for one --period and for the --lead";
-            return Err(Error::input(format!("{}: {problem}", recap.origin.name)));
-        }
+        let problem = "it has no demand after the warm-up, which lasts for one --period and for the --lead";
+        recap.require(planner.rounds(), problem)?;
         let best = self.history.best(planner, monitor);
         self.review_rows(&mut recap);
         let rounds = self.history.rounds.take().unwrap_or_default();
