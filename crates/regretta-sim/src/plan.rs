@@ -206,11 +206,6 @@ impl Plan {
         &self.metrics
     }
 
-    /// The decision set.
-    pub fn set(&self) -> &AnySet {
-        &self.set
-    }
-
     /// A metric's place in a trial's row.
     pub(crate) fn column(&self, metric: Metric) -> Option<usize> {
         self.metrics.binary_search(&metric).ok()

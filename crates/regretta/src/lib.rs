@@ -67,3 +67,13 @@ pub use {linalg::listening, resample::Resampler};
 /// The version of the serialised form of every type here. Store it beside them, in a format that names fields and
 /// keeps every bit of an `f64`.
 pub const STATE_VERSION: u64 = 3;
+
+// These suites test the certificates' private parts beside wrong versions, so they are built with the unit tests.
+#[cfg(test)]
+extern crate self as regretta;
+#[cfg(test)]
+#[path = "../tests/coverage/mod.rs"]
+mod coverage_tests;
+#[cfg(test)]
+#[path = "../tests/hindsight/mod.rs"]
+mod hindsight_tests;

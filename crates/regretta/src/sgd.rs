@@ -15,7 +15,7 @@ const FIRST_STEP: f64 = 0.01;
 /// - **Setting:** one convex expected loss, and gradients of fresh, independent samples with a known bound.
 /// - **Update:** a projected step on the batch, weighted as in the certificate. The step is the lesser of
 ///   1 over the summed curvature, and the distance travelled over the root of the summed squared gradients.
-/// - **Guarantee:** C8, on the [`solution`](Self::solution): see [`BatchCertifier`].
+/// - **Guarantee:** C8, on the [`solution`](Self::solution). The proof is in `docs/proofs/partial-feedback-gradients.md`.
 /// - **Source:** the second step size is that of Ivgi, Hinder and Carmon (2023).
 /// - **Cost:** one pass over the batch and two projections a round.
 ///
@@ -45,7 +45,8 @@ pub struct Sgd<S> {
 }
 
 impl<S: Set> Sgd<S> {
-    /// A learner that starts in the middle of the set. The arguments are those of [`BatchCertifier::new`].
+    /// A learner that starts in the middle of the set. `strong_convexity` is that of the expected loss, or 0.
+    /// `gradient_bound` bounds the norm of every gradient that could be drawn, with any ridge term.
     pub fn new(set: S, strong_convexity: f64, gradient_bound: f64, delta: f64) -> Result<Self, Error> {
         let travelled = FIRST_STEP * set.diameter();
         let certifier = BatchCertifier::new(set, strong_convexity, gradient_bound, delta)?;
@@ -80,7 +81,7 @@ impl<S: Set> Sgd<S> {
 
     /// Takes each sample's gradient at that point, one after another. Do not average them.
     pub fn tell(&mut self, gradients: &[f64]) -> Result<(), Error> {
-        let batch = self.certifier.weigh(&self.point, gradients)?;
+        let batch = self.certifier.record(&self.point, gradients)?;
         self.curvature += batch.curvature;
         self.energy += vector::dot(&batch.gradient, &batch.gradient);
         if self.energy > 0.0 {
@@ -97,7 +98,8 @@ impl<S: Set> Sgd<S> {
         if self.rounds() == 0 { &self.start } else { self.certifier.solution() }
     }
 
-    /// See [`BatchCertifier::excess_risk`].
+    /// A bound on how far the expected loss of [`solution`](Self::solution) is above its least value on the set.
+    /// It may be read after every batch, and stopping once it is small enough is valid.
     pub fn excess_risk(&self) -> Guarantee {
         self.certifier.excess_risk()
     }

@@ -17,7 +17,7 @@ pub enum Criterion {
 
 impl Criterion {
     /// The level of the pinball loss that it is a multiple of, if any.
-    pub fn level(self) -> Option<f64> {
+    pub(crate) fn level(self) -> Option<f64> {
         match self {
             Self::Squared => None,
             Self::Absolute => Some(0.5),

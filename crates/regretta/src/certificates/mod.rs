@@ -14,11 +14,12 @@ mod sums;
 mod values;
 pub(crate) mod wide;
 
+pub(crate) use actions::{
+    ActionCertifier, Credits, Draw, DrawTest, Entry, Joint, Outlook, Part, Play, SupportTest,
+};
 #[doc(hidden)]
-pub use actions::{ActionCertifier, Draw, Outlook, Refutation, RewardRange};
-pub(crate) use actions::{Credits, DrawTest, Entry, Joint, Part, Play, SupportTest};
-#[doc(hidden)]
-pub use batches::BatchCertifier;
+pub use actions::{Refutation, RewardRange};
+pub(crate) use batches::BatchCertifier;
 pub use certifier::Certifier;
 pub(crate) use certifier::Measures;
 pub use constraints::Limits;

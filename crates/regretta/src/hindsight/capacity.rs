@@ -79,11 +79,6 @@ pub struct Comparator {
 }
 
 impl Comparator {
-    /// A limit on the shortfall alone.
-    pub fn new(max_shortfall: f64) -> Self {
-        Self { max_shortfall, min_capacity: None, max_capacity: None }
-    }
-
     /// The convex part of the terms. A count of short rounds is not convex, so if that is the only limit, the policy
     /// may leave as much unserved as the capacities in `totals` did.
     pub(crate) fn under(terms: &Terms, totals: &Totals) -> Self {
@@ -265,7 +260,7 @@ fn solve(rounds: &[Round], comparator: Comparator, tolerance: f64) -> Solution {
 /// Similar rounds pooled into at most 3,000 cells. Pooling lets a surplus in one round cover a shortage in
 /// another, so the best policy for the cells costs no more than the best one for the rounds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Summary {
+pub(crate) struct Summary {
     cells: BTreeMap<u32, Round>,
     total: Round,
     /// The sum of the distances between capacity and demand.
@@ -274,7 +269,7 @@ pub struct Summary {
 
 impl Summary {
     /// Adds a round. The capacity that was chosen only helps to tell which rounds are alike.
-    pub fn record(&mut self, round: Round, capacity: f64) {
+    pub(crate) fn record(&mut self, round: Round, capacity: f64) {
         let Round([_, last, second, third, seasonal], demand) = round;
         self.total.add(&round);
         self.miss += (demand - capacity).abs();
@@ -313,7 +308,7 @@ impl Summary {
     }
 
     /// A lower bound on the total capacity of any allowed policy.
-    pub fn least_capacity(&self, comparator: Comparator) -> f64 {
+    pub(crate) fn least_capacity(&self, comparator: Comparator) -> f64 {
         let cells: Vec<Round> = self.cells.values().copied().collect();
         solve(&cells, comparator, POOLED).lower
     }

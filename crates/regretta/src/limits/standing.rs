@@ -49,7 +49,7 @@ pub struct Standing {
 
 impl Standing {
     /// The standing of a share over all rounds, with none forced. Set the other fields as needed.
-    pub fn new(name: &str, kind: Kind, allowed: f64, used: f64) -> Self {
+    pub(crate) fn new(name: &str, kind: Kind, allowed: f64, used: f64) -> Self {
         Self {
             name: name.to_owned(),
             kind,

@@ -58,7 +58,7 @@ impl Objective {
     }
 
     /// The ridge of this many rounds together, and the radius.
-    pub fn penalty(&self, rounds: u64) -> Penalty {
+    pub(crate) fn penalty(&self, rounds: u64) -> Penalty {
         Penalty { ridge: self.ridge * rounds as f64 / 2.0, radius: self.radius }
     }
 }

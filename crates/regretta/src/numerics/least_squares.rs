@@ -15,11 +15,11 @@ const NEGLIGIBLE: f64 = 1e-200;
 
 /// Adds `ridge |u|^2` to a sum of squares, and keeps `|u| <= radius`.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Penalty {
+pub(crate) struct Penalty {
     /// The factor of `|u|^2`.
-    pub ridge: f64,
+    pub(crate) ridge: f64,
     /// The largest norm allowed.
-    pub radius: Option<f64>,
+    pub(crate) radius: Option<f64>,
 }
 
 /// A point, with bounds on the minimum that it was sought for.

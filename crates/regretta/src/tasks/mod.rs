@@ -130,7 +130,7 @@ impl Stretch {
 
     /// The window that is opened `ordinal`-th, from 1. The shares sum to 1, so all windows' certificates hold
     /// together.
-    pub fn window(ordinal: u64) -> Self {
+    pub(crate) fn window(ordinal: u64) -> Self {
         let ordinal = ordinal as f64;
         Self { share: 1.0 / (ordinal * (ordinal + 1.0)) }
     }

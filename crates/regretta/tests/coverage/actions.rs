@@ -4,7 +4,7 @@ use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 use regretta::certificates::{ActionCertifier, Draw, Outlook, RewardRange};
 
-use crate::{DELTA, assert_covers, assert_fails, is_look, quantile, trials};
+use super::{DELTA, assert_covers, assert_fails, is_look, quantile, trials};
 
 /// How a round is shown to the certifier.
 #[derive(Clone, Copy, PartialEq)]
@@ -102,14 +102,14 @@ impl Game {
             earned += rewards[action];
             let draw = self.draw([probability, 1.0 - probability], action);
             if !self.drops_pending {
-                certifier.issue(&draw).unwrap();
+                certifier.issue(&draw);
             }
             pending.extend((self.delay)(rewards[action]).map(|delay| (round + delay, draw, rewards[action])));
             for (_, draw, reward) in pending.extract_if(.., |&mut (due, ..)| due == round) {
                 if self.drops_pending {
-                    certifier.issue(&draw).unwrap();
+                    certifier.issue(&draw);
                 }
-                certifier.record(&draw, reward).unwrap();
+                certifier.record(&draw, reward);
             }
             is_look(round) && is_false(&certifier, &totals, earned, round)
         })
@@ -163,8 +163,8 @@ fn misses_among_many(mut random: ChaCha8Rng, first: f64) -> bool {
     for (policy, &reward) in rewards.iter().enumerate() {
         let mut draw = Draw::default();
         draw.drawn(policy, Outlook::BLIND, first.max(1.0 / f64::from(ACTIONS)));
-        certifier.issue(&draw).unwrap();
-        certifier.record(&draw, reward).unwrap();
+        certifier.issue(&draw);
+        certifier.record(&draw, reward);
     }
     let mut mean = |own: f64| (own + (1..16).map(|_| f64::from(random.random_bool(0.9))).sum::<f64>()) / 16.0;
     certifier.intervals().is_none_or(|intervals| {
@@ -192,8 +192,8 @@ fn c6_fails_for_a_policy_fitted_to_the_log() {
             if named == action {
                 draw.drawn(0, Outlook::BLIND, 0.5);
             }
-            certifier.issue(&draw).unwrap();
-            certifier.record(&draw, rewards[action]).unwrap();
+            certifier.issue(&draw);
+            certifier.record(&draw, rewards[action]);
             total += rewards[named];
         }
         certifier.intervals().unwrap()[0][0] > total / 512.0
@@ -213,8 +213,8 @@ fn each_window_needs_its_share_of_delta() {
                 true => draw.drawn(0, Outlook::new(0.5, 0.0), 0.5),
                 false => draw.passed(0, Outlook::new(0.5, 0.0)),
             }
-            certifier.issue(&draw).unwrap();
-            certifier.record(&draw, f64::from(is_drawn)).unwrap();
+            certifier.issue(&draw);
+            certifier.record(&draw, f64::from(is_drawn));
             regret += f64::from(!is_drawn);
             certifier.certificate().value.is_none_or(|bound| regret > bound)
         })
@@ -235,8 +235,8 @@ fn c6_is_near_the_regret_of_a_uniform_log() {
                 let action = random.random_range(0..count);
                 let rewards = coins(&mut random, [chances[0], chances[action]]);
                 let draw = Draw::of_actions(&vec![1.0 / count as f64; count], chances, action);
-                certifier.issue(&draw).unwrap();
-                certifier.record(&draw, rewards[1]).unwrap();
+                certifier.issue(&draw);
+                certifier.record(&draw, rewards[1]);
                 regret += if action == 0 { 0.0 } else { rewards[0] - rewards[1] };
             }
             (certifier.certificate().value.unwrap(), regret)
@@ -253,17 +253,16 @@ fn a_pending_round_counts_at_its_worst_and_the_order_of_rewards_does_not_matter(
         (0..400).map(|round| Draw::of_actions(&[0.7, 0.3], &[1.0, 5.0], round % 3 % 2)).collect();
     let reward = |round: usize| (round % 9) as f64 - 2.0;
     let mut pending = ActionCertifier::new(2, range, DELTA).unwrap();
-    draws.iter().for_each(|draw| pending.issue(draw).unwrap());
+    draws.iter().for_each(|draw| pending.issue(draw));
     assert_eq!(pending.intervals().unwrap()[0], [-2.0, 6.0]);
     let mut backwards = pending.clone();
     for (round, draw) in draws.iter().enumerate() {
         let before = pending.clone();
-        pending.record(draw, reward(round)).unwrap();
-        backwards.record(&draws[399 - round], reward(399 - round)).unwrap();
+        pending.record(draw, reward(round));
+        backwards.record(&draws[399 - round], reward(399 - round));
         assert!(pending.certificate().value.unwrap() <= before.certificate().value.unwrap() + 1e-6);
     }
     assert!((pending.certificate().value.unwrap() - backwards.certificate().value.unwrap()).abs() < 1e-6);
-    assert!(pending.record(&draws[0], 0.0).is_err());
 }
 
 #[test]
@@ -271,21 +270,20 @@ fn c6_refuses_or_withdraws_what_it_can_check() {
     let fresh = || ActionCertifier::new(2, RewardRange::UNIT, DELTA).unwrap();
     let mut certifier = fresh();
     for (probabilities, guess) in
-        [([0.0, 1.0], 0.5), ([1.5, 0.0], 0.5), ([0.5, f64::NAN], 0.5), ([0.5; 2], f64::NAN)]
+        [([0.0, 1.0], 0.5), ([1.5, 0.0], 0.5), ([f64::NAN, 0.5], 0.5), ([0.5; 2], f64::NAN)]
     {
-        assert!(certifier.issue(&Draw::of_actions(&probabilities, &[guess; 2], 0)).is_err());
+        assert!(Draw::of_actions(&probabilities, &[guess; 2], 0).validate(2).is_err());
     }
-    assert!(certifier.issue(&Draw::of_actions(&[0.25; 3], &[0.5; 3], 0)).is_err() && certifier == fresh());
+    assert!(Draw::of_actions(&[0.25; 3], &[0.5; 3], 2).validate(2).is_err());
     let draw = Draw::of_actions(&[0.5; 2], &[0.5; 2], 0);
-    certifier.issue(&draw).unwrap();
-    assert!(certifier.record(&draw, f64::NAN).is_err());
-    certifier.record(&draw, 1.5).unwrap();
+    certifier.issue(&draw);
+    certifier.record(&draw, 1.5);
     assert!(certifier.certificate().reason.unwrap().contains("1.5") && certifier.intervals().is_none());
 
     let mut certifier = fresh();
     let mut draw = Draw::default();
     draw.drawn(0, Outlook::new(0.1, 0.0), 0.01);
-    certifier.issue(&draw).unwrap();
+    certifier.issue(&draw);
     assert!(certifier.certificate().reason.unwrap().contains("below the least"));
     assert!(["1:1", "1:0", "0", "0:inf", "a:b"].iter().all(|text| text.parse::<RewardRange>().is_err()));
 }

@@ -47,7 +47,8 @@ fn holdout_misses(mut random: ChaCha8Rng) -> [bool; 3] {
             } else {
                 draw.passed(0, outlook)
             }
-            certifier.issue(&draw).and_then(|()| certifier.record(&draw, rewards[action])).unwrap();
+            certifier.issue(&draw);
+            certifier.record(&draw, rewards[action]);
         }
         late.push((round + if is_late { 200 } else { 0 }, ticket, rewards[action]));
         for (_, ticket, reward) in late.extract_if(.., |entry| entry.0 <= round) {

@@ -7,7 +7,7 @@ use regretta::numerics::vector::{difference, squared_distance};
 use regretta::sets::{AnySet, Ball, BoxSet, Set};
 use regretta::sgd::Sgd;
 
-use crate::{DELTA, assert_covers, assert_fails, is_look, trials};
+use super::{DELTA, assert_covers, assert_fails, is_look, trials};
 
 /// The expected loss `curvature x^2 / 2 + slope x` on [0, 1], which is least at 0.
 #[derive(Clone, Copy)]
@@ -120,7 +120,7 @@ fn c8_refuses_or_withdraws_what_it_can_check() {
     }
     // No strongly convex loss is flat at two points.
     let mut certifier = fresh(1.0);
-    (0..200).for_each(|round| certifier.record(&[f64::from(round % 2), 0.0], &[0.0, 0.0]).unwrap());
+    (0..200).for_each(|round| _ = certifier.record(&[f64::from(round % 2), 0.0], &[0.0, 0.0]).unwrap());
     assert!(certifier.excess_risk().reason.unwrap().contains("strong convexity"));
     assert!(BatchCertifier::new(Ball::new(2, 1.0).unwrap(), 2.0, 1.0, DELTA).is_err());
 }

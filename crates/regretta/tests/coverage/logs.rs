@@ -6,7 +6,7 @@ use regretta::certificates::Refutation;
 use regretta::tasks::audit::log::{LogAuditor, Logged, Settings};
 use regretta::tasks::{Scorecard, Stretch, Task};
 
-use crate::{assert_covers, assert_fails, is_look};
+use super::{assert_covers, assert_fails, is_look};
 
 fn auditor(actions: Option<usize>, least_probability: f64) -> LogAuditor {
     let mut settings = Settings::default();

@@ -7,7 +7,7 @@ use regretta::certificates::{Probing, ValueCertifier};
 use regretta::numerics::vector::{add_scaled, dot, norm, set_length};
 use regretta::sets::{AnySet, Ball, Set, Simplex};
 
-use crate::{DELTA, assert_covers, assert_fails, is_look, quantile, trials};
+use super::{DELTA, assert_covers, assert_fails, is_look, quantile, trials};
 
 const RADIUS: f64 = 0.05;
 

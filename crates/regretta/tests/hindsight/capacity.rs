@@ -6,7 +6,7 @@ use regretta::hindsight::capacity::{Comparator, Round, Summary, best_policy};
 use regretta::numerics::vector::dot;
 use regretta::provision::{Policy, Provisioner, Service, Terms};
 
-use crate::{assert_only_the_right_one_holds, random};
+use super::{assert_only_the_right_one_holds, random};
 
 /// Demands up to 100: a daily wave, bursts, a level that shifts, or long zeros.
 fn trace(seed: u64, rounds: u32) -> Vec<f64> {
@@ -34,7 +34,7 @@ fn no_policy_that_keeps_the_limit_costs_less_than_c10_says_but_one_with_a_looser
             summary.record(Round(provisioner.features(), demand), provisioner.decide()[0]);
             provisioner.observe(demand).unwrap();
         }
-        let (best, mut service) = (best_policy(&rounds, Comparator::new(0.01)), Service::new(0.01).unwrap());
+        let (best, mut service) = (best_policy(&rounds, shortfall_alone(0.01)), Service::new(0.01).unwrap());
         rounds.iter().for_each(|Round(features, demand)| {
             service.record(dot(features, &best.weights).max(0.0), *demand).unwrap()
         });
@@ -44,8 +44,8 @@ fn no_policy_that_keeps_the_limit_costs_less_than_c10_says_but_one_with_a_looser
         );
         [
             -best.upper,
-            -summary.least_capacity(Comparator::new(0.01)),
-            -summary.least_capacity(Comparator::new(0.001)),
+            -summary.least_capacity(shortfall_alone(0.01)),
+            -summary.least_capacity(shortfall_alone(0.001)),
         ]
     });
 }
@@ -145,7 +145,11 @@ fn a_demand_that_a_policy_can_follow_almost_exactly_gets_a_tight_solution() {
         };
         let demands: Vec<f64> = (0..length + 24).map(demand).collect();
         let round = |past: &[f64]| Round([1.0, past[23], past[22], past[21], past[0]], past[24]);
-        let best = best_policy(&demands.windows(25).map(round).collect::<Vec<_>>(), Comparator::new(0.0005));
+        let best = best_policy(&demands.windows(25).map(round).collect::<Vec<_>>(), shortfall_alone(0.0005));
         assert!(best.upper - best.lower <= 1e-6 * best.upper, "seed {seed}, {length} rounds: {best:?}");
     }
+}
+
+fn shortfall_alone(max_shortfall: f64) -> Comparator {
+    Comparator { max_shortfall, min_capacity: None, max_capacity: None }
 }

@@ -3,7 +3,7 @@ use regretta::Learner;
 use regretta::hindsight::portfolio::{Summary, best_mix};
 use regretta::portfolio::{Account, Allocator, Rules, Strategy};
 
-use crate::{assert_only_the_right_one_holds, random};
+use super::{assert_only_the_right_one_holds, random};
 
 #[test]
 fn the_best_constant_mix_of_the_textbook_market() {

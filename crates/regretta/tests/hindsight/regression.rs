@@ -4,7 +4,7 @@ use rand::Rng;
 use regretta::hindsight::regression::{self, Fit, Rows, Summary};
 use regretta::models::{Example, Feature, Loss, Method, Model, Objective};
 
-use crate::{assert_only_the_right_one_holds, random};
+use super::{assert_only_the_right_one_holds, random};
 
 struct Held(Vec<(Vec<Feature>, f64)>);
 

@@ -64,7 +64,7 @@ impl ActionCertifier {
 
     /// A bound on how much more reward the best policy would have had, over all the rounds issued. It may be read
     /// after every round, and a negative one puts the system ahead of them all, at its confidence.
-    pub fn certificate(&self) -> Guarantee {
+    pub(crate) fn certificate(&self) -> Guarantee {
         let largest = |regrets: &[f64]| regrets.iter().copied().reduce(f64::max).unwrap_or(0.0);
         self.certificate_against("the best of the policies", largest)
     }
@@ -84,7 +84,7 @@ impl ActionCertifier {
 
     /// For each policy, an interval for its mean reward over the rounds issued. They all hold together, after every
     /// round, with probability `1 - delta`. There are none once the certificate is withdrawn.
-    pub fn intervals(&self) -> Option<Vec<[f64; 2]>> {
+    pub(crate) fn intervals(&self) -> Option<Vec<[f64; 2]>> {
         let interval = |index| {
             let [loss, gain] = self.means(index);
             self.range.narrowed(gain, loss)

@@ -6,18 +6,18 @@ use crate::{Error, check};
 
 /// What is known of a policy's action **before** the draw. Neither number may depend on which action is drawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Outlook {
+pub(crate) struct Outlook {
     pub(super) least_probability: f64,
     pub(super) guess: f64,
 }
 
 impl Outlook {
     /// Nothing is known, as in a log that has only the drawn action's probability.
-    pub const BLIND: Self = Self { least_probability: 0.0, guess: 0.0 };
+    pub(crate) const BLIND: Self = Self { least_probability: 0.0, guess: 0.0 };
 
     /// The action's probability is at least `least_probability`, after any limit has changed the draw. Any `guess` of
     /// its reward is valid, and a good one tightens the certificate.
-    pub fn new(least_probability: f64, guess: f64) -> Self {
+    pub(crate) fn new(least_probability: f64, guess: f64) -> Self {
         Self { least_probability, guess }
     }
 
@@ -40,19 +40,12 @@ pub(super) enum Evidence {
     Weighted { guess: f64, weight: f64 },
 }
 
-fn check_policy(policy: usize, policies: usize) -> Result<(), Error> {
-    if policy < policies {
-        return Ok(());
-    }
-    Err(Error::invalid("a policy", format!("must be one of the first {policies}")))
-}
-
 /// How one draw bears on each policy. List a policy once at most.
 ///
 /// A policy that is not listed counts as [passed over](Self::passed) with its standing outlook, at no cost in time.
 /// That outlook is [blind](Outlook::BLIND) at first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Draw {
+pub(crate) struct Draw {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) passed: Vec<(usize, Outlook)>,
     pub(super) evidence: Vec<(usize, Evidence)>,
@@ -63,7 +56,7 @@ pub struct Draw {
 
 impl Draw {
     /// A draw in which policy `i` is action `i`, and every action's probability is known.
-    pub fn of_actions(probabilities: &[f64], guesses: &[f64], action: usize) -> Self {
+    pub(crate) fn of_actions(probabilities: &[f64], guesses: &[f64], action: usize) -> Self {
         let mut draw = Self { passed: Vec::with_capacity(probabilities.len()), ..Self::default() };
         for (policy, (&probability, &guess)) in probabilities.iter().zip(guesses).enumerate() {
             let outlook = Outlook::new(probability, guess);
@@ -84,18 +77,18 @@ impl Draw {
     }
 
     /// The policy's action was drawn, and had this probability.
-    pub fn drawn(&mut self, policy: usize, outlook: Outlook, probability: f64) {
+    pub(crate) fn drawn(&mut self, policy: usize, outlook: Outlook, probability: f64) {
         self.evidence.push((policy, Evidence::Drawn { outlook, probability }));
     }
 
     /// Another action than the policy's was drawn.
-    pub fn passed(&mut self, policy: usize, outlook: Outlook) {
+    pub(crate) fn passed(&mut self, policy: usize, outlook: Outlook) {
         self.passed.push((policy, outlook));
     }
 
     /// The policy is randomised. `weight` is its probability of the drawn action over the probability of the draw,
     /// and `guess` is any guess of its reward from before the draw.
-    pub fn weighted(&mut self, policy: usize, guess: f64, weight: f64) {
+    pub(crate) fn weighted(&mut self, policy: usize, guess: f64, weight: f64) {
         self.evidence.push((policy, Evidence::Weighted { guess, weight }));
     }
 
@@ -118,17 +111,11 @@ impl Draw {
         self.standing = None;
     }
 
-    /// Refuses numbers that are out of range, and a policy that is not below `policies`.
+    /// Refuses a stored draw whose evidence is out of range, or of a policy that is not below `policies`.
     pub(crate) fn validate(&self, policies: usize) -> Result<(), Error> {
-        for (policy, outlook) in self.passed.iter().chain(&self.standing) {
-            check_policy(*policy, policies).and(outlook.validate())?;
+        if self.evidence.iter().any(|&(policy, _)| policy >= policies) {
+            return Err(Error::invalid("a policy", format!("must be one of the first {policies}")));
         }
-        self.validate_evidence(policies)
-    }
-
-    /// The same for the part that a reward needs.
-    pub(crate) fn validate_evidence(&self, policies: usize) -> Result<(), Error> {
-        self.evidence.iter().try_for_each(|&(policy, _)| check_policy(policy, policies))?;
         self.evidence.iter().try_for_each(|&(_, evidence)| match evidence {
             Evidence::Drawn { outlook, probability } => {
                 check::fraction("the drawn action's probability", probability).and(outlook.validate())

@@ -18,7 +18,7 @@ use crate::linalg::kernels::dispatch;
 use crate::numerics::rounding::rounding;
 use crate::{Error, check};
 use draw::Evidence;
-pub use draw::{Draw, Outlook};
+pub(crate) use draw::{Draw, Outlook};
 pub(crate) use draw_test::DrawTest;
 pub use draw_test::Refutation;
 pub(crate) use lift::{Credits, Entry, Joint, Part, Play, SupportTest};
@@ -33,25 +33,8 @@ const SIDES: [Side; 2] = [Side::Loss, Side::Gain];
 ///
 /// It bounds the regret against each of some policies, and gives each an interval for its mean reward. Nothing is
 /// assumed of the rewards but their range. A reward may come late or never, and counts at its worst until it does.
-///
-/// ```
-/// use rand::{Rng, SeedableRng};
-/// use regretta::certificates::{ActionCertifier, Draw, RewardRange};
-/// let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
-/// let mut certifier = ActionCertifier::new(2, RewardRange::UNIT, 0.05)?;
-/// for _ in 0..5000 {
-///     let action = random.random_range(0..2);
-///     let draw = Draw::of_actions(&[0.5, 0.5], &[0.6, 0.6], action);
-///     certifier.issue(&draw)?;
-///     certifier.record(&draw, f64::from(random.random_bool([0.5, 0.7][action])))?;
-/// }
-/// let intervals = certifier.intervals().unwrap();
-/// assert!(intervals[0][1] < intervals[1][0]);
-/// assert!(certifier.certificate().value.unwrap() < 700.0);
-/// # Ok::<(), regretta::Error>(())
-/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ActionCertifier {
+pub(crate) struct ActionCertifier {
     range: RewardRange,
     delta: f64,
     is_open: bool,
@@ -71,7 +54,7 @@ impl ActionCertifier {
     const MAX_POLICIES: usize = 2000;
 
     /// A certifier for this many policies, which are fixed before the run and share `delta` evenly.
-    pub fn new(policies: usize, range: RewardRange, delta: f64) -> Result<Self, Error> {
+    pub(crate) fn new(policies: usize, range: RewardRange, delta: f64) -> Result<Self, Error> {
         check::count("the number of policies", policies as u64)?;
         let mut certifier = Self::open(range, delta)?;
         certifier.extend_to(policies)?;
@@ -80,7 +63,7 @@ impl ActionCertifier {
 
     /// A certifier whose policies join as the run goes on, with ever smaller shares of `delta`. Which policy comes
     /// next may depend on earlier rounds. If it depends on the current draw, list it there as drawn with probability 1.
-    pub fn open(range: RewardRange, delta: f64) -> Result<Self, Error> {
+    pub(crate) fn open(range: RewardRange, delta: f64) -> Result<Self, Error> {
         let certifier = Self {
             range,
             delta,
@@ -192,14 +175,7 @@ impl ActionCertifier {
     }
 
     /// Adds a draw, when it is made. Every draw must be added, whether or not its reward ever comes.
-    pub fn issue(&mut self, draw: &Draw) -> Result<(), Error> {
-        draw.validate(self.capacity())?;
-        self.issue_valid(draw);
-        Ok(())
-    }
-
-    /// The same for a draw that is known to be valid.
-    pub(crate) fn issue_valid(&mut self, draw: &Draw) {
+    pub(crate) fn issue(&mut self, draw: &Draw) {
         self.grow(draw.policies());
         self.rounds += 1;
         dispatch(
@@ -271,22 +247,7 @@ impl ActionCertifier {
     }
 
     /// Adds the reward of a draw that was issued, once. A reward outside the range withdraws the certificate.
-    pub fn record(&mut self, draw: &Draw, reward: f64) -> Result<(), Error> {
-        check::number("the reward", reward)?;
-        draw.validate(self.policies.len())?;
-        let is_awaited = |&(policy, evidence): &(usize, Evidence)| {
-            matches!(evidence, Evidence::Weighted { .. })
-                || self.policies[policy].told < self.policies[policy].drawn
-        };
-        if self.told >= self.rounds || !draw.evidence.iter().all(is_awaited) {
-            return Err(Error::invalid("the draw", "must be one that was issued and awaits its reward"));
-        }
-        self.record_valid(draw, reward);
-        Ok(())
-    }
-
-    /// The same for a round that is known to be valid.
-    pub(crate) fn record_valid(&mut self, draw: &Draw, reward: f64) {
+    pub(crate) fn record(&mut self, draw: &Draw, reward: f64) {
         self.range.breach(reward).into_iter().for_each(|reason| self.withdraw(reason));
         self.told += 1;
         let range = self.range;

@@ -20,7 +20,7 @@ pub struct RewardRange(f64, f64);
 
 impl RewardRange {
     /// From 0 to 1.
-    pub const UNIT: Self = Self(0.0, 1.0);
+    pub(crate) const UNIT: Self = Self(0.0, 1.0);
 
     /// The range from `low` to `high`.
     pub fn new(low: f64, high: f64) -> Result<Self, Error> {

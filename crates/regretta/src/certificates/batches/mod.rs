@@ -39,7 +39,7 @@ pub(crate) struct Weighted {
 ///
 /// It needs no noise level, and its memory does not grow. [`Sgd`](crate::sgd::Sgd) is a learner with one inside.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct BatchCertifier<S> {
+pub(crate) struct BatchCertifier<S> {
     set: S,
     strong_convexity: f64,
     gradient_bound: f64,
@@ -62,7 +62,7 @@ pub struct BatchCertifier<S> {
 impl<S: Set> BatchCertifier<S> {
     /// A certifier for an expected loss of the given strong convexity (0 for a merely convex one).
     /// `gradient_bound` bounds the norm of every gradient that could be drawn, with any ridge term.
-    pub fn new(set: S, strong_convexity: f64, gradient_bound: f64, delta: f64) -> Result<Self, Error> {
+    pub(crate) fn new(set: S, strong_convexity: f64, gradient_bound: f64, delta: f64) -> Result<Self, Error> {
         let mut centre = set.enclosing_ball().centre().to_vec();
         set.project(&mut centre);
         let certifier = Self {
@@ -100,32 +100,28 @@ impl<S: Set> BatchCertifier<S> {
     }
 
     /// The decision set.
-    pub fn set(&self) -> &S {
+    pub(crate) fn set(&self) -> &S {
         &self.set
     }
 
     /// The number of batches recorded.
-    pub fn rounds(&self) -> u64 {
+    pub(crate) fn rounds(&self) -> u64 {
         self.rounds
     }
 
     /// The number of gradients recorded.
-    pub fn samples(&self) -> u64 {
+    pub(crate) fn samples(&self) -> u64 {
         self.samples
     }
 
     /// The weighted mean of the decisions, which is the point that [`excess_risk`](Self::excess_risk) is about.
-    pub fn solution(&self) -> &[f64] {
+    pub(crate) fn solution(&self) -> &[f64] {
         &self.solution
     }
 
     /// Adds a batch: the gradients at `decision` of fresh, independent samples, one after another. The size of
     /// the batch must have been chosen before any of them was seen.
-    pub fn record(&mut self, decision: &[f64], gradients: &[f64]) -> Result<(), Error> {
-        self.weigh(decision, gradients).map(drop)
-    }
-
-    pub(crate) fn weigh(&mut self, decision: &[f64], gradients: &[f64]) -> Result<Weighted, Error> {
+    pub(crate) fn record(&mut self, decision: &[f64], gradients: &[f64]) -> Result<Weighted, Error> {
         let dimension = self.set.dimension();
         check::vector("decision", decision, dimension)?;
         let count = gradients.len().div_ceil(dimension).max(1);
@@ -223,7 +219,7 @@ impl<S: Set> BatchCertifier<S> {
 
     /// A bound on how far the expected loss of [`solution`](Self::solution) is above its least value on the set.
     /// It may be read after every batch, and stopping once it is small enough is valid.
-    pub fn excess_risk(&self) -> Guarantee {
+    pub(crate) fn excess_risk(&self) -> Guarantee {
         let bound = self.gradient_bound;
         let value = if self.rounds == 0 { 0.0 } else { self.value() };
         let risk = Guarantee::new("C8", value, self.delta, "the minimiser of the expected loss over the set")

@@ -116,7 +116,7 @@ impl<R: Real> ValueLedger<R> {
 
 impl ValueLedger {
     /// The number of rounds.
-    pub fn rounds(&self) -> u64 {
+    pub(crate) fn rounds(&self) -> u64 {
         self.estimates.rounds()
     }
 

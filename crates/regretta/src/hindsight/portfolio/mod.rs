@@ -11,5 +11,4 @@ mod tail;
 mod tangents;
 
 pub use best::best_mix;
-#[doc(hidden)]
-pub use summary::Summary;
+pub(crate) use summary::Summary;

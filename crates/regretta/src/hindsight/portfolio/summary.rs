@@ -30,7 +30,7 @@ struct Magnitudes {
 
 /// A model below the total loss of every mix: the sums of certificate C0, or of C4 under a limit on risk.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Summary {
+pub(crate) struct Summary {
     mixes: Mixes,
     /// There is either this model or the `tangents`.
     model: Option<Quadratic>,
@@ -82,7 +82,7 @@ pub(super) fn best_over_prices(scale: f64, mut value: impl FnMut(f64) -> f64) ->
 
 impl Summary {
     /// An empty summary.
-    pub fn new(rules: &Rules) -> Self {
+    pub(crate) fn new(rules: &Rules) -> Self {
         let is_wide = rules.assets > MAX_QUADRATIC_ASSETS;
         let coordinates = rules.assets + 1;
         Self {
@@ -178,7 +178,7 @@ impl Summary {
     }
 
     /// Refuses a stored summary that was not made for these rules.
-    pub fn validate(&self, rules: &Rules) -> Result<(), Error> {
+    pub(crate) fn validate(&self, rules: &Rules) -> Result<(), Error> {
         let coordinates = self.mixes.caps.len();
         let fits = coordinates == rules.assets + 1
             && self.mixes.caps[rules.assets] == cash_cap(rules, self.listed())
@@ -200,7 +200,7 @@ impl Summary {
     }
 
     /// Adds a period in which `weights` were held.
-    pub fn record(&mut self, weights: &[f64], relatives: &[f64]) {
+    pub(crate) fn record(&mut self, weights: &[f64], relatives: &[f64]) {
         let market =
             relatives.iter().map(|relative| relative - 1.0).sum::<f64>() / self.listed().max(1) as f64;
         // Cash, and any asset that has joined since.
@@ -288,7 +288,7 @@ impl Summary {
     }
 
     /// A bound on how much more log-wealth any allowed mix made than the weights held, before costs.
-    pub fn certificate(&self) -> f64 {
+    pub(crate) fn certificate(&self) -> f64 {
         let work = &mut Work::new(2.0 * Work::BASE);
         let floor = match self.tail.as_ref().filter(|_| self.mixes.periods > 0) {
             None => self.floor(0.0, &[], work),
@@ -331,7 +331,7 @@ impl Summary {
     }
 
     /// The certificate with the learner's costs, for the `account` of the weights that were recorded.
-    pub fn guarantee(&self, rules: &Rules, account: &Account) -> Guarantee {
+    pub(crate) fn guarantee(&self, rules: &Rules, account: &Account) -> Guarantee {
         let comparator = self.comparator(rules);
         let name = if rules.max_volatility.or(rules.max_cvar).is_some() { "C4" } else { "C0" };
 

@@ -70,7 +70,7 @@ pub struct Summary {
 
 impl Summary {
     /// An empty summary.
-    pub fn new(objective: Objective) -> Self {
+    pub(crate) fn new(objective: Objective) -> Self {
         Self {
             objective,
             rounds: 0,
@@ -83,7 +83,7 @@ impl Summary {
     }
 
     /// Refuses a stored summary whose parts do not fit together.
-    pub fn validate(&self) -> Result<(), Error> {
+    pub(crate) fn validate(&self) -> Result<(), Error> {
         let Objective { loss, ridge, radius, .. } = self.objective;
         let is_regularised = Objective::new(loss, ridge, radius)?.is_regularised();
         let sums_fit = self.exact.as_ref().is_none_or(|(slots, narrow)| {

@@ -12,13 +12,6 @@ pub struct Huber(f64);
 // The threshold is never NaN.
 impl Eq for Huber {}
 
-impl Huber {
-    /// The size of error, in the target's unit, beyond which the loss is linear.
-    pub fn threshold(self) -> f64 {
-        self.0
-    }
-}
-
 impl Loss {
     /// Huber's loss with this threshold.
     pub fn huber(threshold: f64) -> Result<Self, Error> {

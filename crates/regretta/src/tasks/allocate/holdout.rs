@@ -9,13 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::{Baseline, Settings};
 use crate::certificates::{ActionCertifier, Draw, Entry, Joint, Outlook, Play, RewardRange};
 use crate::numerics::rounding::{Sum, rounding};
-use crate::tasks::audit::log::{Lift, Lifts, MOST_UNKNOWN, verdict};
+use crate::tasks::audit::log::{Lift, Lifts, MOST_UNKNOWN, is_overdue, verdict};
 use crate::{Error, check};
 
 /// The share of delta that the lower end gets, as that is the one that users act on.
 const LOWER_SHARE: f64 = 0.8;
-/// A round is overdue once this many later ones have ended, and a hundred for each that has not.
-const OVERDUE: usize = 1000;
 /// The most rounds that are held back.
 const MOST_HELD: usize = 1_000_000;
 
@@ -170,7 +168,7 @@ impl Holdout {
     /// Enters a round at its worst.
     fn enter(&mut self, trial: Trial) {
         self.mix.iter_mut().for_each(|mix| mix.enter(trial, self.range, Entry::Unknown(1)));
-        self.certifier.issue_valid(&self.draw(trial));
+        self.certifier.issue(&self.draw(trial));
     }
 
     fn draw(&self, trial: Trial) -> Draw {
@@ -181,15 +179,14 @@ impl Holdout {
         self.mix
             .iter_mut()
             .for_each(|mix| mix.enter(trial, self.range, Entry::Late(self.range.place(reward))));
-        self.certifier.record_valid(&self.draw(trial), reward);
+        self.certifier.record(&self.draw(trial), reward);
         self.earned.add(reward);
         self.estimate += trial.guess + trial.weight * (reward - trial.guess);
     }
 
     fn advance(&mut self) {
         while let Some(&(trial, has_ended, reward)) = self.held.front() {
-            let is_overdue = self.held.len() - self.waiting >= OVERDUE.max(100 * self.waiting);
-            if !(has_ended || is_overdue || self.held.len() > MOST_HELD) {
+            if !(has_ended || is_overdue(self.held.len(), self.waiting) || self.held.len() > MOST_HELD) {
                 return;
             }
             if let Some(trial) = trial {

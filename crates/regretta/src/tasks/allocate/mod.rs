@@ -29,7 +29,7 @@ pub use round::{Context, Rewards, Score, Ticket};
 use scorecard::Tariff;
 pub use scorecard::{Report, Scorecard};
 pub(super) use scorecard::{mean_reward, unsolved};
-pub use settings::{Baseline, MAX_ACTIONS, MAX_GROUPS, MAX_LIMITS, Settings};
+pub use settings::{Baseline, MAX_ACTIONS, MAX_GROUPS, Settings};
 use spending::Spending;
 
 /// How one action stands.

@@ -182,14 +182,14 @@ impl super::super::Scorecard<Allocator> for Scorecard {
             self.adopt(tariff);
         }
         self.admit(ticket.actions);
-        self.certifier.issue_valid(&ticket.draw);
+        self.certifier.issue(&ticket.draw);
         self.certifier.follow(ticket.absent(self.followers(ticket)), None);
         self.had_absences |= !ticket.absent.is_empty();
         self.spend.add(ticket.cost);
     }
 
     fn record(&mut self, ticket: &Ticket, score: &Score) {
-        self.certifier.record_valid(&ticket.draw, score.reward);
+        self.certifier.record(&ticket.draw, score.reward);
         self.certifier.follow(ticket.absent(self.followers(ticket)), Some(score.reward));
         if self.is_open {
             self.admit(score.actions);

@@ -11,7 +11,7 @@ pub const MAX_ACTIONS: usize = 1000;
 pub const MAX_GROUPS: usize = 100;
 
 /// The most outcomes that have limits. Each has a model of its own.
-pub const MAX_LIMITS: usize = 16;
+const MAX_LIMITS: usize = 16;
 
 /// What an allocator's lift is measured against.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

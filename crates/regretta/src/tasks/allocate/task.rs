@@ -243,7 +243,7 @@ impl Task for Allocator {
             && self.learner.accepts(&ticket.lesson)
         {
             ticket.trial.map_or(Ok(()), Trial::validate)?;
-            return ticket.draw.validate_evidence(ticket.actions);
+            return ticket.draw.validate(ticket.actions);
         }
         Err(Error::invalid("the ticket", "must be one of this allocator's"))
     }

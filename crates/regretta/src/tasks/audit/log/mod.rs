@@ -20,6 +20,7 @@ pub use design::{Baseline, Design, Split, check_split};
 pub(in crate::tasks) use lifts::verdict;
 pub use lifts::{Lift, Lifts, Ranking, Verdict};
 use queue::Queue;
+pub(in crate::tasks) use queue::is_overdue;
 pub use scorecard::{Report, Scorecard};
 pub use settings::{Logged, Settings, Ticket};
 

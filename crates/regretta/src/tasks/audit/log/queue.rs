@@ -12,10 +12,14 @@ use super::totals::Totals;
 use super::{Baseline, Logged, Settings};
 use crate::Error;
 
-/// A round is overdue once this many later ones have their reward, and a hundred for each that has not.
-const OVERDUE: usize = 1000;
 /// The most rounds that are held back.
 const MOST_HELD: usize = 100_000;
+
+/// Whether the first of some `held` rounds is overdue: a thousand have ended, and a hundred for each that is `waiting`.
+#[inline]
+pub(in crate::tasks) fn is_overdue(held: usize, waiting: usize) -> bool {
+    held - waiting >= (100 * waiting).max(1000)
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Held {
@@ -227,8 +231,7 @@ impl Queue {
             return;
         }
         while let Some(Held { round, has_ended, reward }) = self.held.front() {
-            let ended = self.held.len() - self.waiting;
-            if !(*has_ended || ended >= OVERDUE.max(100 * self.waiting) || self.held.len() > MOST_HELD) {
+            if !(*has_ended || is_overdue(self.held.len(), self.waiting) || self.held.len() > MOST_HELD) {
                 return;
             }
             self.ledger.enter(settings, round, *reward);

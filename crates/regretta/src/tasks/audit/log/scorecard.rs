@@ -102,7 +102,7 @@ impl Scorecard {
 impl crate::tasks::Scorecard<LogAuditor> for Scorecard {
     #[inline]
     fn issue(&mut self, ticket: &Ticket) {
-        self.certifier.issue_valid(&ticket.draw);
+        self.certifier.issue(&ticket.draw);
         if let Some(reason) = self.settings.breach(ticket.probability, self.certifier.policies()) {
             self.certifier.withdraw(reason);
         }
@@ -115,7 +115,7 @@ impl crate::tasks::Scorecard<LogAuditor> for Scorecard {
             self.missing += 1;
             return;
         };
-        self.certifier.record_valid(&ticket.draw, reward);
+        self.certifier.record(&ticket.draw, reward);
         self.scored += 1;
         self.reward.add(reward);
     }

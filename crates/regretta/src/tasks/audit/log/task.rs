@@ -166,7 +166,7 @@ impl Task for LogAuditor {
 
     fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {
         check::fraction("the logged probability", ticket.probability)?;
-        ticket.draw.validate_evidence(self.tallies.len())
+        ticket.draw.validate(self.tallies.len())
     }
 
     fn rounds(&self) -> u64 {

@@ -49,8 +49,8 @@ impl Totals {
         let zeros = round.count.saturating_sub(ones.unwrap_or(0));
         for (reward, mut times) in [(Some(1.0), ones.unwrap_or(0)), (ones.and(Some(0.0)), zeros)] {
             let mut rounds = self.certifier.fresh(settings.delta, None);
-            rounds.issue_valid(&draw);
-            reward.into_iter().for_each(|reward| rounds.record_valid(&draw, reward));
+            rounds.issue(&draw);
+            reward.into_iter().for_each(|reward| rounds.record(&draw, reward));
             while times > 0 {
                 if times % 2 == 1 {
                     self.certifier.merge(&rounds);
