@@ -3,16 +3,17 @@
 //! The proofs are in `docs/proofs/provision.md`.
 
 use std::collections::BTreeMap;
+use std::f64::consts::LOG2_E;
 
 use crate::Status::{Checked, Enforced};
 use crate::linalg::Work;
 use crate::linalg::simplex::{Face, Vertex};
 use crate::numerics::Solution;
+use crate::numerics::logistic::ln;
 use crate::numerics::rounding::{Sum, rounding};
 use crate::numerics::vector::{add_scaled, dot, norm};
 use crate::provision::{Terms, Totals};
 use crate::{Error, Guarantee};
-use libm::{asinh, log2};
 use serde::{Deserialize, Serialize};
 
 /// The largest size of a policy's weights, with its constant in units of the mean demand.
@@ -274,10 +275,12 @@ impl Summary {
         self.total.add(&round);
         self.miss += (demand - capacity).abs();
         let rounds = self.total.0[0];
-        // A float cast saturates, and takes the NaN of 0/0 to cell 0.
+        // A float cast saturates. With no miss and no demand yet, any cell will do.
         let bin = |position: f64, bins: u32| (position as u32).min(bins - 1);
-        let surprise = bin(12.0 + 4.0 * asinh(2.0 * (demand - capacity) * rounds / self.miss), 30);
-        let level = bin(6.0 + 2.0 * log2(last * rounds / self.total.1), 12);
+        let miss = 2.0 * (demand - capacity) * rounds / self.miss.max(f64::MIN_POSITIVE);
+        // The inverse hyperbolic sine, which is even near 0 and logarithmic beyond.
+        let surprise = bin(12.0 + 4.0 * ln(miss.abs() + (miss * miss + 1.0).sqrt()).copysign(miss), 30);
+        let level = bin(6.0 + 2.0 * LOG2_E * ln(last * rounds / self.total.1.max(f64::MIN_POSITIVE)), 12);
         let shape = u32::from(last > second) + 2 * u32::from(second > third) + 4 * u32::from(seasonal > last);
         self.cells.entry((surprise * 12 + level) * 8 + shape).or_default().add(&round);
     }

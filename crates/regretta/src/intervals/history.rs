@@ -28,17 +28,26 @@ impl From<History> for VecDeque<f64> {
 
 impl History {
     fn rank(&self, value: f64) -> usize {
-        self.sorted.partition_point(|entry| entry.total_cmp(&value).is_lt())
+        self.sorted.partition_point(|&entry| entry < value)
     }
 
     /// Adds a value, and keeps the latest `length`.
     pub(super) fn push(&mut self, value: f64, length: usize) {
+        // With one kind of zero, a stored history is sorted as this one is.
+        let value = value + 0.0;
         self.latest.push_back(value);
-        self.sorted.insert(self.rank(value), value);
-        if self.latest.len() > length
-            && let Some(oldest) = self.latest.pop_front()
-        {
-            self.sorted.remove(self.rank(oldest));
+        let new = self.rank(value);
+        let oldest = if self.latest.len() > length { self.latest.pop_front() } else { None };
+        match oldest.map(|oldest| self.rank(oldest)) {
+            None => self.sorted.insert(new, value),
+            Some(old) if old < new => {
+                self.sorted.copy_within(old + 1..new, old);
+                self.sorted[new - 1] = value;
+            }
+            Some(old) => {
+                self.sorted.copy_within(new..old, new + 1);
+                self.sorted[new] = value;
+            }
         }
     }
 

@@ -31,12 +31,19 @@ const FAINT_RIVAL: f64 = 1e-6;
 /// A row's own class must keep this probability in a dual point, so that its logarithm is above -28.
 const LEAST_OWN: f64 = 1e-12;
 
+/// A pass costs the square of the classes. So far from the minimum, each row adds to the Gram matrices of only about
+/// this many pairs for each class, for at most this many steps.
+const PAIRS_PER_CLASS: usize = 2;
+const THINNED_STEPS: usize = 16;
+
 /// Scores for each class but the first, whose score is 0. That loses nothing.
 struct Softmax<'a> {
     design: Design<'a>,
     /// The number of each class among those that have a row.
     numbers: Vec<usize>,
     classes: usize,
+    /// A block counts for one in this many pairs.
+    thinning: usize,
     pass: Option<Pass>,
     /// The step that ended the search, if it is small.
     last_step: Option<Vec<f64>>,
@@ -67,8 +74,9 @@ impl Pairs {
         Self(pairs.map(|pair| (pair, Triangle::zeros(positions))).collect())
     }
 
-    fn add(&mut self, block: &Block, factor: impl Fn(usize, usize, usize) -> f64) {
-        for ((later, earlier), sums) in &mut self.0 {
+    /// Adds a block to every `step`-th pair from the `first` on.
+    fn add(&mut self, block: &Block, [first, step]: [usize; 2], factor: impl Fn(usize, usize, usize) -> f64) {
+        for ((later, earlier), sums) in self.0.iter_mut().skip(first).step_by(step) {
             block.add_products(&from_fn(|row| factor(*later, *earlier, row)), sums);
         }
     }
@@ -98,7 +106,7 @@ impl Softmax<'_> {
 
     /// The Gram matrices of one pass.
     fn grams(&self) -> f64 {
-        (self.classes * (self.classes + 3) / 2) as f64
+        (self.classes * (self.classes - 1) / 2 / self.thinning + 2 * self.classes) as f64
     }
 
     fn scores(&self, block: &Block, weights: &[f64]) -> Vec<Batch> {
@@ -181,7 +189,7 @@ impl Softmax<'_> {
                 (shares.room[row], shares.fall[row]) = (rivals, size);
             }
             balance.add(block, &shares, &slopes[1..]);
-            pairs.add(block, |later, earlier, row| match own[row] {
+            pairs.add(block, [0, 1], |later, earlier, row| match own[row] {
                 own if own == later => rooms[row] * slopes[earlier][row],
                 own if own == earlier => rooms[row] * slopes[later][row],
                 _ => 0.0,
@@ -254,7 +262,7 @@ impl Newton for Softmax<'_> {
             largest: vec![0.0; self.stride()],
             separated: true,
         };
-        let mut value = 0.0;
+        let (mut value, mut first) = (0.0, 0);
         self.design.pass(self.grams(), work, &mut |block| {
             let scored = self.score(block, self.scores(block, weights));
             let Scored { own, probabilities, loss, .. } = &scored;
@@ -270,8 +278,9 @@ impl Newton for Softmax<'_> {
             // The floor bounds the step for a confident mistake.
             let mut floored = probabilities.clone();
             (0..ROWS).for_each(|row| floored[own[row]][row] = floored[own[row]][row].max(LEAST_OWN));
-            pass.pairs.add(block, |later, earlier, row| {
-                block.weight[row] * floored[later][row] * floored[earlier][row]
+            first = (first + 1) % self.thinning;
+            pass.pairs.add(block, [first, self.thinning], |later, earlier, row| {
+                self.thinning as f64 * block.weight[row] * floored[later][row] * floored[earlier][row]
             });
         });
         self.pass = Some(pass);
@@ -320,7 +329,8 @@ pub(super) fn solve(source: Source<'_>, work: &mut Work) -> Solution {
         Err(unresolved) => return Solution { unresolved, ..best },
     };
     let numbers = (0..MAX_CLASSES).map(before).collect();
-    let mut softmax = Softmax { design, numbers, classes, pass: None, last_step: None, separated: false };
+    let mut softmax =
+        Softmax { design, numbers, classes, thinning: 1, pass: None, last_step: None, separated: false };
     // It takes fewer steps than a loss with kinks.
     work.grant(
         PASSES / 4.0 * (softmax.grams() * softmax.design.cost + Cholesky::cost((classes - 1) * columns)),
@@ -330,6 +340,11 @@ pub(super) fn solve(source: Source<'_>, work: &mut Work) -> Solution {
         softmax.design.is_sampling = true;
         minimise(&mut softmax, &mut weights, SAMPLE_STEPS, work);
         (softmax.design.is_sampling, softmax.last_step, softmax.separated) = (false, None, false);
+    }
+    if softmax.design.is_tall() && classes > 4 * PAIRS_PER_CLASS {
+        softmax.thinning = classes / (2 * PAIRS_PER_CLASS);
+        minimise(&mut softmax, &mut weights, THINNED_STEPS, work);
+        (softmax.thinning, softmax.last_step) = (1, None);
     }
     best.upper = minimise(&mut softmax, &mut weights, MOST_STEPS, work);
     if softmax.separated {

@@ -14,6 +14,9 @@ const LEAST_STEPS: u64 = 20;
 const MOST_STEPS: u64 = 5000;
 /// With no ridge and no radius the search can only show that the least loss is 0, which it does early or never.
 const FREE_STEPS: u64 = 40;
+/// It is not on its way to 0 once this many steps in a row have each gained less than this share.
+const SLOW_STEPS: u32 = 2;
+const SLOW_GAIN: f64 = 0.01;
 /// Under a penalty, plain conjugate gradients need about a step for each row, however many columns there are. A
 /// diagonal preconditioner spoils that, so it is left out for this few rows.
 const FEW_ROWS: u64 = 250;
@@ -60,6 +63,8 @@ struct Search<'a, R> {
     gradient: Vec<f64>,
     value: f64,
     separated: bool,
+    /// Whether there is no ridge and no radius.
+    is_free: bool,
 }
 
 impl<R: Rows> Search<'_, R> {
@@ -87,6 +92,7 @@ impl<R: Rows> Search<'_, R> {
         let mut direction = vec![0.0; diagonal.len()];
         let mut earlier = f64::INFINITY;
         let negligible = EXACT_FIT * self.total(ridge);
+        let mut slow_steps = 0;
         for _ in 0..steps {
             let slope = |index: usize| self.gradient[index] + 2.0 * ridge * self.weights[index];
             let scaled = |index: usize| slope(index) / (diagonal[index] + 2.0 * ridge).max(1e-200);
@@ -128,6 +134,10 @@ impl<R: Rows> Search<'_, R> {
                 length /= 4.0;
                 earlier = f64::INFINITY;
                 self.evaluate()?;
+            }
+            slow_steps = if self.value > (1.0 - SLOW_GAIN) * before { slow_steps + 1 } else { 0 };
+            if self.is_free && slow_steps == SLOW_STEPS {
+                break;
             }
         }
         Ok(())
@@ -196,6 +206,7 @@ pub(super) fn fit<R: Rows>(objective: &Objective, rows: &mut R, size: Size) -> R
         gradient: zeros,
         value: 0.0,
         separated: false,
+        is_free: !objective.is_regularised(),
     };
     let mut lower = 0.0_f64;
     for surrogate in Surrogate::narrowing(objective.loss, size.targets / size.rows as f64).take(WIDTHS) {
