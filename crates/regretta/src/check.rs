@@ -30,7 +30,11 @@ pub fn positive(name: &'static str, value: f64) -> Result<f64, Error> {
 }
 
 /// Zero or a [`positive`] number.
+#[inline]
 pub fn non_negative(name: &'static str, value: f64) -> Result<f64, Error> {
+    if (1e-60..=MAX_MAGNITUDE).contains(&value) {
+        return Ok(value);
+    }
     require(name, number(name, value)?, value >= 0.0, "zero or positive")?;
     if value == 0.0 { Ok(0.0) } else { positive(name, value) }
 }

@@ -33,7 +33,7 @@ pub(super) struct ThisRun<T: Task> {
     scored: u64,
     dates: super::Dates,
     /// `None` while this run is the whole life of the task.
-    books: Option<T::Scorecard>,
+    books: Option<Box<T::Scorecard>>,
     /// The decisions that ended with no outcome, and those of them that `--max-pending` gave up.
     pub(super) unanswered: u64,
     pub(super) given_up: u64,
@@ -42,7 +42,7 @@ pub(super) struct ThisRun<T: Task> {
 impl<T: Task> ThisRun<T> {
     /// Merges the books of a window that begins with the decision `first_round`.
     fn merge(&mut self, task: &mut T, first_round: u64, window: &T::Scorecard) {
-        let own = self.books.as_mut().filter(|_| first_round >= self.first_round);
+        let own = self.books.as_deref_mut().filter(|_| first_round >= self.first_round);
         [task.books()].into_iter().chain(own).for_each(|books| books.merge(window));
     }
 
@@ -57,7 +57,7 @@ impl<T: Task> ThisRun<T> {
     ) -> impl Iterator<Item = &'a mut T::Scorecard> {
         let is_own = round >= self.first_round && window.is_none_or(|first| first < self.first_round);
         let lifetime = window.is_none().then(|| task.books());
-        lifetime.into_iter().chain(self.books.as_mut().filter(|_| is_own))
+        lifetime.into_iter().chain(self.books.as_deref_mut().filter(|_| is_own))
     }
 }
 
@@ -85,7 +85,7 @@ impl<C: Command> Session<C> {
         progress.window = window.or(progress.window);
         progress.windows.certifies = certifies_windows || window.is_some();
         progress.requests.index();
-        let books = (progress.decided > 0).then(|| task.scorecard(Stretch::ALONE));
+        let books = (progress.decided > 0).then(|| Box::new(task.scorecard(Stretch::ALONE)));
         let mut this_run = ThisRun {
             first_round: progress.decided + 1,
             scored: 0,
@@ -152,9 +152,8 @@ impl<C: Command> Session<C> {
         monitor: &dyn Monitor,
     ) -> Result<(), Error> {
         let task = self.command.task_mut();
-        // A ticket can be large, so it is used where it lies.
-        match task.play_step(context, outcome) {
-            Ok((ref mut ticket, score)) => {
+        match task.play_step(context, outcome, &mut None) {
+            Ok((ticket, score)) => {
                 let round = self.issue(ticket, row);
                 decided(&self.command, round, ticket)?;
                 self.book(round, ticket, score, place, monitor)
@@ -262,7 +261,7 @@ impl<C: Command> Session<C> {
         let (origin, attention) = (input.into(), self.review());
         let outcome = self.with_all_rounds(|Self { command, progress, this_run, .. }| {
             let lifetime = C::task(command.state()).report();
-            let own = this_run.books.as_ref().map_or_else(|| lifetime.clone(), Scorecard::report);
+            let own = this_run.books.as_deref().map_or_else(|| lifetime.clone(), Scorecard::report);
             let mut run = Window::new(this_run.first_round..=progress.decided, this_run.scored, own);
             run.time = this_run.dates.first();
             let recap = Recap {

@@ -182,23 +182,41 @@ impl Drift {
         limit(prediction)
     }
 
-    /// For a number, the mixed candidates of a tile of rows, given the filter's predictions and columns. A row that is
-    /// beyond the limits gets NaN.
+    /// For a number or a label, the mixed candidates of a tile of rows, given the filter's predictions and columns. A
+    /// row that is beyond the limits gets NaN.
     #[inline(always)]
-    pub(super) fn correct_tile(&self, filter: &Filter, predictions: Tile, columns: &mut [Tile]) -> Tile {
-        let [least, greatest] = self.range.limits();
-        let floor = least.at_least(self.range.floor());
+    pub(super) fn correct_tile(
+        &self,
+        loss: impl Family,
+        filter: &Filter,
+        predictions: Tile,
+        columns: &mut [Tile],
+    ) -> Tile {
+        let ([least, greatest], floor, largest_shift) = match loss.target_kind() {
+            TargetKind::Number => (self.range.limits(), self.range.floor(), f64::INFINITY),
+            TargetKind::Count | TargetKind::Label | TargetKind::Class => {
+                ([f64::MIN, f64::MAX], f64::MIN, LARGEST_SHIFT)
+            }
+        };
+        let floor = least.at_least(floor);
         let limit = |prediction: f64| prediction.at_least(floor).at_most(greatest);
         if self.active().len() > 1 {
             for (column, &mean) in columns.iter_mut().zip(filter.means()) {
                 *column = tile(|row| column[row] - mean);
             }
         }
-        let uncorrected = tile(|row| limit(predictions[row]));
+        let uncorrected = tile(
+            #[inline(always)]
+            |row| loss.expectation(limit(predictions[row])),
+        );
         let mut mixed = uncorrected;
         for &Tracker { ref weights, offset, share, .. } in &self.active()[1..] {
             let linear = kernels::dot_tiles(weights, columns);
-            let expected = tile(|row| limit(predictions[row] + (linear[row] + offset)));
+            let shifts = tile(|row| (linear[row] + offset).at_least(-largest_shift).at_most(largest_shift));
+            let expected = tile(
+                #[inline(always)]
+                |row| loss.expectation(limit(predictions[row] + shifts[row])),
+            );
             mixed = tile(|row| mixed[row] + share * (expected[row] - uncorrected[row]));
         }
         let is_within = |row: usize| (predictions[row] >= least) & (predictions[row] <= greatest);

@@ -49,6 +49,21 @@ impl From<f64> for Assessment {
 }
 
 impl Forecast {
+    #[inline(always)]
+    pub(crate) fn blank(loss: Loss) -> Self {
+        Self {
+            loss,
+            prediction: 0.0,
+            baselines: [0.0; 2],
+            latest: None,
+            candidates: Candidates::default(),
+            mixed: None,
+            trees: None,
+            linear: 0.0,
+            classes: None,
+        }
+    }
+
     /// What was served: the target itself, the log-odds of label 1, the logarithm of a mean count, or the
     /// likeliest class.
     #[inline]
@@ -165,18 +180,20 @@ impl Forecast {
     /// The losses of the [`baselines`](Self::baselines) on a target.
     #[inline]
     pub fn baseline_losses(&self, target: f64) -> [f64; 2] {
-        let baselines =
-            self.classes.as_ref().map_or(self.baselines, |classes| classes.of(target).baselines());
-        baselines.map(|expected| self.loss.of_expectation(expected, target) + self.surcharge(target))
+        let (baselines, surcharge) = (
+            self.classes.as_ref().map_or(self.baselines, |classes| classes.of(target).baselines()),
+            self.surcharge(target),
+        );
+        let [first, second] = self.loss.of_expectations(baselines, target);
+        [first + surcharge, second + surcharge]
     }
 
     /// Makes the prediction the one that expects what the mixture does.
     #[inline(always)]
-    pub(super) fn linked(mut self, loss: impl Family) -> Self {
+    pub(super) fn link(&mut self, loss: impl Family) {
         if let Some(mixed) = &self.mixed {
             self.prediction = loss.link(mixed.expected);
         }
-        self
     }
 
     /// Refuses a forecast that no model with this loss has made.

@@ -46,8 +46,7 @@ pub(super) fn tile(entry: impl Fn(usize) -> f64) -> Tile {
     for (row, place) in tile.iter_mut().enumerate() {
         *place = entry(row);
     }
-    // Or the compiler gathers its vectors from the steps of the caller's loop, which is several times slower.
-    std::hint::black_box(());
+    kernels::end_vector();
     tile
 }
 
@@ -64,21 +63,23 @@ pub(super) fn transpose(rows: &[f64], columns: &mut [Tile]) {
     }
 }
 
-/// [`dot`] for each row of these columns, with the same bits. Call it within `dispatch`.
+/// [`dot`] for each row of a tile, with the same bits. `factors` gives the two factors of each of `length` columns.
+/// Call it within `dispatch`.
 #[inline(always)]
-pub(super) fn dot_tiles(weights: &[f64], columns: &[Tile]) -> Tile {
+fn sum_products(length: usize, factors: impl Fn(usize) -> [Tile; 2]) -> Tile {
     let mut sum = Tile::default();
-    if weights.len() <= LONGEST_UNROLLED {
-        for (&weight, column) in zip(weights, columns) {
-            sum = tile(|row| sum[row] + weight * column[row]);
+    if length <= LONGEST_UNROLLED {
+        for column in 0..length {
+            let [left, right] = factors(column);
+            sum = tile(|row| sum[row] + left[row] * right[row]);
         }
         return sum;
     }
-    let (body, tail) = weights.as_chunks::<LANES>();
     let mut sums = [sum; LANES];
-    for (weights, columns) in zip(body, columns.as_chunks::<LANES>().0) {
-        for lane in 0..LANES {
-            sums[lane] = tile(|row| weights[lane].mul_add(columns[lane][row], sums[lane][row]));
+    for first in (0..length / LANES).map(|band| band * LANES) {
+        for (lane, sum) in sums.iter_mut().enumerate() {
+            let [left, right] = factors(first + lane);
+            *sum = tile(|row| left[row].mul_add(right[row], sum[row]));
         }
     }
     for half in [4, 2, 1] {
@@ -87,10 +88,35 @@ pub(super) fn dot_tiles(weights: &[f64], columns: &[Tile]) -> Tile {
         }
     }
     sum = sums[0];
-    for (&weight, column) in zip(tail, &columns[LANES * body.len()..]) {
-        sum = tile(|row| weight.mul_add(column[row], sum[row]));
+    for column in length - length % LANES..length {
+        let [left, right] = factors(column);
+        sum = tile(|row| left[row].mul_add(right[row], sum[row]));
     }
     sum
+}
+
+/// [`dot`] for each row of these columns.
+#[inline(always)]
+pub(super) fn dot_tiles(weights: &[f64], columns: &[Tile]) -> Tile {
+    let columns = &columns[..weights.len()];
+    sum_products(
+        weights.len(),
+        #[inline(always)]
+        |column| [[weights[column]; 2 * LANES], columns[column]],
+    )
+}
+
+/// [`scaled_distance`] for each row of these columns.
+#[inline(always)]
+pub(super) fn scaled_distances(columns: &[Tile], means: &[f64], factors: &[f64]) -> Tile {
+    sum_products(
+        columns.len(),
+        #[inline(always)]
+        |column| {
+            let (values, mean, factor) = (columns[column], means[column], factors[column]);
+            [tile(|row| (values[row] - mean) * factor); 2]
+        },
+    )
 }
 
 /// The squared norm of `(row - means) * factors`, which is left in `work`.

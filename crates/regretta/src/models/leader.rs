@@ -29,9 +29,9 @@ impl Leader {
     }
 
     pub(super) fn has_room(&self, row: &[Feature]) -> bool {
-        let mut features = self.filter.slots.features().len();
-        self.filter.slots.spread(row, &mut Vec::new(), |_| features += 1);
-        features <= Slots::NARROW
+        let mut new = Vec::new();
+        self.filter.slots.spread(row, &mut Vec::new(), &mut new);
+        self.filter.slots.features().len() + new.len() <= Slots::NARROW
     }
 
     pub(super) fn to_descent(&self) -> Descent {
@@ -40,7 +40,7 @@ impl Leader {
 
     pub(super) fn predict(&self, row: &[Feature]) -> f64 {
         let mut dense = Vec::new();
-        self.filter.slots.spread(row, &mut dense, |_| {});
+        self.filter.slots.spread(row, &mut dense, &mut Vec::new());
         dot(&self.weights, &dense)
     }
 

@@ -44,7 +44,7 @@ pub(crate) use table::Table;
 #[doc(hidden)]
 pub use trees::Clock;
 
-use crate::linalg::kernels::dispatch;
+use crate::linalg::kernels::{dispatch, end_vector};
 use crate::{Error, check};
 
 /// The index and the value of one entry of a row. Entries left out are 0.
@@ -116,8 +116,7 @@ pub fn sort_row(row: &mut Vec<Feature>, start: usize) {
             for (rank, &other) in ranks.iter_mut().zip(&indices) {
                 *rank += u32::from(index < other);
             }
-            // Or the compiler gathers its vectors from the steps of this loop.
-            std::hint::black_box(());
+            end_vector();
         }
         // Equal entries have one rank, and leave the next places empty.
         let mut taken = 0_u64;

@@ -120,6 +120,7 @@ impl Model {
     }
 
     /// What it minimises.
+    #[inline]
     pub fn objective(&self) -> &Objective {
         &self.objective
     }
@@ -142,7 +143,18 @@ impl Model {
         if let Some(trees) = &self.trees {
             trees.locate(loss, row, scratch.candidates.mixed, &mut scratch.located);
         }
-        Ok(self.serve(loss, prediction, scratch).linked(loss))
+        let mut forecast = Forecast::blank(loss);
+        self.serve(loss, prediction, scratch, &mut forecast);
+        forecast.link(loss);
+        Ok(forecast)
+    }
+
+    /// Starts to fetch the weights of a row that is soon to come. A wide model waits mostly for its memory.
+    #[doc(hidden)]
+    pub fn prefetch(&self, row: &[Feature]) {
+        if let Engine::Filter(filter, _) = &self.engine {
+            filter.prefetch(row);
+        }
     }
 
     /// Learns from a row, and returns what [`predict`](Self::predict) gave for it just before.
@@ -155,27 +167,30 @@ impl Model {
     /// The row's loss counts `weight` times. A weight of 0 changes nothing, and the weights' unit does not matter.
     pub fn learn_weighted(&mut self, row: &[Feature], target: f64, weight: f64) -> Result<Forecast, Error> {
         self.check(row, target, weight)?;
-        Ok(self.learn_checked(Example { features: row, target, weight }))
+        let mut forecast = Forecast::blank(self.objective.loss);
+        self.learn_checked(Example { features: row, target, weight }, &mut forecast);
+        Ok(forecast)
     }
 
-    /// The same for a row that has passed the [check](Self::check).
-    pub(crate) fn learn_checked(&mut self, example: Example<'_>) -> Forecast {
+    /// The same for a row that has passed the [check](Self::check). A forecast is large, so a blank one is filled where
+    /// it lies.
+    pub(crate) fn learn_checked(&mut self, example: Example<'_>, forecast: &mut Forecast) {
         // The two most used losses get code of their own, with no dispatch.
         match self.objective.loss {
-            Loss::Squared => self.play(Squared, example),
-            Loss::Logistic => self.play(Logistic, example),
-            other => self.play(other, example),
+            Loss::Squared => self.play(Squared, example, forecast),
+            Loss::Logistic => self.play(Logistic, example, forecast),
+            other => self.play(other, example, forecast),
         }
     }
 
     #[inline(always)]
-    fn play(&mut self, loss: impl Family, example: Example<'_>) -> Forecast {
+    fn play(&mut self, loss: impl Family, example: Example<'_>, forecast: &mut Forecast) {
         let prediction = self.engine.predict(loss, example.features, &mut self.scratch.0);
         self.locate(example.features, self.scratch.0.candidates.mixed);
-        let forecast = self.serve(loss, prediction, &self.scratch.0);
-        self.update(loss, example, &forecast);
+        self.serve(loss, prediction, &self.scratch.0, forecast);
+        self.update(loss, example, forecast);
         // Last, so that the update need not wait for a logarithm.
-        forecast.linked(loss)
+        forecast.link(loss);
     }
 
     #[inline(always)]
@@ -213,21 +228,14 @@ impl Model {
         check::non_negative("a row's weight", weight).map(drop)
     }
 
-    /// Mixes the baselines into what the engine expects. The result is yet to be [linked](Forecast::linked).
+    /// Fills a blank forecast with the baselines mixed into what the engine expects. It is yet to be
+    /// [linked](Forecast::link).
     #[inline(always)]
-    fn serve(&self, loss: impl Family, prediction: f64, scratch: &Scratch) -> Forecast {
+    fn serve(&self, loss: impl Family, prediction: f64, scratch: &Scratch, forecast: &mut Forecast) {
         let baselines = self.baselines.expected(loss);
-        let mut forecast = Forecast {
-            loss: self.objective.loss,
-            prediction,
-            baselines,
-            latest: self.baselines.latest(),
-            candidates: scratch.candidates,
-            trees: None,
-            mixed: None,
-            linear: prediction,
-            classes: None,
-        };
+        (forecast.prediction, forecast.linear) = (prediction, prediction);
+        (forecast.baselines, forecast.latest) = (baselines, self.baselines.latest());
+        forecast.candidates = scratch.candidates;
         match &self.engine {
             Engine::Filter(filter, drift) => {
                 let mut own = scratch.candidates.mixed;
@@ -248,7 +256,6 @@ impl Model {
             }
             Engine::Leader(_) | Engine::Descent(_) => {}
         }
-        forecast
     }
 
     /// The baselines as the mixture takes them. They take in outliers too, so those of the other rows stand in.

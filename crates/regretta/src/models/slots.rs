@@ -61,24 +61,27 @@ impl Slots {
         features > 0 && self.lookup.iter().copied().eq((0..features as u32).zip(1..))
     }
 
-    /// Writes the dense row, and passes each non-zero entry that has no column to `rest`.
+    /// Writes the dense row, and adds each non-zero entry that has no column to `rest`.
     #[inline]
-    pub(crate) fn spread(&self, row: &[Feature], dense: &mut Vec<f64>, mut rest: impl FnMut(Feature)) {
+    pub(crate) fn spread(&self, row: &[Feature], dense: &mut Vec<f64>, rest: &mut Vec<Feature>) {
         if self.spread_full(row, dense) {
             return;
         }
         dense.clone_from(&self.blank);
         // Most entries of a wide row come after the last feature with a column, and need no search.
-        let searched =
-            self.lookup.last().map_or(0, |&(last, _)| row.partition_point(|&(index, _)| index <= last));
+        let end = self.lookup.last().map_or(0, |&(last, _)| last + 1);
+        let searched = row.iter().take_while(|&&(index, _)| index < end).count();
         for &(index, value) in &row[..searched] {
             match self.position(index) {
                 Ok(position) => dense[self.lookup[position].1] += value,
-                Err(_) if value != 0.0 => rest((index, value)),
+                Err(_) if value != 0.0 => rest.push((index, value)),
                 Err(_) => {}
             }
         }
-        row[searched..].iter().copied().filter(|&(_, value)| value != 0.0).for_each(rest);
+        rest.extend_from_slice(&row[searched..]);
+        if row[searched..].iter().fold(false, |any, &(_, value)| any | (value == 0.0)) {
+            rest.retain(|&(_, value)| value != 0.0);
+        }
     }
 
     /// Gives columns to the row's new features while there are fewer than `limit`, and writes the dense
@@ -90,7 +93,7 @@ impl Slots {
 
     fn admit_new(&mut self, row: &[Feature], limit: usize, dense: &mut Vec<f64>) -> bool {
         let mut new = Vec::new();
-        self.spread(row, dense, |feature| new.push(feature));
+        self.spread(row, dense, &mut new);
         let room = limit.saturating_sub(self.lookup.len());
         for &(index, value) in new.iter().take(room) {
             let origin = if self.sets_origin { value } else { 0.0 };

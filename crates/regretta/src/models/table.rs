@@ -1,6 +1,7 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::MAX_FEATURES;
+use super::{Feature, MAX_FEATURES};
+use crate::linalg::kernels::prefetch;
 
 /// A value for every feature: an array in memory, and only the entries in use when stored.
 #[derive(Clone, Debug, Default)]
@@ -11,6 +12,12 @@ impl<T: Copy + Default + PartialEq> Table<T> {
     #[inline]
     pub(crate) fn get(&self, index: u32) -> T {
         self.0.get(index as usize).copied().unwrap_or_default()
+    }
+
+    /// Starts to fetch the values of a row's features.
+    #[inline]
+    pub(super) fn prefetch(&self, row: &[Feature]) {
+        row.iter().filter_map(|&(index, _)| self.0.get(index as usize)).for_each(prefetch);
     }
 
     /// The value of a feature, to change.

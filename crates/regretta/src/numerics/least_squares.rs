@@ -66,12 +66,11 @@ fn each_column(columns: usize, mut step: impl FnMut(usize, usize)) {
     );
 }
 
-/// Ends a step over one vector of a long row. The compiler would otherwise gather its lanes from eight such steps,
-/// which is several times slower.
+/// A short row is unrolled, and needs no such end.
 #[inline(always)]
 fn end_vector(columns: usize) {
     if columns > LONGEST_UNROLLED {
-        std::hint::black_box(());
+        kernels::end_vector();
     }
 }
 
@@ -195,6 +194,30 @@ impl LeastSquares {
         (value, leverage)
     }
 
+    /// The leverages of several rows, one in each lane, with the bits of [`forecast`](Self::forecast). Uses up their
+    /// `columns`. Call it within `dispatch`.
+    #[inline(always)]
+    pub(crate) fn leverages<const ROWS: usize>(&self, columns: &mut [[f64; ROWS]]) -> [f64; ROWS] {
+        let mut leverages = [0.0; ROWS];
+        for (index, (&pivot, upper)) in
+            zip(&self.pivots, &self.upper).enumerate().filter(|(_, (pivot, _))| **pivot > 0.0)
+        {
+            let entries = columns[index];
+            for (leverage, entry) in zip(&mut leverages, entries) {
+                *leverage += entry * (entry / pivot);
+            }
+            for (later, &held) in zip(&mut columns[index + 1..], upper) {
+                let mut left = *later;
+                for row in 0..ROWS {
+                    left[row] -= entries[row] * held;
+                }
+                *later = left;
+                kernels::end_vector();
+            }
+        }
+        leverages
+    }
+
     /// A minimiser, with weight 0 on each column that adds nothing.
     pub(crate) fn weights(&self) -> Vec<f64> {
         let mut weights = self.targets.clone();
@@ -215,7 +238,7 @@ impl LeastSquares {
                         sums = std::array::from_fn(|lane| sums[lane] + entries[lane] * later[lane]);
                         end_vector(columns);
                     }
-                    weight -= kernels::dot(&sums, &[1.0; LANES]);
+                    weight -= kernels::sum(sums);
                 }
                 for (entry, later) in zip(&upper[..near], &later[..near]).rev() {
                     weight -= entry * later;

@@ -52,15 +52,16 @@ pub trait Task {
     /// Scores a decision and learns from its outcome, but leaves the round out of the books.
     fn step(&mut self, ticket: &Self::Ticket, outcome: &Self::Outcome) -> Result<Self::Score, Error>;
 
-    /// Takes both steps at once. It gives the same bits as the two calls, and may be faster.
-    fn play_step(
+    /// Takes both steps at once. It gives the same bits as the two calls, and may be faster. A ticket can be large, so
+    /// it is made in the caller's `place`.
+    fn play_step<'a>(
         &mut self,
         context: Self::Context,
         outcome: &Self::Outcome,
-    ) -> Result<(Self::Ticket, Self::Score), Error> {
-        let ticket = self.decide_step(context)?;
-        let score = self.step(&ticket, outcome)?;
-        Ok((ticket, score))
+        place: &'a mut Option<Self::Ticket>,
+    ) -> Result<(&'a mut Self::Ticket, Self::Score), Error> {
+        let ticket = place.insert(self.decide_step(context)?);
+        self.step(ticket, outcome).map(|score| (ticket, score))
     }
 
     /// Makes a decision.
@@ -87,7 +88,9 @@ pub trait Task {
         context: Self::Context,
         outcome: &Self::Outcome,
     ) -> Result<(Self::Ticket, Self::Score), Error> {
-        let (ticket, score) = self.play_step(context, outcome)?;
+        let mut place = None;
+        let (_, score) = self.play_step(context, outcome, &mut place)?;
+        let Some(ticket) = place else { unreachable!("the step has returned the ticket in this place") };
         if Self::is_scored(&ticket) {
             self.books().issue(&ticket);
             self.books().record(&ticket, &score);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::iter::zip;
 
 use crate::linalg::Work;
-use crate::linalg::kernels::{LANES, dispatch};
+use crate::linalg::kernels::{LANES, dispatch, prefetch};
 use crate::models::{Assessment, Family, Loss, Standard, Sums, TargetKind};
 use crate::numerics::Penalty;
 use crate::numerics::rounding::two_product;
@@ -89,7 +89,7 @@ impl PooledRows {
         }
     }
 
-    /// All rows are placed before any is added, so that the reads of their cells overlap.
+    /// All rows are placed before any is added, so that their cells can be fetched ahead.
     fn pool(&mut self, loss: Loss, held: &Held, assessments: &[(f64, usize, usize)]) {
         let mut placed = std::mem::take(&mut self.placed);
         dispatch(
@@ -111,9 +111,17 @@ impl PooledRows {
                         + self.placement.place(row, bin);
                     placed.push((key, offset, standard.weigh(weight)));
                 }
-                for ((row, _), (key, offset, weight)) in zip(held.rows(), placed.drain(..)) {
+                for (index, ((row, _), &(key, offset, weight))) in zip(held.rows(), &placed).enumerate() {
+                    // First a cell, and some rows later the sums that it points to.
+                    let ahead = |rows: usize| {
+                        let position = *self.positions.get(placed.get(index + rows)?.0)?;
+                        self.cells.get((position as usize).wrapping_sub(1))
+                    };
+                    ahead(8).inspect(|&cell| prefetch(cell));
+                    ahead(4).inspect(|(_, sums)| sums.prefetch());
                     self.add(key, row, offset, weight);
                 }
+                placed.clear();
             },
         );
         self.placed = placed;

@@ -5,7 +5,7 @@ use std::iter::zip;
 use pulp::{Simd, WithSimd};
 use serde::{Deserialize, Serialize};
 
-use crate::linalg::kernels::LANES;
+use crate::linalg::kernels::{LANES, prefetch};
 use crate::numerics::rounding::{two_product, two_sum};
 
 use super::dyadic::Dyadic;
@@ -38,6 +38,12 @@ impl<const PARTS: usize> ExactRow<PARTS> {
             self.bands.reserve_exact(bands - self.bands.len());
             self.bands.resize(bands, [[0.0; LANES]; PARTS]);
         }
+    }
+
+    /// Starts to fetch the first sums. The CPU follows a longer row by itself.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        self.bands.as_flattened().iter().take(4).for_each(prefetch);
     }
 
     #[inline(always)]

@@ -8,11 +8,15 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use crate::models::{Unstored, kernels};
+use crate::models::Unstored;
+use crate::models::kernels::{self, Tile, tile};
 use crate::numerics::LeastSquares;
 
 /// Rows join batches from this round on. A prediction then lacks under 1% of the earlier rows.
 const FIRST_BATCH: u64 = 1024;
+/// The same holds for long batches from this round on. They save time while their rows fit in the nearest cache.
+const FIRST_LONG_BATCH: u64 = 8192;
+const LONG_BATCH_COLUMNS: usize = 64;
 /// Waiting has cost too much if a batch's fit explains this many times what its leverages do by chance, and this
 /// share of its squared errors beside. That happens when neighbouring rows are alike, and so are their errors.
 const BY_CHANCE: f64 = 4.0;
@@ -79,18 +83,31 @@ impl Block {
         self.derived.0.weights.get_or_init(|| self.squares.weights())
     }
 
-    /// A row's leverage if the columns were uncorrelated. Over the rows so far, its mean is the true one's.
     #[inline]
-    pub(super) fn rough_leverage(&self, row: &[f64], work: &mut Vec<f64>) -> f64 {
-        let (total, means) = (self.squares.first_pivot(), self.squares.means());
-        let factors = self.derived.0.factors.get_or_init(|| {
+    fn factors(&self) -> &[f64] {
+        self.derived.0.factors.get_or_init(|| {
+            let total = self.squares.first_pivot();
             let factor = |(column, mean): (usize, &f64)| {
                 1.0 / (self.squares.energy(column) - total * mean * mean).max(1e-200).sqrt()
             };
-            zip(1.., means).map(factor).collect()
-        });
+            zip(1.., self.squares.means()).map(factor).collect()
+        })
+    }
+
+    /// A row's leverage if the columns were uncorrelated. Over the rows so far, its mean is the true one's.
+    #[inline]
+    pub(super) fn rough_leverage(&self, row: &[f64], work: &mut Vec<f64>) -> f64 {
+        let means = self.squares.means();
         work.resize(means.len(), 0.0);
-        1.0 / total + kernels::scaled_distance(work, &row[1..], means, factors)
+        1.0 / self.squares.first_pivot() + kernels::scaled_distance(work, &row[1..], means, self.factors())
+    }
+
+    /// The same for each row of these columns.
+    #[inline(always)]
+    pub(super) fn rough_leverages(&self, columns: &[Tile]) -> Tile {
+        let distances = kernels::scaled_distances(&columns[1..], self.squares.means(), self.factors());
+        let least = 1.0 / self.squares.first_pivot();
+        tile(|row| least + distances[row])
     }
 
     /// Takes in a row at once, and uses it up.
@@ -113,7 +130,10 @@ impl Block {
     /// Takes in the rows that wait, if a batch ends with this round.
     #[inline]
     pub(super) fn end_round(&mut self, round: u64) {
-        if round.is_multiple_of(LeastSquares::BATCH as u64) && !self.waiting.is_empty() && self.take_in() {
+        let is_long = round >= FIRST_LONG_BATCH && self.squares.columns() <= LONG_BATCH_COLUMNS;
+        let ends = round.is_multiple_of(LeastSquares::BATCH as u64)
+            && (!is_long || round.is_multiple_of(LeastSquares::LONG_BATCH as u64));
+        if ends && !self.waiting.is_empty() && self.take_in() {
             self.suspend_batches(round);
         }
     }
@@ -126,7 +146,7 @@ impl Block {
         self.squares.is_valid()
             && self.squares.columns() == columns
             && self.waiting.len().is_multiple_of(columns + 2)
-            && self.waiting.len() < LeastSquares::BATCH * (columns + 2)
+            && self.waiting.len() < LeastSquares::LONG_BATCH * (columns + 2)
             && self.waiting.iter().step_by(columns + 2).all(|&precision| precision >= 0.0)
     }
 }

@@ -27,7 +27,7 @@ const MOST_SHARED: f64 = 0.25;
 
 /// The mean and the variance of a weight under the widest prior, and the feature's largest size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Posterior(f64, f64, f64);
+pub(super) struct Posterior(f64, f64, f64);
 
 impl Posterior {
     /// The posterior in the units of a feature that has grown to this value.
@@ -53,7 +53,7 @@ pub(super) struct Entries {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Diagonal(Table<Posterior>);
+pub(super) struct Diagonal(pub(super) Table<Posterior>);
 
 /// The prior that all of the diagonal's weights share.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -117,12 +117,16 @@ impl Filter {
         &self.moments.priors
     }
 
+    pub(super) fn prefetch(&self, row: &[Feature]) {
+        self.rest.0.prefetch(row);
+    }
+
     /// Fills `estimate`, and returns the prediction.
     #[inline]
     pub(super) fn estimate(&self, loss: impl Family, row: &[Feature], estimate: &mut Estimate) -> f64 {
         estimate.rest.features.clear();
         estimate.jumps.clear();
-        self.slots.spread(row, &mut estimate.dense, |feature| estimate.rest.features.push(feature));
+        self.slots.spread(row, &mut estimate.dense, &mut estimate.rest.features);
         estimate.is_exceeded = self.ranges.is_exceeded(&estimate.dense);
         if estimate.is_exceeded {
             self.mask_jumps(estimate);
@@ -147,11 +151,17 @@ impl Filter {
         mean * estimate.margin.moderation
     }
 
+    /// Whether a row of small leverage may wait for a batch.
+    #[inline]
+    fn has_ordinary_rows(&self) -> bool {
+        // The leverages times the precisions sum to the number of columns.
+        (self.slots.columns() as f64) < ORDINARY * self.block.squares().first_pivot()
+            && self.block.takes_batches(self.rounds)
+    }
+
     #[inline]
     fn estimate_variance(&self, estimate: &mut Estimate) {
-        // The leverages times the precisions sum to the number of columns.
-        let is_settled = (estimate.dense.len() as f64) < ORDINARY * self.block.squares().first_pivot();
-        estimate.is_ordinary = is_settled && self.block.takes_batches(self.rounds) && {
+        estimate.is_ordinary = self.has_ordinary_rows() && {
             estimate.block_variance = self.block.rough_leverage(&estimate.dense, &mut estimate.work);
             estimate.block_variance < ORDINARY
         };
@@ -261,11 +271,12 @@ impl Filter {
         self.block.end_round(self.rounds);
     }
 
-    /// Writes the block's columns for a tile of rows of its features, and returns their predictions under least
-    /// squares. A row with a value outside the bounds gets NaN.
+    /// Writes the block's columns for a tile of rows of its features, and returns their predictions. A row with a value
+    /// outside the bounds gets NaN.
     #[inline(always)]
     pub(super) fn predict_tile(
         &self,
+        loss: impl Family,
         rows: &[f64],
         [lowest, highest]: &[Vec<f64>; 2],
         columns: &mut [Tile],
@@ -281,7 +292,21 @@ impl Filter {
                 tile(|row| f64::select((column[row] >= low) & (column[row] <= high), offsets[row], f64::NAN));
         }
         let products = kernels::dot_tiles(self.block.weights(), columns);
-        tile(|row| products[row] + offsets[row])
+        let means = tile(|row| products[row] + offsets[row]);
+        if loss.likelihood().is_least_squares() {
+            return means;
+        }
+        let rough =
+            if self.has_ordinary_rows() { self.block.rough_leverages(columns) } else { tile(|_| ORDINARY) };
+        let mut variances = rough;
+        if !rough.iter().all(|&variance| variance < ORDINARY) {
+            let exact = self.block.squares().leverages(&mut columns.to_vec());
+            variances = tile(|row| f64::select(rough[row] < ORDINARY, rough[row], exact[row]));
+        }
+        tile(
+            #[inline(always)]
+            |row| means[row] * loss.moderation(variances[row]),
+        )
     }
 
     /// The bounds that [`predict_tile`](Self::predict_tile) takes.

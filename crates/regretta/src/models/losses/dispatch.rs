@@ -87,6 +87,12 @@ impl Loss {
         Family::of_served(self, expected, target)
     }
 
+    /// The losses of two expectations. Side by side, their logarithms share a vector.
+    #[inline]
+    pub(crate) fn of_expectations(self, [first, second]: [f64; 2], target: f64) -> [f64; 2] {
+        with_family!(self, family => [family.of_expectation(first, target), family.of_expectation(second, target)])
+    }
+
     /// The first and the second derivative in the prediction.
     #[inline]
     pub fn derivatives(self, prediction: f64, target: f64) -> (f64, f64) {

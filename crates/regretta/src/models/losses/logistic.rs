@@ -61,7 +61,7 @@ impl Family for Logistic {
         expected.clamp(LEAST_PROBABILITY, 1.0 - LEAST_PROBABILITY)
     }
 
-    #[inline]
+    #[inline(always)]
     fn of_expectation(self, expected: f64, target: f64) -> f64 {
         -ln(label_probability(expected, target))
     }

@@ -4,10 +4,11 @@ use super::Model;
 use crate::Error;
 use crate::linalg::kernels::{LANES, dispatch};
 use crate::models::Forecast;
-use crate::models::drift::Scratch;
+use crate::models::drift::{Drift, Scratch};
 use crate::models::engine::Engine;
+use crate::models::filter::Filter;
 use crate::models::kernels::{Tile, tile};
-use crate::models::losses::{Squared, TargetKind};
+use crate::models::losses::{Family, Logistic, Squared, TargetKind};
 use crate::numerics::Real;
 
 impl Model {
@@ -31,45 +32,22 @@ impl Model {
         Ok(())
     }
 
-    /// Fills `expected` with the [expectation](Forecast::expectation) of each of those. For a number it is far quicker.
+    /// Fills `expected` with the [expectation](Forecast::expectation) of each of those. For a number or a label it is far
+    /// quicker.
     pub fn expect_dense(&self, rows: &[f64], width: usize, expected: &mut [f64]) -> Result<(), Error> {
         if width == 0 || rows.len() != width * expected.len() {
             return Err(Error::invalid("a matrix", "must have columns, and a row for each prediction"));
         }
-        let loss = self.objective.loss;
-        match (&self.engine, loss.target_kind()) {
-            (Engine::Filter(filter, drift), TargetKind::Number)
+        match (&self.engine, self.objective.loss.target_kind()) {
+            (Engine::Filter(filter, drift), kind @ (TargetKind::Number | TargetKind::Label))
                 if filter.slots.is_identity(width)
                     && self.trees.is_none()
                     && self.mixture.is_some() == drift.follows() =>
             {
-                let [mean, previous] = self.experts(loss, drift, self.baselines.expected(loss));
-                let (bounds, mut room) = (filter.tame_bounds(), vec![0.0; 2 * LANES * (width + 1) + LANES]);
-                // No vector is to lie across two lines of the cache.
-                let start = room.as_ptr().align_offset(size_of::<[f64; LANES]>()).min(LANES);
-                let columns: &mut [Tile] = room[start..].as_chunks_mut().0;
-                let (shift, floor) =
-                    self.level.as_ref().map_or((0.0, f64::MIN), |level| (level.shift, drift.range.floor()));
-                dispatch(
-                    #[inline(always)]
-                    || {
-                        for (rows, served) in
-                            rows.chunks(2 * LANES * width).zip(expected.chunks_mut(2 * LANES))
-                        {
-                            let predictions = filter.predict_tile(rows, &bounds, columns);
-                            let mut own = drift.correct_tile(filter, predictions, columns);
-                            if let Some(mixture) = &self.mixture {
-                                let mixed = tile(|row| {
-                                    mixture.mix(Squared, [own[row], mean, previous]).expected + shift
-                                });
-                                own = tile(|row| {
-                                    f64::select(own[row].is_nan(), f64::NAN, mixed[row].at_least(floor))
-                                });
-                            }
-                            served.copy_from_slice(&own[..served.len()]);
-                        }
-                    },
-                );
+                match kind {
+                    TargetKind::Number => self.expect_tiles(Squared, filter, drift, rows, expected),
+                    _ => self.expect_tiles(Logistic, filter, drift, rows, expected),
+                }
             }
             _ => expected.fill(f64::NAN),
         }
@@ -85,5 +63,43 @@ impl Model {
             }
         }
         Ok(())
+    }
+
+    /// The same with one row in each lane. Rows that need more care get NaN. Every loss of a number predicts as the
+    /// squared one does.
+    fn expect_tiles(
+        &self,
+        loss: impl Family,
+        filter: &Filter,
+        drift: &Drift,
+        rows: &[f64],
+        expected: &mut [f64],
+    ) {
+        let width = filter.slots.columns() - 1;
+        let [mean, previous] =
+            self.experts(self.objective.loss, drift, self.baselines.expected(self.objective.loss));
+        let (bounds, mut room) = (filter.tame_bounds(), vec![0.0; 2 * LANES * (width + 1) + LANES]);
+        // No vector is to lie across two lines of the cache.
+        let start = room.as_ptr().align_offset(size_of::<[f64; LANES]>()).min(LANES);
+        let columns: &mut [Tile] = room[start..].as_chunks_mut().0;
+        let (shift, floor) =
+            self.level.as_ref().map_or((0.0, f64::MIN), |level| (level.shift, drift.range.floor()));
+        dispatch(
+            #[inline(always)]
+            || {
+                for (rows, served) in rows.chunks(2 * LANES * width).zip(expected.chunks_mut(2 * LANES)) {
+                    let predictions = filter.predict_tile(loss, rows, &bounds, columns);
+                    let mut own = drift.correct_tile(loss, filter, predictions, columns);
+                    if let Some(mixture) = &self.mixture {
+                        let mixed = tile(|row| {
+                            mixture.mix(loss, [loss.interior(own[row]), mean, previous]).expected + shift
+                        });
+                        own =
+                            tile(|row| f64::select(own[row].is_nan(), f64::NAN, mixed[row].at_least(floor)));
+                    }
+                    served.copy_from_slice(&own[..served.len()]);
+                }
+            },
+        );
     }
 }

@@ -124,7 +124,7 @@ impl Model {
         let mut other = Self { first_rows: None, ..Self::new(self.objective, method).ok()? };
         other.set_clocks(self.trees.iter().flat_map(|trees| trees.clocks.iter().copied()));
         for row in rows {
-            other.learn_checked(row);
+            other.learn_checked(row, &mut Forecast::blank(self.objective.loss));
         }
         Some(other)
     }

@@ -172,10 +172,15 @@ impl Task for Combiner {
         Ok(Score { target, loss: self.aggregator.criterion().value(ticket.combination.prediction - target) })
     }
 
-    fn play_step(&mut self, forecasts: Vec<Option<f64>>, target: &f64) -> Result<(Ticket, Score), Error> {
+    fn play_step<'a>(
+        &mut self,
+        forecasts: Vec<Option<f64>>,
+        target: &f64,
+        place: &'a mut Option<Ticket>,
+    ) -> Result<(&'a mut Ticket, Score), Error> {
         check::number("the target", *target)?;
-        let ticket = self.decide_step(forecasts)?;
-        self.step(&ticket, target).map(|score| (ticket, score))
+        let ticket = place.insert(self.decide_step(forecasts)?);
+        self.step(ticket, target).map(|score| (ticket, score))
     }
 
     fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {

@@ -6,7 +6,9 @@ mod scorecard;
 mod ticket;
 
 use crate::intervals::{self, Interval, Intervals};
-use crate::models::{Clock, Example, Loss, Method, Model, Objective, Seasons, TargetKind, check_row};
+use crate::models::{
+    Clock, Example, Forecast, Loss, Method, Model, Objective, Seasons, TargetKind, check_row,
+};
 use crate::{Error, Guarantee, check};
 use serde::{Deserialize, Serialize};
 
@@ -169,6 +171,7 @@ impl Predictor {
     }
 
     /// The model.
+    #[inline]
     pub fn model(&self) -> &Model {
         &self.model
     }
@@ -239,12 +242,6 @@ impl Predictor {
         }
     }
 
-    #[cold]
-    fn play_in_turn(&mut self, row: Row, target: f64) -> Result<(Ticket, Score), Error> {
-        let ticket = self.decide_step(row)?;
-        self.step(&ticket, &target).map(|score| (ticket, score))
-    }
-
     #[inline]
     fn score(&mut self, ticket: &Ticket, target: f64) -> Result<Score, Error> {
         if let Some((intervals, ticket)) = self.intervals.as_mut().zip(ticket.interval.as_ref()) {
@@ -313,29 +310,31 @@ impl Task for Predictor {
     }
 
     #[inline(always)]
-    fn play_step(&mut self, row: Row, &target: &f64) -> Result<(Ticket, Score), Error> {
+    fn play_step<'a>(
+        &mut self,
+        row: Row,
+        &target: &f64,
+        place: &'a mut Option<Ticket>,
+    ) -> Result<(&'a mut Ticket, Score), Error> {
         self.check_served(&row, Some(target))?;
         self.model.check(&row.features, target, row.weight)?;
         if self.seasons.is_some() {
-            return self.play_in_turn(row, target);
+            let ticket = place.insert(self.decide_step(row)?);
+            return self.step(ticket, &target).map(|score| (ticket, score));
         }
-        let mut ticket = Ticket {
+        let ticket = place.insert(Ticket {
             ridge: self.ridge_cost(&row),
             scored_before: self.rounds(),
-            // It is large, so it is made in its place.
-            forecast: self.model.learn_checked(Example {
-                features: &row.features,
-                target,
-                weight: row.weight,
-            }),
+            forecast: Forecast::blank(self.model.objective().loss),
             row,
             interval: None,
             seasonal: None,
-        };
-        self.complete(&mut ticket);
+        });
+        let example = Example { features: &ticket.row.features, target, weight: ticket.row.weight };
+        self.model.learn_checked(example, &mut ticket.forecast);
+        self.complete(ticket);
         self.decided += 1;
-        let score = self.score(&ticket, target)?;
-        Ok((ticket, score))
+        self.score(ticket, target).map(|score| (ticket, score))
     }
 
     fn validate_ticket(&self, ticket: &Ticket) -> Result<(), Error> {

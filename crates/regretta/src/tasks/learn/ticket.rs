@@ -31,6 +31,7 @@ pub struct When {
 }
 
 impl From<Vec<Feature>> for Row {
+    #[inline]
     fn from(features: Vec<Feature>) -> Self {
         Self { features, served: None, weight: 1.0, when: None }
     }
@@ -98,6 +99,7 @@ impl Ticket {
     }
 
     /// The row.
+    #[inline]
     pub fn row(&self) -> &Row {
         &self.row
     }

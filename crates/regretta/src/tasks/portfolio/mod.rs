@@ -280,9 +280,14 @@ impl Task for Fund {
     }
 
     /// The ticket has the weights that were held, which differ from those decided if a sale was undone.
-    fn play_step(&mut self, (): (), period: &Period) -> Result<(Ticket, Score), Error> {
-        let mut ticket = Ticket { weights: self.weights().to_vec(), number: self.decisions + 1 };
-        let score = self.step(&ticket, period)?;
+    fn play_step<'a>(
+        &mut self,
+        (): (),
+        period: &Period,
+        place: &'a mut Option<Ticket>,
+    ) -> Result<(&'a mut Ticket, Score), Error> {
+        let ticket = place.insert(Ticket { weights: self.weights().to_vec(), number: self.decisions + 1 });
+        let score = self.step(ticket, period)?;
         self.decisions += 1;
         ticket.weights.clone_from(&score.weights);
         Ok((ticket, score))

@@ -237,9 +237,14 @@ impl Task for Planner {
         Ok(Score { demand, capacity: ticket.capacity })
     }
 
-    fn play_step(&mut self, request: Request, demand: &f64) -> Result<(Ticket, Score), Error> {
-        let ticket = check_amount("demand", *demand).and_then(|_| self.decide_step(request))?;
-        self.step(&ticket, demand).map(|score| (ticket, score))
+    fn play_step<'a>(
+        &mut self,
+        request: Request,
+        demand: &f64,
+        place: &'a mut Option<Ticket>,
+    ) -> Result<(&'a mut Ticket, Score), Error> {
+        let ticket = place.insert(check_amount("demand", *demand).and_then(|_| self.decide_step(request))?);
+        self.step(ticket, demand).map(|score| (ticket, score))
     }
 
     fn is_scored(ticket: &Ticket) -> bool {

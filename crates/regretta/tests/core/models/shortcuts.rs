@@ -10,7 +10,7 @@ use crate::{draw, random};
 fn a_matrix_is_predicted_with_the_bits_of_its_rows() {
     let losses = [Loss::Squared, Loss::quantile(0.8).unwrap(), Loss::Logistic];
     for (loss, method) in losses.into_iter().flat_map(|loss| [(loss, Method::Auto), (loss, Method::Newton)]) {
-        for (width, rows) in [(3, 0), (3, 6000), (15, 50), (21, 1100)] {
+        for (width, rows) in [(3, 0), (3, 6000), (15, 50), (21, 1100), (16, 2500), (43, 2500)] {
             let (mut model, mut random) = (Model::new(loss.into(), method).unwrap(), random(3));
             for round in 0..rows {
                 let row = draw(&mut random, width, 1.0);

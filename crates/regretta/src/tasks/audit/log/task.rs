@@ -153,10 +153,15 @@ impl Task for LogAuditor {
     }
 
     /// A ticket that has just been made needs no check.
-    fn play_step(&mut self, logged: Logged, &reward: &Option<f64>) -> Result<(Ticket, Option<f64>), Error> {
+    fn play_step<'a>(
+        &mut self,
+        logged: Logged,
+        &reward: &Option<f64>,
+        place: &'a mut Option<Ticket>,
+    ) -> Result<(&'a mut Ticket, Option<f64>), Error> {
         reward.map(|reward| check::number("the reward", reward)).transpose()?;
-        let ticket = self.decide_step(logged)?;
-        self.end(&ticket, reward);
+        let ticket = place.insert(self.decide_step(logged)?);
+        self.end(ticket, reward);
         Ok((ticket, reward))
     }
 
