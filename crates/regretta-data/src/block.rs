@@ -179,6 +179,14 @@ impl<'a> Record<'a> {
         span.map_or("", |span| &self.block.text[span.range()])
     }
 
+    /// Sixteen bytes from the start of a cell as it was written, and its length.
+    #[inline(always)]
+    pub(crate) fn head(&self, index: usize) -> Option<(u128, usize)> {
+        let range = self.block.spans.get(self.row.cells.range())?.get(index)?.range();
+        let bytes = self.block.text.as_bytes().get(range.start..)?.first_chunk()?;
+        (range.start < range.end).then_some((u128::from_le_bytes(*bytes), range.end - range.start))
+    }
+
     #[inline(always)]
     pub(crate) fn is_empty_text(&self, index: usize) -> bool {
         index < self.len()

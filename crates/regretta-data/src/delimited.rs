@@ -1,14 +1,11 @@
 //! Lines to rows of cells.
 
-use std::cell::Cell as Slot;
-
 use csv_core::{ReadFieldResult, ReaderBuilder};
-use memchr::memchr3;
 
 use crate::block::{Block, Record, Row, Span};
 use crate::lines::Lines;
 use crate::text::trim;
-use crate::{Cell, Conventions, Error, MAX_ROW_BYTES, number};
+use crate::{Cell, Conventions, Error, MAX_ROW_BYTES, scan};
 
 #[derive(Default)]
 pub(crate) struct Delimited {
@@ -32,54 +29,6 @@ pub(crate) struct Delimited {
 /// The fence of a Markdown code block, which comes along when a table is pasted.
 fn is_fence(record: &Record<'_>) -> bool {
     record.len() == 1 && record.content().starts_with("```")
-}
-
-/// The number and the length of the cell at the start of some bytes. One that needs the full parser has no end.
-#[inline(never)]
-fn other_cell(bytes: &[u8], delimiter: u8) -> (f64, usize) {
-    if let [b'"', inner @ ..] = bytes {
-        let length = memchr3(b'"', b'\n', b'\r', inner).filter(|&end| inner[end] == b'"');
-        let number = number::leading(inner).filter(|&(_, read)| Some(read) == length);
-        return (
-            number.map_or(f64::NAN, |(number, _)| number),
-            length.map_or(usize::MAX, |length| length + 2),
-        );
-    }
-    let length = memchr3(delimiter, b'\n', b'\r', bytes);
-    (f64::NAN, length.filter(|&end| bytes[0] != b' ' || !bytes[..end].contains(&b'"')).unwrap_or(usize::MAX))
-}
-
-/// Reads one cell for each place, from the start of some bytes, whose offset in the block's text is `base`. Returns
-/// where the line's ending is, if it comes after just so many ordinary cells.
-#[inline(never)]
-fn read_cells(
-    bytes: &[u8],
-    delimiter: u8,
-    base: usize,
-    numbers: &[Slot<f64>],
-    spans: &mut [Span],
-) -> Option<usize> {
-    let (mut rest, mut start) = (bytes, base);
-    let mut places = numbers.iter().zip(spans);
-    loop {
-        let (slot, span) = places.next()?;
-        let is_end = |length: usize| {
-            rest.get(length).is_some_and(|&next| next == delimiter || matches!(next, b'\n' | b'\r'))
-        };
-        let (number, length, quote) = match number::leading(rest) {
-            Some((number, length)) if is_end(length) => (number, length, 0),
-            _ => match other_cell(rest, delimiter) {
-                (number, length) if is_end(length) => (number, length, usize::from(rest[0] == b'"')),
-                _ => return None,
-            },
-        };
-        slot.set(number);
-        *span = Span::new(start + quote, start + length - quote);
-        if rest[length] != delimiter {
-            return places.next().is_none().then_some(start + length - base);
-        }
-        (rest, start) = (&rest[length + 1..], start + length + 1);
-    }
 }
 
 impl Delimited {
@@ -113,32 +62,46 @@ impl Delimited {
         enough: usize,
     ) -> bool {
         let (delimiter, base, rows_before) = (self.delimiter, block.text.len(), block.rows.len());
-        let mut line = lines.number;
+        let (mut line, first_cell) = (lines.number, block.spans.len());
         let bytes = lines.held();
         let mut taken = 0;
-        while block.rows.len() < rows && taken < enough {
-            let first = block.add_cells(width);
-            let (numbers, spans) = (&block.numbers[first..], &mut block.spans[first..]);
-            let Some(length) = read_cells(&bytes[taken..], delimiter, base + taken, numbers, spans) else {
-                break;
-            };
-            let (text, ending) = bytes[taken..].split_at(length);
-            // It may be a blank row, or a fence.
-            if numbers[0].get().is_nan()
-                && (text.starts_with(b"`") || !text.iter().any(u8::is_ascii_alphanumeric))
-            {
-                break;
-            }
-            let start = match ending {
-                [b'\r'] => break,
-                [b'\r', b'\n', ..] => taken + length + 2,
-                _ => taken + length + 1,
-            };
-            line += 1;
-            let (cells, text) = (Span::new(first, first + width), Span::new(base + taken, base + start));
-            block.rows.push(Row { line, cells, text, ..Row::default() });
-            taken = start;
-        }
+        scan::dispatch(
+            #[inline(always)]
+            || {
+                let Block { rows: made, spans, numbers, .. } = block;
+                let mut first = first_cell;
+                while made.len() < rows && taken < enough {
+                    if spans.len() < first + width {
+                        // Room for a few more rows at once.
+                        spans.resize(first + width + (first - first_cell).min(512), Span::default());
+                    }
+                    let Some(end) = scan::split_row(bytes, taken, delimiter, &mut spans[first..][..width])
+                    else {
+                        break;
+                    };
+                    // It may be a blank row, or a fence.
+                    let text = &bytes[taken..end];
+                    if text.starts_with(b"`") || !text.iter().rev().any(u8::is_ascii_alphanumeric) {
+                        break;
+                    }
+                    let next = match bytes[end..] {
+                        [b'\r'] => break,
+                        [b'\r', b'\n', ..] => end + 2,
+                        _ => end + 1,
+                    };
+                    line += 1;
+                    let (cells, text) =
+                        (Span::new(first, first + width), Span::new(base + taken, base + next));
+                    made.push(Row { line, cells, text, ..Row::default() });
+                    (first, taken) = (first + width, next);
+                }
+                spans.truncate(first);
+                scan::read_numbers(bytes, &spans[first_cell..], numbers);
+                if base > 0 {
+                    spans[first_cell..].iter_mut().for_each(|span| *span = span.after(base));
+                }
+            },
+        );
         match str::from_utf8(&bytes[..taken]) {
             Ok(text) => {
                 block.text.push_str(text);

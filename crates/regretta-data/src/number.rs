@@ -83,7 +83,7 @@ fn long(bytes: &[u8]) -> (f64, usize) {
 }
 
 #[inline(always)]
-fn word(bytes: &[u8]) -> u64 {
+pub(crate) fn word(bytes: &[u8]) -> u64 {
     bytes.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 
@@ -100,28 +100,40 @@ fn extent(window: &[u8; WINDOW]) -> usize {
     if length < 9 { length } else { 9 + run(9) }
 }
 
-/// The first `count` of eight bytes, if they are digits with at most one point: the digits' value, and how many
-/// bytes there are from the point on.
+/// The first `count` bytes of a word as digits: their value, a 1 in the byte of the point if the last were the word's
+/// last, and whether they are from one to eight digits with at most one point. It has no branch, so it is vectorised.
+#[inline(always)]
+fn digits(word: u64, count: u64) -> (u32, u64, bool) {
+    let mut digits = (word ^ (EACH * 0x30)) << (count.wrapping_mul(8).wrapping_neg() % 64);
+    let point = (digits >> 4) & EACH;
+    digits ^= point * u64::from(b'.' ^ 0x30);
+    let flaws = (point & point.wrapping_sub(1))
+        | (digits & point.wrapping_mul(255))
+        | ((digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80))
+        | (count.wrapping_sub(1) >> 3);
+    // The digits before the point move up into its place.
+    digits = digits.wrapping_add((digits & point.saturating_sub(1)).wrapping_mul(255));
+    let four =
+        |four: u32| (four.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff).wrapping_mul(100 << 16 | 1) >> 16;
+    (four(digits as u32) * 10_000 + four((digits >> 32) as u32), point, flaws == 0)
+}
+
+/// The number in the first `count` bytes of a word, with this sign bit, if it is like `12.345`. Otherwise NaN.
+#[inline(always)]
+pub(crate) fn of_word(word: u64, count: u64, sign: u64) -> f64 {
+    let (digits, point, are_digits) = digits(word, count);
+    let factor = |places: u64, factor: f64| if point & places == 0 { 1.0 } else { factor };
+    let power = factor(0x0001_0001_0001_0001, 1e1) * factor(0x0101_0000_0101, 1e2) * factor(0x0101_0101, 1e4);
+    // Both sides are exact, so their quotient is correctly rounded.
+    let size = f64::from(digits as i32) / power;
+    if are_digits & (point >> 56 == 0) { f64::from_bits(size.to_bits() | sign) } else { f64::NAN }
+}
+
+/// The value of the first `count` of eight bytes, and how many of them there are from the point on.
 #[inline(always)]
 fn eight(bytes: &[u8], count: usize) -> Option<(u64, usize)> {
-    let mut digits = (word(bytes) ^ (EACH * 0x30)) << (64 - 8 * count);
-    let mut tail = 0;
-    if digits & (EACH * 0x10) != 0 {
-        let point = (digits & (EACH * 0x10)).trailing_zeros() - 4;
-        digits ^= u64::from(b'.' ^ 0x30) << point;
-        if (digits >> point) as u8 != 0 {
-            return None;
-        }
-        // The digits before the point move up into its place.
-        digits += (digits & ((1 << point) - 1)) * 255;
-        tail = 8 - point as usize / 8;
-    }
-    if (digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80) != 0 {
-        return None;
-    }
-    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32, tail))
+    let (digits, point, are_digits) = digits(word(bytes), count as u64);
+    are_digits.then_some((digits.into(), 8 - point.trailing_zeros() as usize / 8))
 }
 
 /// The digits at the start of some bytes and their number, if there are from one to seven.
@@ -148,7 +160,6 @@ fn short(window: &[u8; WINDOW], length: usize) -> Option<f64> {
         },
         _ => return None,
     };
-    // Both sides are exact, so their quotient is correctly rounded.
     let size = digits as i64 as f64 / POWERS[tail % 16];
     (tail != 1).then_some(f64::from_bits(size.to_bits() | (sign as u64) << 63))
 }

@@ -151,6 +151,13 @@ impl<'a> Svmlight<'a> {
         self.cursor.record().pairs()
     }
 
+    /// Those of the next row, if it has been read already.
+    #[inline]
+    pub fn next_features(&self) -> &[(u32, f64)] {
+        let Cursor { block, count, .. } = &self.cursor;
+        block.rows.get(*count).map_or(&[], |row| &block.pairs[row.pairs.range()])
+    }
+
     /// A digest of the current row's values; see [`Table::digest`](crate::Table::digest).
     pub fn digest(&self) -> u64 {
         let label =

@@ -45,6 +45,13 @@ impl Decoded {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn head(&self, row: usize) -> Option<(u128, usize)> {
+        let &[start, end] = self.bounds.get(row..row + 2)? else { return None };
+        let bytes = self.text.as_bytes().get(start..)?.first_chunk()?;
+        (start < end).then_some((u128::from_le_bytes(*bytes), end - start))
+    }
+
     pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
         (1..self.bounds.len()).map(|next| self.text(next - 1))
     }

@@ -275,6 +275,12 @@ impl Columns {
         decoded.as_ref().map(|decoded| decoded.value(row))
     }
 
+    /// See [`Table::head`](crate::Table::head).
+    #[inline(always)]
+    pub(crate) fn head(&self, cursor: &Cursor, position: usize) -> Option<(u128, usize)> {
+        self.columns[position].decoded.get()?.as_ref().ok()?.head(cursor.count.checked_sub(1)?)
+    }
+
     #[cold]
     fn decoded(
         &self,

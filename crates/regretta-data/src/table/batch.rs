@@ -23,6 +23,11 @@ type Typed = Option<Result<Value<'static>, Box<Error>>>;
 
 impl Picked {
     #[inline]
+    pub(super) fn is_typed(&self) -> bool {
+        !self.typed.is_empty()
+    }
+
+    #[inline]
     pub(super) fn value<'a>(&'a self, cursor: &'a Cursor, column: usize) -> Result<Value<'a>, &'a Error> {
         match self.typed.get(cursor.row.cells.range()).and_then(|row| row.get(column)) {
             Some(Some(typed)) => typed.as_ref().copied().map_err(|error| &**error),

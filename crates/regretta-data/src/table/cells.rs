@@ -57,6 +57,17 @@ impl Table<'_> {
         }
     }
 
+    /// Sixteen bytes from the start of a cell, and its length, where that is quicker than its [`text`](Self::text).
+    /// Cells with the same bytes have the same text.
+    #[inline(always)]
+    pub fn head(&self, column: usize) -> Option<(u128, usize)> {
+        match &self.rows {
+            Rows::Columns(columns) => columns.head(&self.cursor, self.columns[column].position),
+            Rows::Picked(picked) if picked.is_typed() => None,
+            _ => self.cursor.record().head(column),
+        }
+    }
+
     fn spelled_out(&self, column: usize, value: Value<'_>) -> &str {
         let spell = |text: &dyn Fn() -> String| {
             self.columns[column].text.get_or_init(|| {

@@ -21,10 +21,8 @@ impl Table<'_> {
     /// for `1` and `"1.00"`, for `True` and `true`, and for any spelling of a time. Fractions count to nine digits.
     #[inline]
     pub fn digest(&self, column: usize) -> Option<u64> {
-        /// No time of the calendar is written as a smaller number.
-        const LEAST_TIME: f64 = 1e7;
         match self.plain_number(column) {
-            Some(value) if value.abs() < LEAST_TIME => Some(digest::of_number(value)),
+            Some(value) if value.abs() < digest::LEAST_TIME => Some(digest::of_number(value)),
             _ => self.other_digest(column),
         }
     }

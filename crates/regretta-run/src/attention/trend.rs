@@ -100,6 +100,7 @@ impl Trend {
     }
 
     fn close_block(&mut self) {
+        self.blocks.reserve_exact(1);
         self.blocks.push(std::mem::take(&mut self.open));
         let mut newest = self.blocks.len() - 1;
         while let Some(oldest) = newest.checked_sub(BLOCKS_OF_EACH_LENGTH)

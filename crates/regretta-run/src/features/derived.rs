@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::calendar::Calendar;
 use super::column::{Column, Kind, level};
+use super::dictionary::unpack;
 use super::recipe::Named;
 use super::terms::{MAX_TERMS, Novelties, Term, Terms};
-use super::words::each_word;
+use super::words::Words;
 use super::{Recipe, Refusal};
 use crate::Error;
 
@@ -132,14 +133,20 @@ impl Derived {
     /// Adds each different word once.
     fn push_words(&self, position: usize, text: &str, row: &mut Vec<Feature>, new: &mut Novelties) {
         let (start, mut unknown) = (row.len(), Vec::new());
-        each_word(
-            text,
-            #[inline(always)]
-            |word, packed| match self.terms.word(position, word, packed) {
+        // All are found before any is looked up, so that the look-ups' cache misses overlap.
+        let (Words { short, long }, known) = (Words::of(text), self.terms.words_of(position));
+        for word in short {
+            match known.and_then(|known| known.get_short(word)) {
                 Some(feature) => row.push((feature, 1.0)),
-                None => unknown.push(Box::<str>::from(word)),
-            },
-        );
+                None => unknown.push(unpack(word).into()),
+            }
+        }
+        for word in long {
+            match known.and_then(|known| known.get(&word, None)) {
+                Some(feature) => row.push((feature, 1.0)),
+                None => unknown.push(word),
+            }
+        }
         sort_row(row, start);
         unknown.sort_unstable();
         unknown.dedup();

@@ -52,6 +52,8 @@ impl Schema {
 
     pub(crate) fn add_column(&mut self, name: &str, categorical: bool) {
         self.positions.insert(name.to_owned(), self.columns.len());
+        // A column is large, and thousands of narrow models may be kept.
+        self.columns.reserve_exact(usize::from(self.columns.len() < 32));
         self.columns.push(Column {
             name: name.to_owned(),
             categorical,

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::dictionary::{Dictionary, Packed};
+use super::dictionary::Dictionary;
 
 /// The most terms that get a feature. The frequent ones tend to come first, so later ones are left out.
 pub(super) const MAX_TERMS: usize = 1 << 20;
@@ -67,9 +67,9 @@ impl Terms {
         self.count >= MAX_TERMS
     }
 
-    #[inline(always)]
-    pub(super) fn word(&self, position: usize, word: &str, packed: Packed) -> Option<u32> {
-        self.words.get(position)?.get(word, packed)
+    #[inline]
+    pub(super) fn words_of(&self, position: usize) -> Option<&Dictionary> {
+        self.words.get(position)
     }
 
     #[inline]

@@ -74,7 +74,10 @@ impl Learn {
                 (Input::Table(table), Some(binding)) => {
                     binding.read(table, &mut stream.schema, &mut row.features, monitor)?
                 }
-                (Input::Svmlight(rows), _) => rows.features().clone_into(&mut row.features),
+                (Input::Svmlight(rows), _) => {
+                    rows.features().clone_into(&mut row.features);
+                    stream.predictor.model().prefetch(rows.next_features());
+                }
                 (Input::Table(_), None) => row.features.clear(),
             }
             Ok(row)

@@ -76,7 +76,7 @@ impl Estimator {
                 return Err(Error::Interrupted);
             }
         }
-        if self.unquoted.len() > MAX_UNQUOTED {
+        if self.unquoted.len() >= MAX_UNQUOTED.min(2 * MAX_QUOTES * width) {
             self.unquoted.drain(..self.unquoted.len().saturating_sub(MAX_QUOTES * width));
         }
         if self.unquoted.len() > MAX_UNQUOTED {

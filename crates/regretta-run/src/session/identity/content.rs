@@ -88,14 +88,14 @@ pub(super) struct Recogniser {
 }
 
 /// A number of four different digits is no constant such as 0.95 or 0.3333, and seldom comes twice.
-fn long_numbers(input: &Input<'_>, columns: &[(usize, u64)]) -> u64 {
+fn long_numbers(input: &Input<'_>, columns: &[usize]) -> u64 {
     let Input::Table(table) = input else { return 0 };
     let digits = |text: &str| {
         text.bytes().filter(u8::is_ascii_digit).fold(0u16, |set, digit| set | 1 << (digit - b'0'))
     };
     let is_long =
         |column: usize| table.plain_number(column).is_some() && digits(table.text(column)).count_ones() >= 4;
-    columns.iter().filter(|(column, _)| is_long(*column)).count() as u64
+    columns.iter().filter(|&&column| is_long(column)).count() as u64
 }
 
 impl Recogniser {
@@ -128,12 +128,7 @@ impl Recogniser {
 
     /// Takes in a row's digest. `row` is `None` for one that could not be read.
     #[inline]
-    pub(super) fn push(
-        &mut self,
-        digest: u64,
-        row: Option<&Input<'_>>,
-        columns: &[(usize, u64)],
-    ) -> Likeness {
+    pub(super) fn push(&mut self, digest: u64, row: Option<&Input<'_>>, columns: &[usize]) -> Likeness {
         self.chain = chain_digests(self.chain, digest);
         self.own.rows += 1;
         if is_marked(self.own.rows) {

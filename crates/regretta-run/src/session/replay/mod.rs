@@ -188,25 +188,40 @@ fn attempt(
 fn take_all(
     shared: &RefCell<Option<Run<'_>>>,
     input: &mut Input<'_>,
-    mut made: impl Iterator<Item = Advance>,
+    made: impl Iterator<Item = Advance>,
 ) -> Result<(), Stop> {
-    loop {
-        let fault = match made.next().unwrap_or_else(|| input.advance()) {
-            Ok(false) => return Ok(()),
-            Ok(true) => None,
-            Err(error) if error.kind == ErrorKind::Row => Some(error),
-            Err(error) => return Err(error.into()),
-        };
-        if let Some(run) = shared.borrow_mut().as_mut() {
-            run.take(input, fault)?;
-            // Reading the clock costs as much as a narrow row.
-            if run.rows.is_multiple_of(16) || run.plan.keeping.checkpoint_every < 1.0 {
-                run.checkpoint_if_due()?;
-            }
-            if run.rows.is_multiple_of(CHECK_INTERVAL) {
-                run.player.check_input(false)?;
-            }
-            pulse(run.monitor, run.rows)?;
+    for advance in made {
+        if !take_one(shared, input, advance)? {
+            return Ok(());
         }
     }
+    loop {
+        let advance = input.advance();
+        if !take_one(shared, input, advance)? {
+            return Ok(());
+        }
+    }
+}
+
+/// Returns whether there was a row.
+#[inline(always)]
+fn take_one(shared: &RefCell<Option<Run<'_>>>, input: &Input<'_>, advance: Advance) -> Result<bool, Stop> {
+    let fault = match advance {
+        Ok(false) => return Ok(false),
+        Ok(true) => None,
+        Err(error) if error.kind == ErrorKind::Row => Some(Box::new(error)),
+        Err(error) => return Err(error.into()),
+    };
+    if let Some(run) = shared.borrow_mut().as_mut() {
+        run.take(input, fault)?;
+        // Reading the clock costs as much as a narrow row.
+        if run.rows.is_multiple_of(16) || run.plan.keeping.checkpoint_every < 1.0 {
+            run.checkpoint_if_due()?;
+        }
+        if run.rows.is_multiple_of(CHECK_INTERVAL) {
+            run.player.check_input(false)?;
+        }
+        pulse(run.monitor, run.rows)?;
+    }
+    Ok(true)
 }

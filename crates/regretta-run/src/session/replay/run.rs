@@ -24,7 +24,7 @@ pub(super) struct Run<'a> {
     pub(super) attention: Attention,
     /// Only with a state or an `--id`.
     pub(super) intake: Option<Intake>,
-    pub(super) open_line: Option<OpenLine>,
+    pub(super) open_line: Option<Box<OpenLine>>,
     pub(super) rows: u64,
     /// The rows of this input that the state file holds, and whether later ones have been taken.
     pub(super) saved_rows: u64,
@@ -40,7 +40,7 @@ impl Run<'_> {
     pub(super) fn take(
         &mut self,
         input: &Input<'_>,
-        fault: Option<regretta_data::Error>,
+        fault: Option<Box<regretta_data::Error>>,
     ) -> Result<(), Stop> {
         let is_readable = fault.is_none();
         let mut open_line = None;
@@ -50,7 +50,7 @@ impl Run<'_> {
                 self.attention.add(Concern::LeftOut, format!("{}: {finding}", place(input)));
                 return Ok(());
             }
-            open_line = if is_readable { self.before_open_line(input)? } else { None };
+            open_line = if is_readable { self.before_open_line(input)?.map(Box::new) } else { None };
         }
         self.rows += 1;
         let counts = match &mut self.intake {
@@ -72,7 +72,7 @@ impl Run<'_> {
             // A row above may be bad too.
             self.catch_up()?;
         }
-        self.destination.skip(fault)?;
+        self.destination.skip(*fault)?;
         self.player.skipped();
         Ok(())
     }
@@ -119,7 +119,7 @@ impl Run<'_> {
             Err(stop) => return Err(self.salvage(stop, false)),
         };
         let mut finished = self.conclude(input, caller, reshaped);
-        let mut retry = Retry { receipt: None, open_line: self.open_line.take() };
+        let mut retry = Retry { receipt: None, open_line: self.open_line.take().map(|line| *line) };
         if let Some(intake) = self.intake.as_mut().filter(|_| draft.is_some()) {
             let run = [intake.identity.digest(), self.plan.digest];
             if intake.taken == 0 {
