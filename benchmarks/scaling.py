@@ -44,9 +44,10 @@ def fitted():
     for row, target in rows:
         model.learn_one(row, target)
     return model
-fitted()
+# The first ones fill the memory that the allocator has in hand.
+first = [fitted() for _ in range(500)]
 before = resident()
-models = [fitted() for _ in range(300)]
+models = [fitted() for _ in range(2000)]
 print((resident() - before) / len(models))
 """
 

@@ -16,6 +16,10 @@ use commands::Command;
 use output::Common;
 use terminal::Terminal;
 
+/// Its large pages spare a run most of its page faults, and a wide model most of its misses in the page table.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const BAD_INPUT: u8 = 2;
 const LIMIT_MISSED: u8 = 3;
 const INTERRUPTED: u8 = 130;
