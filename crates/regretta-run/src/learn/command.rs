@@ -303,6 +303,10 @@ impl Command for Learn {
         self.hindsight.trace.iter_mut().for_each(|trace| trace.record(&self.stream));
     }
 
+    fn unwatched(&mut self) {
+        self.hindsight.unwatched(&mut self.stream);
+    }
+
     fn check_input(&self, input_has_ended: bool) -> Result<(), Error> {
         self.stream.schema.refuse_ids(input_has_ended)
     }

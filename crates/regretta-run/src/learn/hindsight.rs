@@ -1,9 +1,9 @@
 //! The best fixed model for a run of `learn`, and the rows that are kept to find it.
 
 use regretta::hindsight::regression::{self, Fit, Rows};
-use regretta::models::{Example, Objective, Slots};
+use regretta::models::{Example, Method, Objective, Slots};
 use regretta::tasks::Task;
-use regretta::tasks::learn::Predictor;
+use regretta::tasks::learn::{Predictor, Row};
 
 use super::Stream;
 use super::page::{Moment, Trace};
@@ -30,11 +30,13 @@ enum Source {
 
 pub(super) struct Hindsight {
     source: Source,
+    /// Whether the books pool no rows.
+    skips_pooling: bool,
     pub(super) trace: Option<Trace>,
 }
 
 impl Hindsight {
-    pub(super) const DECLINED: Self = Self { source: Source::Declined, trace: None };
+    pub(super) const DECLINED: Self = Self { source: Source::Declined, skips_pooling: false, trace: None };
 
     pub(super) fn new(stream: &Stream, is_declined: bool, setup: &Setup<'_>) -> Self {
         let source = if is_declined {
@@ -46,7 +48,15 @@ impl Hindsight {
         } else {
             Source::Undecided(Spool::default())
         };
-        Self { source, trace: setup.caller.wants_page().then(Trace::default) }
+        Self { source, skips_pooling: false, trace: setup.caller.wants_page().then(Trace::default) }
+    }
+
+    /// Spares the books what the rows themselves will tell.
+    pub(super) fn unwatched(&mut self, stream: &mut Stream) {
+        self.skips_pooling = matches!(self.source, Source::Undecided(_));
+        if self.skips_pooling {
+            stream.predictor.books().skip_pooling();
+        }
     }
 
     /// Takes in a row that the stream has just scored.
@@ -80,7 +90,9 @@ impl Hindsight {
             let is_summed = best.is_ok();
             let mut fit = best.or_else(|_| regression::fit(objective, &mut rows))?;
             if fit.lower < (1.0 - LOOSE) * fit.upper {
-                fit.lower = fit.lower.max(summary.least_loss()).min(fit.upper);
+                let pools_now = self.skips_pooling && summary.is_pooled();
+                let pooled = if pools_now { pooled_bound(stream, &mut rows)? } else { 0.0 };
+                fit.lower = fit.lower.max(summary.least_loss()).max(pooled).min(fit.upper);
             }
             recap.lifetime.certificate = books.certify(fit.lower);
             if recap.this_run.rounds == books.rounds() {
@@ -113,6 +125,24 @@ impl Hindsight {
         };
         Ok((best.and_then(|fit| fit.informative(books.paid())), trace))
     }
+}
+
+/// The one-pass bound on the least total of the rows.
+fn pooled_bound(stream: &Stream, rows: &mut Passes<'_>) -> Result<f64, Error> {
+    let objective = *stream.predictor.model().objective();
+    let mut predictor = match stream.classes().len() {
+        classes @ 2.. => Predictor::with_classes(classes, Method::Auto)?,
+        _ => Predictor::new(objective, Method::Auto)?,
+    };
+    let mut played = Ok(());
+    rows.scan(&mut |Example { features, target, weight }| {
+        let mut row = Row::from(features.to_vec());
+        row.weight = weight;
+        if played.is_ok() {
+            played = predictor.play(row, &target).map(drop);
+        }
+    })?;
+    Ok(played.map(|()| predictor.lifetime().summary().least_loss())?)
 }
 
 /// Gives each moment its regret against the model that is best at the end.

@@ -213,6 +213,9 @@ pub(crate) trait Command: Sized + Send + 'static {
         Ok(())
     }
 
+    /// Hears, before the first row, that there will be no state and no window's certificate.
+    fn unwatched(&mut self) {}
+
     /// Warns of what only all the rows show.
     fn review(&mut self, _input: &Input<'_>, _monitor: &dyn Monitor) {}
 

@@ -60,6 +60,9 @@ impl<C: Command<Flags: clap::Args>> Single<C> {
         let is_watched =
             job.keeping.state.is_some() || setup.caller.wants_page() || C::watches_windows(flags);
         let mut session = Session::new(command, progress, job.keeping.window, is_watched);
+        if !session.progress.windows.certifies {
+            session.command.unwatched();
+        }
         session.incidents.continue_from(start.findings);
         if session.progress.timing.is_immediate() {
             session.release(0, start.monitor)?;

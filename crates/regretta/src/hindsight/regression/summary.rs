@@ -61,6 +61,9 @@ pub struct Summary {
     tangents: Option<Lines>,
     /// Whether the sums lack some of the rounds. Every model then counts as paying 0 on those.
     is_partial: bool,
+    /// Whether rows that would be pooled are left out, as the caller keeps them.
+    #[serde(skip)]
+    pub(crate) skips_pooling: bool,
     /// What the sums rest on beyond the usual.
     conditions: Vec<Assumption>,
     /// The solution of `exact`, until the next row.
@@ -77,6 +80,7 @@ impl Summary {
             exact: Some((Slots::new(false), Narrow::new(objective.loss))),
             tangents: objective.is_regularised().then(Lines::default),
             is_partial: false,
+            skips_pooling: false,
             conditions: Vec::new(),
             solved: OnceLock::new(),
         }
@@ -125,6 +129,7 @@ impl Summary {
         }
         match &mut self.exact {
             Some((_, Narrow::Squares(gram))) => gram.add(dense, target, weight),
+            Some((_, Narrow::Cells(_))) if self.skips_pooling => self.is_partial = true,
             Some((_, Narrow::Cells(cells))) => cells.record(loss, dense, target, weight, assessment),
             None => {}
         }

@@ -17,6 +17,8 @@ const FIRST_BATCH: u64 = 1024;
 /// The same holds for long batches from this round on. They save time while their rows fit in the nearest cache.
 const FIRST_LONG_BATCH: u64 = 8192;
 const LONG_BATCH_COLUMNS: usize = 64;
+/// A stream whose rows once should not have waited takes long batches only when it is this many times as old.
+const CALM: u64 = 8;
 /// Waiting has cost too much if a batch's fit explains this many times what its leverages do by chance, and this
 /// share of its squared errors beside. That happens when neighbouring rows are alike, and so are their errors.
 const BY_CHANCE: f64 = 4.0;
@@ -130,7 +132,8 @@ impl Block {
     /// Takes in the rows that wait, if a batch ends with this round.
     #[inline]
     pub(super) fn end_round(&mut self, round: u64) {
-        let is_long = round >= FIRST_LONG_BATCH && self.squares.columns() <= LONG_BATCH_COLUMNS;
+        let is_long = round >= FIRST_LONG_BATCH.max(self.exact_until.saturating_mul(CALM))
+            && self.squares.columns() <= LONG_BATCH_COLUMNS;
         let ends = round.is_multiple_of(LeastSquares::BATCH as u64)
             && (!is_long || round.is_multiple_of(LeastSquares::LONG_BATCH as u64));
         if ends && !self.waiting.is_empty() && self.take_in() {

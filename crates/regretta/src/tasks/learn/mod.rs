@@ -363,6 +363,6 @@ impl Task for Predictor {
     }
 
     fn scorecard(&self, _: Stretch) -> Scorecard {
-        Scorecard::new(*self.model.objective())
+        self.scorecard.fresh()
     }
 }

@@ -142,6 +142,20 @@ impl Scorecard {
         self.is_deferred = true;
     }
 
+    /// Pools no more rows, here and in the stretches that begin later. That saves most of the books' time and memory,
+    /// for such a caller who needs no state and no stretch's certificate.
+    #[doc(hidden)]
+    pub fn skip_pooling(&mut self) {
+        self.summary.skips_pooling = true;
+    }
+
+    /// Empty books like these.
+    pub(super) fn fresh(&self) -> Self {
+        let mut fresh = Self::new(self.objective);
+        fresh.summary.skips_pooling = self.summary.skips_pooling;
+        fresh
+    }
+
     /// The certificate that follows from a proved lower bound on the least total of these rounds.
     pub fn certify(&self, least: f64) -> Guarantee {
         let certificate = self.summary.certificate_from(least, self.paid(), self.comparator());
