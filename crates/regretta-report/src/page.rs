@@ -49,14 +49,21 @@ impl Section {
         self.with(Block::Facts(facts.into_iter().map(|(name, value)| (name.into(), value.into())).collect()))
     }
 
-    /// Adds a table.
+    /// Adds a table. A column that is empty in every row is left out.
     #[must_use]
     pub fn table(self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
-        self.with(Block::Table(
-            header.iter().map(|&name| name.to_owned()).collect(),
-            rows.into_iter().collect(),
-        ))
+        self.with(table(header, rows.into_iter().collect()))
     }
+}
+
+fn table(header: &[&str], mut rows: Vec<Vec<String>>) -> Block {
+    let mut header: Vec<String> = header.iter().map(|&name| name.to_owned()).collect();
+    for column in (0..header.len()).rev() {
+        if !rows.is_empty() && rows.iter().all(|row| row.get(column).is_some_and(String::is_empty)) {
+            rows.iter_mut().chain([&mut header]).for_each(|row| drop(row.remove(column)));
+        }
+    }
+    Block::Table(header, rows)
 }
 
 /// A report. `Display` gives its HTML.
@@ -64,13 +71,16 @@ impl Section {
 #[template(path = "page.html")]
 pub struct Page {
     title: String,
+    /// A line under the title, if it is not empty.
+    pub subtitle: String,
     sections: Vec<Section>,
 }
 
 impl Page {
     /// A page.
     pub fn new(title: impl Into<String>, sections: impl IntoIterator<Item = Section>) -> Self {
-        Self { title: title.into(), sections: sections.into_iter().collect() }.harmonised()
+        Self { title: title.into(), subtitle: String::new(), sections: sections.into_iter().collect() }
+            .harmonised()
     }
 
     fn harmonised(mut self) -> Self {

@@ -85,10 +85,11 @@ impl Scale {
         const MOST_TICKS: f64 = 5.0;
         let minutes = (self.range.1 - self.range.0) / 60.0 / MOST_TICKS;
         let days = minutes / 1440.0;
+        // The longer labels need more room.
         let choices: [(DateTimeAxis, f64, &[usize]); 5] = [
-            (DateTimeAxis::minutes("%b %-d %H:%M"), minutes, &[1, 2, 5, 10, 15, 20, 30]),
-            (DateTimeAxis::hours("%b %-d %H:%M"), minutes / 60.0, &[1, 2, 3, 4, 6, 12]),
-            (DateTimeAxis::days("%Y-%m-%d"), days, &[1, 2, 3, 4, 7, 14, 21]),
+            (DateTimeAxis::minutes("%b %-d %H:%M"), 1.5 * minutes, &[1, 2, 5, 10, 15, 20, 30]),
+            (DateTimeAxis::hours("%b %-d %H:%M"), 1.5 * minutes / 60.0, &[1, 2, 3, 4, 6, 12]),
+            (DateTimeAxis::days("%Y-%m-%d"), 1.3 * days, &[1, 2, 3, 4, 7, 14, 21]),
             (DateTimeAxis::months("%b %Y"), days / 30.0, &[1, 2, 3, 4, 6]),
             (DateTimeAxis::years("%Y"), days / 365.0, &[1, 2, 5, 10, 20, 50, 100, 500, 5000]),
         ];

@@ -50,3 +50,10 @@ fn a_time_axis_has_ticks_on_the_calendar() {
         assert!(svg.contains(label), "{days}: {svg}");
     }
 }
+
+#[test]
+fn a_table_leaves_out_only_the_columns_that_are_empty_throughout() {
+    let rows = [["1", "", ""], ["2", "", "x"]].map(|row| row.map(String::from).to_vec());
+    let html = Page::new("t", [Section::new("s").table(&["a", "b", "c"], rows)]).to_string();
+    assert!(html.contains("<tr><th>a</th><th>c</th></tr>") && html.matches("<td").count() == 4);
+}

@@ -43,7 +43,7 @@ pub use monitor::{Monitor, Unwatched};
 pub use outcome::{Finished, Outcome};
 pub use reading::Reading;
 pub use serve::{LiveSession, Service};
-pub use session::{Caller, Job, Stored};
+pub use session::{Caller, Job};
 
 /// The probability with which a guarantee may fail, unless the user says otherwise.
 pub const DEFAULT_DELTA: f64 = 0.05;

@@ -205,8 +205,10 @@ impl Outcome {
     pub(super) fn lift_terms(&self) -> String {
         let (confidence, has_own) =
             (self.confidence(), self.lifts.lifts.first().is_some_and(|lift| lift.name == OWN));
+        let holdout =
+            if self.settings.holdout.is_some_and(|share| share > 0.0) { ", the holdout's too" } else { "" };
         let own = format!(
-            "The lift of {OWN} is of all its draws, the holdout's too, and holds however often you look, {confidence}."
+            "The lift of {OWN} is of all its draws{holdout}, and holds however often you look, {confidence}."
         );
         let logged = format!(
             "The lifts on the log's {} rounds hold together, however often you look, {confidence}; the relative ones take that risk twice. They assume that the context was known before each draw.",

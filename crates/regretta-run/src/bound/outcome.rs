@@ -8,6 +8,8 @@ use regretta_report::{Axis, Figure, Page, Section};
 use super::Outcome;
 use crate::text::{self, number};
 
+const LOWER: &str = "For every learner, on some losses with Gaussian noise, the regret is";
+
 /// What a lower bound says, in one line.
 pub(crate) fn lower_claim(bound: &Guarantee) -> String {
     bound.value.map_or_else(
@@ -61,11 +63,7 @@ impl fmt::Display for Outcome {
             write!(f, "\nAll assume that {}.", assumption.statement)?;
         }
         if !self.lower_bounds.is_empty() {
-            write!(
-                f,
-                "\n\nFor every learner, on some losses with Gaussian noise, the regret is\n{}",
-                text::aligned(&self.lower_facts())
-            )?;
+            write!(f, "\n\n{LOWER}\n{}", text::aligned(&self.lower_facts()))?;
         }
         if let Some(level) = self.settings.average_regret {
             write!(
@@ -94,9 +92,15 @@ impl crate::Outcome for Outcome {
             Axis::log("bound"),
             self.curves.clone(),
         );
-        let mut sections = vec![Section::new("Overview").figure(figure)];
-        sections.extend(self.bounds.iter().map(|(key, bound)| text::guarantee_section(key, bound)));
-        sections.push(Section::new("Lower bounds on every learner's regret").facts(self.lower_facts()));
+        let named = || self.bounds.iter().map(|(key, bound)| (key.replace('_', " "), bound));
+        let claims = named().map(|(name, bound)| (name, text::claim(bound)));
+        let overview =
+            Section::new("Overview").text("Under each one's assumptions below, the regret is").facts(claims);
+        let mut sections = vec![overview.figure(figure)];
+        sections.extend(named().map(|(name, bound)| text::guarantee_section(&name, bound)));
+        if !self.lower_bounds.is_empty() {
+            sections.push(Section::new("Lower bounds").text(LOWER).facts(self.lower_facts()));
+        }
         sections.extend(self.settings.average_regret.map(|level| {
             Section::new(format!("Rounds until the average regret is at most {level}"))
                 .facts(self.round_facts())

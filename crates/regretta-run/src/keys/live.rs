@@ -327,11 +327,6 @@ impl<C: Command> Answering for KeyedLive<C> {
         else {
             return Ok(false);
         };
-        snapshot
-            .writer
-            .end(out)
-            .and_then(|()| state::end(None::<&Retry>, out))
-            .map_err(unwritten)
-            .and(Ok(true))
+        snapshot.writer.end(out).and_then(|()| state::end(None, out)).map_err(unwritten).and(Ok(true))
     }
 }

@@ -105,16 +105,14 @@ impl Outcome {
             );
             attention.add(Concern::Input, finding);
         }
-        let mut troubled: Vec<&KeyResult> =
-            self.keys.iter().filter(|key| !key.attention.is_empty()).collect();
-        troubled.sort_by_key(|key| !key.has_failed);
+        let troubled = |has_failed| self.keys.iter().filter(move |key| key.has_failed == has_failed);
         let mut counts = HashMap::<&str, usize>::new();
-        troubled
+        self.keys
             .iter()
             .flat_map(|key| &key.attention)
             .for_each(|finding| *counts.entry(finding).or_default() += 1);
         let (mut named, mut unnamed) = (Vec::new(), 0);
-        for key in troubled {
+        for key in troubled(true).chain(troubled(false)) {
             for (place, finding) in key.attention.iter().enumerate() {
                 if named.len() < NAMED && !named.contains(&finding) {
                     let others = match counts[finding.as_str()] - 1 {

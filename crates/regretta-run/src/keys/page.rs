@@ -19,7 +19,7 @@ fn spread(title: &str, unit: &str, mut values: Vec<f64>, reference: Option<(&str
         .map(|(label, level)| Series::reference(label, Stroke::Dotted, ends.map(|end| (end, level))));
     let (x, y) =
         (Axis::linear("keys, from the lowest to the highest"), Axis::fitting(unit, values.iter().copied()));
-    let series = [Series::new("regretta", stroke, 0, points)].into_iter().chain(reference);
+    let series = [Series::new("the keys", stroke, 0, points)].into_iter().chain(reference);
     (values.len() > 1).then(|| Figure::new(title, x, y, series))
 }
 
@@ -67,7 +67,7 @@ pub(super) fn page(summed: &Summed<'_>) -> Page {
     let provenance = text::provenance(&settings, &outcome.source, outcome.hash.as_deref());
     let task = outcome.kind.split('-').next().unwrap_or_default();
     Page::new(
-        format!("regretta {task}"),
+        format!("regretta {task} by {}", outcome.by.join(", ")),
         [figures.into_iter().flatten().fold(totals, Section::figure), listed, provenance],
     )
 }

@@ -60,9 +60,8 @@ impl<C: Command> Fleet<C> {
 
     fn decode(name: &str, bytes: &[u8]) -> Result<Self, Error> {
         let kind = format!("{}{BY_KEY}", C::State::KIND);
-        let Contents { state: mut roster, progress, retry, journal, mut keys } =
+        let Contents { state: mut roster, progress, retry, journal, keys } =
             state::read_as::<Roster, Shared>(&kind, name, bytes)?;
-        keys.sort_unstable_by_key(|(key, _)| *key);
         if !roster.index() || !keys.iter().map(|(key, _)| *key).eq(0..roster.len()) {
             return Err(state::inconsistent(name, "its keys are not those of its list"));
         }
@@ -93,7 +92,7 @@ impl Writer {
         shared: &Shared,
         out: &mut dyn Write,
     ) -> io::Result<Self> {
-        state::begin_as(&format!("{kind}{BY_KEY}"), roster, Some(shared), out)?;
+        state::begin(&format!("{kind}{BY_KEY}"), roster, Some(shared), out)?;
         out.write_all(br#","keys":["#).and(Ok(Self { has_key: false }))
     }
 

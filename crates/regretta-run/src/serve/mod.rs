@@ -230,7 +230,7 @@ pub(crate) fn serve<C: Command<Flags: clap::Args>>(
         C::check_new(flags)?;
     }
     let (flags, options, keys) = (flags.clone(), service.options(caller), &service.keeping.keys);
-    if keys.are_used(stored) {
+    if !C::OWNS_BY && keys.are_used(stored) {
         let fleet = Fleet::<C>::open(keys, stored, caller.delta)?;
         return Ok(LiveSession::new(Box::new(KeyedLive::new(flags, fleet, options, caller.monitor)?)));
     }

@@ -63,6 +63,9 @@ pub(crate) trait Command: Sized + Send + 'static {
     /// Whether the task cannot take a row whose time has passed.
     const NEEDS_ORDER: bool = false;
 
+    /// Whether it gives `--by` a meaning of its own, and so is never run apart for each key.
+    const OWNS_BY: bool = false;
+
     /// The column of an outcome that is told as one value, where otherwise it has several.
     const BARE_OUTCOME: Option<&'static str> = None;
 

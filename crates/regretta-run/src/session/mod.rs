@@ -24,8 +24,7 @@ pub(crate) use identity::Known;
 pub(crate) use job::Keeping;
 pub use job::{Caller, Job};
 pub(crate) use late::Timing;
-pub(crate) use progress::Progress;
-pub use progress::Stored;
+pub(crate) use progress::{Progress, Stored};
 pub(crate) use recap::{BOUND, Measure, Origin, Recap, rounds_of};
 pub(crate) use replay::{
     Committed, Ending, Files, Opening, Player, Reshaped, Retry, Roles, Single, Sink, Start, replay,

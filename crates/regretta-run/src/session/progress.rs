@@ -88,9 +88,8 @@ impl<T: Task> Progress<T> {
 }
 
 /// A command's state with the session's progress: all that a state file means.
-pub struct Stored<S, T: Task> {
-    /// The command's state.
-    pub state: S,
+pub(crate) struct Stored<S, T: Task> {
+    pub(crate) state: S,
     pub(crate) progress: Progress<T>,
     pub(super) retry: Retry,
 }

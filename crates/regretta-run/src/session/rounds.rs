@@ -227,13 +227,13 @@ impl<C: Command> Session<C> {
     /// Writes the start of a state file.
     pub(crate) fn write(&mut self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
         self.progress.windows.solve();
-        state::begin(self.command.state(), Some(&self.progress), out)
+        state::begin(<C::State as state::State>::KIND, self.command.state(), Some(&self.progress), out)
     }
 
     /// The bytes of a state file.
     pub(crate) fn encode(&mut self) -> std::io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.write(&mut bytes).and_then(|()| state::end(None::<&()>, &mut bytes)).and(Ok(bytes))
+        self.write(&mut bytes).and_then(|()| state::end(None, &mut bytes)).and(Ok(bytes))
     }
 
     /// What the session itself can see.

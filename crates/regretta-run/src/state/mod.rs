@@ -58,7 +58,7 @@ pub(crate) struct Contents<'a, S, P> {
     pub(crate) progress: Option<P>,
     pub(crate) retry: Retry,
     pub(crate) journal: Journal<'a>,
-    /// Each key's number, and its own state file.
+    /// Each key's number, and its own state file, in order.
     pub(crate) keys: Vec<(usize, &'a RawValue)>,
 }
 
@@ -112,15 +112,7 @@ fn write_part(out: &mut dyn Write, [key, checksum_key]: [&str; 2], part: &impl S
 }
 
 /// Writes a state file, all but its [`end`].
-pub(crate) fn begin<S: State>(
-    state: &S,
-    progress: Option<&impl Serialize>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    begin_as(S::KIND, state, progress, out)
-}
-
-pub(crate) fn begin_as(
+pub(crate) fn begin(
     kind: &str,
     state: &impl Serialize,
     progress: Option<&impl Serialize>,
@@ -135,17 +127,13 @@ pub(crate) fn begin_as(
     progress.map_or(Ok(()), |progress| write_part(out, ["progress", "progress_sha256"], progress))
 }
 
-pub(crate) fn end(retry: Option<&impl Serialize>, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn end(retry: Option<&Retry>, out: &mut dyn Write) -> io::Result<()> {
     retry.map_or(Ok(()), |retry| write_part(out, ["retry", "retry_sha256"], retry))?;
     writeln!(out, "}}")
 }
 
-pub(crate) fn write<S: State>(
-    state: &S,
-    progress: Option<&impl Serialize>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    begin(state, progress, out).and_then(|()| end(None::<&()>, out))
+fn write<S: State>(state: &S, progress: Option<&impl Serialize>, out: &mut dyn Write) -> io::Result<()> {
+    begin(S::KIND, state, progress, out).and_then(|()| end(None, out))
 }
 
 /// The kind that a state file names. Only its head is read, as the rest may be huge.
@@ -265,7 +253,8 @@ fn read_texts<'a>(
     let envelope =
         values.next().ok_or_else(|| unreadable(&"it is empty"))?.map_err(|error| unreadable(&error))?;
     envelope.check(kind).map_err(|problem| Error::Refused(Code::BadState, format!("{name}: {problem}")))?;
-    let Envelope { version, state, progress, retry, journal: count, keys, .. } = envelope;
+    let Envelope { version, state, progress, retry, journal: count, mut keys, .. } = envelope;
+    keys.sort_unstable_by_key(|(key, _)| *key);
     let journal = Journal { lines: bytes[values.byte_offset()..].trim_ascii_start(), count };
     let contents = || -> serde_json::Result<_> {
         let retry = retry.map(|retry| serde_json::from_str(retry.get())).transpose()?.unwrap_or_default();

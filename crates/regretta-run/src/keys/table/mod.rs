@@ -17,7 +17,7 @@ use super::stored::{Shared, Writer};
 use super::workers::{self, Remarks};
 use super::{Roster, refuse_more_keys};
 use crate::attention::{Attention, Findings};
-use crate::session::{Caller, Ending, Files, Origin, Player, Retry, Roles, Sink, table};
+use crate::session::{Caller, Ending, Files, Origin, Player, Roles, Sink, table};
 use crate::{Error, Finished, Monitor, Unwatched, state};
 
 /// The keys whose states are held in memory at once, on their way to the disk.
@@ -187,7 +187,7 @@ impl Player for Keyed<'_> {
         let encode = |member: &mut Member, _: &dyn Monitor| {
             let mut bytes = Vec::new();
             member.write(&mut Files::default(), &mut bytes)?;
-            state::end(None::<&Retry>, &mut bytes).and(Ok(bytes))
+            state::end(None, &mut bytes).and(Ok(bytes))
         };
         let (mut writer, mut keys) = (writer?, 0..);
         for members in self.members.chunks_mut(WRITTEN_TOGETHER) {

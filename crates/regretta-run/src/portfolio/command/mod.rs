@@ -75,6 +75,7 @@ impl Command for Rebalancing {
     /// An asset was not held before it was known.
     const FILLER: Option<&'static str> = Some("0.0");
 
+    const OWNS_BY: bool = true;
     const NEEDS_ORDER: bool = true;
 
     fn output(flags: &Flags) -> Option<&Path> {

@@ -40,6 +40,7 @@ impl Command for Planning {
     type Outcome = Outcome;
 
     const LOSS: &'static str = "the capacity's mean relative error";
+    const OWNS_BY: bool = true;
     const NEEDS_ORDER: bool = true;
 
     fn output(flags: &Flags) -> Option<&Path> {

@@ -6,12 +6,13 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use hyper::body::Bytes;
+use regretta_data::date_text;
 use regretta_report::{Page, Section};
 use tokio::sync::oneshot;
 
 use crate::serve::answering::Measured;
 use crate::serve::server::Server;
-use crate::serve::{metrics, protocol};
+use crate::serve::{clock, metrics, protocol};
 use crate::{Code, Error, Monitor};
 
 /// How long one batch, or the metrics, may keep the session at a time.
@@ -175,10 +176,12 @@ impl<'a, 'b> Queue<'a, 'b> {
         let empty = |why| {
             Page::new("regretta", [Section::new("No report").text(format!("There is none, as {why}."))])
         };
-        self.result = Some((
-            began,
-            [Reply::Json(refusal, json.into()), Reply::Page(page.unwrap_or_else(empty).into())],
-        ));
+        let mut page = page.unwrap_or_else(empty);
+        let (now, waiting) =
+            (date_text((clock::now() / 1000) as f64 / 86_400.0), self.server.session.pending().len());
+        page.subtitle =
+            format!("As of {now}, when {waiting} decision(s) awaited an outcome. This page reloads itself.");
+        self.result = Some((began, [Reply::Json(refusal, json.into()), Reply::Page(page.into())]));
         self.rest_after(start - cost);
         Ok(true)
     }

@@ -66,9 +66,12 @@ pub(crate) fn replay<C: Command<Flags: clap::Args>>(
     caller: &Caller<'_>,
 ) -> Result<Finished, Error> {
     C::check_flags(&job.flags)?;
-    let open = |stored: Option<(&str, &[u8])>| match job.keeping.keys.are_used(stored) {
-        true => keys::open::<C>(job, stored, caller),
-        false => Single::<C>::open(job, stored),
+    let open = |stored: Option<(&str, &[u8])>| {
+        if !C::OWNS_BY && job.keeping.keys.are_used(stored) {
+            keys::open::<C>(job, stored, caller)
+        } else {
+            Single::<C>::open(job, stored)
+        }
     };
     play(&job.plan::<C>(), caller, &Reshaped::default(), &open)
 }

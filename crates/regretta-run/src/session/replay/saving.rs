@@ -36,7 +36,7 @@ impl Run<'_> {
     }
 
     fn write_whole(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        self.player.write(&mut self.files, out).and_then(|()| state::end(None::<&Retry>, out))
+        self.player.write(&mut self.files, out).and_then(|()| state::end(None, out))
     }
 
     fn checkpoint(&mut self, path: &Path) -> Result<(), Error> {
