@@ -9,6 +9,7 @@ import pytest
 from conftest import run, write
 from hostile_rows import table
 from linear_oracle import Problem
+from sklearn.linear_model import LogisticRegression
 
 CASES = int(os.environ.get("REGRETTA_CASES", "180"))
 
@@ -34,6 +35,29 @@ def test_nearly_collinear_columns_end_with_a_true_bound():
     result = run("learn", write("rows.csv", frame), "--target", "y", "--loss", "logistic", "--no-hindsight")
     constant = -300 * sum(share * np.log(share) for share in (frame.y.mean(), 1 - frame.y.mean()))
     assert 300 * result["mean_loss"] - constant <= result["certificate"]["value"]
+
+
+def test_a_run_that_pools_no_rows_certifies_as_tightly_as_one_that_does():
+    random = np.random.default_rng(1)
+    place = random.uniform(-1, 1, 3000)
+    # So nearly collinear that the solve on the rows leaves a gap.
+    frame = pd.DataFrame(np.cos(np.outer(place, random.normal(size=30)) + random.uniform(0, 6, 30)))
+    frame = frame.add_prefix("r").assign(y=(place > random.logistic(size=3000) / 2) * 1)
+    for name, columns in (("easy.csv", ["r0", "r1", "y"]), ("hard.csv", list(frame))):
+        flags = [write(name, frame[columns]), "--target", "y", "--loss", "logistic"]
+        plain, watched = run("learn", *flags), run("learn", *flags, "--window", 1000)
+        assert plain["certificate"] == watched["certificate"]
+
+
+def test_many_classes_are_solved_to_a_small_gap():
+    random = np.random.default_rng(2)
+    values = random.normal(size=(6000, 4))
+    classes = (values @ random.normal(size=(4, 24)) + random.gumbel(size=(6000, 24))).argmax(axis=1)
+    frame = pd.DataFrame(values).add_prefix("x").assign(y=classes)
+    result = run("learn", write("rows.csv", frame), "--target", "y", "--loss", "multiclass")
+    model = LogisticRegression(C=1e9, tol=1e-9, max_iter=1000).fit(values, classes)
+    least = -model.predict_log_proba(values)[np.arange(6000), classes].sum()
+    assert 0 <= result["certificate"]["value"] - (6000 * result["mean_loss"] - least) < 1e-4 * least
 
 
 def margins(rows=500):

@@ -122,6 +122,7 @@ impl<'a> Table<'a> {
         for column in 0..table.columns.len() {
             column_of(&data, table.columns[column].position)
                 .for_each(|cell| table.note_spelling(column, cell));
+            table.warn_of_serial_dates(column, column_of(&data, table.columns[column].position));
         }
         Ok((table, data))
     }

@@ -4,7 +4,7 @@ use super::Table;
 use crate::cell::Value;
 use crate::text::quoted;
 use crate::time::Numbering;
-use crate::{Cell, Error, Stamp, date, fold};
+use crate::{Cell, Error, Stamp, date, date_text, fold, number};
 
 /// A column of one of these names is a time, whatever it holds.
 const TIME_NAMES: [&str; 10] =
@@ -60,6 +60,31 @@ impl Table<'_> {
         let is_named =
             *self.columns[column].suggests_time.get_or_init(|| suggests_time(&self.names()[column]));
         (is_named && is_recent_time(number)).then(|| crate::days_of_number(number))
+    }
+
+    /// A spreadsheet writes a date that has lost its format as the days since the end of 1899. Other counts of days look
+    /// the same, so only the user can tell.
+    pub(super) fn warn_of_serial_dates<'t>(&mut self, column: usize, cells: impl Iterator<Item = &'t str>) {
+        /// The years 1990 to 2099, and the first day of 1970.
+        const SERIALS: std::ops::Range<f64> = 32_874.0..73_051.0;
+        const EPOCH: f64 = 25_569.0;
+        let name = &self.names()[column];
+        let mut serials = cells.map(|cell| number::plain(cell).filter(|serial| SERIALS.contains(serial)));
+        let is_named = || {
+            fold(name)
+                .split(|character: char| !character.is_alphabetic())
+                .any(|word| word.starts_with("date"))
+        };
+        if let Some(Some(first)) = serials.next()
+            && is_named()
+            && serials.all(|serial| serial.is_some())
+        {
+            self.warnings.push(format!(
+                "column {} is read as plain numbers, with no weekday or season; if {first} is a spreadsheet's number for {}, format the column as dates and save it again",
+                quoted(name),
+                date_text(first.floor() - EPOCH)
+            ));
+        }
     }
 
     /// Whether a column tells the time and so is not data, judged by its name and the current row.

@@ -90,7 +90,9 @@ impl Hindsight {
             let is_summed = best.is_ok();
             let mut fit = best.or_else(|_| regression::fit(objective, &mut rows))?;
             if fit.lower < (1.0 - LOOSE) * fit.upper {
-                let pools_now = self.skips_pooling && summary.is_pooled();
+                // Classes that are too many for the rows' solver are too many for the pooled rows'.
+                let is_too_large = stream.has_classes() && fit.upper.is_infinite();
+                let pools_now = self.skips_pooling && summary.is_pooled() && !is_too_large;
                 let pooled = if pools_now { pooled_bound(stream, &mut rows)? } else { 0.0 };
                 fit.lower = fit.lower.max(summary.least_loss()).max(pooled).min(fit.upper);
             }

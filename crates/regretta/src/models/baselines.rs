@@ -49,7 +49,7 @@ impl Baselines {
                 let [after_zero, after_one] = self.transitions;
                 let overall = [after_zero[0] + after_one[0], after_zero[1] + after_one[1]];
                 let after_previous = self.transitions[usize::from(self.previous > 0.0)];
-                [overall, after_previous].map(|counts| loss.interior(smoothed_rate(counts)))
+                [loss.interior(smoothed_rate(overall)), loss.interior(smoothed_rate(after_previous))]
             }
         }
     }

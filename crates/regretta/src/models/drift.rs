@@ -158,11 +158,7 @@ impl Drift {
             TargetKind::Count | TargetKind::Label | TargetKind::Class => prediction,
         };
         let (limited, largest_shift) = match kind {
-            TargetKind::Number => {
-                let limited = unlimited.at_least(least).at_most(greatest);
-                // On a row beyond the limits the corrections are as wild as the filter.
-                (limited, if limited == unlimited { f64::INFINITY } else { 0.0 })
-            }
+            TargetKind::Number => (unlimited.at_least(least).at_most(greatest), f64::INFINITY),
             TargetKind::Count => (self.range.limit_log(filter.rounds(), unlimited), LARGEST_SHIFT),
             TargetKind::Label | TargetKind::Class => (unlimited, LARGEST_SHIFT),
         };
