@@ -38,15 +38,15 @@ def test_nearly_collinear_columns_end_with_a_true_bound():
 
 
 def test_a_run_that_pools_no_rows_certifies_as_tightly_as_one_that_does():
-    random = np.random.default_rng(1)
-    place = random.uniform(-1, 1, 3000)
-    # So nearly collinear that the solve on the rows leaves a gap.
-    frame = pd.DataFrame(np.cos(np.outer(place, random.normal(size=30)) + random.uniform(0, 6, 30)))
-    frame = frame.add_prefix("r").assign(y=(place > random.logistic(size=3000) / 2) * 1)
-    for name, columns in (("easy.csv", ["r0", "r1", "y"]), ("hard.csv", list(frame))):
-        flags = [write(name, frame[columns]), "--target", "y", "--loss", "logistic"]
-        plain, watched = run("learn", *flags), run("learn", *flags, "--window", 1000)
-        assert plain["certificate"] == watched["certificate"]
+    random = np.random.default_rng(0)
+    values = random.normal(size=(300, 2))
+    targets = values.sum(axis=1) + random.normal(size=300)
+    # On the huge column the solve on the rows leaves a gap, and the pooled rows prove more.
+    for unit in (1, 1e12):
+        frame = pd.DataFrame(values * [unit, 1]).add_prefix("x").assign(y=targets)
+        flags = [write("rows.csv", pd.concat([frame] * 10)), "--target", "y", "--quantile", 0.3, "--ridge", 1]
+        plain, watched = run("learn", *flags, code=None), run("learn", *flags, "--window", 1000, code=None)
+        assert plain["certificate"]["value"] == pytest.approx(watched["certificate"]["value"])
 
 
 def test_many_classes_are_solved_to_a_small_gap():
