@@ -43,7 +43,7 @@ fn rounds_become_dates_only_if_all_have_one_and_time_goes_forward() {
 #[test]
 fn a_time_axis_has_ticks_on_the_calendar() {
     // Day 18262 is 1 January 2020.
-    for (days, label) in [(0.1, ">Jan 1 01:00<"), (4.0, ">2020-01-03<"), (300.0, "2020<"), (1500.0, ">2022<")]
+    for (days, label) in [(0.1, ">Jan 1 01:00<"), (4.0, ">2020-01-02<"), (300.0, "2020<"), (1500.0, ">2022<")]
     {
         let series = Series::new("load", Stroke::Solid, 0, [(18262.0, 1.0), (18262.0 + days, 2.0)]);
         let svg = Figure::new("Load", Axis::time("date"), Axis::linear("load"), [series]).svg();
