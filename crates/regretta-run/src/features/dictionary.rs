@@ -6,8 +6,9 @@ use regretta_data::Table;
 /// The longest text that fits beside its length.
 const SHORT: usize = 15;
 
-/// The most spellings of a column that are remembered.
+/// The most spellings of a column that are remembered, and the most bytes of each.
 const MAX_SPELLINGS: usize = 1 << 16;
+const MAX_SPELLING_BYTES: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Dictionary<T = u32> {
@@ -95,6 +96,9 @@ impl<T: Copy> Dictionary<T> {
 
     #[inline(never)]
     fn remember(&mut self, text: &str, key: Packed, read: impl FnOnce() -> Option<T>) -> Option<T> {
+        if text.len() > MAX_SPELLING_BYTES {
+            return read();
+        }
         let key = key.or_else(|| pack(text));
         self.get(text, key).or_else(|| {
             let meaning = read()?;

@@ -25,6 +25,9 @@ const SHARING_COST: f64 = 0.21;
 /// The largest gap for a given temperature. It balances the two terms of the bound, in which the temperature has a
 /// factor of about 10.
 const GAP_PER_TEMPERATURE: f64 = 8.0;
+/// The temperature is at least this share of a loss that no expert avoided. Otherwise the previous target would win
+/// the calm between two spikes, and then repeat the second.
+const SURPRISE: f64 = 0.1;
 /// A likelihood of `exp(-100)` already puts an expert on the floor, and smaller ones could underflow.
 const LARGEST_EXPONENT: f64 = 100.0;
 /// Bounds the rounding error of a round, as a share of the magnitudes in it. The proof needs a ninth of it.
@@ -195,7 +198,7 @@ impl BaselineMixture {
         let losses = mixed.experts.map(|expected| weight * loss.of_expectation(expected, target));
         let least = losses.into_iter().fold(f64::INFINITY, f64::at_most);
         // No single row may multiply a weight by more than about e.
-        self.temperature = self.temperature.at_least(served - least);
+        self.temperature = self.temperature.at_least((served - least).at_least(SURPRISE * least));
         let exponent = |loss: f64| ((loss - least) / self.temperature).at_most(LARGEST_EXPONENT);
         // Over the model's likelihood, there are only two exponentials, and the evidence is usually all but 1.
         let own = exponent(losses[0]);

@@ -127,6 +127,11 @@ impl Drift {
         self.trackers.len() > 1
     }
 
+    /// The share of an error by which the trackers move the next prediction.
+    pub(super) fn pace(&self) -> f64 {
+        self.active().iter().map(|tracker| tracker.share * tracker.rate).sum()
+    }
+
     /// The trackers that are not resting, and the first, which corrects nothing.
     #[inline]
     fn active(&self) -> &[Tracker] {

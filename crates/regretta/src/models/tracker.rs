@@ -14,7 +14,7 @@ const OFFSET_STEP: f64 = 1.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Tracker {
-    rate: f64,
+    pub(super) rate: f64,
     /// Its weight in the mixture.
     pub(super) share: f64,
     /// The correction's weights on centred columns: the level alone, or the whole block.

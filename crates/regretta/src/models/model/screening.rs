@@ -7,6 +7,10 @@ use crate::models::losses::{Family, TargetKind};
 use crate::models::outliers::{Outlier, Outliers};
 use crate::models::{Example, Forecast, Method, wild};
 
+/// On a stream that moves, a far target is more often a jump than a mistake. It moves if the prediction takes over this
+/// share of the last error.
+const MOVING: f64 = 0.3;
+
 impl Model {
     /// Whether the target has to pass [`screen`](Self::screen). Few do.
     #[inline(always)]
@@ -65,8 +69,11 @@ impl Model {
         let distance = wild::distance(target, range);
         let bear_out =
             |outliers: &Outliers| outliers.bear_out(error, distance / wild::least_distance(range, count));
-        let is_announced =
-            || filter.is_novel(&self.scratch.0.estimate) && !wild::is_wild(target, range, count);
+        let [own, _, previous] = self.shares();
+        let is_moving = own * drift.pace() + previous > MOVING;
+        let is_announced = || {
+            (is_moving || filter.is_novel(&self.scratch.0.estimate)) && !wild::is_wild(target, range, count)
+        };
         let is_outlier = wild::is_far(target, range, count)
             && error.abs() > distance / 2.0
             && !is_announced()

@@ -90,6 +90,7 @@ impl Settings {
                 format!("must be 0, or from 1e-12 to 1, got {share}"),
             ));
         }
+        self.range.validate()?;
         self.budget.map(|budget| check::number("the budget", budget)).transpose()?;
         self.max_gap.map(|gap| check::positive("the largest gap", gap)).transpose()?;
         if self.limits.len() > MAX_LIMITS {

@@ -246,3 +246,27 @@ fn a_target_that_has_never_been_negative_is_not_predicted_negative() {
         assert!(model.predict(&[(0, -1.5)]).unwrap() < 0.0);
     }
 }
+
+#[test]
+fn a_spike_that_recurs_is_not_repeated_on_the_next_row() {
+    let mut random = random(31);
+    for period in [20, 30, 52] {
+        let target = |round| {
+            10.0 + random.random_range(-1.0..1.0) + if round % period == period - 1 { 1e3 } else { 0.0 }
+        };
+        let stream: Stream = (0..600).map(target).map(|target| (Vec::new(), target)).collect();
+        let expected = expectations(auto(Loss::Squared), &stream, 0);
+        assert!(expected.iter().all(|&expected| expected < 200.0), "{period}");
+    }
+}
+
+#[test]
+fn a_far_jump_of_a_random_walk_is_followed_at_once() {
+    let (mut random, mut level) = (random(32), 0.0);
+    let step = |round| {
+        level += random.random_range(-1.0..1.0) + if round == 300 { 60.0 } else { 0.0 };
+        (Vec::new(), level)
+    };
+    let stream: Stream = (0..302).map(step).collect();
+    assert_near(expectations(auto(Loss::Squared), &stream, 0)[301], stream[300].1, 15.0);
+}
