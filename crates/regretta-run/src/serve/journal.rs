@@ -159,7 +159,7 @@ pub(crate) fn kept_flags(flags: &impl serde::Serialize) -> Option<Value> {
 
 pub(crate) fn flags_of<F: serde::de::DeserializeOwned>(name: &str, kept: Option<Value>) -> Result<F, Error> {
     let flags = kept.ok_or_else(|| damaged(name, "no service has left its flags"))?;
-    state::parse(&flags.to_string()).map_err(|error| damaged(name, error))
+    serde_json::from_str(&flags.to_string()).map_err(|error| damaged(name, error))
 }
 
 /// Plays the journal of a service that was killed, or is still running.

@@ -2,7 +2,6 @@
 //! Lines after it are the journal of a service that is running or was killed.
 
 mod migrate;
-mod reader;
 mod settings;
 
 use std::borrow::Cow;
@@ -15,7 +14,6 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 pub(crate) use migrate::TextDigest;
-pub(crate) use reader::parse;
 pub(crate) use settings::{agree, stated};
 
 use crate::files::Draft;
@@ -100,7 +98,7 @@ fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
 pub(crate) fn recast<T: DeserializeOwned>(value: &impl Serialize) -> Option<T> {
     let mut text = Vec::new();
     write_json(&mut text, value).ok()?;
-    reader::parse(str::from_utf8(&text).ok()?).ok()
+    serde_json::from_str(str::from_utf8(&text).ok()?).ok()
 }
 
 fn write_part(out: &mut dyn Write, [key, checksum_key]: [&str; 2], part: &impl Serialize) -> io::Result<()> {
@@ -236,8 +234,8 @@ pub(crate) fn read_as<'a, S: DeserializeOwned, P: DeserializeOwned>(
 ) -> Result<Contents<'a, S, P>, Error> {
     let Contents { state, progress, retry, journal, keys } = read_texts(kind, name, bytes)?;
     let damaged = |error| inconsistent(name, error);
-    let progress = progress.as_deref().map(reader::parse).transpose().map_err(damaged)?;
-    Ok(Contents { state: reader::parse(&state).map_err(damaged)?, progress, retry, journal, keys })
+    let progress = progress.as_deref().map(serde_json::from_str).transpose().map_err(damaged)?;
+    Ok(Contents { state: serde_json::from_str(&state).map_err(damaged)?, progress, retry, journal, keys })
 }
 
 /// The state and the progress as JSON of the current version.
