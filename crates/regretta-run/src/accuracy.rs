@@ -11,9 +11,7 @@ use crate::text::{lower_bound, number, relative, upper_bound};
 pub(crate) fn stretch<R>(window: &Window<R>) -> String {
     match window.time {
         Some(time) if window.last_round == window.first_round => format!("the round of {}", date_text(time)),
-        Some(time) => {
-            format!("the {} rounds from {}", window.last_round + 1 - window.first_round, date_text(time))
-        }
+        Some(time) => format!("the {} rounds from {}", window.rounds, date_text(time)),
         None => format!("rounds {}", rounds_of(window)),
     }
 }
