@@ -10,6 +10,8 @@ use crate::models::{Example, Forecast, Method, wild};
 /// On a stream that moves, a far target is more often a jump than a mistake. It moves if the prediction takes over this
 /// share of the last error.
 const MOVING: f64 = 0.3;
+/// Before this many rows, a fit that is still poor looks like a stream that moves.
+const SETTLED: f64 = 64.0;
 
 impl Model {
     /// Whether the target has to pass [`screen`](Self::screen). Few do.
@@ -70,7 +72,7 @@ impl Model {
         let bear_out =
             |outliers: &Outliers| outliers.bear_out(error, distance / wild::least_distance(range, count));
         let [own, _, previous] = self.shares();
-        let is_moving = own * drift.pace() + previous > MOVING;
+        let is_moving = count >= SETTLED && own * drift.pace() + previous > MOVING;
         let is_announced = || {
             (is_moving || filter.is_novel(&self.scratch.0.estimate)) && !wild::is_wild(target, range, count)
         };
