@@ -38,7 +38,7 @@ pub struct Probing {
 
 impl Probing {
     /// For convex losses; set the other fields if more is known.
-    pub(crate) fn new(points: usize, radius: f64, gradient_bound: f64) -> Self {
+    pub fn new(points: usize, radius: f64, gradient_bound: f64) -> Self {
         Self { points, radius, gradient_bound, strong_convexity: 0.0, smoothness: None }
     }
 
