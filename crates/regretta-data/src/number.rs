@@ -11,7 +11,7 @@ use crate::text::quoted;
 /// [`leading`] is fastest when it is given at least this many bytes.
 const WINDOW: usize = 18;
 /// A 1 in each byte of a word.
-const EACH: u64 = 0x0101_0101_0101_0101;
+pub(crate) const EACH: u64 = 0x0101_0101_0101_0101;
 /// Every whole number below this is a float.
 pub(crate) const EXACT: f64 = (1_u64 << 53) as f64;
 

@@ -22,11 +22,19 @@ pub(crate) fn dispatch<T>(work: impl FnOnce() -> T) -> T {
 pub fn byte_mask(chunk: &[u8; CHUNK], test: impl Fn(u8) -> bool) -> u64 {
     let mut flags = [0_u8; CHUNK];
     for (flag, &byte) in zip(&mut flags, chunk) {
-        *flag = u8::from(test(byte));
+        *flag = u8::from(test(byte)).wrapping_neg();
     }
     let mut mask = 0;
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse2) = pulp::core_arch::x86::Sse2::try_new() {
+        for (index, &sixteen) in flags.as_chunks::<16>().0.iter().enumerate() {
+            mask |= u64::from(sse2._mm_movemask_epi8(pulp::cast(sixteen)) as u16) << (16 * index);
+        }
+        return mask;
+    }
     for (index, &eight) in flags.as_chunks::<8>().0.iter().enumerate() {
-        mask |= u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * index);
+        mask |= (u64::from_le_bytes(eight) & number::EACH).wrapping_mul(0x0102_0408_1020_4080) >> 56
+            << (8 * index);
     }
     mask
 }

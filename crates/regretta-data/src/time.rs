@@ -81,6 +81,9 @@ impl Numbering {
         let moment = match self {
             Self::Counter => return Some(Stamp { days: [number; 2], is_calendar: false, utc_offset: None }),
             Self::Digits => of_digits(number)?,
+            Self::Epoch { per_second: 1 } if number as i64 as f64 == number && number.abs() < 1e11 => {
+                Moment { days: days_of_seconds(number as i64, 0), offset: None }
+            }
             Self::Epoch { per_second } => {
                 // To the microsecond: a float holds no more of today's times.
                 let microseconds = match per_second {

@@ -106,10 +106,19 @@ impl Table<'_> {
         let mut are_plain = true;
         for (number, &column) in numbers.iter_mut().zip(columns) {
             *number = held.get(column).map_or(f64::NAN, std::cell::Cell::get);
-            if !number::is_allowed(*number) {
-                *number = self.plain_number(column).unwrap_or(f64::NAN);
-                are_plain &= !number.is_nan();
-            }
+            are_plain &= number::is_allowed(*number);
+        }
+        are_plain || self.decode_numbers(columns, numbers)
+    }
+
+    #[inline(never)]
+    fn decode_numbers(&self, columns: &[usize], numbers: &mut [f64]) -> bool {
+        let (is_typed, mut are_plain) = (matches!(self.rows, Rows::Columns(_)), true);
+        for (number, &column) in
+            numbers.iter_mut().zip(columns).filter(|(number, _)| !number::is_allowed(**number))
+        {
+            *number = is_typed.then(|| self.decoded_number(column)).flatten().unwrap_or(f64::NAN);
+            are_plain &= !number.is_nan();
         }
         are_plain
     }

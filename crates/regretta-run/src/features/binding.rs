@@ -211,7 +211,7 @@ impl Binding {
     }
 
     /// Writes the current row's features, and takes its cells into the schema. An error changes nothing.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(
         &mut self,
         table: &Table<'_>,
@@ -225,20 +225,30 @@ impl Binding {
             schema.derived.has_only_products()
                 && self.known.read(table, &self.columns, schema, &mut self.numbers, row)
         };
-        let notice = |position: usize, alert: Alert| {
-            let column = self.columns[position];
-            if column != ABSENT {
-                alert.report(
-                    &table.names()[column],
-                    |details| table.error(column, details).to_string(),
-                    monitor,
-                );
-            }
-        };
-        if is_known {
-            schema.absorb_plain(&self.numbers, notice);
-            return Ok(());
+        if !is_known {
+            return self.read_cells(table, schema, row, monitor);
         }
+        schema.absorb_plain(&self.numbers, |position, alert| self.report(table, position, alert, monitor));
+        Ok(())
+    }
+
+    #[cold]
+    fn report(&self, table: &Table<'_>, position: usize, alert: Alert, monitor: &dyn Monitor) {
+        let column = self.columns[position];
+        if column != ABSENT {
+            alert.report(&table.names()[column], |details| table.error(column, details).to_string(), monitor);
+        }
+    }
+
+    /// [`read`](Self::read) for any row.
+    #[inline(never)]
+    fn read_cells(
+        &mut self,
+        table: &Table<'_>,
+        schema: &mut Schema,
+        row: &mut Vec<Feature>,
+        monitor: &dyn Monitor,
+    ) -> Result<(), regretta_data::Error> {
         let cells = self.cells(table, schema)?;
         let new = schema
             .encode_with_terms(&cells, row)
@@ -254,18 +264,22 @@ impl Binding {
                 schema.derived.add_calendar(position);
             }
         }
-        schema.absorb_with_terms(&cells, new, table.line(), notice);
+        schema.absorb_with_terms(&cells, new, table.line(), |position, alert| {
+            self.report(table, position, alert, monitor)
+        });
         self.is_plain = schema.is_plain() && !self.columns.contains(&ABSENT);
         self.numbers.resize(self.columns.len(), 0.0);
         Ok(())
     }
 
     /// Writes one feature for each column. Returns whether every cell was a plain number.
-    #[inline]
+    #[inline(always)]
     fn read_plain(&mut self, table: &Table<'_>, row: &mut Vec<Feature>) -> bool {
         let is_plain = table.plain_numbers(&self.columns, &mut self.numbers);
-        row.clear();
-        row.extend(self.numbers.iter().enumerate().map(|(position, &value)| (position as u32, value)));
+        row.resize(self.numbers.len(), (0, 0.0));
+        for ((feature, &value), position) in row.iter_mut().zip(&self.numbers).zip(0..) {
+            *feature = (position, value);
+        }
         is_plain
     }
 

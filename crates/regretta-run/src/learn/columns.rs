@@ -160,7 +160,7 @@ impl Columns {
     }
 
     /// The current row's target; `None` if it has none.
-    #[inline]
+    #[inline(always)]
     pub(super) fn target(
         &self,
         input: &Input<'_>,
@@ -193,7 +193,7 @@ impl Columns {
     }
 
     /// The current row with its weight and its served prediction, and as yet no features.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bare_row(
         &self,
         input: &Input<'_>,
@@ -210,7 +210,7 @@ impl Columns {
     }
 
     /// Gives a row its place in time, and moves the clock on to it once `encode` has accepted it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn timed(
         &mut self,
         input: &Input<'_>,
@@ -241,7 +241,7 @@ impl Columns {
 }
 
 /// The target in a cell of a file or of a told outcome; `None` if it is missing.
-#[inline]
+#[inline(always)]
 pub(super) fn target_in(
     table: &Table<'_>,
     column: usize,

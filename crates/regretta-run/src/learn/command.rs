@@ -60,33 +60,38 @@ impl Learn {
         self.clock()?.time
     }
 
-    #[inline]
+    #[inline(always)]
     fn row(
         &mut self,
         input: &Input<'_>,
         target: Option<f64>,
         monitor: &dyn Monitor,
     ) -> Result<Row, regretta_data::Error> {
-        self.columns.timed(input, &mut self.stream, |columns, stream| {
-            let mut row = columns.bare_row(input, stream, target)?;
-            row.features = std::mem::take(&mut self.spare);
-            match (input, &mut columns.binding) {
-                (Input::Table(table), Some(binding)) => {
-                    binding.read(table, &mut stream.schema, &mut row.features, monitor)?
+        self.columns.timed(
+            input,
+            &mut self.stream,
+            #[inline(always)]
+            |columns, stream| {
+                let mut row = columns.bare_row(input, stream, target)?;
+                row.features = std::mem::take(&mut self.spare);
+                match (input, &mut columns.binding) {
+                    (Input::Table(table), Some(binding)) => {
+                        binding.read(table, &mut stream.schema, &mut row.features, monitor)?
+                    }
+                    (Input::Svmlight(rows), _) => {
+                        rows.features().clone_into(&mut row.features);
+                        stream.predictor.model().prefetch(rows.next_features());
+                    }
+                    (Input::Table(_), None) => row.features.clear(),
                 }
-                (Input::Svmlight(rows), _) => {
-                    rows.features().clone_into(&mut row.features);
-                    stream.predictor.model().prefetch(rows.next_features());
-                }
-                (Input::Table(_), None) => row.features.clear(),
-            }
-            Ok(row)
-        })
+                Ok(row)
+            },
+        )
     }
 }
 
 /// Takes note of a target that is written as `text`, and will be learnt. `locate` puts its place before a message.
-#[inline]
+#[inline(always)]
 fn note_target<'t>(
     stream: &mut Stream,
     target: f64,

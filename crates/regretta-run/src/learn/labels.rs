@@ -38,7 +38,7 @@ impl Labels {
     }
 
     /// The target in a cell that is written as `text`; `None` if it is missing. A new class has the next number.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read<'t>(
         &self,
         loss: Loss,
@@ -80,7 +80,7 @@ impl Labels {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn label<'t>(
         &self,
         positive: Option<&str>,
@@ -119,7 +119,7 @@ impl Labels {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn note<'t>(&mut self, target: f64, text: impl Fn() -> &'t str) {
         self.seen[usize::from(target == 1.0)].get_or_insert_with(|| text().to_owned());
     }

@@ -222,7 +222,7 @@ impl Stream {
     }
 
     /// The target in a cell that is written as `text`; `None` if it is missing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn target<'t>(
         &self,
         cell: Cell<'_>,

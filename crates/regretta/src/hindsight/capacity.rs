@@ -2,9 +2,9 @@
 //!
 //! The proofs are in `docs/proofs/provision.md`.
 
-use std::collections::BTreeMap;
 use std::f64::consts::LOG2_E;
 
+use super::ordered::{in_order, sorted};
 use crate::Status::{Checked, Enforced};
 use crate::linalg::Work;
 use crate::linalg::simplex::{Face, Vertex};
@@ -14,6 +14,7 @@ use crate::numerics::rounding::{Sum, rounding};
 use crate::numerics::vector::{add_scaled, dot, norm};
 use crate::provision::{Terms, Totals};
 use crate::{Error, Guarantee};
+use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 /// The largest size of a policy's weights, with its constant in units of the mean demand.
@@ -262,7 +263,8 @@ fn solve(rounds: &[Round], comparator: Comparator, tolerance: f64) -> Solution {
 /// another, so the best policy for the cells costs no more than the best one for the rounds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Summary {
-    cells: BTreeMap<u32, Round>,
+    #[serde(serialize_with = "in_order")]
+    cells: HashMap<u32, Round>,
     total: Round,
     /// The sum of the distances between capacity and demand.
     miss: f64,
@@ -312,7 +314,7 @@ impl Summary {
 
     /// A lower bound on the total capacity of any allowed policy.
     pub(crate) fn least_capacity(&self, comparator: Comparator) -> f64 {
-        let cells: Vec<Round> = self.cells.values().copied().collect();
+        let cells: Vec<Round> = sorted(&self.cells).into_values().collect();
         solve(&cells, comparator, POOLED).lower
     }
 

@@ -6,6 +6,7 @@
 #[doc(hidden)]
 pub mod capacity;
 pub(crate) mod mix;
+mod ordered;
 
 pub mod portfolio;
 pub mod regression;

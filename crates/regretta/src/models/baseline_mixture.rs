@@ -156,7 +156,7 @@ impl BaselineMixture {
     }
 
     /// `baselines` are what they expected themselves. The experts that stand in for them may differ.
-    #[inline]
+    #[inline(always)]
     pub(super) fn learn(
         &mut self,
         loss: impl Family,

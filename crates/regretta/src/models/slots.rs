@@ -62,11 +62,14 @@ impl Slots {
     }
 
     /// Writes the dense row, and adds each non-zero entry that has no column to `rest`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn spread(&self, row: &[Feature], dense: &mut Vec<f64>, rest: &mut Vec<Feature>) {
-        if self.spread_full(row, dense) {
-            return;
+        if !self.spread_full(row, dense) {
+            self.spread_sparse(row, dense, rest);
         }
+    }
+
+    fn spread_sparse(&self, row: &[Feature], dense: &mut Vec<f64>, rest: &mut Vec<Feature>) {
         dense.clone_from(&self.blank);
         // Most entries of a wide row come after the last feature with a column, and need no search.
         let end = self.lookup.last().map_or(0, |&(last, _)| last + 1);

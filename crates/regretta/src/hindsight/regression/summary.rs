@@ -1,15 +1,15 @@
 //! What one pass keeps of the rows, and the certificate that follows from it.
 
-use std::collections::BTreeMap;
 use std::iter::zip;
 use std::sync::OnceLock;
 
 use crate::Status::{Checked, Enforced};
+use crate::hindsight::ordered::{in_order, sorted};
 use crate::linalg::Work;
 use crate::models::{Assessment, Example, Family, Loss, Objective, Slots, Sums};
 use crate::{Assumption, Error, Guarantee};
 use hashbrown::HashMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::cells::PooledRows;
 use super::dual::{Line, Tangents};
@@ -40,14 +40,6 @@ struct Lines {
     intercept: f64,
     #[serde(serialize_with = "in_order")]
     slopes: HashMap<u32, f64>,
-}
-
-fn sorted(slopes: &HashMap<u32, f64>) -> BTreeMap<u32, f64> {
-    slopes.iter().map(|(&index, &slope)| (index, slope)).collect()
-}
-
-fn in_order<S: Serializer>(slopes: &HashMap<u32, f64>, serializer: S) -> Result<S::Ok, S::Error> {
-    sorted(slopes).serialize(serializer)
 }
 
 /// What one pass keeps in order to bound the best fixed model's loss from below.

@@ -122,7 +122,7 @@ impl Filter {
     }
 
     /// Fills `estimate`, and returns the prediction.
-    #[inline]
+    #[inline(always)]
     pub(super) fn estimate(&self, loss: impl Family, row: &[Feature], estimate: &mut Estimate) -> f64 {
         estimate.rest.features.clear();
         estimate.jumps.clear();
@@ -134,7 +134,7 @@ impl Filter {
         self.estimate_margin(loss, estimate)
     }
 
-    #[inline]
+    #[inline(always)]
     fn estimate_margin(&self, loss: impl Family, estimate: &mut Estimate) -> f64 {
         estimate.block_mean = kernels::dot(self.block.weights(), &estimate.dense);
         if !(estimate.is_only_predicted && loss.likelihood().is_least_squares()) {
@@ -159,7 +159,7 @@ impl Filter {
             && self.block.takes_batches(self.rounds)
     }
 
-    #[inline]
+    #[inline(always)]
     fn estimate_variance(&self, estimate: &mut Estimate) {
         estimate.is_ordinary = self.has_ordinary_rows() && {
             estimate.block_variance = self.block.rough_leverage(&estimate.dense, &mut estimate.work);

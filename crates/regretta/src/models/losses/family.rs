@@ -1,5 +1,7 @@
 //! All that the learners, the solvers and the certificates need to know of a loss.
 
+use std::fmt;
+
 use super::MAX_CLASSES;
 use crate::{Error, check};
 
@@ -26,17 +28,24 @@ impl TargetKind {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(self, target: f64) -> Result<f64, Error> {
-        let (name, range) = match self {
-            Self::Count if target < 0.0 => ("a Poisson target", "zero or positive".to_owned()),
-            Self::Label if (target != 0.0) & (target != 1.0) => ("a logistic target", "0 or 1".to_owned()),
-            Self::Class if target as usize as f64 != target || target >= MAX_CLASSES as f64 => {
-                ("a class", format!("a whole number from 0 to {}", MAX_CLASSES - 1))
+        #[cold]
+        fn refusal(name: &'static str, range: fmt::Arguments<'_>, target: f64) -> Error {
+            Error::invalid(name, format!("must be {range}, got {target}"))
+        }
+        match self {
+            Self::Count if target < 0.0 => {
+                Err(refusal("a Poisson target", format_args!("zero or positive"), target))
             }
-            Self::Number | Self::Count | Self::Label | Self::Class => return check::number("target", target),
-        };
-        Err(Error::invalid(name, format!("must be {range}, got {target}")))
+            Self::Label if (target != 0.0) & (target != 1.0) => {
+                Err(refusal("a logistic target", format_args!("0 or 1"), target))
+            }
+            Self::Class if target as usize as f64 != target || target >= MAX_CLASSES as f64 => {
+                Err(refusal("a class", format_args!("a whole number from 0 to {}", MAX_CLASSES - 1), target))
+            }
+            Self::Number | Self::Count | Self::Label | Self::Class => check::number("target", target),
+        }
     }
 }
 

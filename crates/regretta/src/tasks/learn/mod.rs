@@ -242,7 +242,7 @@ impl Predictor {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn score(&mut self, ticket: &Ticket, target: f64) -> Result<Score, Error> {
         if let Some((intervals, ticket)) = self.intervals.as_mut().zip(ticket.interval.as_ref()) {
             intervals.observe(ticket, target)?;

@@ -199,7 +199,7 @@ impl Scorecard {
 }
 
 impl crate::tasks::Scorecard<Predictor> for Scorecard {
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, ticket: &Ticket, score: &Score) {
         let weight = ticket.row.weight;
         self.total_weight += weight;
