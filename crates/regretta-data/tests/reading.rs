@@ -145,6 +145,7 @@ fn a_spreadsheets_numbers_for_dates_are_named() {
         input.and_then(Input::into_table).unwrap().warnings().join("; ")
     };
     assert!(warnings("Order Date,y\n45292.5,1\n45293,2\n").contains("a spreadsheet's number for 2024-01-01"));
+    assert!(warnings("Time,y\n45292.5,1\n45293,2\n").contains("2024-01-01"));
     for other in
         ["updates,y\n45292,1\n45293,2\n", "date,y\n45292,1\n3,2\n", "date,y\n20240101,1\n20240102,2\n"]
     {

@@ -70,13 +70,14 @@ impl Table<'_> {
         const EPOCH: f64 = 25_569.0;
         let name = &self.names()[column];
         let mut serials = cells.map(|cell| number::plain(cell).filter(|serial| SERIALS.contains(serial)));
-        let is_named = || {
-            fold(name)
-                .split(|character: char| !character.is_alphabetic())
-                .any(|word| word.starts_with("date"))
+        let is_named = |name: String| {
+            ["time", "timestamp"].contains(&name.as_str())
+                || name
+                    .split(|character: char| !character.is_alphabetic())
+                    .any(|word| word.starts_with("date"))
         };
         if let Some(Some(first)) = serials.next()
-            && is_named()
+            && is_named(fold(name))
             && serials.all(|serial| serial.is_some())
         {
             self.warnings.push(format!(

@@ -119,6 +119,7 @@ impl Drift {
         self.loss == loss
             && (1..=TRACKERS).contains(&self.trackers.len())
             && self.trackers.iter().all(is_valid)
+            && self.range.is_valid()
             && self.delay >= 0.0
     }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Loss, TargetKind};
+use crate::check::MAX_MAGNITUDE;
 use crate::numerics::Real;
 
 /// The weight of a row in the recent errors: the limits follow the last five or so.
@@ -19,6 +20,10 @@ pub(super) struct TargetRange {
 }
 
 impl TargetRange {
+    pub(super) fn is_valid(&self) -> bool {
+        [self.lowest, self.highest, self.mean].iter().all(|target| target.abs() <= 2.0 * MAX_MAGNITUDE)
+    }
+
     /// The least and the greatest prediction: the range, widened as far as the filter has lately beaten the mean.
     #[inline]
     pub(super) fn limits(&self) -> [f64; 2] {
