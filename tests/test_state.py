@@ -6,6 +6,8 @@ import pickle
 import shutil
 import signal
 import subprocess
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import pytest
@@ -72,6 +74,14 @@ def test_a_damaged_state_is_refused_and_kept():
         assert Path("s").read_text() == damaged
 
 
+def resealed(stored):
+    """The text of an edited state, with checksums that match."""
+    sealed = {key: entry for key, entry in stored.items() if not key.startswith("retry")}
+    for part, checksum in [("state", "sha256"), ("progress", "progress_sha256")]:
+        sealed[checksum] = hashlib.sha256(json.dumps(sealed[part]).encode()).hexdigest()
+    return json.dumps(sealed)
+
+
 def lists_in(value):
     if isinstance(value, dict):
         for entry in value.values():
@@ -86,14 +96,11 @@ def test_a_state_with_a_list_cut_short_never_crashes_a_run(name):
     task = tasks(160)[name]
     run(name, write("first.csv", task.rows[:130]), *task.flags.split(), "--state", "s", code=None)
     rest = write("rest.csv", task.rows[130:])
-    stored = json.loads(Path("s").read_text())
-    del stored["retry"], stored["retry_sha256"]
+    stored = json.loads(resealed(json.loads(Path("s").read_text())))
     codes = []
     for entries in list(lists_in(stored)):
         last = entries.pop()
-        for part, checksum in [("state", "sha256"), ("progress", "progress_sha256")]:
-            stored[checksum] = hashlib.sha256(json.dumps(stored[part]).encode()).hexdigest()
-        done = call(name, rest, "--state", write("s", json.dumps(stored)))
+        done = call(name, rest, "--state", write("s", resealed(stored)))
         assert done.returncode in (0, 2, 3) and "checksum" not in done.stderr, done.stderr
         codes.append(done.returncode)
         entries.append(last)
@@ -135,3 +142,20 @@ def test_the_pickles_of_every_released_version_open():
     assert [learner.rounds for learner in (descent, bandit, constrained)] == [1, 1, 1]
     assert descent.ask().tolist() == [-0.5, 0.0] and bandit.ask() in bandit.set
     assert constrained.multipliers.tolist() == [0.25]
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "wrong", "cause"),
+    [
+        ("learn", ["predictor", "model", "engine", "Filter", 1, "range", "mean"], -1e300, "stored model"),
+        ("allocate", ["allocator", "settings", "range", 1], -1.0, "range of rewards must rise"),
+    ],
+)
+def test_a_state_with_an_impossible_range_is_refused_and_kept(name, path, wrong, cause):
+    task = tasks(160)[name]
+    run(name, write("first.csv", task.rows[:130]), *task.flags.split(), "--state", "s", code=None)
+    stored = json.loads(Path("s").read_text())
+    reduce(getitem, path[:-1], stored["state"])[path[-1]] = wrong
+    edited = resealed(stored)
+    assert cause in refusal(name, write("rest.csv", task.rows[130:]), "--state", write("s", edited))
+    assert Path("s").read_text() == edited
