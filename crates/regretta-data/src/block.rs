@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use crate::text::{cleaned, trim};
+use crate::text::{cleaned, head, trim};
 use crate::{Error, number};
 
 /// In place of a number: the cell is an array or an object of JSON.
@@ -179,12 +179,10 @@ impl<'a> Record<'a> {
         span.map_or("", |span| &self.block.text[span.range()])
     }
 
-    /// Sixteen bytes from the start of a cell as it was written, and its length.
+    /// The [`head`] of a cell as it was written.
     #[inline(always)]
     pub(crate) fn head(&self, index: usize) -> Option<(u128, usize)> {
-        let range = self.block.spans.get(self.row.cells.range())?.get(index)?.range();
-        let bytes = self.block.text.as_bytes().get(range.start..)?.first_chunk()?;
-        (range.start < range.end).then_some((u128::from_le_bytes(*bytes), range.end - range.start))
+        head(&self.block.text, self.block.spans.get(self.row.cells.range())?.get(index)?.range())
     }
 
     #[inline(always)]

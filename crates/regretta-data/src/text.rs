@@ -1,6 +1,7 @@
 //! When two spellings are the same text.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 
@@ -55,6 +56,13 @@ pub fn folded<'a>(text: &'a str, room: &'a mut String) -> &'a str {
     room.pop();
     room.make_ascii_lowercase();
     room
+}
+
+/// Sixteen bytes from the start of a cell within `text`, and the cell's length.
+#[inline(always)]
+pub(crate) fn head(text: &str, cell: Range<usize>) -> Option<(u128, usize)> {
+    let bytes = text.as_bytes().get(cell.start..)?.first_chunk()?;
+    (cell.start < cell.end).then_some((u128::from_le_bytes(*bytes), cell.end - cell.start))
 }
 
 /// A cell as a message quotes it.

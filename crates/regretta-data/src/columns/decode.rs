@@ -14,6 +14,7 @@ use super::Field;
 use crate::cell::{Rules, Value};
 use crate::date::{self, Moment};
 use crate::number;
+use crate::text::head;
 use crate::time::{DAY_SECONDS, days_of_count};
 
 /// In place of a row's index: the cell is null.
@@ -48,8 +49,7 @@ impl Decoded {
     #[inline(always)]
     pub(super) fn head(&self, row: usize) -> Option<(u128, usize)> {
         let &[start, end] = self.bounds.get(row..row + 2)? else { return None };
-        let bytes = self.text.as_bytes().get(start..)?.first_chunk()?;
-        (start < end).then_some((u128::from_le_bytes(*bytes), end - start))
+        head(&self.text, start..end)
     }
 
     pub(super) fn texts(&self) -> impl Iterator<Item = &str> {

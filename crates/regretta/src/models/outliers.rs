@@ -62,11 +62,10 @@ impl Outliers {
 
     /// Whether the held rows make a far target with this error credible. It is `wildness` times as far as a wild one.
     pub(super) fn bear_out(&self, error: f64, wildness: f64) -> bool {
-        let alike = self.held.iter().filter(|held| (1.0 / ALIKE..=ALIKE).contains(&(error / held.error)));
-        let credible = alike.clone().fold(1.0, |credible, _| credible * RECURRENCE);
+        let is_alike = |held: &&Outlier| (1.0 / ALIKE..=ALIKE).contains(&(error / held.error));
+        let alike = self.held.iter().filter(is_alike).count();
         let run = self.held.iter().filter(|held| held.is_current).count() + 1;
-        let alike = alike.count();
-        run >= LEVEL_SHIFT || alike >= MAX_HELD || (alike > 0 && wildness <= credible)
+        run >= LEVEL_SHIFT || alike >= MAX_HELD || (alike > 0 && wildness <= RECURRENCE.powi(alike as i32))
     }
 
     pub(super) fn hold(&mut self, example: Example<'_>, error: f64) {
